@@ -1,0 +1,25 @@
+"""The failures that a user can put right."""
+
+from collections.abc import Collection
+
+
+class RagaskitError(Exception):
+    """An expected failure, whose message says what is wrong and what to do.
+
+    >>> import ragaskit as rk
+    >>> try:
+    ...     rk.load("absent.csv")
+    ... except rk.RagaskitError as error:
+    ...     print(error)
+    absent.csv: No such file or directory
+    """
+
+
+class InputError(RagaskitError, ValueError):
+    """A file, table or argument that cannot be used as it is."""
+
+
+def require_choice(parameter: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise InputError(f"{parameter} must be one of {listed}, not {value!r}")

@@ -1,0 +1,49 @@
+"""What can be wrong with a reference answer, in English or Chinese."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+_BLANK = (
+    r"[\s\x{a0}\x{3000}\x{200b}]*"
+    r"(nan|none|null|<na>|#?n/a|todo|tbd|[-–—?？.…]+|无|暂无|待补充|待定|\[\])?"
+    r"[\s\x{a0}\x{3000}\x{200b}]*"
+)
+_NO_ANSWER = r"\s*the answer to (the )?given question is not present in (the )?context\.?\s*"
+
+_SENTENCE_END = re.compile(r"[.!?]\s+[A-Z]|[。！？]\s*\S|\n")
+_CONJUNCTION = (
+    r"\band\b|\bas well as\b|并且|以及|而且|(?<![总饱缓平柔温调])和|(?<![涉普提不波])及(?!时)"
+)
+_JOINER = re.compile(rf"[;；、]|{_CONJUNCTION}|，[并且]")
+_BOUNDARY = re.compile(rf"[;；、]|，[并且]?|,(?!\d)|{_CONJUNCTION}")
+
+
+def is_empty(references: pd.Series) -> NDArray[np.bool_]:
+    """Which references are null, blank, or a stand-in such as `nan` or `TODO`."""
+    return references.fillna("").str.fullmatch(_BLANK, case=False).to_numpy(dtype=bool)
+
+
+def says_no_answer(references: pd.Series) -> NDArray[np.bool_]:
+    """Which references are the sentence that RAGAS's generator writes when it finds no answer."""
+    return references.fillna("").str.fullmatch(_NO_ANSWER, case=False).to_numpy(dtype=bool)
+
+
+def compound_points(reference: str) -> list[str]:
+    """The parts of one sentence that holds several requirements; empty for any other reference.
+
+    A judge tends to make one statement of such a sentence, and then scores it all or nothing.
+
+    >>> compound_points("合同应当包含标的、数量和价款。")
+    ['合同应当包含标的', '数量', '价款']
+    """
+    if _SENTENCE_END.search(reference.strip()) or not _JOINER.search(reference):
+        return []
+    points = [point for part in _BOUNDARY.split(reference) if (point := part.strip(" \n.。"))]
+    # Two short parts are more often a name, such as "Smith and Sons", than two requirements.
+    clauses = sum(
+        len(point.split()) >= 4 or len(re.findall("[一-鿿]", point)) >= 5 for point in points
+    )
+    return points if len(points) >= 3 or clauses == 2 else []

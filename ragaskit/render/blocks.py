@@ -1,0 +1,97 @@
+"""The parts of a page. All their text is plain: each renderer escapes it for its own medium."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+Tone = Literal["error", "warning", "note", "good"]
+
+MARKS: dict[Tone, str] = {"error": "✗", "warning": "!", "note": "•", "good": "✓"}
+
+_FIGURES = re.compile(r"[-+–±−\d.,%×/ \[\]<>=≤]*")
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text without the control codes that would move a cursor or reorder a line."""
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: Literal[2, 3] = 2
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    muted: bool = False
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Point:
+    tone: Tone
+    text: str
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Points:
+    """A short list in which each line is marked good or bad."""
+
+    points: Sequence[Point]
+
+
+@dataclass(frozen=True)
+class Card:
+    """One matter: a title, then bulleted lines, then labelled fields."""
+
+    tone: Tone
+    title: str
+    lines: Sequence[str] = ()
+    fields: Sequence[tuple[str, str]] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    @cached_property
+    def numeric(self) -> list[bool]:
+        """Which columns hold only figures, and so line up on the right."""
+        columns = range(len(self.header))
+        return [all(_FIGURES.fullmatch(row[at]) for row in self.rows) for at in columns]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Shown in HTML alone, and drawn only then. `draw` returns SVG markup."""
+
+    draw: Callable[[], str]
+    caption: str
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Detail: closed in HTML, written out in Markdown, left out of the terminal. Built lazily."""
+
+    title: str
+    build: Callable[[], Sequence["Block"]]
+
+
+Block = Heading | Paragraph | Code | Points | Card | Table | Figure | Fold
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    blocks: Sequence[Block]

@@ -1,0 +1,81 @@
+"""What every result has in common: it shows itself in a notebook, prints, and saves."""
+
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ragaskit.errors import require_choice
+from ragaskit.render import markdown, terminal
+from ragaskit.render.blocks import Page
+from ragaskit.saving import replacing
+from ragaskit.wording import Wording
+
+SUFFIXES = (".html", ".md", ".json", ".txt")
+
+
+class Displayed(ABC):
+    """Has one outline, from which its text and its notebook display are both drawn."""
+
+    lang: str = "en"
+
+    @abstractmethod
+    def outline(self, say: Wording) -> Page: ...
+
+    def glance(self, say: Wording) -> Page:
+        """The outline for a notebook cell, where it should be short."""
+        return self.outline(say)
+
+    def to_text(self, lang: str | None = None, *, colour: bool = False) -> str:
+        say = Wording(lang or self.lang)
+        return terminal.render(self.outline(say), say, colour)
+
+    def __str__(self) -> str:
+        return self.to_text()
+
+    def __repr__(self) -> str:
+        say = Wording(self.lang)
+        return terminal.render(self.glance(say), say)
+
+    def _repr_html_(self) -> str:
+        from ragaskit.render import html  # Jinja2 would slow every terminal command's start
+
+        say = Wording(self.lang)
+        return html.render(self.glance(say), say, standalone=False)
+
+
+class Document(Displayed):
+    """Is displayed, and can also be saved as HTML, Markdown, JSON or text."""
+
+    @abstractmethod
+    def to_dict(self, lang: str | None = None) -> dict[str, Any]:
+        """Plain data for strict JSON: None stands where a number is unknown."""
+
+    @property
+    def inputs(self) -> Sequence[Path]:
+        """The files that this was made from, which saving must not overwrite."""
+        return ()
+
+    def to_json(self, lang: str | None = None) -> str:
+        return json.dumps(self.to_dict(lang), ensure_ascii=False, allow_nan=False, indent=1) + "\n"
+
+    def to_markdown(self, lang: str | None = None) -> str:
+        say = Wording(lang or self.lang)
+        return markdown.render(self.outline(say), say)
+
+    def to_html(self, lang: str | None = None) -> str:
+        from ragaskit.render import html
+
+        say = Wording(lang or self.lang)
+        return html.render(self.outline(say), say)
+
+    def save(self, path: str | os.PathLike[str], lang: str | None = None) -> Path:
+        """Write a `.html`, `.md`, `.json` or `.txt` file, and return its path."""
+        suffix = Path(path).suffix.lower()
+        require_choice(f"the ending of {path}", suffix, SUFFIXES)
+        writers = (self.to_html, self.to_markdown, self.to_json, self.to_text)
+        with replacing(path, self.inputs) as draft:
+            draft.write_bytes(writers[SUFFIXES.index(suffix)](lang).encode())
+        return Path(path)

@@ -1,0 +1,66 @@
+"""Which rows, in which runs, are the same question."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ragaskit import fingerprint
+from ragaskit.catalogue import ID, QUESTION, REFERENCE
+from ragaskit.fingerprint import Digests
+from ragaskit.study.run import Run
+
+
+def question_keys(runs: Sequence[Run]) -> list[NDArray[np.intp]]:
+    """Number the questions 0, 1, 2… across all runs: by their text, else by their id."""
+    worded = [run for run in runs if QUESTION in run.digests]
+    homonyms = _homonyms(worded)
+    keys = {run: _by_text(run, homonyms) for run in worded}
+    if unworded := [run for run in runs if run not in keys]:
+        keys |= _through_ids(unworded, keys)
+    codes, _ = pd.factorize(np.concatenate([keys[run] for run in runs]))
+    return np.split(codes, np.cumsum([len(run) for run in runs])[:-1])
+
+
+def has_only_row_numbers(run: Run) -> bool:
+    return QUESTION not in run.rows and ID not in run.origin.columns
+
+
+def _homonyms(runs: list[Run]) -> Digests:
+    """Wordings, such as "What does it cost?", that one run asks with different references."""
+    found = [np.empty(0, np.uint64)]
+    if all(REFERENCE in run.digests for run in runs):
+        for run in runs:
+            pairs = pd.DataFrame({name: run.digests[name] for name in (QUESTION, REFERENCE)})
+            texts = pairs.drop_duplicates()[QUESTION]
+            found.append(texts[texts.duplicated()].to_numpy())
+    return np.concatenate(found)
+
+
+def _by_text(run: Run, homonyms: Digests) -> Digests:
+    text = keys = run.digests[QUESTION]
+    if len(homonyms):
+        told_apart = fingerprint.combine([text, run.digests[REFERENCE]])
+        keys = np.where(np.isin(text, homonyms), told_apart, text)
+    blank = text == fingerprint.BLANK
+    return np.where(blank, _by_id(run), keys) if blank.any() else keys
+
+
+def _by_id(run: Run) -> Digests:
+    if ID in run.origin.columns:
+        return fingerprint.digest(run.rows[ID])
+    # Row 7 of 20 need not be row 7 of 23, so row numbers pair only between runs of one length.
+    length = np.full(len(run), len(run), np.uint64)
+    return fingerprint.combine([length, np.arange(len(run), dtype=np.uint64)])
+
+
+def _through_ids(runs: list[Run], worded: dict[Run, Digests]) -> dict[Run, Digests]:
+    """Keys for runs with no question text, borrowed from a run that has both id and text."""
+    keys = {run: _by_id(run) for run in runs}
+    for lender, lent in worded.items():
+        known, first = np.unique(_by_id(lender), return_index=True)
+        for run, ids in keys.items():
+            at = pd.Index(known).get_indexer(pd.Index(ids))
+            keys[run] = np.where(at >= 0, lent[first[at]], ids)
+    return keys

@@ -1,0 +1,179 @@
+"""Scores of several configurations and replays, with the inputs that they were given."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ragaskit import catalogue, fingerprint
+from ragaskit.catalogue import ID, Metric
+from ragaskit.claim import Claim
+from ragaskit.errors import InputError, require_choice
+from ragaskit.render.blocks import Page, Paragraph, Table
+from ragaskit.render.document import Displayed
+from ragaskit.study import export, pairing
+from ragaskit.study.question import Question
+from ragaskit.study.run import Run
+from ragaskit.wording import Phrase, Wording
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study(Displayed):
+    """Per-question scores, by configuration and replay. Get one from `load` or `evaluate`.
+
+    >>> import ragaskit as rk
+    >>> study = rk.load({"dense": [{"question": "Who may sign?", "faithfulness": 0.5}]})
+    >>> study.scores[["config", "question_id", "metric", "score"]]
+      config question_id        metric  score
+    0  dense           1  faithfulness    0.5
+    """
+
+    runs: tuple[Run, ...]
+    claims: tuple[Claim, ...] = ()  # averages that were stored beside the rows
+    notes: tuple[Phrase, ...] = ()  # said wherever the study or its audit is shown
+
+    @cached_property
+    def configs(self) -> list[str]:
+        return list(dict.fromkeys(run.config for run in self.runs))
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        columns: dict[str, list[pd.Series]] = {}
+        for run in self.runs:
+            for name in run.scores.columns:
+                columns.setdefault(name, []).append(run.scores[name])
+        return {name: _described(name, pd.concat(scores)) for name, scores in columns.items()}
+
+    @cached_property
+    def keys(self) -> dict[Run, NDArray[np.intp]]:
+        """For each run's rows, a number that is equal wherever the question is the same."""
+        return dict(zip(self.runs, pairing.question_keys(self.runs), strict=True))
+
+    @property
+    def inputs(self) -> list[Path]:
+        return list(dict.fromkeys(run.origin.path for run in self.runs if run.origin.path))
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """One row per configuration, replay, question and metric: the score, or why it is absent."""
+        tables = [
+            _labelled(run, run.rows[[ID]]).assign(
+                metric=name, score=run.scores[name], cause=run.causes.get(name)
+            )
+            for run in self.runs
+            for name in run.scores.columns
+        ]
+        columns = ["config", "replay", ID, "metric", "score", "cause"]
+        return pd.concat(tables or [pd.DataFrame(columns=columns)], ignore_index=True)
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """One row per configuration, replay and question: its inputs and their fingerprints."""
+        tables = [
+            _labelled(run, run.rows).assign(**{
+                f"{stage}_fingerprint": None if digests is None else fingerprint.shown(digests)
+                for stage, digests in run.row_fingerprints.items()
+            })
+            for run in self.runs
+        ]  # fmt: skip
+        return pd.concat(tables, ignore_index=True)
+
+    @property
+    def verdicts(self) -> pd.DataFrame:
+        """One row per statement that the judge ruled on. Empty when only scores were saved."""
+        tables = []
+        for run in self.runs:
+            table = run.verdicts.rename(columns={"row": ID})
+            table[ID] = run.rows[ID].array[table[ID].to_numpy(dtype=int)]
+            tables.append(_labelled(run, table))
+        return pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
+
+    def select(
+        self,
+        config: str | Iterable[str] | None = None,
+        metric: str | Iterable[str] | None = None,
+        **where: object,
+    ) -> "Study":
+        """A part of the study, such as `select(config="dense", category=["lease", "sale"])`."""
+        configs = _chosen("config", config, self.configs)
+        metrics = _chosen("metric", metric, list(self.metrics))
+        runs = [run for run in self.runs if run.config in configs]
+        parts = [run.take(_matching(run, where), metrics) for run in runs]
+        if not any(map(len, parts)):
+            raise InputError(f"no question has {where}")
+        return replace(self, runs=tuple(filter(len, parts)), claims=())
+
+    def question(self, question_id: str | int, config: str | None = None) -> Question:
+        """One question across all runs. Name the `config` when ids differ between test sets."""
+        configs = _chosen("config", config, self.configs)
+        for run in (run for run in self.runs if run.config in configs):
+            if len(named := self.keys[run][run.rows[ID] == str(question_id)]):
+                rows = [
+                    (r, int(at))
+                    for r in self.runs
+                    for at in np.flatnonzero(self.keys[r] == named[0])
+                ]
+                return Question(str(question_id), rows)
+        examples = ", ".join(self.runs[0].rows[ID][:5])
+        raise InputError(f"no question has the id {str(question_id)!r}; ids look like {examples}")
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write one `.csv` or `.parquet` table, which `load` reads back whole."""
+        export.write(self.runs, path, self.inputs)
+        return Path(path)
+
+    def outline(self, say: Wording) -> Page:
+        header = [*say.template("study.header"), *self.metrics]
+        rows = [
+            [run.config, str(run.replay), f"{len(run):,}", *(_mean(run, m) for m in self.metrics)]
+            for run in self.runs
+        ]
+        title = say("study.title", configs=len(self.configs), runs=len(self.runs))
+        legend = say("study.legend" if self.metrics else "study.unscored")
+        notes = [Paragraph(say(note)) for note in self.notes]
+        return Page(title, [Table(header, rows), *notes, Paragraph(legend, muted=True)])
+
+
+def _described(name: str, scores: pd.Series) -> Metric:
+    known = scores.dropna()
+    return (
+        catalogue.describe(name, known.min(), known.max())
+        if len(known)
+        else catalogue.describe(name)
+    )
+
+
+def _labelled(run: Run, table: pd.DataFrame) -> pd.DataFrame:
+    return table.assign(config=run.config, replay=run.replay)[["config", "replay", *table.columns]]
+
+
+def _mean(run: Run, metric: str) -> str:
+    if metric not in run.scores:
+        return ""
+    scored = run.scores[metric].count()
+    return f"{run.scores[metric].mean():.4f} ({scored:,})" if scored else "– (0)"
+
+
+def _chosen(parameter: str, given: str | Iterable[str] | None, choices: list[str]) -> list[str]:
+    names = choices if given is None else [given] if isinstance(given, str) else list(given)
+    for name in names:
+        require_choice(parameter, name, choices)
+    return names
+
+
+def _matching(run: Run, where: dict[str, object]) -> NDArray[np.bool_]:
+    keep = np.ones(len(run), dtype=bool)
+    for column, wanted in where.items():
+        require_choice(f"a column of {run.config}", column, list(run.rows.columns))
+        values = (
+            wanted
+            if isinstance(wanted, Sequence | set) and not isinstance(wanted, str)
+            else [wanted]
+        )
+        keep &= run.rows[column].astype("str").isin([str(value) for value in values]).to_numpy()
+    return keep

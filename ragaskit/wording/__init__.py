@@ -1,0 +1,86 @@
+"""Every sentence that a report says, kept in TOML files apart from the logic.
+
+A phrase is a `str.format` template with these additions:
+
+    {n:row|rows}   the count and the right form of the noun: "1 row", "3 rows"
+    {n:#is|are}    the right form alone
+    {names}        a list, joined in the language's way
+    {ids:few}      the same, cut short when it is long
+    {mean:.3f}     a dash when the number is unknown
+"""
+
+import math
+import tomllib
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from string import Formatter
+from typing import Any
+
+from ragaskit.errors import require_choice
+
+LANGUAGES = ("en", "zh")
+_FEW = 8
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Something to say, in no language yet. Its facts may be phrases too."""
+
+    key: str
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+def phrase(key: str, /, **facts: Any) -> Phrase:
+    return Phrase(key, facts)
+
+
+@cache
+def _topic(lang: str, topic: str) -> dict[str, Any]:
+    return tomllib.loads((files(__name__) / lang / f"{topic}.toml").read_text(encoding="utf-8"))
+
+
+class Wording(Formatter):
+    """Says phrases in one language. A key is a file's name, then the path within it.
+
+    >>> Wording("en")("common.questions", n=3)
+    '3 questions'
+    """
+
+    def __init__(self, lang: str = "en") -> None:
+        require_choice("lang", lang, LANGUAGES)
+        self.lang = lang
+
+    def __call__(self, key: str | Phrase, /, **facts: Any) -> str:
+        if isinstance(key, Phrase):
+            return self(key.key, **(key.facts | facts))
+        return self.vformat(self.template(key), (), facts)
+
+    def template(self, key: str) -> Any:
+        topic, *path = key.split(".")
+        entry: Any = _topic(self.lang, topic)
+        for step in path:
+            entry = entry[step]
+        return entry
+
+    def sentences(self, *sentences: str | Phrase | None) -> str:
+        """Finished sentences and phrases, run together as one paragraph."""
+        said = (self.format_field(sentence, "") for sentence in sentences if sentence)
+        return self("common.between_sentences").join(said)
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if isinstance(value, Phrase):
+            return self(value)
+        if isinstance(value, list | tuple):
+            return self._listed(value, _FEW if format_spec == "few" else len(value))
+        if value is None or (isinstance(value, float) and math.isnan(value)):
+            return "–"
+        if "|" in format_spec:
+            word = format_spec.lstrip("#").split("|")[value != 1]
+            return word if format_spec.startswith("#") else f"{value:,} {word}"
+        return format(value, format_spec.replace("+", "+z"))
+
+    def _listed(self, values: list[Any] | tuple[Any, ...], most: int) -> str:
+        shown = self("common.between_items").join(self.format_field(v, "") for v in values[:most])
+        more = len(values) - most
+        return self("common.and_more", shown=shown, more=more) if more > 0 else shown
