@@ -1,0 +1,46 @@
+"""How far can this RAGAS number be trusted?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ragaskit.errors import RagaskitError as RagaskitError
+    from ragaskit.readers.sources import load as load
+    from ragaskit.study import Study as Study
+
+__version__ = "0.1.0"
+
+# Each name loads its module on first use, so that an audit never waits for RAGAS or seaborn.
+_HOMES = {
+    "RagaskitError": "errors",
+    "Study": "study",
+    "load": "readers.sources",
+    "audit": "report.audit",
+    "Report": "report.audit",
+    "check_denominator": "report.single_check",
+    "check_step_size": "report.single_check",
+    "check_noise": "report.single_check",
+    "check_verdict_sets": "report.single_check",
+    "plan": "report.planning",
+    "preflight": "running.preflight",
+    "PreflightError": "running.preflight",
+    "Judge": "running.judge",
+    "evaluate": "running.evaluate",
+    "collect": "retrieval.collect",
+    "sweep": "retrieval.collect",
+    "ruler": "retrieval.summary",
+}
+_PACKAGES = {"plot": "plot", "scorecards": "scorecards", "dify": "retrieval.dify"}
+__all__ = [*_HOMES, *_PACKAGES]
+
+
+def __getattr__(name: str) -> object:
+    if name in _PACKAGES:
+        return import_module(f"{__name__}.{_PACKAGES[name]}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,60 @@
+"""What the commands share: their common options, reading `NAME=PATH`, and printing."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from ragaskit.errors import InputError
+
+if TYPE_CHECKING:
+    from ragaskit.render.document import Document
+    from ragaskit.study import Study
+
+Lang = Annotated[Literal["en", "zh"], typer.Option(help="The report's language.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Outputs = Annotated[
+    list[Path] | None,
+    typer.Option("--output", "-o", metavar="FILE", help="Also save as .html, .md, .json or .txt."),
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column", metavar="NAME=MEANING", help="What a column holds, such as gold=reference."
+    ),
+]
+
+
+def pairs(option: str, arguments: list[str] | None) -> dict[str, str]:
+    if malformed := [argument for argument in arguments or [] if "=" not in argument]:
+        raise InputError(f"{option} takes NAME=VALUE, not {malformed[0]!r}")
+    return dict(argument.rsplit("=", 1) for argument in arguments or [])
+
+
+def load_paths(arguments: list[str], columns: list[str] | None) -> "Study":
+    """Read `[NAME=]PATH` arguments in their order. A repeated NAME makes replays."""
+    from ragaskit.readers.sources import load
+
+    sources: list[object] = []
+    replays: dict[str, list[str]] = {}
+    for argument in arguments:
+        name, equals, path = argument.partition("=")
+        if not equals or not name or Path(argument).exists():
+            sources.append(argument)
+            continue
+        if name not in replays:
+            sources.append({name: replays.setdefault(name, [])})
+        replays[name].append(path)
+    return load(sources, pairs("--column", columns))
+
+
+def deliver(document: "Document", lang: str, as_json: bool, outputs: list[Path] | None) -> None:
+    """Save the document where asked, then print it."""
+    saved = [document.save(path, lang) for path in outputs or []]
+    if as_json:
+        sys.stdout.write(document.to_json(lang))
+    else:
+        print(document.to_text(lang, colour=sys.stdout.isatty()))
+    for path in saved:
+        print(f"Saved {path}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Files, tables and RAGAS objects to a Study; published text to Claims."""
