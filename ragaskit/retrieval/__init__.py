@@ -1,0 +1,1 @@
+"""The retrieval ruler, and collecting rows from a live system."""
