@@ -19,6 +19,18 @@ class InputError(RagaskitError, ValueError):
     """A file, table or argument that cannot be used as it is."""
 
 
+class PreflightError(RagaskitError, ValueError):
+    """A test set with questions that cannot be scored. The message names them.
+
+    >>> import ragaskit as rk
+    >>> try:
+    ...     rk.ruler([{"query": "Reset?", "expected_keywords": "reset", "expected_doc": ""}])
+    ... except PreflightError as error:
+    ...     print(str(error).splitlines()[1])
+    - expected_doc is empty, and so would match every title: question 1
+    """
+
+
 def require_choice(parameter: str, value: object, choices: Collection[object]) -> None:
     if value not in choices:
         listed = ", ".join(map(repr, choices))
