@@ -20,7 +20,7 @@ PASSED = [1, 4, 6, 9, 12, 15, 19]
 
 
 def results(name):
-    table = pd.read_csv(LEGAL / "results" / f"{name}.csv", float_precision="round_trip")
+    table = pd.read_csv(LEGAL / "results" / f"{name}.csv")
     return table.set_axis(table.index + 1)
 
 
