@@ -27,7 +27,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 FAULTS = {
-    **{status: "that HTTP status" for status in ("400", "402", "429", "500")},
+    **dict.fromkeys(("400", "402", "429", "500"), "that HTTP status"),
     "garbage": "prose in place of JSON",
     "fenced": "the JSON in a code fence, among chatter",
     "truncated": "half of the JSON",

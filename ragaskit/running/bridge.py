@@ -1,0 +1,176 @@
+"""RAGAS's metrics, wired so that each of their calls goes to the job in hand."""
+
+import copy
+import inspect
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import ragas
+from langchain_core.callbacks import CallbackManager
+from langchain_core.outputs import Generation, LLMResult
+from pydantic import BaseModel
+from ragas import _analytics
+from ragas import metrics as legacy
+from ragas.dataset_schema import SingleTurnSample
+from ragas.embeddings.base import BaseRagasEmbedding
+from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM
+from ragas.metrics import collections as current
+from ragas.run_config import RunConfig
+
+from ragaskit.running.job import CURRENT
+from ragaskit.running.metrics import NAMED, Chosen, Family, Rubric, is_legacy
+from ragaskit.running.replies import Reply
+from ragaskit.running.requests import Request
+from ragaskit.store.writing import key_of
+
+RAGAS_VERSION = ragas.__version__
+
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "{}`"}
+_MODELS = ("llm", "embeddings")
+
+
+def silence_telemetry() -> None:
+    os.environ[_analytics.RAGAS_DO_NOT_TRACK] = "true"
+    _analytics.do_not_track.cache_clear()
+
+
+class Scorer:
+    """A RAGAS metric of our own: a new one, or a copy of the user's."""
+
+    def __init__(self, chosen: Chosen, family: Family) -> None:
+        self.chosen = chosen
+        self.metric = _wired(chosen.given) if chosen.is_object else _built(chosen, family)
+        self.signature = key_of(_describe(self.metric)).hex()[:12]
+
+    async def score(self, inputs: Mapping[str, Any]) -> Any:
+        if is_legacy(self.metric):
+            # Left to make its own manager, LangChain would send traces if the environment says so.
+            sample, silent = SingleTurnSample(**inputs), CallbackManager([])
+            return await self.metric.single_turn_ascore(sample, silent)
+        return (await self.metric.ascore(**inputs)).value
+
+
+class _CurrentLLM(InstructorBaseRagasLLM):
+    def __init__(self, samples: int = 1) -> None:
+        self._samples = samples
+
+    async def agenerate(self, prompt: str, response_model: Any) -> Any:
+        reply = await CURRENT.get().ask_ahead(Request(prompt, response_model), self._samples)
+        return reply.parsed
+
+    def generate(self, *_: Any, **__: Any) -> NoReturn:
+        raise NotImplementedError("a metric must await its judge")
+
+
+class _LegacyLLM(BaseRagasLLM):
+    """Is sent text alone, and knows the form of the reply by the prompt's opening."""
+
+    def __init__(self, metric: Any) -> None:
+        super().__init__()
+        prompts = [p for p in vars(metric).values() if hasattr(p, "output_model")]
+        prompts.sort(key=lambda prompt: -len(prompt.instruction))
+        self._forms = {prompt.instruction: prompt.output_model for prompt in prompts}
+
+    async def agenerate_text(
+        self, prompt: Any, n: int = 1, temperature: float | None = 0.01, *_: Any, **__: Any
+    ) -> LLMResult:
+        text = prompt.to_string()
+        form = next((form for start, form in self._forms.items() if text.startswith(start)), None)
+        temperature = self.get_temperature(n) if temperature is None else temperature
+        replies = await CURRENT.get().ask(Request(text, form, temperature), n)
+        return LLMResult(generations=[[Generation(text=_for_parser(r)) for r in replies]])
+
+    generate = agenerate_text  # the inherited one would add a second layer of retries
+
+    def generate_text(self, *_: Any, **__: Any) -> NoReturn:
+        raise NotImplementedError("a metric must await its judge")
+
+    def is_finished(self, response: LLMResult) -> bool:
+        return True
+
+
+class _Embeddings(BaseRagasEmbedding):
+    async def aembed_texts(self, texts: list[str], **_: Any) -> Any:
+        return [vector.astype(float) for vector in await CURRENT.get().embed(texts)]
+
+    async def aembed_text(self, text: str, **_: Any) -> Any:
+        return (await self.aembed_texts([text]))[0]
+
+    def embed_texts(self, texts: list[str], **_: Any) -> Any:
+        return [vector.astype(float) for vector in CURRENT.get().embedded(texts)]
+
+    def embed_text(self, text: str, **_: Any) -> Any:
+        return self.embed_texts([text])[0]
+
+    aembed_documents, aembed_query = aembed_texts, aembed_text
+    embed_documents, embed_query = embed_texts, embed_text
+
+
+def _built(chosen: Chosen, family: Family) -> Any:
+    if isinstance(rubric := chosen.given, Rubric):
+        return current.DomainSpecificRubrics(_CurrentLLM(), dict(rubric.rubrics), name=rubric.name)
+    kind, mode = NAMED[chosen.name]
+    options: dict[str, Any] = {"mode": mode} if mode else {}
+    if family == "legacy":
+        return _wired(getattr(legacy, f"_{kind}")(**options))
+    options |= {"llm": _CurrentLLM()} if chosen.chats else {}
+    options |= {"embeddings": _Embeddings()} if chosen.embeds else {}
+    return _wired(getattr(current, kind)(**options))
+
+
+def _wired(original: Any) -> Any:
+    metric = copy.copy(original)
+    for name, part in vars(original).items():
+        if is_legacy(part):
+            setattr(metric, name, _wired(part))
+    if hasattr(metric, "llm") and is_legacy(metric):
+        metric.llm = _LegacyLLM(metric)
+    elif hasattr(metric, "llm"):
+        repeats = isinstance(metric, current.AnswerRelevancy)
+        metric.llm = _CurrentLLM(metric.strictness if repeats else 1)
+    if hasattr(metric, "embeddings"):
+        metric.embeddings = _Embeddings()
+    if is_legacy(metric):
+        metric.init(RunConfig())
+    return metric
+
+
+def _for_parser(reply: Reply) -> str:
+    """RAGAS's legacy parser counts braces and looks for fences even inside strings."""
+    if reply.parsed is None:
+        return reply.text
+    text = reply.parsed.model_dump_json(by_alias=True)
+    return _JSON_STRING.sub(lambda string: string[0].translate(_ESCAPES), text)
+
+
+def _describe(part: Any) -> Any:
+    """A metric's prompts, parameters and any code that is not RAGAS's, as plain data."""
+    if isinstance(part, str | int | float | None):
+        return part
+    if isinstance(part, BaseModel):
+        return part.model_dump()
+    if isinstance(part, Mapping):
+        return {str(name): _describe(value) for name, value in part.items()}
+    if isinstance(part, list | tuple):
+        return list(map(_describe, part))
+    if hasattr(part, "output_model"):
+        texts = [getattr(part, name, None) for name in ("instruction", "examples")]
+        return [_describe(texts), part.output_model.model_json_schema(), _own_code(part)]
+    if hasattr(part, "ascore") or is_legacy(part):
+        settings = {k: v for k, v in vars(part).items() if k not in (*_MODELS, "name")}
+        return [_describe(settings), _own_code(part)]
+    return type(part).__name__
+
+
+def _own_code(part: object) -> list[str]:
+    sources = []
+    for kind in type(part).__mro__:
+        if not kind.__module__.startswith(("ragas.", "abc", "typing")):
+            for function in filter(inspect.isfunction, vars(kind).values()):
+                with suppress(OSError):
+                    sources.append(inspect.getsource(function))
+    return sources

@@ -1,0 +1,142 @@
+"""The calls, tokens and cost of a run, worked out with no network and no RAGAS."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ragaskit import fingerprint
+from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE
+from ragaskit.running.metrics import NAMED, Chosen
+from ragaskit.running.screening import Screening
+
+EACH_CONTEXT = "each context"
+# Tokens taken for what a bare test set does not have yet.
+ASSUMED = {QUESTION: 20, REFERENCE: 50, ANSWER: 100, CONTEXTS: 1000}
+ASSUMED_CONTEXTS = 5
+
+
+class Step(NamedTuple):
+    """One call of a metric."""
+
+    template: int  # tokens of RAGAS's own text, as measured in its current prompts
+    reads: tuple[str, ...]
+    repeats: tuple[str, ...] = ()  # the inputs that the reply restates and gives reasons on
+
+
+_Q, _R, _A, _C = QUESTION, REFERENCE, ANSWER, CONTEXTS
+_SPLIT_ANSWER, _SPLIT_REFERENCE = Step(590, (_Q, _A), (_A,)), Step(590, (_Q, _R), (_R,))
+_CLAIMS = [Step(640, (_A,), (_A,)), Step(1130, (_A, _R), (_A,))]
+_REFERENCE_CLAIMS = [Step(640, (_R,), (_R,)), Step(1130, (_A, _R), (_R,))]
+_NOISE = [
+    _SPLIT_ANSWER,
+    _SPLIT_REFERENCE,
+    Step(1000, (_A, EACH_CONTEXT), (_A,)),
+    Step(1000, (_R, EACH_CONTEXT), (_R,)),
+    Step(1000, (_A, _R), (_A,)),
+]
+STEPS = {
+    "faithfulness": [_SPLIT_ANSWER, Step(1130, (_A, _C), (_A,))],
+    "answer_relevancy": [Step(560, (_A,))],
+    "context_precision": [Step(1130, (_Q, _R, EACH_CONTEXT))],
+    "context_utilization": [Step(1130, (_Q, _A, EACH_CONTEXT))],
+    "context_recall": [Step(1750, (_Q, _R, _C), (_R,))],
+    "context_entity_recall": [Step(800, (_R,)), Step(800, (_C,))],
+    "answer_correctness": [_SPLIT_ANSWER, _SPLIT_REFERENCE, Step(1600, (_Q, _A, _R), (_A, _R))],
+    "factual_correctness": _CLAIMS + _REFERENCE_CLAIMS,
+    "factual_correctness_precision": _CLAIMS,
+    "factual_correctness_recall": _CLAIMS + _REFERENCE_CLAIMS,
+    "noise_sensitivity": _NOISE,
+    "noise_sensitivity_irrelevant": _NOISE,
+}
+_OTHER_TEMPLATE = 800
+_SHORT_REPLY = 60
+
+
+@dataclass(frozen=True)
+class Estimate:
+    calls: int
+    prompt_tokens: int
+    completion_tokens: int
+    cost: float | None  # None when no price was given: unknown, not free
+
+
+def estimate(runs: Sequence[Screening], price: tuple[float, float] | None) -> Estimate:
+    """`runs` holds every replay of every configuration. A shared prompt is counted once."""
+    totals = np.zeros(3)
+    for metric in runs[0].metrics:
+        for step in steps_of(metric):
+            calls = pd.concat(_calls(run, metric, step) for run in runs)
+            calls = calls.drop_duplicates(["replay", "key", "turn"])
+            totals += (len(calls), calls["prompt"].sum(), calls["completion"].sum())
+    calls_made, prompt, completion = map(round, totals)
+    cost = None if price is None else (prompt * price[0] + completion * price[1]) / 1e6
+    return Estimate(calls_made, prompt, completion, cost)
+
+
+def steps_of(metric: Chosen) -> list[Step]:
+    if not metric.chats:
+        return []
+    if metric.name in NAMED:
+        return STEPS.get(metric.name, [])
+    return [
+        Step(_OTHER_TEMPLATE, tuple(c for c in (*metric.reads, *metric.optional) if c in ASSUMED))
+    ]
+
+
+def chain_length(metric: Chosen) -> int:
+    """About how many requests one score needs, one after another."""
+    each = [ASSUMED_CONTEXTS if EACH_CONTEXT in step.reads else 1 for step in steps_of(metric)]
+    return sum(each) + 2 * metric.embeds
+
+
+def _calls(screening: Screening, metric: Chosen, step: Step) -> pd.DataFrame:
+    run = screening.run
+    rows, per_call = np.arange(len(run)), []
+    keys = [run.digests[name] for name in (QUESTION, *step.reads) if name in run.digests]
+    prompt = step.template + _size(run.rows, [name for name in step.reads if name in ASSUMED])
+    completion = _SHORT_REPLY + 2 * _size(run.rows, step.repeats)
+    extra: float | NDArray[np.float64] = 0
+    if EACH_CONTEXT in step.reads and CONTEXTS in run.rows:
+        rows, contexts = _contexts(run.rows)
+        per_call, extra = [fingerprint.digest(contexts)], _tokens(contexts)
+    elif EACH_CONTEXT in step.reads:
+        rows, extra = rows.repeat(ASSUMED_CONTEXTS), ASSUMED[CONTEXTS] / ASSUMED_CONTEXTS
+    key = fingerprint.combine([np.zeros(len(rows), np.uint64), *(k[rows] for k in keys), *per_call])
+    calls = pd.DataFrame(
+        {"key": key, "prompt": prompt[rows] + extra, "completion": completion[rows]}
+    )
+    calls = calls[screening.to_judge(metric)[rows]]
+    return calls.assign(replay=run.replay, turn=calls.groupby("key").cumcount())
+
+
+def _contexts(rows: pd.DataFrame) -> tuple[NDArray[np.int64], pd.Series]:
+    """Every context, and the row that it belongs to."""
+    lists = pa.array(rows[CONTEXTS])
+    return np.asarray(pc.list_parent_indices(lists)), pc.list_flatten(lists).to_pandas()
+
+
+def _size(rows: pd.DataFrame, columns: Sequence[str]) -> NDArray[np.float64]:
+    total = np.zeros(len(rows))
+    for name in columns:
+        if name not in rows:
+            total += ASSUMED[name]
+        elif name == CONTEXTS:
+            owners, contexts = _contexts(rows)
+            total += np.bincount(owners, _tokens(contexts), len(rows))
+        else:
+            total += _tokens(rows[name])
+    return total
+
+
+def _tokens(texts: pd.Series) -> NDArray[np.float64]:
+    """A token is four Latin letters, or one Chinese character, which takes three bytes."""
+    cells = pa.array(texts.fillna(""), pa.large_string())
+    characters, size = np.asarray(pc.utf8_length(cells)), np.asarray(pc.binary_length(cells))
+    wide = (size - characters) / 2
+    return np.asarray((characters - wide) / 4 + wide, dtype=float)

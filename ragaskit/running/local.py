@@ -1,0 +1,96 @@
+"""The keyless judge: an NLI model that answers RAGAS's prompts for three metrics."""
+
+import asyncio
+import json
+import re
+import threading
+from functools import cache
+from importlib.util import find_spec
+from itertools import pairwise
+from typing import Any
+
+from ragaskit.running.faults import JudgeError
+from ragaskit.running.requests import Completion, Request, Sample
+
+THRESHOLD = 0.5
+_BATCH = 16
+_LONGEST_PASSAGE = 1500  # characters that are sure to fit the model's 512 tokens with a statement
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?![a-z\d])|(?<=[。！？])|\n")
+_LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+", re.MULTILINE)
+_one_at_a_time = threading.Lock()
+
+
+class LocalChat:
+    def __init__(self, name: str) -> None:
+        if not find_spec("sentence_transformers"):
+            raise JudgeError(
+                'the local judge needs its extra: pip install ".[local]" in the ragaskit folder'
+            )
+        self._model, self._entailment = _load(name)
+
+    async def complete(self, request: Request, n: int) -> Completion:
+        reply = await asyncio.to_thread(self._reply, request)
+        return Completion([Sample(json.dumps(reply, ensure_ascii=False))])
+
+    def _reply(self, request: Request) -> dict[str, Any]:
+        task, wanted = request.task, request.form.model_fields if request.form else {}
+        statements = task.get("statements") or sentences(task["answer"])
+        if "context" not in task:
+            return {"statements": statements}
+        support = [self._support(statement, task["context"]) for statement in statements]
+        if "verdict" in wanted:
+            return _ruling(max(support, default=0), "verdict")
+        listed = "classifications" if "classifications" in wanted else "statements"
+        field = "attributed" if "classifications" in wanted else "verdict"
+        rulings = zip(statements, support, strict=True)
+        return {listed: [{"statement": text} | _ruling(chance, field) for text, chance in rulings]}
+
+    def _support(self, statement: str, context: str) -> float:
+        """The chance of entailment, from the first batch of passages in which one entails it."""
+        passages, best = _passages(context, statement), 0.0
+        for start in range(0, len(passages), _BATCH):
+            pairs = [(passage, statement) for passage in passages[start : start + _BATCH]]
+            with _one_at_a_time:
+                chances = self._model.predict(pairs, apply_softmax=True, show_progress_bar=False)
+            if (best := max(best, float(chances[:, self._entailment].max()))) >= THRESHOLD:
+                break
+        return best
+
+
+def sentences(text: str) -> list[str]:
+    """
+    >>> sentences("Terms:\\n- Art. 5 applies. Rent is due.")
+    ['Art. 5 applies.', 'Rent is due.']
+    """
+    parts = (part.strip() for part in _SENTENCE_END.split(_LIST_MARK.sub("", text)))
+    return [part for part in parts if any(map(str.isalnum, part)) and not part.endswith(":")]
+
+
+def _passages(context: str, statement: str) -> list[str]:
+    """The context, if it fits, and its pairs of sentences; those most like the statement first."""
+    windows = [" ".join(pair) for pair in pairwise(sentences(context))]
+    whole = [context] if len(context) <= _LONGEST_PASSAGE or not windows else []
+    words = set(statement.lower().split())
+    passages = dict.fromkeys(windows + whole)
+    return sorted(passages, key=lambda passage: -len(words & set(passage.lower().split())))
+
+
+def _ruling(chance: float, field: str) -> dict[str, Any]:
+    holds = chance >= THRESHOLD
+    reason = f"{'Entailed' if holds else 'Not entailed'}: the highest probability is {chance:.2f}."
+    return {"reason": reason, field: int(holds)}
+
+
+@cache
+def _load(name: str) -> tuple[Any, int]:
+    from sentence_transformers import CrossEncoder
+
+    try:
+        model = CrossEncoder(name)
+    except (OSError, ValueError) as error:
+        why = str(error).partition("\n")[0]
+        raise JudgeError(f"the NLI model {name!r} cannot be loaded: {why}") from error
+    labels = {label.lower(): index for label, index in model.config.label2id.items()}
+    if "entailment" not in labels:
+        raise JudgeError(f"the local judge needs an NLI model, but {name!r} has no such labels")
+    return model, labels["entailment"]

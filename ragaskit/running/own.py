@@ -1,0 +1,152 @@
+"""A judge or embeddings that the user built with RAGAS or LangChain."""
+
+import asyncio
+import copy
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from langchain_core.language_models import BaseLanguageModel
+from langchain_core.prompt_values import StringPromptValue
+from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM, LangchainLLMWrapper
+
+from ragaskit.running import faults
+from ragaskit.running.endpoint import retry_after
+from ragaskit.running.faults import CallError, JudgeError
+from ragaskit.running.requests import Completion, Request, Sample
+from ragaskit.store.writing import Vector
+
+_INNER = ("langchain_llm", "llm", "embeddings", "root_async_client", "client")
+_NAMES = ("model", "model_name", "model_id", "deployment_name")
+_SECRET = re.compile(r"key|secret|password|credential|auth|header|token$", re.IGNORECASE)
+_SAMPLING = ("temperature", "top_p", "top_k", "seed", "reasoning_effort")
+
+
+class Own:
+    def __init__(self, model: Any) -> None:
+        if isinstance(model, BaseLanguageModel):
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                model = LangchainLLMWrapper(model)
+        self._model, self._has_answered = model, False
+        layers = list(_layers(model))
+        names = (getattr(layer, name, None) for layer in layers for name in _NAMES)
+        self.name = next((name for name in names if isinstance(name, str)), type(model).__name__)
+        # Only its hash is kept, to tell this model from others of the same name.
+        self.identity = [_settings(layer) for layer in layers]
+        self.sampling = {
+            name: settings[name]
+            for settings in self.identity
+            for name in _SAMPLING
+            if settings.get(name) is not None
+        }
+        self._keys = [key for o in layers if isinstance(key := getattr(o, "api_key", 0), str)]
+
+    async def complete(self, request: Request, n: int) -> Completion:
+        with self._translated_errors():
+            if isinstance(self._model, InstructorBaseRagasLLM):
+                return await self._structured(request)
+            return await self._textual(request, n)
+
+    async def _structured(self, request: Request) -> Completion:
+        if request.form is None:
+            raise JudgeError("this legacy metric reads plain text, which llm_factory cannot give")
+        # Called through its class: RAGAS puts a cache on the instance, and replays must be fresh.
+        llm, arguments = self._model, (request.corrected_prompt, request.form)
+        if getattr(llm, "is_async", True):
+            parsed = await type(llm).agenerate(llm, *arguments)
+        else:
+            parsed = await asyncio.to_thread(type(llm).generate, llm, *arguments)
+        usage = getattr(getattr(parsed, "_raw_response", None), "usage", None)
+        tokens = (getattr(usage, "prompt_tokens", 0), getattr(usage, "completion_tokens", 0))
+        return Completion([Sample(parsed.model_dump_json(by_alias=True))], tokens)
+
+    async def _textual(self, request: Request, n: int) -> Completion:
+        llm: BaseRagasLLM = copy.copy(self._model)
+        if isinstance(llm, LangchainLLMWrapper):
+            # The wrapper writes each call's temperature and n onto the model.
+            llm.langchain_llm = llm.langchain_llm.model_copy(update={"cache": False})
+        prompt = StringPromptValue(text=request.corrected_prompt)
+        result = await type(llm).agenerate_text(llm, prompt, n, request.temperature)
+        samples = [
+            Sample(g.text, (g.generation_info or {}).get("finish_reason") == "length")
+            for g in result.generations[0]
+        ]
+        usage = (result.llm_output or {}).get("token_usage") or {}
+        tokens = (usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0)
+        return Completion(samples or [Sample("")], tokens)
+
+    async def embed(self, texts: list[str]) -> tuple[list[Vector], int]:
+        model = self._model
+        with self._translated_errors():
+            if hasattr(model, "aembed_documents"):
+                vectors = await model.aembed_documents(texts)
+            elif getattr(model, "is_async", True):
+                vectors = await model.aembed_texts(texts)
+            else:
+                vectors = await asyncio.to_thread(model.embed_texts, texts)
+            return [np.array(vector, "<f8") for vector, _ in zip(vectors, texts, strict=True)], 0
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except JudgeError:
+            raise
+        except Exception as error:
+            raise self._fault(error) from None
+        self._has_answered = True
+
+    def _fault(self, error: BaseException) -> CallError | JudgeError:
+        chain, who = [error], f"the model {self.name!r}"
+        while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+            chain.append(cause)
+        kinds = " ".join(type(link).__name__ for link in chain)
+        for link in chain:
+            if isinstance(status := getattr(link, "status_code", None), int):
+                said = faults.without_keys(str(link), self._keys)
+                wait = retry_after(getattr(getattr(link, "response", None), "headers", {}))
+                return faults.from_status(
+                    status, said, who, has_answered=self._has_answered, wait=wait
+                )
+        if "Timeout" in kinds:
+            return CallError(faults.TIMEOUT)
+        if "Connect" in kinds:
+            problem = f"{who} cannot be reached"
+            return (
+                CallError(faults.UNREACHABLE, problem)
+                if self._has_answered
+                else JudgeError(f"{problem}. Check its client's address")
+            )
+        if "Incomplete" in kinds:
+            return CallError("truncated")
+        if re.search("Validation|JSONDecode|InstructorRetry", kinds):
+            return CallError("unparseable")
+        return CallError(faults.REJECTED, faults.without_keys(repr(error), self._keys))
+
+
+def _layers(model: Any, depth: int = 4) -> Iterator[Any]:
+    """A wrapper, then what it wraps, down to the client that knows the address."""
+    yield model
+    held = getattr(model, "__dict__", {})
+    inner = next((held[name] for name in _INNER if held.get(name) is not None), None)
+    if inner is not None and depth:
+        yield from _layers(inner, depth - 1)
+
+
+def _settings(layer: Any) -> dict[str, Any]:
+    """What a layer was configured with, apart from its keys."""
+    held = dict(getattr(layer, "__dict__", {}))
+    if not type(layer).__module__.startswith(("ragas.", "langchain", "llama_index")):
+        # Any other attribute of an unknown class may be a counter that changes as it works.
+        held = {name: held[name] for name in (*_NAMES, *_SAMPLING) if name in held}
+    for name in ("model_args", "model_kwargs", "extra_body"):
+        held |= held.get(name) or {}
+    plain = {
+        name: value
+        for name, value in held.items()
+        if isinstance(value, str | int | float) and not _SECRET.search(name)
+    }
+    return plain | {"class": type(layer).__name__, "url": str(getattr(layer, "base_url", ""))}

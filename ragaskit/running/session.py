@@ -1,0 +1,125 @@
+"""Judging what is left of a study."""
+
+import asyncio
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack
+from typing import Any
+
+from ragaskit.running import verdicts
+from ragaskit.running.asking import Asker
+from ragaskit.running.bridge import Scorer
+from ragaskit.running.embedding import Embeddings
+from ragaskit.running.faults import without_keys
+from ragaskit.running.job import CURRENT, Job, NotEmbeddedError, Round
+from ragaskit.running.panel import Panel
+from ragaskit.running.replies import NO_STATEMENTS
+from ragaskit.running.schedule import Assignment, Workload, assignments
+from ragaskit.running.traffic import Traffic
+from ragaskit.store.writing import Cell, Result, Store, key_of
+from ragaskit.wording import Phrase, phrase
+
+# More rounds are open than there are workers, since some only wait for a batch of embeddings.
+_ROUNDS_PER_WORKER = 4
+MOST_FAILURES_IN_A_ROW = 200
+
+
+class Session:
+    def __init__(self, panel: Panel, store: Store, workloads: Sequence[Workload]) -> None:
+        self._panel, self._store, self._workloads = panel, store, workloads
+        self._traffic = Traffic(panel.judge)
+        self._asker = Asker(panel.chat, self._traffic, store)
+        self._tasks = asyncio.TaskGroup()
+        self._embeddings = Embeddings(
+            panel.embedder, panel.embedding_identity, self._traffic, store, self._tasks
+        )
+        self._judge = key_of(panel.chat_identity).hex()
+        self._failures_in_a_row = 0
+        self._gave_up: str | None = None
+        self.total = sum(int(left.sum()) for work in workloads for left in work.left.values())
+        self.done = self.failed = 0
+        self.reused = sum(work.kept for work in workloads)
+
+    async def run(self) -> None:
+        workers = self._panel.judge.workers
+        waiting = assignments(self._workloads, workers)
+        try:
+            async with AsyncExitStack() as stack:
+                await self._panel.connect(stack)
+                async with self._tasks:
+                    for _ in range(min(_ROUNDS_PER_WORKER * workers, self.total)):
+                        self._tasks.create_task(self._work_through(waiting))
+                        await asyncio.sleep(0)  # the first requests leave while prompts are built
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    def notes(self, store: str) -> Iterator[Phrase]:
+        if self.reused:
+            total = self.total + sum(work.kept for work in self._workloads)
+            yield phrase("running.notes.reused", reused=self.reused, total=total, store=store)
+        if self._traffic.timeouts:
+            yield self._traffic.diagnosis
+        if self._gave_up:
+            yield phrase("running.notes.gave_up", n=MOST_FAILURES_IN_A_ROW, cause=self._gave_up)
+        if self.failed:
+            yield phrase("running.notes.failed", n=self.failed)
+
+    def account(self) -> Phrase:
+        return phrase(
+            "running.notes.account",
+            requests=self._traffic.requests,
+            prompt=self._asker.prompt_tokens,
+            completion=self._asker.completion_tokens,
+            embedding=self._embeddings.tokens,
+        )
+
+    async def _work_through(self, waiting: Iterator[Assignment]) -> None:
+        for task in waiting:
+            if self._gave_up:
+                return
+            scope = f"{self._judge} {task.replay} {task.question} {task.metric.name}"
+            shared = Round(scope, self._asker, self._embeddings, self._tasks)
+            jobs = [self._judge_row(shared, task, work, row) for work, row in task.rows]
+            await asyncio.wait([self._tasks.create_task(job) for job in jobs])
+
+    async def _judge_row(self, shared: Round, task: Assignment, work: Workload, row: int) -> None:
+        name = task.metric.name
+        job = Job(Cell(work.config, task.replay, name, row), shared)
+        CURRENT.set(job)
+        result = await _result(job, self._panel.scorers[name], work.inputs(task.metric, row))
+        self._store.add_results([(job.cell, result)])
+        self.done += 1
+        self.reused += not shared.reused.isdisjoint(reply.key for reply in job.replies)
+        self.failed += job.failure is not None
+        if job.failure is None:
+            self._failures_in_a_row = 0
+        # Questions that always fail must not keep a resumed run from reaching the others.
+        elif row not in work.tried[name]:
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row == MOST_FAILURES_IN_A_ROW:
+                self._gave_up = job.failure.cause
+
+
+async def _result(job: Job, scorer: Scorer, inputs: dict[str, Any]) -> Result:
+    score, cause = math.nan, "metric_failed: its result is not a number"
+    try:
+        score = await _score(job, scorer, inputs)
+    except Exception as error:  # a metric may raise anything, and one row must not end the run
+        cause = without_keys(f"metric_failed: {type(error).__name__}: {error}")[:300]
+    if job.failure:
+        return Result(cause=job.failure.cause, unusable_reply=job.failure.reply)
+    if verdicts.lacks_statements(job.replies):
+        return Result(cause=NO_STATEMENTS)
+    if not math.isfinite(score):
+        return Result(cause=cause)
+    rulings = verdicts.behind(scorer.chosen.name, job.replies)
+    return Result(score, verdicts=rulings, replies=[reply.key for reply in job.replies])
+
+
+async def _score(job: Job, scorer: Scorer, inputs: dict[str, Any]) -> float:
+    while True:
+        try:
+            return float(await scorer.score(inputs))
+        except NotEmbeddedError as error:
+            await job.embed(error.texts)
+            job.start_again()

@@ -1,0 +1,107 @@
+"""The store's format, and opening a file that has it."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from ragaskit.errors import InputError
+
+FORMAT = 1
+APPLICATION = int.from_bytes(b"RGKT")
+_PATIENCE = 60  # seconds to wait for another process that is writing
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+PRAGMA application_id = {APPLICATION};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE IF NOT EXISTS configs (
+    id INTEGER PRIMARY KEY, name TEXT NOT NULL, identity BLOB NOT NULL,
+    signatures TEXT NOT NULL, last_call INTEGER NOT NULL
+);
+CREATE TABLE IF NOT EXISTS inputs (digest BLOB PRIMARY KEY, parquet BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS runs (
+    config INTEGER, replay INTEGER, inputs BLOB NOT NULL, metrics TEXT NOT NULL,
+    judge TEXT NOT NULL, settings TEXT NOT NULL, columns TEXT NOT NULL,
+    prompt_tokens INTEGER NOT NULL DEFAULT 0, completion_tokens INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (config, replay)
+);
+CREATE TABLE IF NOT EXISTS results (
+    config INTEGER, replay INTEGER, metric TEXT, row INTEGER,
+    score REAL, cause TEXT, verdicts TEXT, unusable_reply TEXT,
+    PRIMARY KEY (config, replay, metric, row)
+);
+CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, text TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS uses (
+    config INTEGER, replay INTEGER, metric TEXT, row INTEGER, reply BLOB,
+    PRIMARY KEY (config, replay, metric, row, reply)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS users_of_a_reply ON uses (reply);
+CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, dtype TEXT, vector BLOB NOT NULL);
+COMMIT;
+"""
+
+
+class StoreError(InputError):
+    """A store that cannot be read or written."""
+
+
+def is_store(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\x00"
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    address = f"{path.resolve().as_uri()}?mode=ro"
+    try:
+        with closing(sqlite3.connect(address, _PATIENCE, uri=True)) as database:
+            database.execute("BEGIN")  # one view throughout, although a run may be writing
+            _require_format(database, "it")
+            yield database
+    except StoreError:
+        raise
+    except (sqlite3.Error, ValueError, TypeError, LookupError) as error:
+        raise StoreError(f"the store cannot be read: {error}") from error
+
+
+@contextmanager
+def writing(path: Path | None) -> Iterator[sqlite3.Connection]:
+    """Open or create a store. With no path, it lasts only until it is closed."""
+    try:
+        with closing(_connect(path)) as database:
+            if database.execute("SELECT count(*) FROM sqlite_schema").fetchone() == (0,):
+                database.executescript(_SCHEMA)
+            _require_format(database, str(path))
+            # With a write-ahead log, a commit is cheap and outlives a killed process.
+            database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            try:
+                yield database
+            finally:
+                # At rest the store is one file again, unless another process still has it open.
+                with suppress(sqlite3.OperationalError):
+                    database.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
+    except sqlite3.Error as error:
+        raise _unusable(path, str(error)) from error
+
+
+def _connect(path: Path | None) -> sqlite3.Connection:
+    try:
+        if path and path.exists() and path.stat().st_size and not is_store(path):
+            raise _unusable(path, "it is another kind of file")
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise _unusable(path, error.strerror) from error
+    return sqlite3.connect(path or "", _PATIENCE, check_same_thread=False)
+
+
+def _unusable(path: Path | None, why: str | None) -> StoreError:
+    return StoreError(f"{path} cannot be used as a store: {why}. Name another with store=")
+
+
+def _require_format(database: sqlite3.Connection, subject: str) -> None:
+    if database.execute("PRAGMA application_id").fetchone() != (APPLICATION,):
+        raise StoreError(f"{subject} is a database of another program, not a ragaskit store")
+    if (found := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+        raise StoreError(f"{subject} has store format {found}; upgrade ragaskit to open it")

@@ -1,0 +1,158 @@
+"""Putting a run's inputs, replies and scores into a store, each as soon as it is known."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from ragaskit.study import Run
+
+Verdict = tuple[str, float, str]  # statement, verdict, reason
+Vector = NDArray[np.floating[Any]]
+
+
+class Cell(NamedTuple):
+    """The place of one score."""
+
+    config: int
+    replay: int
+    metric: str
+    row: int
+
+
+@dataclass(frozen=True)
+class Result:
+    score: float | None = None
+    cause: str | None = None
+    verdicts: Sequence[Verdict] = ()
+    replies: Sequence[bytes] = ()  # the keys of the replies that the score rests on
+    unusable_reply: str | None = None
+
+
+def key_of(*parts: object) -> bytes:
+    """A key that is equal only for equal parts, which are plain data."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).digest()[:16]
+
+
+class Store:
+    """One call's hold on a store. Every method commits before it returns."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self.database = database
+        self._call = self._one("SELECT coalesce(max(last_call), 0) + 1 FROM configs")
+
+    def add_config(
+        self, runs: Sequence[Run], judge: Mapping[str, Any], signatures: Mapping[str, str]
+    ) -> int:
+        """The id of the configuration whose replays are `runs`.
+
+        It continues an earlier one only if the name, rows, settings and `judge` are the same, and
+        no metric's signature has changed. Anything else is kept beside it, and overwrites nothing.
+        """
+        tables = {id(run.rows): run.rows for run in runs}
+        with self.database:
+            digests = {key: self._add_inputs(rows) for key, rows in tables.items()}
+            identity = key_of(runs[0].config, [*digests.values()], runs[0].settings, judge)
+            config = self._claim(runs[0].config, identity, signatures)
+            for run in runs:
+                self._add_run(config, run, digests[id(run.rows)], list(signatures))
+        return config
+
+    def _add_inputs(self, rows: pd.DataFrame) -> bytes:
+        mixed = dict.fromkeys(rows.columns[rows.dtypes == "object"], "str")
+        table = pa.Table.from_pandas(rows.astype(mixed), preserve_index=False)
+        sink = pa.BufferOutputStream()
+        pq.write_table(table.replace_schema_metadata().combine_chunks(), sink, compression="zstd")
+        digest = hashlib.sha256(parquet := memoryview(sink.getvalue())).digest()
+        self.database.execute("INSERT OR IGNORE INTO inputs VALUES (?, ?)", (digest, parquet))
+        return digest
+
+    def _claim(self, name: str, identity: bytes, signatures: Mapping[str, str]) -> int:
+        earlier = self.database.execute(
+            "SELECT id, signatures FROM configs WHERE identity = ? ORDER BY last_call DESC",
+            (identity,),
+        )
+        config, merged = None, dict(signatures)
+        for candidate, text in earlier.fetchall():
+            known = json.loads(text)
+            if known | merged == merged | known:
+                config, merged = candidate, known | merged
+                break
+        row = (config, name, identity, _json(merged), self._call)
+        return int(self._one("REPLACE INTO configs VALUES (?, ?, ?, ?, ?) RETURNING id", *row))
+
+    def _add_run(self, config: int, run: Run, inputs: bytes, metrics: list[str]) -> None:
+        place = (config, run.replay)
+        earlier = self.database.execute(
+            "SELECT metrics, judge FROM runs WHERE config = ? AND replay = ?", place
+        )
+        judge = dict(run.judge)
+        for names, record in earlier.fetchall():
+            metrics = list(dict.fromkeys(json.loads(names) + metrics))
+            if hashes := json.loads(record).get("prompt_hashes"):
+                judge["prompt_hashes"] = hashes | judge.get("prompt_hashes", {})
+        described = (metrics, judge, dict(run.settings), dict(run.origin.columns))
+        self.database.execute(
+            "INSERT INTO runs (config, replay, inputs, metrics, judge, settings, columns) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (config, replay) "
+            "DO UPDATE SET metrics = excluded.metrics, judge = excluded.judge",
+            (*place, inputs, *map(_json, described)),
+        )
+
+    def add_results(self, results: Iterable[tuple[Cell, Result]]) -> None:
+        with self.database:
+            for cell, result in results:
+                verdicts = _json(result.verdicts) if result.verdicts else None
+                self.database.execute(
+                    "REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    (*cell, result.score, result.cause, verdicts, result.unusable_reply),
+                )
+                self.database.executemany(
+                    "INSERT OR IGNORE INTO uses VALUES (?, ?, ?, ?, ?)",
+                    [(*cell, reply) for reply in result.replies],
+                )
+
+    def outcomes(self, config: int, replay: int, metric: str) -> dict[int, bool]:
+        """For each row that has been tried, whether it got a score."""
+        query = "SELECT row, score NOTNULL FROM results WHERE (config, replay, metric) = (?, ?, ?)"
+        return dict(self.database.execute(query, (config, replay, metric)))
+
+    def reply(self, key: bytes) -> str | None:
+        text: str | None = self._one("SELECT text FROM replies WHERE key = ?", key)
+        return text
+
+    def add_replies(self, payer: Cell, replies: Mapping[bytes, str], tokens: Sequence[int]) -> None:
+        """Keep a request's usable replies, and charge its tokens to the run that made it."""
+        with self.database:
+            self.database.executemany("REPLACE INTO replies VALUES (?, ?)", replies.items())
+            self.database.execute(
+                "UPDATE runs SET prompt_tokens = prompt_tokens + ?, "
+                "completion_tokens = completion_tokens + ? WHERE config = ? AND replay = ?",
+                (*tokens, payer.config, payer.replay),
+            )
+
+    def embedding(self, key: bytes) -> Vector | None:
+        query = "SELECT vector, dtype FROM embeddings WHERE key = ?"
+        found = self.database.execute(query, (key,)).fetchone()
+        return np.frombuffer(*found) if found else None
+
+    def add_embeddings(self, vectors: Mapping[bytes, Vector]) -> None:
+        rows = [(key, vector.dtype.str, vector.tobytes()) for key, vector in vectors.items()]
+        with self.database:
+            self.database.executemany("REPLACE INTO embeddings VALUES (?, ?, ?)", rows)
+
+    def _one(self, query: str, *parameters: object) -> Any:
+        rows = self.database.execute(query, parameters).fetchall()
+        return rows[0][0] if rows else None
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
