@@ -96,7 +96,7 @@ def missed_keywords(wanted: list[list[str]], found: Iterable[Iterable[str]]) -> 
 
 def shares_hit(wanted: list[list[str]], missed: list[list[str]]) -> NDArray[np.float64]:
     counts = np.array([len(keywords) or np.nan for keywords in wanted], dtype=float)
-    return (counts - np.array(list(map(len, missed)))) / counts
+    return np.asarray((counts - list(map(len, missed))) / counts)
 
 
 def _hit_rates(rows: pd.DataFrame) -> NDArray[np.float64]:
