@@ -100,6 +100,10 @@ METRICS = {metric.name: metric for metric in (
     Metric("keyword_hit_rate", (KEYWORDS, _C), ("关键词命中率",), "ratio", judged=False),
     Metric("top1_match", (DOCUMENT, TITLES), grades=1, judged=False),
     Metric("retrieval_score", (KEYWORDS, DOCUMENT, _C, TITLES), (), "ratio", judged=False),
+    *(Metric(f"assistant_{part}", lattice="continuous", judged=False)
+      for part in ("relevance", "completeness", "accuracy", "speed", "score")),
+    *(Metric(f"judge_{part}", (_Q, _A), lattice="ratio", grades=4, low=1, high=5)
+      for part in ("accuracy", "relevance", "empathy", "actionability", "completeness", "safety")),
 )}
 # fmt: on
 

@@ -3,6 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,11 @@ def combine(parts: Iterable[Digests]) -> Digests:
 def of_rows(digests: Digests) -> str:
     """The 12-digit fingerprint of a set of rows."""
     return hashlib.sha256(np.sort(digests).astype("<u8").tobytes()).hexdigest()[:12]
+
+
+def of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def shown(digests: Digests) -> list[str]:

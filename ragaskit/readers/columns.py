@@ -41,6 +41,7 @@ def read_columns(table: pd.DataFrame, chosen: Mapping[str, str]) -> Reading:
         _consider(reading, name, table[name], chosen)
     order = sorted(reading.metrics, key=lambda m: list(table.columns).index(reading.metrics[m]))
     reading.metrics = {metric: reading.metrics[metric] for metric in order}
+    reading.inputs = {role: reading.inputs[role] for role in names.ROLES if role in reading.inputs}
     return reading
 
 

@@ -1,6 +1,5 @@
 """`load`: every kind of source, named and gathered into one Study."""
 
-import hashlib
 import os
 import re
 from collections import Counter
@@ -14,7 +13,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from ragaskit import store
+from ragaskit import fingerprint, store
 from ragaskit.catalogue import QUESTION
 from ragaskit.claim import Claim, Printed, Quote
 from ragaskit.errors import InputError
@@ -45,8 +44,10 @@ def load(source: object, columns: Columns | None = None) -> Study:
     >>> [(run.config, run.replay) for run in study.runs]
     [('dense', 1), ('hybrid', 1), ('hybrid', 2)]
     """
+    if isinstance(source, Study):
+        return source
     study = _load(source, columns or {})
-    if columns and not isinstance(source, Study):
+    if columns:
         seen = {
             name
             for run in study.runs
@@ -57,7 +58,21 @@ def load(source: object, columns: Columns | None = None) -> Study:
             raise InputError(
                 f"no column is named {unused[0]!r}; there are: {', '.join(sorted(seen))}"
             )
-    return study
+    paths = list(_as_arguments(source))
+    options = [part for pair in (columns or {}).items() for part in ("--column", f"{pair[0]}={pair[1]}")]
+    return replace(study, arguments=(*paths, *options) if all(paths) else ())
+
+
+def _as_arguments(source: Any, name: str | None = None) -> Iterator[str]:
+    """Each path as the command line takes it, and an empty string for data that is no file."""
+    if isinstance(source, str | os.PathLike):
+        yield f"{name}={Path(source).as_posix()}" if name else Path(source).as_posix()
+    elif _is_configurations(source) and not name:
+        yield from (path for key, part in source.items() for path in _as_arguments(part, str(key)))
+    elif isinstance(source, list | tuple) and not _is_record(source[0]):
+        yield from (path for part in source for path in _as_arguments(part, name))
+    else:
+        yield ""
 
 
 def _load(source: Any, columns: Columns, name: str | None = None) -> Study:
@@ -134,17 +149,12 @@ def _blaming(source: object) -> Iterator[None]:
         raise InputError(f"{prefix}it cannot be read: {error}") from error
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _file(path: Path, columns: Columns) -> Study:
     with _blaming(path), ThreadPoolExecutor(1) as pool:
         if store.is_store(path):
-            study, sha256 = store.read_study(path), _sha256(path)
+            study, sha256 = store.read_study(path), fingerprint.of_file(path)
         else:
-            hashing = pool.submit(_sha256, path)
+            hashing = pool.submit(fingerprint.of_file, path)
             study, sha256 = (
                 _from_sheets(read_sheets(path), columns, path.stem, path.name),
                 hashing.result(),

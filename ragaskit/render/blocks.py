@@ -19,6 +19,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
+def excerpt(text: str, longest: int = 160) -> str:
+    line = " ".join(text[: 4 * longest].split())
+    return line if len(line) <= longest else line[:longest] + "…"
+
+
 @dataclass(frozen=True)
 class Heading:
     text: str

@@ -30,7 +30,7 @@ class Displayed(ABC):
 
     def to_text(self, lang: str | None = None, *, colour: bool = False) -> str:
         say = Wording(lang or self.lang)
-        return terminal.render(self.outline(say), say, colour)
+        return terminal.render(self.outline(say), say, colour, say("common.folded"))
 
     def __str__(self) -> str:
         return self.to_text()

@@ -69,7 +69,8 @@ def _draw(block: blocks.Block, say: Wording) -> Iterator[RenderableType]:
             yield _table(block)
 
 
-def render(page: blocks.Page, say: Wording, colour: bool = False) -> str:
+def render(page: blocks.Page, say: Wording, colour: bool = False, folded: str = "") -> str:
+    """`folded` says where to find the detail that the terminal leaves out."""
     width = min(shutil.get_terminal_size((100, 24)).columns, _WIDEST)
     out = io.StringIO()
     console = Console(file=out, width=width, force_terminal=colour, force_jupyter=False)
@@ -80,4 +81,6 @@ def render(page: blocks.Page, say: Wording, colour: bool = False) -> str:
         for part in parts:
             # A command must stay on one line to be pasted.
             console.print(part, soft_wrap=isinstance(block, blocks.Code))
+    if folded and any(isinstance(block, blocks.Fold) for block in page.blocks):
+        console.print(_text("\n" + folded, "dim"))
     return "\n".join(line.rstrip() for line in out.getvalue().splitlines())

@@ -24,7 +24,7 @@ def question_keys(runs: Sequence[Run]) -> list[NDArray[np.intp]]:
 
 
 def has_only_row_numbers(run: Run) -> bool:
-    return QUESTION not in run.rows and ID not in run.origin.columns
+    return QUESTION not in run.digests and ID not in run.origin.columns
 
 
 def _homonyms(runs: list[Run]) -> Digests:

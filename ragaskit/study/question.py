@@ -6,12 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE
-from ragaskit.render.blocks import Block, Card, Heading, Page, Paragraph, Table
+from ragaskit.render.blocks import Block, Card, Heading, Page, Paragraph, Table, excerpt
 from ragaskit.render.document import Displayed
 from ragaskit.study.run import Run, cause_phrase
 from ragaskit.wording import Wording
-
-_LONGEST_EXCERPT = 160
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,7 +92,7 @@ class Question(Displayed):
         retrieved = [(run, _contexts(run, at)) for run, at in self.places if CONTEXTS in run.rows]
         rows = [
             [
-                _excerpt(context),
+                excerpt(context),
                 *(
                     str(found.index(context) + 1) if context in found else "–"
                     for _, found in retrieved
@@ -115,7 +113,7 @@ class Question(Displayed):
             ""
         ).to_numpy():
             shown = f"{verdict:g}" if isinstance(verdict, int | float) else verdict
-            ruling = (metric, _excerpt(statement), shown, reason)
+            ruling = (metric, excerpt(statement), shown, reason)
             rulings.setdefault(ruling, []).append(names[config, replay])
         if not rulings:
             yield Paragraph(say("study.question.no_reasons"), muted=True)
@@ -137,8 +135,3 @@ def _score(run: Run, at: int, metric: str, say: Wording) -> str:
         return f"{score:.3f}"
     cause = run.causes[metric].iloc[at] if metric in run.causes else None
     return say(cause_phrase(cause)) if isinstance(cause, str) else "–"
-
-
-def _excerpt(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _LONGEST_EXCERPT else line[:_LONGEST_EXCERPT] + "…"

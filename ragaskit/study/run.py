@@ -73,7 +73,10 @@ class Run:
     @cached_property
     def digests(self) -> dict[str, Digests]:
         """Each row's fingerprint of each input that the run has."""
-        found = {name: fingerprint.digest(self.rows[name]) for name in INPUTS if name in self.rows}
+        # A column with nothing in it was not saved, which is not the same as being equal.
+        saved = [name for name in INPUTS if name in self.rows]
+        known = [name for name in saved if name == REFERENCE or self.rows[name].notna().any()]
+        found = {name: fingerprint.digest(self.rows[name]) for name in known}
         if REFERENCE in found:
             # A trip through CSV turns "" into nan, and the test set is still the same.
             found[REFERENCE][self.empty_reference] = fingerprint.BLANK

@@ -36,6 +36,7 @@ class Study(Displayed):
     runs: tuple[Run, ...]
     claims: tuple[Claim, ...] = ()  # averages that were stored beside the rows
     notes: tuple[Phrase, ...] = ()  # said wherever the study or its audit is shown
+    arguments: tuple[str, ...] = ()  # the command-line arguments that load it again, if any do
 
     @cached_property
     def configs(self) -> list[str]:
@@ -106,7 +107,7 @@ class Study(Displayed):
         parts = [run.take(_matching(run, where), metrics) for run in runs]
         if not any(map(len, parts)):
             raise InputError(f"no question has {where}")
-        return replace(self, runs=tuple(filter(len, parts)), claims=())
+        return replace(self, runs=tuple(filter(len, parts)), claims=(), arguments=())
 
     def question(self, question_id: str | int, config: str | None = None) -> Question:
         """One question across all runs. Name the `config` when ids differ between test sets."""

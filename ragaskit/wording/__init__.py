@@ -6,6 +6,7 @@ A phrase is a `str.format` template with these additions:
     {n:#is|are}    the right form alone
     {names}        a list, joined in the language's way
     {ids:few}      the same, cut short when it is long
+    {all:clauses}  the same, joined by semicolons; `sentences` joins by spaces
     {mean:.3f}     a dash when the number is unknown
 """
 
@@ -65,14 +66,13 @@ class Wording(Formatter):
 
     def sentences(self, *sentences: str | Phrase | None) -> str:
         """Finished sentences and phrases, run together as one paragraph."""
-        said = (self.format_field(sentence, "") for sentence in sentences if sentence)
-        return self("common.between_sentences").join(said)
+        return self._listed([sentence for sentence in sentences if sentence], "sentences")
 
     def format_field(self, value: Any, format_spec: str) -> str:
         if isinstance(value, Phrase):
             return self(value)
         if isinstance(value, list | tuple):
-            return self._listed(value, _FEW if format_spec == "few" else len(value))
+            return self._listed(value, format_spec)
         if value is None or (isinstance(value, float) and math.isnan(value)):
             return "–"
         if "|" in format_spec:
@@ -80,7 +80,9 @@ class Wording(Formatter):
             return word if format_spec.startswith("#") else f"{value:,} {word}"
         return format(value, format_spec.replace("+", "+z"))
 
-    def _listed(self, values: list[Any] | tuple[Any, ...], most: int) -> str:
-        shown = self("common.between_items").join(self.format_field(v, "") for v in values[:most])
-        more = len(values) - most
-        return self("common.and_more", shown=shown, more=more) if more > 0 else shown
+    def _listed(self, values: list[Any] | tuple[Any, ...], style: str) -> str:
+        kept = values[:_FEW] if style == "few" else values
+        between = self(f"common.between_{style if style in ('clauses', 'sentences') else 'items'}")
+        shown = between.join(self.format_field(value, "") for value in kept)
+        more = len(values) - len(kept)
+        return self("common.and_more", shown=shown, more=more) if more else shown

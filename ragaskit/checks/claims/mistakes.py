@@ -1,0 +1,105 @@
+"""The slip behind a number that its rows do not give, named only when chance is unlikely."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ragaskit.checks.claims.ruling import Ruling, as_printed, citation
+from ragaskit.checks.pair import common_places
+from ragaskit.checks.panel import Panel
+from ragaskit.claim import Claim
+from ragaskit.stats import ALPHA, TOLERANCE
+from ragaskit.stats.lattice import is_attainable, prints_as
+from ragaskit.wording import phrase
+
+Cause = Literal["missing_as_zero", "other_metric", "other_config", "other_testset"]
+
+
+class Doubt(NamedTuple):
+    claim: Claim
+    panel: Panel
+    reach: float  # the width of the range in which the number might have fallen by chance
+
+
+@dataclass(frozen=True)
+class Mistake:
+    cause: Cause
+    source: Panel  # whose rows give the number
+    mean: float
+
+    def ruling(self, unexplained: Ruling) -> Ruling:
+        source, moved = self.source, self.cause != "missing_as_zero"
+        names = {"metric": source.metric.name, "config": source.config}
+        problem = phrase(f"claims.mistake.{self.cause}", **names, asked=len(source.roster))
+        own = (
+            [phrase("claims.mistake.own", cite=unexplained.cite_as)]
+            if moved and unexplained.cite_as
+            else []
+        )
+        return replace(
+            unexplained,
+            verdict="misstated",
+            remedy="relabel" if moved else "correct",
+            problem=problem,
+            evidence=own or unexplained.evidence[:1],
+            cite_as=citation(source) if source.count else None,
+            cause=self.cause,
+        )
+
+
+def explain(doubts: Sequence[Doubt], panels: Sequence[Panel]) -> dict[Claim, Mistake]:
+    suspects: dict[tuple[str, Cause, str], dict[Claim, tuple[Mistake, float]]] = {}
+    for doubt in doubts:
+        candidates = list(_candidates(doubt.panel, panels))
+        number, chance = as_printed(doubt.claim.quotes[0].number), _chance(doubt, candidates)
+        fits = [mistake for mistake in candidates if prints_as(mistake.mean, number)]
+        # A number that two different slips would both give says little about either.
+        if len({(mistake.cause, mistake.source) for mistake in fits}) == 1:
+            slip = (doubt.panel.config, fits[0].cause, fits[0].source.config)
+            suspects.setdefault(slip, {})[doubt.claim] = (fits[0], chance)
+    explained = {}
+    for matches in suspects.values():
+        # Several metrics that point to one slip are far less likely to be chance than each alone.
+        chances = {claim.metric: chance for claim, (_, chance) in matches.items()}
+        if math.prod(chances.values()) < ALPHA:
+            explained |= {claim: mistake for claim, (mistake, _) in matches.items()}
+    return explained
+
+
+def _candidates(own: Panel, panels: Sequence[Panel]) -> Iterator[Mistake]:
+    """The numbers that one slip would give. Two slips at once would explain almost anything."""
+    for run in own.runs:
+        if np.isnan(scores := own.raw(run)).any():
+            yield Mistake("missing_as_zero", own, float(np.nansum(scores)) / len(scores))
+    for other in panels:
+        cause: Cause
+        if other is own or not other.count:
+            continue
+        if other.config == own.config:
+            cause = "other_metric"
+        elif other.metric is own.metric:
+            common = len(common_places(own.roster, other.roster)[0])
+            cause = (
+                "other_config"
+                if common == len(own.roster) == len(other.roster)
+                else "other_testset"
+            )
+        else:
+            continue
+        means = [mean for mean in other.printed_means if not math.isnan(mean)]
+        yield from (Mistake(cause, other, mean) for mean in {*means, float(np.mean(means))})
+
+
+def _chance(doubt: Doubt, candidates: list[Mistake]) -> float:
+    """How likely an unrelated number was to print like one of the candidates."""
+    number, panel = as_printed(doubt.claim.quotes[0].number), doubt.panel
+    means = np.unique(np.round([mistake.mean for mistake in candidates], 6))
+    covered = len(means) * float(number[1])
+    if panel.all_or_nothing and panel.count and is_attainable(number, panel.count):
+        # Means that move in whole questions coincide far more often than their digits suggest.
+        on_lattice = np.abs(means - np.round(means * panel.count) / panel.count) < TOLERANCE
+        covered = max(covered, on_lattice.sum() / panel.count)
+    return min(1.0, covered / doubt.reach)

@@ -1,0 +1,59 @@
+"""What the evidence says of one claim."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ragaskit.checks import denominator
+from ragaskit.checks.panel import Panel
+from ragaskit.claim import Claim, Printed
+from ragaskit.stats import TOLERANCE
+from ragaskit.stats.intervals import deserved_decimals
+from ragaskit.stats.lattice import PrintedValue
+from ragaskit.wording import Phrase, phrase
+
+Panels = Mapping[tuple[str | None, str], Panel]  # by configuration and metric
+Remedy = Literal["keep", "qualify", "correct", "recount", "relabel", "withdraw", "unknown"]
+
+
+@dataclass(frozen=True)
+class Ruling:
+    claim: Claim
+    verdict: str
+    remedy: Remedy
+    problem: Phrase  # what is wrong, or that nothing is
+    evidence: Sequence[Phrase] = ()
+    cite_as: Phrase | None = None
+    cause: str | None = None  # the mistake, where one could be named
+    measured: float = math.nan  # the level or the difference that the rows give
+
+    @property
+    def failed(self) -> bool:
+        return self.remedy in ("correct", "recount", "relabel", "withdraw")
+
+
+def as_printed(number: Printed) -> PrintedValue:
+    return number.value, number.unit
+
+
+def citation(panel: Panel) -> Phrase:
+    """The audited level in a sentence, with its denominator and interval."""
+    level = denominator.measure(panel)
+    decimals = deserved_decimals(level.low, level.high)
+    mean, low, high = (f"{value:.{decimals}f}" for value in (level.mean, level.low, level.high))
+    means = panel.means[panel.scored]
+    whole = panel.metric.span == 1 and np.allclose(means, means.round(), atol=TOLERANCE)
+    counts = {"passed": round(means.sum()), "scored": level.scored, "asked": level.questions}
+    return phrase(
+        "claims.cite.level",
+        metric=level.metric,
+        config=level.config,
+        mean=mean,
+        low=low,
+        high=high,
+        counts=phrase("claims.cite.passed" if whole else "claims.cite.scored", **counts),
+        replays=phrase("claims.cite.replays", n=len(panel.runs)) if panel.runs[1:] else "",
+    )

@@ -1,0 +1,87 @@
+"""Whether runs can be compared at all: the same questions, the same judge, one change."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from ragaskit.catalogue import QUESTION, STAGES
+from ragaskit.checks.finding import Finding, Severity, found
+from ragaskit.checks.pair import common_places
+from ragaskit.checks.panel import Roster, judge_of
+from ragaskit.study import Run
+from ragaskit.study.pairing import has_only_row_numbers
+from ragaskit.wording import Phrase, phrase
+
+
+def findings(rosters: list[Roster], baseline: str | None) -> Iterator[Finding]:
+    sizes = Counter(_question_set(roster) for roster in rosters)
+    usual = max(rosters, key=lambda roster: sizes[_question_set(roster)])
+    anchor = next((roster for roster in rosters if roster.config == baseline), usual)
+    # A gate must not pass because it was unable to look.
+    severity: Severity = "error" if baseline else "warning"
+    for roster in rosters:
+        yield from _uneven_replays(roster)
+        if roster is not anchor:
+            yield from _other_questions(anchor, roster, severity)
+            yield from _other_settings(anchor, roster)
+    runs = [run for roster in rosters for run in roster.runs]
+    yield from _other_judges(runs, severity)
+    if len(runs) > 1 and (bare := [run.config for run in runs if has_only_row_numbers(run)]):
+        yield found("paired_by_row", "warning", list(dict.fromkeys(bare)))
+
+
+def _question_set(roster: Roster) -> int:
+    return hash(np.sort(roster.keys).tobytes())
+
+
+def _other_questions(anchor: Roster, roster: Roster, severity: Severity) -> Iterator[Finding]:
+    theirs, ours = common_places(anchor, roster)
+    extra, absent = len(roster) - len(ours), len(anchor) - len(theirs)
+    if extra or absent:
+        ids = roster.named(np.setdiff1d(np.arange(len(roster)), ours))
+        ids = ids or anchor.named(np.setdiff1d(np.arange(len(anchor)), theirs))
+        yield found(
+            "testsets_differ" if len(ours) else "testsets_differ.wholly",
+            severity if absent else "warning", roster.config, None, ids,
+            other=anchor.config, common=len(ours), extra=extra, absent=absent, asked=len(roster),
+        )  # fmt: skip
+    edited = np.zeros(len(ours), dtype=bool)
+    for name in set(STAGES["testset"]) - {QUESTION}:
+        before, after = anchor.digests(name), roster.digests(name)
+        if before is not None and after is not None:
+            edited |= before.max(1)[theirs] != after.max(1)[ours]
+    if ids := roster.named(ours[edited]):
+        key = "testsets_differ.references"
+        yield found(key, "warning", roster.config, None, ids, other=anchor.config)
+
+
+def _uneven_replays(roster: Roster) -> Iterator[Finding]:
+    everywhere = np.logical_and.reduce([roster.count(run) > 0 for run in roster.runs])
+    if not everywhere.all():
+        ids = roster.named(~everywhere)
+        yield found("testsets_differ.replays", "warning", roster.config, None, ids)
+
+
+def _other_settings(anchor: Roster, roster: Roster) -> Iterator[Finding]:
+    before, after = anchor.runs[0].settings, roster.runs[0].settings
+    changed = [name for name in {**before, **after} if before.get(name) != after.get(name)]
+    if before and after and len(changed) > 1:
+        yield found("several_changes", "warning", roster.config, other=anchor.config, names=changed)
+
+
+def _other_judges(runs: list[Run], severity: Severity) -> Iterator[Finding]:
+    judged = [run for run in runs if judge_of(run)]
+    if len({judge_of(run) for run in judged}) > 1:
+        key = next(k for k in ("model", "prompts", "sampling") if len(_versions(judged, k)) > 1)
+        yield found("judges_differ", severity, (), versions=_versions(judged, key))
+    if len(versions := _versions(runs, "ragas_version")) > 1:
+        yield found("ragas_versions_differ", "warning", (), versions=versions)
+
+
+def _versions(runs: list[Run], key: str) -> list[Phrase]:
+    users: dict[str, dict[str, None]] = {}
+    for run in (run for run in runs if run.judge):
+        if run.judge.get(key) or key != "ragas_version":
+            users.setdefault(str(run.judge.get(key, "?")), {})[run.config] = None
+    return [phrase("findings.used_by", what=what, configs=list(by)) for what, by in users.items()]

@@ -1,0 +1,168 @@
+"""Is one configuration really ahead of another?"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from ragaskit.checks.finding import Finding, found
+from ragaskit.checks.noise import Noise
+from ragaskit.checks.pair import BLAMES, Pair
+from ragaskit.checks.panel import Panel, by_metric
+from ragaskit.stats import ALPHA, TOLERANCE
+from ragaskit.stats.intervals import Estimate, gains_to_lose, paired_difference
+from ragaskit.stats.power import Spread
+from ragaskit.stats.replays import Moments, rerun_z, two_sided_p
+from ragaskit.stats.robustness import fragility, holm
+
+Sides = tuple[Panel, Panel]
+
+DECIDED = ("supported", "this_set_only")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    metric: str
+    a: str
+    b: str
+    paired: int
+    verdict: str = "uncheckable"
+    delta: float = math.nan
+    low: float = math.nan  # intervals are not adjusted for the number of comparisons
+    high: float = math.nan
+    p: float = math.nan  # Holm-adjusted
+    p_raw: float = math.nan
+    p_filled: float = math.nan  # adjusted, with missing scores filled against the difference
+    p_rerun: float = math.nan  # adjusted and filled, for these questions alone
+    filled_low: float = math.nan  # the interval's ends with missing scores filled either way
+    filled_high: float = math.nan
+    negligible: bool = False
+    better: str | None = None  # the configuration that is ahead, by the metric's direction
+    in_questions: float = math.nan
+    in_steps: float = math.nan
+    in_noise: float = math.nan  # SDs of the difference between one run of each
+    fragility: int | None = None
+    gains_to_lose: int | None = None
+    detectable: float = math.nan
+    questions_needed: int | None = None
+    same_verdicts: bool = False
+    gained: int = 0
+    lost: int = 0
+    shared: int = 0
+    blame: Mapping[str, int] | None = None
+
+
+class _Test(NamedTuple):
+    estimate: Estimate
+    z: float
+
+
+def sides_of(panels: list[Panel], baseline: str | None) -> list[Sides]:
+    groups = by_metric(panels).values()
+    if baseline is None:
+        return [sides for peers in groups for sides in combinations(peers, 2)]
+    return [
+        (a, b) for peers in groups for a in peers for b in peers if a.config == baseline != b.config
+    ]
+
+
+def compare(
+    family: Sequence[Sides], noise: Mapping[Panel, Noise], margin: float
+) -> list[Comparison]:
+    """Compare each pair, allowing for how many pairs there are."""
+    raw = [_unadjusted(Pair.of(a, b), noise, margin) for a, b in family]
+    adjusted = (holm([getattr(row, name) for row in raw]) for name in ("p", "p_filled", "p_rerun"))
+    return [
+        _decided(replace(row, p=p, p_filled=p_filled, p_rerun=p_rerun))
+        for row, p, p_filled, p_rerun in zip(raw, *(ps.tolist() for ps in adjusted), strict=True)
+    ]
+
+
+def _decided(row: Comparison) -> Comparison:
+    if math.isnan(row.p):
+        return row
+    if row.p_filled < ALPHA:
+        return replace(row, verdict="supported")
+    if row.negligible:
+        return replace(row, verdict="equivalent")
+    return replace(row, verdict="this_set_only" if row.p_rerun < ALPHA else "inconclusive")
+
+
+def _test(pair: Pair, a: Moments, b: Moments) -> _Test:
+    a, b = a.take(pair.in_a), b.take(pair.in_b)
+    both = (a.n > 0) & (b.n > 0)
+    own = both & ~pair.shared
+    return _Test(paired_difference((b.means - a.means)[both]), rerun_z(a.take(own), b.take(own)))
+
+
+def spread_of(pair: Pair) -> Spread:
+    variance = float(pair.differences[pair.paired].var(ddof=1))
+    return Spread(variance, all_or_nothing=pair.a.all_or_nothing and pair.b.all_or_nothing)
+
+
+def _unadjusted(pair: Pair, noise: Mapping[Panel, Noise], margin: float) -> Comparison:
+    a, b, span = pair.a, pair.b, pair.a.metric.span
+    differences = pair.differences[pair.paired]
+    row = Comparison(a.metric.name, a.config, b.config, len(differences))
+    if row.paired < 2 or pair.judges_differ:
+        return row
+    seen = lowest = highest = _test(pair, a.moments, b.moments)
+    if a.gaps.any() or b.gaps.any():
+        lowest = _test(pair, a.filled(1), b.filled(0))
+        highest = _test(pair, a.filled(0), b.filled(1))
+    delta = float(differences.mean()) if abs(differences.mean()) > 1e-9 else 0.0
+    sign = 1 if delta >= 0 else -1
+    against = lowest if sign > 0 else highest
+    holds = sign * (against.estimate.low + against.estimate.high) > 0
+    behind, ahead = (a.means[pair.in_a][pair.paired], b.means[pair.in_b][pair.paired])[::sign]
+    reach = max(abs(end) for test in (seen, lowest, highest) for end in test.estimate[:2])
+    blamed = np.bincount(pair.blame[pair.changed], minlength=len(BLAMES))
+    sd, spread = math.hypot(noise[a].sd, noise[b].sd), spread_of(pair)
+    if math.isnan(sd):
+        # One judge is assumed, so a side with replays speaks for a side without.
+        sd = math.sqrt(2) * float(np.fmax(noise[a].sd, noise[b].sd))
+    return replace(
+        row,
+        delta=delta * span,
+        low=seen.estimate.low * span,
+        high=seen.estimate.high * span,
+        p=seen.estimate.p,
+        p_raw=seen.estimate.p,
+        p_filled=max(seen.estimate.p, against.estimate.p) if holds else 1.0,
+        p_rerun=two_sided_p(max(0, min(sign * seen.z, sign * against.z))),
+        filled_low=lowest.estimate.low * span,
+        filled_high=highest.estimate.high * span,
+        negligible=reach < margin,
+        better=(b if (delta > 0) != a.metric.lower_is_better else a).config if delta else None,
+        in_questions=delta * row.paired,
+        in_steps=delta * row.paired * max(a.grades, b.grades)
+        if a.grades and b.grades
+        else math.nan,
+        in_noise=abs(delta) * span / sd if sd > 0 else math.nan,
+        fragility=fragility(behind, ahead),
+        gains_to_lose=gains_to_lose(sign * differences) if seen.estimate.p < ALPHA else 0,
+        detectable=spread.detectable(row.paired) * span,
+        questions_needed=spread.questions_needed(abs(delta)) if abs(delta) > TOLERANCE else None,
+        same_verdicts=pair.same_verdicts,
+        gained=int(pair.gained.sum()),
+        lost=int(pair.lost.sum()),
+        shared=int(pair.shared.sum()),
+        blame={name: int(n) for name, n in zip(BLAMES, blamed, strict=True) if n},
+    )
+
+
+def regressions(compared: Mapping[Sides, Comparison]) -> Iterator[Finding]:
+    """Where a configuration is really behind the baseline, which is side `a`."""
+    for sides, row in compared.items():
+        # Many replays can make one question's loss certain, and it is still one question.
+        real = row.verdict == "supported" or (
+            row.verdict in DECIDED and abs(row.in_questions) > 1.001
+        )
+        if real and row.better == row.a:
+            pair = Pair.of(*sides)
+            facts = {"baseline": row.a, "delta": row.delta, "paired": row.paired}
+            key = f"regression.{row.verdict}"
+            yield found(key, "error", row.b, row.metric, pair.named(pair.lost), **facts)

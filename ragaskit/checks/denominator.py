@@ -1,0 +1,164 @@
+"""Check 1. How many questions is the mean really over?"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ragaskit import references
+from ragaskit.catalogue import ANSWER, CONTEXTS, ID, REFERENCE
+from ragaskit.checks.finding import Finding, found
+from ragaskit.checks.panel import Panel, Roster, by_roster
+from ragaskit.fingerprint import BLANK
+from ragaskit.stats import TOLERANCE, Flags
+from ragaskit.stats.intervals import mean_interval
+from ragaskit.study import Run
+from ragaskit.study.run import EXCLUDED, cause_phrase
+from ragaskit.wording import Phrase, phrase
+
+_REFUSAL = (
+    r"(?i)\b(i (do not|don't|cannot|can't|am unable)|i'm (sorry|unable)|not enough information|"
+    r"no (relevant )?information|does not (contain|mention|provide))|无法回答|不知道|没有(找到)?相关"
+)
+_EMPTY_INPUTS = {ANSWER: "empty_answer", CONTEXTS: "empty_retrieval", REFERENCE: "empty_reference"}
+
+
+@dataclass(frozen=True)
+class Denominator:
+    config: str
+    metric: str
+    questions: int
+    scored: int
+    excluded: int
+    missing: int
+    mean: float
+    low: float
+    high: float
+    floor: float  # the mean over every question asked, had each unscored one got the lowest score
+    ceiling: float
+
+
+def measure(panel: Panel) -> Denominator:
+    asked, scored = len(panel.roster), panel.count
+    excluded = int((~panel.ever_in_scope).sum())
+    total = panel.means[panel.scored].sum()
+    bounds = (total / asked, (total + asked - scored) / asked)
+    levels = map(panel.level, (panel.mean, *mean_interval(panel.means), *bounds))
+    counts = (asked, scored, excluded, asked - scored - excluded)
+    return Denominator(panel.config, panel.metric.name, *counts, *levels)
+
+
+def findings(panels: list[Panel]) -> Iterator[Finding]:
+    for panel in panels:
+        yield from _dropped_rows(panel)
+        yield from _suspect_scores(panel)
+    for roster, own in by_roster(panels).items():
+        yield from _empty_references(roster, own)
+        yield from _uneven_counts(roster)
+        yield from _doubtful_rows(roster)
+
+
+def causes(panel: Panel, run: Run) -> pd.Series:
+    """For each row with no score, the recorded cause, or else the likeliest one."""
+    missing = np.flatnonzero(np.isnan(panel.raw(run)))
+    likely = pd.Series("unknown", missing, "str")
+    if len(missing) and ANSWER in panel.metric.reads and ANSWER in run.rows:
+        refused = run.rows[ANSWER].iloc[missing].str.slice(0, 300).str.count(_REFUSAL) > 0
+        likely[refused & (panel.metric.lattice == "ratio")] = "refusal"
+    for name, cause in _EMPTY_INPUTS.items():
+        if name in panel.metric.reads and name in run.digests:
+            likely[run.digests[name][missing] == BLANK] = cause
+    if panel.metric.name in run.causes:
+        return run.causes[panel.metric.name].iloc[missing].astype("str").fillna(likely)
+    return likely
+
+
+def _ids(runs: list[Run], rows: list[Flags]) -> list[str]:
+    return [id_ for run, at in zip(runs, rows, strict=True) for id_ in run.rows[ID][at].tolist()]
+
+
+def _dropped_rows(panel: Panel) -> Iterator[Finding]:
+    missing = [np.isnan(panel.raw(run)) for run in panel.runs]
+    if not any(rows.any() for rows in missing):
+        return
+    why = Counter[str]()
+    for run in panel.runs:
+        why.update(causes(panel, run).value_counts().to_dict())
+    rows, gaps = sum(map(len, missing)), why.total()
+    total = sum(np.nansum(panel.raw(run)) for run in panel.runs)
+    yield found(
+        "rows_dropped.none" if gaps == rows else "rows_dropped",
+        "note" if all(cause.startswith(EXCLUDED) for cause in why) else "error",
+        panel.config,
+        panel.metric.name,
+        _ids(panel.runs, missing),
+        over=counts_phrase([panel]),
+        causes=[cause_phrase(cause) for cause, _ in why.most_common(3)],
+        floor=(total + gaps * panel.metric.low) / rows,
+        ceiling=(total + gaps * panel.metric.high) / rows,
+    )
+
+
+def counts_phrase(panels: list[Panel]) -> Phrase:
+    """Scored rows of all rows, run by run: `20 of 23`, or `12, 10, 12 of 25`."""
+    counts = [(int(run.scores[p.metric.name].count()), len(run)) for p in panels for run in p.runs]
+    counts = counts[:1] if len(set(counts)) == 1 else counts
+    if len({rows for _, rows in counts}) == 1:
+        return phrase("findings.of", scored=[scored for scored, _ in counts], rows=counts[0][1])
+    each = [phrase("findings.of", scored=[scored], rows=rows) for scored, rows in counts]
+    return phrase("findings.each", each=each)
+
+
+def _suspect_scores(panel: Panel) -> Iterator[Finding]:
+    where, metric = (panel.config, panel.metric.name), panel.metric
+    if ids := _ids(panel.runs, [panel.out_of_range(run) for run in panel.runs]):
+        yield found("score_out_of_range", "error", *where, ids, low=metric.low, high=metric.high)
+    if CONTEXTS in metric.reads and not metric.lower_is_better and metric.judged:
+        runs = [run for run in panel.runs if CONTEXTS in run.digests]
+        credited = [(r.digests[CONTEXTS] == BLANK) & (panel.raw(r) > TOLERANCE) for r in runs]
+        if ids := _ids(runs, credited):
+            yield found("empty_retrieval_scored", "error", *where, ids)
+
+
+def _empty_references(roster: Roster, panels: list[Panel]) -> Iterator[Finding]:
+    if not (ids := _ids(roster.runs, [run.empty_reference for run in roster.runs])):
+        return
+    effects, harmful = [], False
+    for panel in (panel for panel in panels if REFERENCE in panel.metric.reads):
+        given = np.concatenate([panel.raw(run)[run.empty_reference] for run in panel.runs])
+        known = given[~np.isnan(given)]
+        recorded = pd.concat([causes(panel, run) for run in panel.runs])
+        harmful |= len(given) > recorded.str.startswith(EXCLUDED).sum()
+        how = "dropped" if not len(known) else "zeros" if (known <= TOLERANCE).all() else "judged"
+        means = {"printed": pd.Series(panel.printed_means).mean(), "mean": panel.level(panel.mean)}
+        effects.append(phrase(f"findings.empty_reference.{how}", metric=panel.metric.name, **means))
+    effects = effects or [phrase("findings.empty_reference.unread")]
+    severity = "error" if harmful else "note"
+    yield found("empty_reference", severity, roster.config, None, ids, effects=effects)
+
+
+def _uneven_counts(roster: Roster) -> Iterator[Finding]:
+    for run in roster.runs:
+        counts = run.scores.count()
+        if counts[counts > 0].nunique() > 1:
+            over = [
+                phrase("findings.denominators_differ.part", n=n, metrics=list(metrics.index))
+                for n, metrics in counts[counts > 0].groupby(counts)
+            ]
+            yield found("denominators_differ", "warning", roster.config, over=over)
+            return
+
+
+def _doubtful_rows(roster: Roster) -> Iterator[Finding]:
+    runs = roster.runs
+    repeated = [(roster.count(run) > 1)[roster.places[run]] for run in runs]
+    if ids := _ids(runs, repeated):
+        run = next(run for run, rows in zip(runs, repeated, strict=True) if rows.any())
+        counts = {"rows": len(run), "distinct": np.count_nonzero(roster.count(run))}
+        yield found("duplicate_questions", "warning", roster.config, None, ids, **counts)
+    if ids := roster.named(references.says_no_answer(roster.column(REFERENCE))):
+        yield found("placeholder_reference", "warning", roster.config, None, ids)
+    if any(CONTEXTS in run.digests and (run.digests[CONTEXTS] == BLANK).all() for run in runs):
+        yield found("nothing_retrieved", "error", roster.config)

@@ -1,0 +1,183 @@
+"""Check 3. How far does the number move when nothing changed but the judge's dice?"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from ragaskit.checks.finding import Finding, found
+from ragaskit.checks.panel import Panel, agreed, by_metric, by_roster
+from ragaskit.stats import ALPHA, TOLERANCE, Floats
+from ragaskit.stats.replays import (
+    Moments,
+    disagreement,
+    replay_sd,
+    rerun_band,
+    rerun_z,
+    two_sided_p,
+)
+from ragaskit.study import Study
+
+
+@dataclass(frozen=True)
+class Noise:
+    config: str
+    metric: str
+    replays: int
+    basis: Literal["replays", "free_replays", "unmeasured", "deterministic"] = "unmeasured"
+    # Replays whose inputs differ measure the pipeline too; "unknown" when inputs were not saved.
+    source: Literal["judge", "pipeline", "unknown"] | None = None
+    repeated: int = 0  # questions that were scored more than once
+    sd: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    lowest_mean: float = math.nan
+    highest_mean: float = math.nan
+    band: float = math.nan  # how far two runs may differ
+    flip_rate: float = math.nan
+    flips: Sequence[str] = ()
+
+
+def measure(panels: list[Panel]) -> dict[Panel, Noise]:
+    noise = {}
+    for peers in by_metric(panels).values():
+        noise |= {panel: _from_replays(panel) for panel in peers}
+        if any(noise[panel].basis == "unmeasured" for panel in peers):
+            free = _from_free_replays(peers)
+            noise |= {p: free[p] for p in free if noise[p].basis == "unmeasured"}
+    return noise
+
+
+def _measured(panel: Panel, at: np.ndarray, repeated: Moments, flipped: Floats) -> Noise:
+    """`at` are the questions that were scored repeatedly, and `flipped` how often each differed."""
+    sd, low, high = (value * panel.metric.span for value in replay_sd(repeated, panel.count))
+    flips = panel.roster.named(at[flipped > 0])
+    return Noise(
+        panel.config, panel.metric.name, len(panel.runs), repeated=len(at),
+        sd=sd, low=low, high=high, flip_rate=float(flipped.mean()), flips=flips,
+    )  # fmt: skip
+
+
+def _from_replays(panel: Panel) -> Noise:
+    if not len(at := np.flatnonzero(panel.moments.n > 1)):
+        basis: Literal["unmeasured", "deterministic"]
+        basis = "unmeasured" if panel.metric.judged else "deterministic"
+        return Noise(panel.config, panel.metric.name, len(panel.runs), basis)
+    known = ~np.isnan(panel.scores)
+    flipped = disagreement(known.nonzero()[0], panel.scores[known], len(known))[at]
+    noise = _measured(panel, at, panel.moments.take(at), flipped)
+    means = Moments.of(panel.scores.T).means
+    same_inputs = panel.inputs is not None and bool(agreed(panel.inputs, known)[at].all())
+    band = rerun_band(noise.sd / panel.metric.span, panel.count, len(panel.runs), reruns=1)
+    return replace(
+        noise,
+        basis="replays",
+        source="judge" if same_inputs else "unknown" if panel.inputs is None else "pipeline",
+        lowest_mean=panel.level(np.nanmin(means)),
+        highest_mean=panel.level(np.nanmax(means)),
+        band=band * panel.metric.span,
+    )
+
+
+def _from_free_replays(peers: list[Panel]) -> dict[Panel, Noise]:
+    """Rows on which one judge saw the same inputs under several configurations are replays too."""
+    noise = {}
+    judges = {panel.judge for panel in peers} - {None}
+    for judge in judges or {None}:
+        panels = [p for p in peers if p.judge == judge or (p.judge is None and len(judges) == 1)]
+        noise |= _pooled([panel for panel in panels if panel.inputs is not None])
+    return noise
+
+
+def _pooled(panels: list[Panel]) -> dict[Panel, Noise]:
+    fresh = {panel: ~np.isnan(panel.scores) & ~panel.shared[:, None] for panel in panels}
+    if sum(cells.any() for cells in fresh.values()) < 2:
+        return {}
+    group, inputs = pd.factorize(np.concatenate([np.asarray(p.inputs)[fresh[p]] for p in panels]))
+    scores = np.concatenate([panel.scores[fresh[panel]] for panel in panels])
+    moments = Moments(*(np.bincount(group, scores**power).astype(float) for power in (0, 1, 2)))
+    if moments.n.max() < 2:
+        return {}
+    flipped = disagreement(group, scores, len(inputs))
+    ends = np.cumsum([cells.sum() for cells in fresh.values()])
+    noise = {}
+    for panel, own in zip(panels, np.split(group, ends[:-1]), strict=True):
+        if (twice := moments.n[own] > 1).any():
+            at, twins = fresh[panel].nonzero()[0][twice], own[twice]
+            measured = _measured(panel, at, moments.take(twins), flipped[twins])
+            noise[panel] = replace(measured, basis="free_replays", source="judge")
+    return noise
+
+
+def looks_cached(noises: Sequence[Noise]) -> bool:
+    """Whether one configuration's judged scores all repeated to the digit."""
+    measured = [noise for noise in noises if noise.repeated]
+    return bool(measured) and not any(noise.flips for noise in measured)
+
+
+def findings(study: Study, noise: dict[Panel, Noise]) -> Iterator[Finding]:
+    replayed = [panel for panel in noise if noise[panel].basis == "replays"]
+    for panel, measured in noise.items():
+        where = (panel.config, panel.metric.name)
+        if measured.basis == "unmeasured" and panel.count:
+            yield found("noise_unmeasured", "warning", *where)
+        if measured.source == "pipeline":
+            yield found("pipeline_noise", "note", *where)
+    for panel in replayed:
+        yield from _flips(panel, noise[panel])
+        yield from _drift(panel, tests=len(replayed))
+    for roster, panels in by_roster(list(noise)).items():
+        if looks_cached([noise[panel] for panel in panels if panel.metric.judged]):
+            yield found("replays_identical", "warning", roster.config)
+    yield from _contradictions(study)
+
+
+def _flips(panel: Panel, noise: Noise) -> Iterator[Finding]:
+    # A continuous score differs a little on every question, which singles out none of them.
+    if noise.flips and (panel.grades or noise.flip_rate < 0.5):
+        first = panel.scores[
+            np.argmax(np.fmax.reduce(panel.scores, 1) - np.fmin.reduce(panel.scores, 1) > TOLERANCE)
+        ]
+        scores = first[~np.isnan(first)]
+        usual = np.unique(scores.round(4), return_counts=True)[1].max()
+        yield found(
+            "verdict_flips.one" if len(noise.flips) == 1 else "verdict_flips",
+            "warning", panel.config, panel.metric.name, noise.flips,
+            odd=len(scores) - usual, replays=len(scores), lowest=noise.lowest_mean,
+            highest=noise.highest_mean, range=noise.highest_mean - noise.lowest_mean,
+        )  # fmt: skip
+
+
+def _drift(panel: Panel, tests: int) -> Iterator[Finding]:
+    """A shift common to a whole replay, which the spread within questions does not capture."""
+    scores = panel.scores[~np.isnan(panel.scores).any(1)]
+    if not len(scores):
+        return
+    means = scores.mean(0)
+    lowest, highest = (Moments.of(scores[:, [at]]) for at in (means.argmin(), means.argmax()))
+    # The two ends were picked from all pairs of replays, in all configurations and metrics.
+    if two_sided_p(rerun_z(lowest, highest)) * math.comb(len(means), 2) * tests < ALPHA:
+        a, b = (panel.runs[at].replay for at in (means.argmin(), means.argmax()))
+        gap = np.ptp(means) * panel.metric.span
+        yield found("replay_drift", "warning", panel.config, panel.metric.name, a=a, b=b, gap=gap)
+
+
+def _contradictions(study: Study) -> Iterator[Finding]:
+    runs = [run for run in study.runs if len(run.verdicts)]
+    if not runs:
+        return
+    keys = np.concatenate(
+        [study.keys[run][run.verdicts["row"].to_numpy(dtype=int)] for run in runs]
+    )
+    verdicts = study.verdicts.assign(key=keys).dropna(subset=["reason", "verdict"])
+    verdicts = verdicts[verdicts["reason"] != ""]
+    alike = verdicts.groupby(["key", "metric", "statement", "reason"], dropna=False)["verdict"]
+    torn = verdicts[alike.transform("nunique") > 1]
+    for (config, metric), rows in torn.groupby(["config", "metric"], sort=False):
+        first = rows.iloc[0]
+        quoted = {name: str(first[name])[:200] for name in ("statement", "reason")}
+        ids = rows["question_id"].tolist()
+        yield found("judge_contradiction", "warning", str(config), str(metric), ids, **quoted)

@@ -1,0 +1,117 @@
+"""What a study of a given size could show, from a pilot or from bare assumptions."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from ragaskit.checks.comparisons import spread_of
+from ragaskit.checks.evidence import Evidence
+from ragaskit.checks.pair import Pair
+from ragaskit.checks.panel import Panel, by_metric
+from ragaskit.errors import InputError
+from ragaskit.stats.power import Spread
+
+REPLAYS = (1, 2, 3, 4, 5)
+
+
+@dataclass(frozen=True)
+class Prospect:
+    """How one metric's differences are expected to vary, and how that is known."""
+
+    metric: str | None
+    spread: Spread
+    questions: int | None  # that there are now
+    basis: Literal["pair", "single", "assumed"]
+    noise_known: bool
+    span: float = 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class Outlook:
+    prospects: tuple[Prospect, ...]
+    gain: float
+    question_cost: float
+    replay_cost: float
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """By metric and number of replays: the questions needed, the cost, and today's reach."""
+        return pd.DataFrame([row for prospect in self.prospects for row in self.options(prospect)])
+
+    def options(self, prospect: Prospect) -> list[dict[str, object]]:
+        spread, asked, span = prospect.spread, prospect.questions, prospect.span
+        needed = {r: spread.questions_needed(self.gain / span, r) for r in REPLAYS}
+        # The questions that exist already have been paid for.
+        costs = {
+            r: max(n - (asked or 0), 0) * self.question_cost + n * r * self.replay_cost
+            for r, n in needed.items()
+        }
+        return [
+            {
+                "metric": prospect.metric,
+                "replays": r,
+                "questions": asked,
+                "detectable": spread.detectable(asked, r) * span if asked else None,
+                "questions_needed": needed[r],
+                "cost": costs[r],
+                "cheapest": r == min(costs, key=costs.__getitem__),
+            }
+            for r in REPLAYS
+        ]
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """By metric, replays and questions: the chance that the gain would be supported."""
+        rows = []
+        for prospect in self.prospects:
+            gain, spread = self.gain / prospect.span, prospect.spread
+            most = max(2 * spread.questions_needed(gain), prospect.questions or 0)
+            sizes = np.unique(np.linspace(5, most, 60).astype(int)).tolist()
+            rows += [
+                (prospect.metric, r, n, spread.power(gain, n, r)) for r in REPLAYS for n in sizes
+            ]
+        return pd.DataFrame(rows, columns=["metric", "replays", "questions", "power"])
+
+
+def assumed(
+    gain: float, questions: int | None, changed: float | None, flip_rate: float | None
+) -> Prospect:
+    """All-or-nothing scores, of which the share `changed` really differ between configurations."""
+    between_questions = max(changed or 0, gain) - gain**2
+    # A question that flips between two replays with chance f has variance f/2, on each side.
+    spread = Spread(between_questions, flip_rate or 0.0, all_or_nothing=True)
+    return Prospect(None, spread, questions, "assumed", flip_rate is not None)
+
+
+def from_pilot(evidence: Evidence, questions: int | None) -> tuple[Prospect, ...]:
+    usable = [panel for panel in evidence.panels if panel.count > 1]
+    if not usable:
+        raise InputError("a pilot needs at least two scored questions")
+    return tuple(_prospect(evidence, peers, questions) for peers in by_metric(usable).values())
+
+
+def _prospect(evidence: Evidence, peers: list[Panel], questions: int | None) -> Prospect:
+    first, span = peers[0], peers[0].metric.span
+    noises = [(evidence.replayed[panel].sd / span) ** 2 * panel.count for panel in peers]
+    known = [noise for noise in noises if not np.isnan(noise)]
+    judge = float(np.mean(known)) if known else 0.0
+    pairs = [
+        Pair.of(*sides)
+        for sides, row in evidence.compared.items()
+        if sides[0] in peers and row.verdict != "uncheckable"
+    ]
+    if pairs:
+        parts = [
+            spread_of(p).between_questions - judge * (1 / len(p.a.runs) + 1 / len(p.b.runs))
+            for p in pairs
+        ]
+        between, first = float(np.mean(parts)), pairs[0].a
+    else:
+        # With one configuration, suppose that the other's scores correlate with it at 0.5.
+        between = float(first.means[first.scored].var(ddof=1)) - judge / len(first.runs)
+    spread = Spread(max(between, 0), 2 * judge, first.all_or_nothing)
+    basis: Literal["pair", "single"] = "pair" if pairs else "single"
+    noise_known = bool(known) or not first.metric.judged
+    return Prospect(first.metric.name, spread, questions or first.count, basis, noise_known, span)

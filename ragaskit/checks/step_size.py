@@ -1,0 +1,74 @@
+"""Check 2. How many questions is a difference, and how many digits does a mean deserve?"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from ragaskit.catalogue import REFERENCE
+from ragaskit.checks.finding import Finding, found
+from ragaskit.checks.panel import Panel
+from ragaskit.references import compound_points
+from ragaskit.stats.intervals import deserved_decimals, mean_interval
+
+_TOO_FEW_TO_TELL = 5
+_COARSE = 0.01  # a step that shows in the two decimals that people quote
+
+
+@dataclass(frozen=True)
+class Step:
+    config: str
+    metric: str
+    all_or_nothing: bool
+    grades: int | None  # a question's score moves by 1/grades at the finest; None if continuous
+    step: float  # the least that one changed verdict moves a run's mean
+    question: float  # how far one whole question moves it
+    decimals: int
+    statements: float  # per question, where the judge's verdicts were recorded
+
+
+def measure(panel: Panel) -> Step:
+    statements = _statements(panel)
+    grades = panel.grades
+    if grades and panel.metric.lattice == "ratio":
+        # A score of 1 may be 3 verdicts of 3, which only the judge's record can tell.
+        recorded = int(statements.max()) if len(statements) else 1
+        grades = panel.metric.grades or max(grades, recorded)
+    question = panel.metric.span / panel.count if panel.count else math.nan
+    return Step(
+        panel.config,
+        panel.metric.name,
+        panel.all_or_nothing,
+        grades,
+        question / grades if grades else math.nan,
+        question,
+        deserved_decimals(*map(panel.level, mean_interval(panel.means))),
+        float(statements.mean()) if len(statements) else math.nan,
+    )
+
+
+def _statements(panel: Panel) -> pd.Series:
+    """The number of verdicts behind each score."""
+    recorded = (run.verdicts for run in panel.runs if len(run.verdicts))
+    counts = [v.loc[v["metric"] == panel.metric.name, "row"].value_counts() for v in recorded]
+    return pd.concat(counts) if counts else pd.Series([], dtype=int)
+
+
+def findings(panels: list[Panel]) -> Iterator[Finding]:
+    points = cache(compound_points)  # configurations mostly have the same references
+    for panel in panels:
+        if not panel.all_or_nothing or panel.count < _TOO_FEW_TO_TELL or panel.metric.grades == 1:
+            continue
+        where, question = (panel.config, panel.metric.name), panel.metric.span / panel.count
+        coarse = 1 / panel.count >= _COARSE and panel.metric.lattice == "ratio"
+        severity = "warning" if coarse else "note"
+        yield found("all_or_nothing", severity, *where, question=question, scored=panel.count)
+        if panel.metric.name == "context_recall":
+            texts = panel.roster.column(REFERENCE).fillna("").tolist()
+            compound = panel.scored & np.array([bool(points(text)) for text in texts])
+            if ids := panel.roster.named(compound):
+                parts = len(points(texts[compound.argmax()]))
+                yield found("compound_references", "note", *where, ids, first=ids[0], parts=parts)

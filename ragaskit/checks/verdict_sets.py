@@ -1,0 +1,131 @@
+"""Check 4. Do the same questions pass before and after, and what changed those that do not?"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ragaskit import fingerprint
+from ragaskit.catalogue import CONTEXTS
+from ragaskit.checks.comparisons import Comparison, Sides
+from ragaskit.checks.finding import Finding, found
+from ragaskit.checks.pair import BLAMES, Pair
+from ragaskit.checks.panel import Panel, agreed, by_metric
+from ragaskit.stats import TOLERANCE
+
+OUTCOMES = ("full", "partial", "zero", "missing", "excluded")
+
+
+@dataclass(frozen=True)
+class VerdictSets:
+    """The sizes of one run's sets. Full is the best score, also where lower is better."""
+
+    config: str
+    replay: int
+    metric: str
+    full: int
+    partial: int
+    zero: int
+    missing: int
+    excluded: int
+
+
+def _outcomes(panel: Panel) -> np.ndarray:
+    """Places in OUTCOMES by question and replay, and -1 where a replay did not ask."""
+    asked = np.column_stack([panel.roster.count(run) > 0 for run in panel.runs])
+    sets = [panel.full, panel.zero, ~np.isnan(panel.scores), panel.gaps, asked]
+    return np.select(sets, [0, 2, 1, 3, 4], -1)
+
+
+def measure(panel: Panel) -> Iterator[VerdictSets]:
+    for run, column in zip(panel.runs, _outcomes(panel).T, strict=True):
+        sizes = np.bincount(column[column >= 0], minlength=len(OUTCOMES)).tolist()
+        yield VerdictSets(panel.config, run.replay, panel.metric.name, *sizes)
+
+
+def outcome_table(panel: Panel) -> pd.DataFrame:
+    outcomes = _outcomes(panel)
+    replay, question = np.nonzero(outcomes.T >= 0)
+    return pd.DataFrame({
+        "config": panel.config,
+        "replay": np.array([run.replay for run in panel.runs])[replay],
+        "metric": panel.metric.name,
+        "question_id": panel.roster.ids.array[question],
+        "question_key": panel.roster.keys[question],
+        "score": panel.metric.low + panel.scores[question, replay] * panel.metric.span,
+        "outcome": pd.Categorical.from_codes(outcomes[question, replay], pd.Index(OUTCOMES)),
+    })  # fmt: skip
+
+
+def change_table(pair: Pair) -> pd.DataFrame:
+    changed, metric = pair.changed, pair.a.metric
+    return pd.DataFrame({
+        "metric": metric.name,
+        "a": pair.a.config,
+        "b": pair.b.config,
+        "question_id": pd.array(pair.named(changed), dtype="str"),
+        "score_a": metric.low + pair.a.means[pair.in_a[changed]] * metric.span,
+        "score_b": metric.low + pair.b.means[pair.in_b[changed]] * metric.span,
+        "change": np.where(pair.lost[changed], "lost", "gained"),
+        "blame": pd.Categorical.from_codes(pair.blame[changed], pd.Index(BLAMES)),
+    })  # fmt: skip
+
+
+def findings(
+    panels: list[Panel], compared: Mapping[Sides, Comparison], baseline: str | None
+) -> Iterator[Finding]:
+    for peers in by_metric(panels).values():
+        yield from _judge_alone(peers)
+        yield from _same_passes(peers)
+    for (a, b), row in compared.items():
+        if abs(row.delta) < TOLERANCE / 2 and row.gained and row.lost:
+            pair = Pair.of(a, b)
+            facts = {
+                "mean": a.level(a.means[pair.in_a[pair.paired]].mean()),
+                "gained": row.gained,
+                "lost": row.lost,
+            }
+            ids = pair.named(pair.changed)
+            yield found("equal_means", "warning", (row.a, row.b), row.metric, ids, **facts)
+        # With no judge, every loss is real, so the first configuration serves as the baseline.
+        watched = baseline or (not a.metric.judged and a.config == panels[0].config)
+        if watched and row.lost and a.grades and b.grades:
+            pair = Pair.of(a, b)
+            yield found("questions_lost", "note", row.b, row.metric, pair.named(pair.lost), a=row.a)
+
+
+def _judge_alone(peers: list[Panel]) -> Iterator[Finding]:
+    """Configurations that gave the metric the very same inputs, and still got different means."""
+    groups: dict[tuple[str, str | None], list[Panel]] = {}
+    for panel in peers if len(peers) > 1 else []:
+        if panel.inputs is not None and panel.count and panel.metric.judged:
+            inputs = agreed(panel.inputs, panel.in_scope)[panel.ever_in_scope]
+            if inputs.all():
+                groups.setdefault((fingerprint.of_rows(inputs), panel.judge), []).append(panel)
+    for alike in groups.values():
+        first, means = alike[0], [panel.level(panel.mean) for panel in alike]
+        if max(means) - min(means) > TOLERANCE:
+            stage = "retrieval" if CONTEXTS in first.metric.reads else "answers"
+            yield found(
+                f"judge_only.{stage}", "warning", [panel.config for panel in alike], first.metric.name,
+                fingerprint=first.runs[0].fingerprints[stage], lowest=min(means), highest=max(means),
+            )  # fmt: skip
+
+
+def _same_passes(peers: list[Panel]) -> Iterator[Finding]:
+    groups: dict[bytes, list[Panel]] = {}
+    for panel in peers if len(peers) > 1 else []:
+        always = panel.times_full == len(panel.runs)
+        # Scores that came from shared replies agree by construction.
+        if (
+            panel.grades
+            and always.any()
+            and not panel.times_full[~always].any()
+            and not panel.shared[always].all()
+        ):
+            groups.setdefault(np.sort(panel.roster.keys[always]).tobytes(), []).append(panel)
+    for alike in (group for group in groups.values() if len(group) > 1):
+        ids = alike[0].roster.named(alike[0].times_full > 0)
+        configs = [panel.config for panel in alike]
+        yield found("same_verdicts", "note", configs, alike[0].metric.name, ids)

@@ -1,0 +1,1 @@
+"""The checks' evidence put into words: the Report, single checks and plans."""

@@ -1,0 +1,114 @@
+"""A report as plain data, for JSON."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ragaskit.catalogue import REFERENCE
+from ragaskit.checks.evidence import CHECKS, Evidence
+from ragaskit.checks.finding import SEVERITIES
+from ragaskit.report import conclusion, erratum, findings, record
+from ragaskit.study import Run
+from ragaskit.wording import Wording
+
+FORMAT = 1
+CLAIM_FIELDS = [
+    "text", "source", "kind", "metric", "config", "value", "a", "b", "questions", "measured",
+    "verdict", "cause", "remedy", "problem", "evidence", "impact", "cite_as",
+]  # fmt: skip
+_FINDING_FIELDS = ["code", "severity", "config", "configs", "metric", "questions", "message"]
+
+
+def as_dict(evidence: Evidence, request: record.Request, say: Wording) -> dict[str, Any]:
+    tables = ("levels", "steps", "noise", "verdict_sets", "comparisons")
+    return {
+        "format": FORMAT,
+        "conclusion": [point.text for point in conclusion.points(evidence, say)],
+        "runs": [plain(_run(run)) for run in evidence.study.runs],
+        **{name: records(getattr(evidence, name)) for name in tables},
+        "claims": plain(claims(evidence, say)),
+        "findings": records(finding_table(evidence, CHECKS, say)),
+        "record": record.as_dict(evidence.study, request, say),
+    }
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return [plain(row) for row in table.to_dict("records")]
+
+
+def plain(value: Any) -> Any:
+    """Python's own types, with None for NaN."""
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        # Lists of ids can be very long, and are plain already.
+        return list(value) if value and isinstance(value[0], str) else [plain(v) for v in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def finding_table(evidence: Evidence, checks: Sequence[str], say: Wording) -> pd.DataFrame:
+    found = [finding for check in checks for finding in evidence.findings_of(check)]
+    rows = [
+        (
+            f.code, f.severity, f.configs[0] if len(f.configs) == 1 else None, list(f.configs),
+            f.metric, list(f.questions), findings.message(f, say),
+        )
+        for f in sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
+    ]  # fmt: skip
+    return pd.DataFrame(rows, columns=_FINDING_FIELDS)
+
+
+def claims(evidence: Evidence, say: Wording) -> list[dict[str, Any]]:
+    rows = []
+    for ruling in evidence.rulings:
+        claim, level = ruling.claim, len(ruling.claim.quotes) == 1
+        first, last = claim.quotes[0], claim.quotes[-1]
+        rows.append({
+            "text": claim.text,
+            "source": claim.source,
+            "kind": "level" if level else "comparison",
+            "metric": claim.metric,
+            "config": (first.config or first.label) if level else None,
+            "value": first.number.text if level else None,
+            "a": None if level else first.config or first.label,
+            "b": None if level else last.config or last.label,
+            "questions": claim.questions,
+            "measured": ruling.measured,
+            "verdict": ruling.verdict,
+            "cause": ruling.cause,
+            "remedy": ruling.remedy,
+            "problem": say(ruling.problem),
+            "evidence": say.sentences(*ruling.evidence),
+            "impact": erratum.impact(ruling, say),
+            "cite_as": say(ruling.cite_as) if ruling.cite_as else None,
+        })  # fmt: skip
+    return rows
+
+
+def _run(run: Run) -> dict[str, Any]:
+    return {
+        "config": run.config,
+        "replay": run.replay,
+        "rows": len(run),
+        "empty_references": run.empty_reference.sum() if REFERENCE in run.rows else None,
+        "fingerprints": run.fingerprints,
+        "metrics": [
+            {
+                "metric": metric,
+                "column": run.origin.columns.get(metric, metric),
+                "scored": run.scores[metric].count(),
+                "mean": run.scores[metric].mean(),
+            }
+            for metric in run.scores.columns
+        ],
+        "file": run.origin.path.as_posix() if run.origin.path else None,
+        "columns": run.origin.columns,
+        "ignored": run.origin.ignored,
+        "judge": run.judge,
+        "settings": run.settings,
+    }

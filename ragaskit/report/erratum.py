@@ -1,0 +1,110 @@
+"""The erratum: what was published, what the evidence shows, and what may be cited."""
+
+from collections.abc import Iterator, Sequence
+
+from ragaskit.checks.claims import Ruling
+from ragaskit.checks.evidence import Evidence
+from ragaskit.render.blocks import Block, Card, Fold, Heading, Paragraph, Table, Tone
+from ragaskit.wording import Wording, phrase
+
+_ORDER = ("withdraw", "correct", "relabel", "recount", "qualify")
+_MOST_CARDS = 8
+
+
+def blocks(evidence: Evidence, say: Wording) -> Iterator[Block]:
+    rulings = evidence.rulings
+    flawed = sorted(
+        (r for r in rulings if r.remedy in _ORDER), key=lambda r: _ORDER.index(r.remedy)
+    )
+    if flawed:
+        yield Heading(say("erratum.heading"))
+        yield from _corrections(flawed, say)
+    if unknown := [ruling for ruling in rulings if ruling.remedy == "unknown"]:
+        yield Heading(say("erratum.uncheckable"))
+        yield from _uncheckable(unknown, say)
+    if evidence.published and (flawed or len(unknown) < len(rulings)):
+        yield Heading(say("erratum.stands"))
+        yield from _standing(rulings, say)
+
+
+def impact(ruling: Ruling, say: Wording) -> str:
+    """Whether the conclusion changes, or only the digits."""
+    far_off = ruling.remedy == "correct" and ruling.verdict == "contradicted"
+    return say(f"erratum.impact.{'replace' if far_off else ruling.remedy}")
+
+
+def _published(ruling: Ruling, say: Wording) -> str:
+    claim = ruling.claim
+    return say("erratum.quoted_at" if claim.source else "erratum.quoted", **vars(claim))
+
+
+def _card(ruling: Ruling, say: Wording) -> Card:
+    claim = ruling.claim
+    sides = [" ".join(filter(None, [q.config or q.label, q.number.text])) for q in claim.quotes]
+    verdict, remedy = (
+        phrase(f"erratum.verdict.{ruling.verdict}"),
+        phrase(f"erratum.remedy.{ruling.remedy}"),
+    )
+    title = say(
+        "erratum.title",
+        metric=claim.metric,
+        sides=" → ".join(sides),
+        verdict=verdict,
+        remedy=remedy,
+    )
+    texts = {
+        "published": _published(ruling, say),
+        "wrong": say(ruling.problem),
+        "evidence": say.sentences(*ruling.evidence),
+        "instead": say(ruling.cite_as) if ruling.cite_as else "",
+        "impact": impact(ruling, say),
+    }
+    tone: Tone = "error" if ruling.failed else "warning"
+    return Card(tone, title, fields=[(say(f"erratum.field.{k}"), v) for k, v in texts.items() if v])
+
+
+def _corrections(flawed: Sequence[Ruling], say: Wording) -> Iterator[Block]:
+    if len(flawed) <= _MOST_CARDS:
+        yield from (_card(ruling, say) for ruling in flawed)
+        return
+    # A long table of results tends to repeat one mistake: show each kind once, and list the rest.
+    examples = {(r.verdict, r.cause): r for r in reversed(flawed)}
+    rest = [ruling for ruling in flawed if ruling is not examples[ruling.verdict, ruling.cause]]
+    yield from (
+        _card(ruling, say) for ruling in flawed if ruling is examples[ruling.verdict, ruling.cause]
+    )
+    rows = [[r.claim.text, say(r.problem), say(r.cite_as) if r.cite_as else ""] for r in rest]
+    yield Table([say(f"erratum.field.{name}") for name in ("published", "wrong", "instead")], rows)
+    yield Fold(say("erratum.in_full", n=len(rest)), lambda: [_card(ruling, say) for ruling in rest])
+
+
+def _uncheckable(rulings: Sequence[Ruling], say: Wording) -> Iterator[Block]:
+    groups: dict[str, list[Ruling]] = {}
+    for ruling in rulings:
+        groups.setdefault(say(ruling.problem), []).append(ruling)
+    for problem, group in groups.items():
+        hints = [[say(hint) for hint in ruling.evidence] for ruling in group]
+        common = [hint for hint in hints[0] if all(hint in others for others in hints)]
+        lines = [
+            say.sentences(_published(ruling, say), *(hint for hint in own if hint not in common))
+            for ruling, own in zip(group, hints, strict=True)
+        ]
+        fields = [(say("erratum.field.evidence"), say.sentences(*common))] if common else []
+        yield Card("warning", problem, list(dict.fromkeys(lines)), fields)
+
+
+def _standing(rulings: Sequence[Ruling], say: Wording) -> Iterator[Block]:
+    kept = [ruling for ruling in rulings if ruling.remedy == "keep"]
+    if kept:
+        rows = [
+            [_published(r, say), say(f"erratum.verdict.{r.verdict}"), say(r.cite_as or r.problem)]
+            for r in kept
+        ]
+        yield Table(say.template("erratum.standing_header"), rows)
+    else:
+        yield Paragraph(say("erratum.none_stands"))
+    corrected = [
+        say(r.cite_as) for r in rulings if r.failed and r.cite_as and len(r.claim.quotes) == 1
+    ]
+    if corrected and len(corrected) <= _MOST_CARDS:
+        yield Card("good", say("erratum.cite_as"), list(dict.fromkeys(corrected)))

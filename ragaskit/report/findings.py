@@ -1,0 +1,76 @@
+"""Findings in words, with those that say the same thing said once."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ragaskit.checks.finding import Finding
+from ragaskit.render.blocks import Block, Card, Fold, Paragraph
+from ragaskit.wording import Wording
+
+_MOST_LINES = 5
+
+
+@dataclass
+class Line:
+    """One detail, and every configuration and metric that it is true of."""
+
+    first: Finding
+    configs: list[str]
+    metrics: list[str]
+
+    def text(self, say: Wording) -> str:
+        key = "both" if self.metrics else "configs"
+        where = say(f"findings.where.{key}", configs=self.configs, metrics=self.metrics)
+        detail = say(self.first.detail)
+        return say("common.labelled", label=where, text=detail) if self.configs else detail
+
+
+def message(finding: Finding, say: Wording) -> str:
+    """What is wrong, on which questions, and what to do."""
+    line = Line(finding, list(finding.configs), [finding.metric] if finding.metric else [])
+    return say.sentences(line.text(say), say(f"findings.{finding.code}.action"))
+
+
+def by_code(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
+    groups: dict[str, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(finding.code, []).append(finding)
+    return groups
+
+
+def merged(findings: Sequence[Finding], gist: Callable[[Finding], str]) -> list[Line]:
+    """One line for the findings that have the same `gist`, wherever that stays true."""
+    across_configs: dict[tuple[object, ...], Line] = {}
+    for finding in findings:
+        # A finding about a pair or a group is about that group, and joins no other.
+        group = finding.configs if len(finding.configs) > 1 else None
+        metrics = [finding.metric] if finding.metric else []
+        key = (gist(finding), finding.metric, group)
+        line = across_configs.setdefault(key, Line(finding, [], metrics))
+        line.configs += [config for config in finding.configs if config not in line.configs]
+    lines: dict[tuple[object, ...], Line] = {}
+    for (said, *_), line in across_configs.items():
+        kept = lines.setdefault((said, *line.configs), line)
+        if kept is not line:
+            kept.metrics += line.metrics
+    return list(lines.values())
+
+
+def cards(findings: Sequence[Finding], say: Wording) -> Iterator[Block]:
+    for code, group in by_code(findings).items():
+        lines = [line.text(say) for line in merged(group, lambda finding: say(finding.detail))]
+        title = say(f"findings.{code}.title")
+        shown, rest = (
+            (lines, [])
+            if len(lines) <= _MOST_LINES + 1
+            else (lines[:_MOST_LINES], lines[_MOST_LINES:])
+        )
+        more = [say("findings.more", n=len(rest))] if rest else []
+        action = (say("findings.what_to_do"), say(f"findings.{code}.action"))
+        yield Card(group[0].severity, title, shown + more, [action])
+        if rest:
+            yield _folded(say("findings.rest", title=title, n=len(rest)), rest)
+
+
+def _folded(title: str, lines: list[str]) -> Fold:
+    return Fold(title, lambda: [Paragraph(line) for line in lines])

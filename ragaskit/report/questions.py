@@ -1,0 +1,69 @@
+"""Per-question evidence, folded away: the questions whose scores differ or are missing."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from ragaskit.catalogue import QUESTION
+from ragaskit.checks.evidence import Evidence
+from ragaskit.checks.pair import common_places
+from ragaskit.checks.panel import Panel, by_metric
+from ragaskit.render.blocks import Block, Fold, Paragraph, Table, excerpt
+from ragaskit.stats import TOLERANCE
+from ragaskit.wording import Wording
+
+_MOST_QUESTIONS = 200
+_MOST_CELLS = 4000  # per metric, so that the page stays small however many runs there are
+
+
+def folds(evidence: Evidence, say: Wording) -> Iterator[Fold]:
+    for metric, peers in by_metric(evidence.panels).items():
+        yield Fold(say("tables.questions.title", metric=metric), partial(_tables, peers, say))
+
+
+def _tables(peers: list[Panel], say: Wording) -> list[Block]:
+    """A table for each test set: configurations with no question in common stand apart."""
+    blocks: list[Block] = []
+    while peers:
+        related = [p for p in peers if len(common_places(peers[0].roster, p.roster)[0])]
+        blocks += _table(related, say)
+        peers = [panel for panel in peers if panel not in related]
+    return blocks
+
+
+def _table(panels: list[Panel], say: Wording) -> list[Block]:
+    roster = panels[0].roster
+    columns, names = [], []
+    for panel in panels:
+        here, there = common_places(roster, panel.roster)
+        scores = np.full((len(roster), len(panel.runs)), np.nan)
+        scores[here] = panel.metric.low + panel.scores[there] * panel.metric.span
+        columns.append(scores)
+        names += (
+            [f"{panel.config} #{run.replay}" for run in panel.runs]
+            if panel.runs[1:]
+            else [panel.config]
+        )
+    scores = np.hstack(columns)
+    spread = np.nan_to_num(np.fmax.reduce(scores, 1) - np.fmin.reduce(scores, 1))
+    shortfall = np.nan_to_num(1 - np.fmin.reduce(panels[0].merit, 1))
+    order = np.lexsort((-shortfall, -(spread / TOLERANCE).round(), ~np.isnan(scores).any(1)))
+    shown = order[: min(_MOST_QUESTIONS, _MOST_CELLS // len(names))]
+    texts = roster.column(QUESTION).iloc[shown]
+    rows = [
+        [
+            id_,
+            "" if pd.isna(text) else excerpt(text, 100),
+            *(say.format_field(s, ".2f") for s in row),
+        ]
+        for id_, text, row in zip(roster.named(shown), texts, scores[shown].tolist(), strict=True)
+    ]
+    legend = say(
+        "tables.questions.legend", shown=len(shown), total=len(roster), config=roster.config
+    )
+    return [
+        Table([*say.template("tables.questions.header"), *names], rows),
+        Paragraph(legend, muted=True),
+    ]

@@ -1,0 +1,158 @@
+"""What was read as what, and all that it takes to make the report again."""
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ragaskit
+from ragaskit import fingerprint
+from ragaskit.catalogue import METRICS
+from ragaskit.checks.evidence import MARGIN, Evidence
+from ragaskit.render.blocks import Block, Card, Code, Fold, Heading, Paragraph, Table
+from ragaskit.study import Run, Study
+from ragaskit.wording import Wording, phrase
+
+_MOST_ROWS = 12
+
+
+@dataclass
+class Request:
+    """What `audit` was asked, besides the study."""
+
+    claims: Sequence[str | Path]
+    documents: Sequence[Path]
+    baseline: str | None
+    labels: Mapping[str, str]
+    margin: float
+    lang: str
+
+    def __post_init__(self) -> None:
+        # Hashed now, as the author may be about to correct the document.
+        self.hashes = {path: fingerprint.of_file(path) for path in self.documents}
+
+    def command(self, study: Study, lang: str) -> str | None:
+        """None when the rows came from memory, which no command could read again."""
+        if study.runs and not study.arguments:
+            return None
+        words = ["ragaskit", "audit", *study.arguments]
+        for claim in self.claims:
+            is_document = any(Path(claim).expanduser() == path for path in self.documents)
+            words += (
+                ["--claims", Path(claim).as_posix()] if is_document else ["--claim", str(claim)]
+            )
+        for label, config in self.labels.items():
+            words += ["--label", f"{label}={config}"]
+        words += ["--baseline", self.baseline] if self.baseline else []
+        words += ["--margin", str(self.margin)] if self.margin != MARGIN else []
+        return shlex.join([*words, *(["--lang", lang] if lang != "en" else [])])
+
+
+def as_dict(study: Study, request: Request, say: Wording) -> dict[str, Any]:
+    hashes = {run.origin.path: run.origin.sha256 for run in study.runs if run.origin.path}
+    return {
+        "ragaskit": ragaskit.__version__,
+        "command": request.command(study, say.lang),
+        "files": [
+            {"path": path.as_posix(), "sha256": sha256}
+            for path, sha256 in (hashes | request.hashes).items()
+        ],
+        "baseline": request.baseline,
+        "margin": request.margin,
+        "notes": [say(note) for note in study.notes],
+    }
+
+
+def blocks(evidence: Evidence, request: Request, say: Wording) -> Iterator[Block]:
+    study, record = evidence.study, as_dict(evidence.study, request, say)
+    if study.runs:
+        yield Heading(say("record.read"))
+        yield from _readings(study, say)
+    yield Heading(say("record.heading"))
+    runs = [
+        [
+            run.config,
+            str(run.replay),
+            f"{len(run):,}",
+            *(f or "–" for f in run.fingerprints.values()),
+        ]
+        for run in study.runs
+    ]
+    yield from _listed("runs", runs, say)
+    yield from _listed(
+        "files", [[file["path"], file["sha256"][:16]] for file in record["files"]], say
+    )
+    yield from _judges(study, say)
+    key = "record.command" if record["command"] else "record.no_command"
+    yield Paragraph(say(key, version=record["ragaskit"]))
+    if record["command"]:
+        yield Code(record["command"])
+
+
+def _listed(name: str, rows: list[list[str]], say: Wording) -> Iterator[Block]:
+    table = Table(say.template(f"record.{name}.header"), rows)
+    if rows:
+        yield (
+            table if len(rows) <= _MOST_ROWS else Fold(say(f"record.{name}.title"), lambda: [table])
+        )
+
+
+def _reading(run: Run, study: Study, say: Wording) -> tuple[tuple[str, str], ...]:
+    def as_(name: str) -> str:
+        column = run.origin.columns.get(name, name)
+        return name if column == name else f"{column} → {name}"
+
+    inputs = [
+        as_(name)
+        for name in run.origin.columns
+        if name not in study.metrics and name not in METRICS
+    ]
+    custom = [
+        phrase("record.custom_lower" if metric.lower_is_better else "record.custom", **vars(metric))
+        for name, metric in study.metrics.items()
+        if name in run.scores and name not in METRICS
+    ]
+    texts = {
+        "inputs": say.format_field(inputs, ""),
+        "scores": say.format_field([as_(name) for name in run.scores.columns], ""),
+        "ignored": say.format_field(run.origin.ignored, ""),
+        "notes": say.sentences(*run.origin.notes, *custom),
+    }
+    return tuple((say(f"record.field.{name}"), text) for name, text in texts.items() if text)
+
+
+def _readings(study: Study, say: Wording) -> Iterator[Block]:
+    alike: dict[tuple[tuple[str, str], ...], dict[str, None]] = {}
+    for run in study.runs:
+        alike.setdefault(_reading(run, study, say), {})[run.config] = None
+    for fields, configs in alike.items():
+        yield Card("note", say.format_field(list(configs), "few"), fields=fields)
+
+
+def _judges(study: Study, say: Wording) -> Iterator[Block]:
+    def shown(facts: Mapping[str, Any]) -> str:
+        flat = {
+            k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False, default=str)
+            for k, v in facts.items()
+        }
+        return say.format_field([f"{name}={value}" for name, value in flat.items()], "")
+
+    for name in ("judge", "settings"):
+        users: dict[str, dict[str, None]] = {}
+        for run in study.runs:
+            # Token counts differ from run to run, and are in the JSON.
+            facts = {
+                k: v for k, v in getattr(run, name).items() if k not in ("tokens", "prompt_hashes")
+            }
+            if facts:
+                users.setdefault(shown(facts), {})[run.config] = None
+        yield from _listed(
+            name, [[say.format_field(list(by), "few"), what] for what, by in users.items()], say
+        )
+    if any(
+        not run.judge and any(study.metrics[m].judged for m in run.scores.columns)
+        for run in study.runs
+    ):
+        yield Paragraph(say("record.judge_assumed"))

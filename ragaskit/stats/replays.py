@@ -1,0 +1,79 @@
+"""Would a rerun on these questions show it? The noise between replays."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ragaskit.stats import TOLERANCE, Floats, Z
+from ragaskit.stats.intervals import mean_interval
+
+
+class Moments(NamedTuple):
+    """Per question: how many scores it has, their sum, and the sum of their squares."""
+
+    n: Floats
+    total: Floats
+    squares: Floats
+
+    @classmethod
+    def of(cls, scores: Floats) -> "Moments":
+        """From a table with a row per question and a column per replay."""
+        known = ~np.isnan(scores)
+        zeroed = np.where(known, scores, 0.0)
+        return cls(known.sum(1, dtype=float), zeroed.sum(1), np.square(zeroed).sum(1))
+
+    def take(self, at: np.ndarray) -> "Moments":
+        return Moments(self.n[at], self.total[at], self.squares[at])
+
+    @property
+    def means(self) -> Floats:
+        return self.total / np.where(self.n > 0, self.n, np.nan)
+
+    @property
+    def variances(self) -> Floats:
+        """Sample variances, for questions that have two scores or more."""
+        spread = (self.squares - self.total * self.means) / (self.n - 1)
+        return np.where(spread > TOLERANCE**2 / 2, spread, 0.0)
+
+
+def replay_sd(repeated: Moments, questions: int) -> tuple[float, float, float]:
+    """The SD of one run's mean over `questions`, and its interval, from those scored repeatedly."""
+    n, variances = repeated.n, repeated.variances
+    largest_possible = (np.floor(n / 2) * np.ceil(n / 2) / (n * (n - 1))).max()
+    shares = (variances.mean() / largest_possible, *mean_interval(variances / largest_possible))
+    sd, low, high = (math.sqrt(share * largest_possible / questions) for share in shares)
+    return sd, low, high
+
+
+def disagreement(group: np.ndarray, scores: Floats, groups: int) -> Floats:
+    """For each group of scores, the share of its pairs that differ; NaN with under two scores."""
+    order = np.lexsort((scores, group))
+    group, scores = group[order], scores[order]
+    starts = np.flatnonzero(np.r_[True, (np.diff(group) != 0) | (np.diff(scores) > TOLERANCE)])
+    alike = np.diff(np.r_[starts, len(scores)])
+    agreeing = np.bincount(group[starts], alike * (alike - 1), groups)
+    sizes = np.bincount(group, minlength=groups)
+    return 1 - agreeing / np.where(sizes > 1, sizes * (sizes - 1), np.nan)
+
+
+def rerun_band(sd: float, questions: int, replays: int, reruns: int) -> float:
+    """How far one run may lie from the mean of `reruns` others, given the SD from `replays`."""
+    return Z * math.sqrt(((sd * questions) ** 2 + 1 / replays) * (1 + 1 / reruns)) / questions
+
+
+def unmeasured_band(mean: float, questions: int) -> float:
+    """The band when there is one run: as if every verdict were a toss of a weighted coin."""
+    return Z * math.sqrt((questions * max(mean * (1 - mean), 0) + 1) * 2) / questions
+
+
+def rerun_z(a: Moments, b: Moments) -> float:
+    """The normal approximation to swapping the two sides' scores within each question."""
+    pooled = Moments(a.n + b.n, a.total + b.total, a.squares + b.squares)
+    variance = (pooled.variances * (1 / a.n + 1 / b.n)).sum()
+    return float((b.means - a.means).sum() / math.sqrt(variance)) if variance else 0.0
+
+
+def two_sided_p(z: float) -> float:
+    return 2 * float(special.ndtr(-abs(z)))
