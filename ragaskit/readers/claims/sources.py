@@ -1,0 +1,141 @@
+"""`read_claims`: every kind of source, read and tied to a study."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ragaskit.claim import Claim
+from ragaskit.errors import InputError
+from ragaskit.readers import limits
+from ragaskit.readers.claims import spreadsheets
+from ragaskit.readers.claims.documents import read_blocks
+from ragaskit.readers.claims.drafts import Known
+from ragaskit.readers.claims.figures import in_range, narrow, scale_of
+from ragaskit.readers.claims.labels import Labels
+from ragaskit.readers.claims.metric_names import MetricNames
+from ragaskit.readers.claims.short_form import read_short_form
+from ragaskit.readers.claims.trees import read_json
+from ragaskit.readers.text import read_text
+
+Source = str | os.PathLike[str]
+
+DOCUMENT_BYTES = 1 * limits.MB
+
+_FORM = (
+    "Write it as METRIC: [CONFIG] VALUE [-> [CONFIG] VALUE] [n=N], such as "
+    "'context_recall: hybrid 0.35 -> hybrid_rerank 0.40 n=23'"
+)
+_TEXTS = (".md", ".markdown", ".mdx", ".txt", ".rst", ".log", "")
+_SHEETS = {
+    ".csv": spreadsheets.read_delimited,
+    ".tsv": spreadsheets.read_delimited,
+    ".xlsx": spreadsheets.read_workbook,
+}
+_FILE_NAME = re.compile(r"[^\n]{1,1000}\.[A-Za-z]{2,8}|[^\s:]{0,1000}/[^\s:]{0,255}")
+_BAD_COUNT = re.compile(r"\bn ?=(?! ?[1-9]\d*(?:,\d{3})*(?![\w%]|\.\d))", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Published:
+    claims: list[Claim]
+    documents: list[Path]  # the files that they were read from
+
+
+def read_claims(
+    claims: Source | Iterable[Source],
+    configs: Sequence[str],
+    metrics: Sequence[str],
+    labels: Mapping[str, str] | None = None,
+) -> Published:
+    """Read short forms, sentences and documents, and tie their labels to the study's `configs`.
+
+    `labels` maps an author's label to a configuration, where the names alone do not settle it.
+
+    >>> text = "On 23 questions, recall was poor, but faithfulness rose from 0.71 to 0.78."
+    >>> (claim,) = read_claims(text, ["dense", "hybrid"], [], {"after": "hybrid"}).claims
+    >>> [(quote.number.text, quote.label, quote.config) for quote in claim.quotes]
+    [('0.71', 'before', None), ('0.78', 'after', 'hybrid')]
+    >>> claim.metric, claim.questions
+    ('faithfulness', 23)
+    """
+    known = Known(MetricNames(metrics), Labels(configs, labels or {}))
+    several = isinstance(claims, Iterable) and not isinstance(claims, str | bytes | Mapping)
+    found: list[Claim] = []
+    documents: list[Path] = []
+    for source in claims if several else [claims]:  # type: ignore[union-attr]
+        if not isinstance(source, str | os.PathLike):
+            raise InputError(
+                f"a claim must be text or a path, not {type(source).__name__}. {_FORM}"
+            )
+        if isinstance(source, str) and not _is_file(source):
+            found += _from_string(source, known)
+        elif (path := Path(source).expanduser()) not in documents:
+            documents.append(path)
+            found += _from_file(path, known)
+    return Published(known.labels.tie(found), documents)
+
+
+def _is_file(text: str) -> bool:
+    with suppress(OSError, ValueError, RuntimeError):
+        return Path(text).expanduser().is_file()
+    return False
+
+
+def _from_string(text: str, known: Known) -> list[Claim]:
+    limits.require_within("the length of a claim", len(text), DOCUMENT_BYTES)
+    line = text.strip()
+    shown = repr(line if len(line) <= 120 else line[:120] + "…")
+    short = read_short_form(line, known, any_metric=True) if "\n" not in line else None
+    claims = [short] if short else _from_text(text, None, known)
+    if not claims and _FILE_NAME.fullmatch(line):
+        raise InputError(f"{line}: there is no such file of claims")
+    if not claims or ("\n" not in line and _BAD_COUNT.search(narrow(line))):
+        raise InputError(f"no claim can be read from {shown}. {_FORM}")
+    for claim in claims:
+        if not in_range(claim):
+            low, high = scale_of(claim.metric)
+            raise InputError(
+                f"{claim.metric} lies between {low:g} and {high:g}, which {shown} does not; "
+                f"a percentage needs its % sign. {_FORM}"
+            )
+    return claims
+
+
+def _from_text(text: str, file: str | None, known: Known) -> list[Claim]:
+    # Short forms alone should not wait for the Markdown parser to load.
+    from ragaskit.readers.claims.markdown import read_markdown
+
+    return read_blocks(read_markdown(text, file), file, known)
+
+
+def _from_file(path: Path, known: Known) -> list[Claim]:
+    try:
+        claims = list(filter(in_range, _read(path, known)))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+    except (InputError, UnicodeError) as error:
+        raise InputError(f"{path}: {error}") from error
+    if not claims:
+        raise InputError(
+            f"{path}: no claim was found in it. A claim is a metric's name with its mean over the "
+            f"test set, in a table, a list or a sentence. One can also be given directly. {_FORM}"
+        )
+    return claims
+
+
+def _read(path: Path, known: Known) -> list[Claim]:
+    limits.require_within("its size", path.stat().st_size, DOCUMENT_BYTES)
+    suffix = path.suffix.lower()
+    if suffix in _TEXTS:
+        return _from_text(read_text(path), path.name, known)
+    if suffix in _SHEETS:
+        return read_blocks(_SHEETS[suffix](path), path.name, known)
+    if suffix == ".json":
+        return read_json(read_text(path), path.name, known)
+    raise InputError(
+        "claims are read from .md, .txt, .csv, .tsv, .xlsx and .json files; "
+        "copy its table or sentences into one"
+    )

@@ -1,0 +1,185 @@
+"""Claims in a table, whether its metrics are its rows, its columns, or named above it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from ragaskit.catalogue import plain_name
+from ragaskit.claim import Claim
+from ragaskit.readers import names
+from ragaskit.readers.claims import cues
+from ragaskit.readers.claims.captions import (
+    Caption,
+    combined,
+    names_a_count,
+    read_caption,
+    read_captions,
+    whole_number,
+)
+from ragaskit.readers.claims.cells import Cell, holds_a_figure, read_cells
+from ragaskit.readers.claims.drafts import Known
+from ragaskit.readers.claims.figures import narrow
+
+_PART_COLUMN = re.compile(
+    cues.any_of(
+        "categor(?:y|ies) (?:question|query)(?:~type)? ^type$ topic difficulty stratum subset "
+        "intent ^id$ qid (?:case|sample|test|item)(?:~id)? user~input turn q#?",
+        "类别 ^分类$ ^类型$ 题型 场景 难度 问题 题目 题号 用例",
+    ),
+    re.IGNORECASE,
+)
+_INDEX_COLUMN = re.compile(r"#|no\.?|rank|index|unnamed.*|序号|排名|", re.IGNORECASE)
+_WHOLE = re.compile(rf"\W*(?:{cues.WHOLE}|{cues.MEAN})", re.IGNORECASE)
+_MEAN = re.compile(rf"\W*(?:{cues.MEAN})\W*", re.IGNORECASE)
+_DIGITS = re.compile(r"[\d.,]+")
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+    sources: list[str | None]  # one for each row
+
+
+def read_table(table: Table, known: Known, above: Caption) -> list[Claim]:
+    """`above` is what the table's heading says: a metric, or that figures are percentages."""
+    table = _tidied(table)
+    header, rows = table.header, table.rows
+    columns = [list(column) for column in zip(*rows, strict=True)]
+    if not any(holds_a_figure(cell) for row in rows for cell in row):
+        return []
+    across = read_captions(header, known)
+    worded = [at for at, cells in enumerate(columns) if not any(map(_is_score, cells))]
+    candidates = {at: read_captions(columns[at], known) for at in worded[:4]}
+    side = max(candidates, key=lambda at: _metrics(candidates[at]), default=0)
+    scored = [at for at, cells in enumerate(columns) if any(map(holds_a_figure, cells))]
+    by_column = [at for at in scored if across[at].metric]
+    if candidates and _metrics(candidates[side]) >= max(len(by_column), 1):
+        down = candidates[side]
+        valued = [at for at in scored if at > side and _holds_scores(columns[at], down)]
+        others = [at for at in range(min(valued, default=0)) if at != side]
+        others = [at for at in others if at < side or _mostly_known(columns[at], known)]
+        down = [d if d.metric else Caption(is_level=False) for d in down]
+    else:
+        metric = (across[0].metric if 0 not in scored else None) or above.metric
+        valued = by_column or [at for at in scored if metric and _is_sure(across[at], known)]
+        others = list(range(min(valued, default=0)))
+        others += [at for at in worded if at not in others and _mostly_known(columns[at], known)]
+        down = [Caption(metric=None if by_column else metric)] * len(rows)
+    whose = _row_captions(table, others, down, known)
+    across = _without_grand_means(header, across, valued)
+    per_row, per_column = _counts(table)
+    cells = [
+        Cell(row[at], combined([scale, per_column[at], across[at], *captions]), source)
+        for scale in [Caption(percent=above.percent or "%" in header[0])]
+        for row, source, *captions in zip(rows, table.sources, whose, down, per_row, strict=True)
+        for at in valued
+    ]
+    return read_cells(cells)
+
+
+def _tidied(table: Table) -> Table:
+    width = max(map(len, [table.header, *table.rows]))
+
+    def tidy(row: list[str]) -> list[str]:
+        return [" ".join(narrow(cell).split()) for cell in row] + [""] * (width - len(row))
+
+    return Table(tidy(table.header), list(map(tidy, table.rows)), table.sources)
+
+
+def _is_score(cell: str) -> bool:
+    return holds_a_figure(cell) and not cell.isdigit() and cell not in ("25%", "50%", "75%")
+
+
+def _metrics(captions: list[Caption]) -> int:
+    return len({caption.metric for caption in captions if caption.metric})
+
+
+def _holds_scores(cells: list[str], down: list[Caption]) -> bool:
+    """A column of whole numbers, one of them over 5, counts something."""
+    figures = [
+        cell for cell, d in zip(cells, down, strict=True) if d.metric and holds_a_figure(cell)
+    ]
+    return bool(figures) and not (all(map(str.isdecimal, figures)) and max(map(int, figures)) > 5)
+
+
+def _is_sure(caption: Caption, known: Known) -> bool:
+    """Under a heading that names a metric, a column may still hold anything else."""
+    return caption.is_level and (not caption.label or known.labels.knows(caption.label))
+
+
+def _mostly_known(cells: list[str], known: Known) -> bool:
+    filled = {cell for cell in cells if cell and len(cell) < 160}
+    return 2 * sum(map(known.labels.knows, filled)) > len(filled)
+
+
+def _counts(table: Table) -> tuple[list[Caption], list[Caption]]:
+    """The number of questions of each row and of each column, where the table states it."""
+    column = next((at for at, name in enumerate(table.header) if names_a_count(name)), None)
+    row = next((row for row in table.rows if names_a_count(row[0])), [""] * len(table.header))
+    down = ["" if column is None else cells[column] for cells in table.rows]
+    return (
+        [Caption(questions=whole_number(cell)) for cell in down],
+        [Caption(questions=whole_number(cell)) for cell in row],
+    )
+
+
+def _row_captions(
+    table: Table, columns: list[int], down: list[Caption], known: Known
+) -> list[Caption]:
+    """Whose each row is, from as few columns as tell the rows apart."""
+    found: list[list[Caption]] = [[] for _ in table.rows]
+    labelling = []
+    for at in columns:
+        name, cells = table.header[at], _filled_down([row[at] for row in table.rows])
+        familiar = _mostly_known(cells, known)
+        if names_a_count(name) or (_INDEX_COLUMN.fullmatch(name) and _is_numbered(cells)):
+            continue
+        if not familiar and (_PART_COLUMN.search(name) or any(c.endswith("?") for c in cells)):
+            for captions, cell in zip(found, cells, strict=True):
+                captions.append(Caption(is_level=bool(_WHOLE.match(cell))))
+        else:
+            labelling.append((not familiar, len(set(cells)) == 1, at, name, cells))
+    seen = [(d.metric, d.label, *c) for d, c in zip(down, found, strict=True)]
+    for rank, (*_, name, cells) in enumerate(sorted(labelling)):
+        finer = [(*key, plain_name(cell)) for key, cell in zip(seen, cells, strict=True)]
+        if rank == 0 or len(set(finer)) > len(set(seen)):
+            seen = [*finer]
+            read = {cell: _row_caption(name, cell, known) for cell in cells}
+            alone = _without_grand_means(cells, [read[c] for c in cells], range(len(cells)))
+            for captions, caption in zip(found, alone, strict=True):
+                captions.append(caption)
+    return list(map(combined, found))
+
+
+def _row_caption(column: str, cell: str, known: Known) -> Caption:
+    if _DIGITS.fullmatch(cell) and not known.labels.knows(cell):
+        return Caption(label=f"{column}={cell}" if column else cell)
+    caption = read_caption(cell, known)
+    # A row that is neither a metric nor a configuration, such as one of latencies.
+    if caption.label and not known.labels.knows(caption.label) and names.role_of(cell):
+        return Caption(is_level=False)
+    return replace(caption, metric=None, label=cell) if caption.metric else caption
+
+
+def _is_numbered(cells: list[str]) -> bool:
+    return all(cell.isdecimal() or not cell or _WHOLE.match(cell) for cell in cells)
+
+
+def _filled_down(cells: list[str]) -> list[str]:
+    """A blank cell repeats the one above it, as a merged cell does."""
+    filled: list[str] = []
+    for cell in cells:
+        filled.append(cell or (filled[-1] if filled else ""))
+    return filled
+
+
+def _without_grand_means(
+    cells: list[str], captions: list[Caption], among: Iterable[int]
+) -> list[Caption]:
+    """An `Average` beside several configurations is no configuration's score."""
+    labels = {captions[at].label for at in among if captions[at].label and captions[at].is_level}
+    return [
+        Caption(is_level=False) if len(labels) > 1 and _MEAN.fullmatch(cell) else caption
+        for cell, caption in zip(cells, captions, strict=True)
+    ]
