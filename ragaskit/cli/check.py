@@ -48,12 +48,12 @@ def check(
     lang: shell.Lang = "en",
 ) -> None:
     """Check a test set, and estimate the cost of judging it. Makes no call."""
-    from ragaskit.running.preflight import PreflightError, preflight
+    from ragaskit.running.preflight import NotReadyError, preflight
 
     study, names = shell.load_paths(sources, columns), metric_names(metrics)
     try:
         report = preflight(study, names, exclude=exclude_unusable, replays=replays, price=price)
-    except PreflightError as error:
+    except NotReadyError as error:
         report = error.report
     shell.deliver(report, lang, as_json, outputs)
     raise typer.Exit(int(report.failed))

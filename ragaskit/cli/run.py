@@ -90,7 +90,8 @@ def run(
         check.check(
             sources, metrics, exclude_unusable, replays, price, columns, outputs, as_json, lang
         )
-    rows, published = shell.load_paths(sources, columns), [*(claim or []), *(claims or [])]
+    rows = shell.load_paths(sources, columns)
+    published: list[str | Path] = [*(claim or []), *(claims or [])]
     # A slip in these would otherwise come to light only after the judging.
     require_choice("--baseline", baseline or rows.configs[0], rows.configs)
     for path in outputs or []:

@@ -12,6 +12,7 @@ from ragaskit.running.traffic import Traffic
 from ragaskit.store.writing import Cell, Store
 
 _ASKS = 3  # times that a judge may give an unusable reply
+_LONGEST_QUOTE = 2000
 
 
 class Asker:
@@ -49,8 +50,7 @@ class Asker:
                 unusable = 0 if usable else unusable + 1
                 if flaw and unusable == _ASKS:
                     raise flaw
-                correction = flaw and ((flaw.reply or "")[:2000], replies.CORRECTIONS[flaw.code])
-                asking = replace(request, correction=correction)
+                asking = _corrected(request, flaw) if flaw else request
         return found
 
     async def _complete(self, request: Request, wanted: int) -> Completion:
@@ -72,3 +72,9 @@ class Asker:
         self.prompt_tokens += completion.tokens[0]
         self.completion_tokens += completion.tokens[1]
         return completion
+
+
+def _corrected(request: Request, flaw: CallError) -> Request:
+    """At a temperature near 0, the same prompt alone would get the same reply."""
+    reply = (flaw.reply or "")[:_LONGEST_QUOTE]
+    return replace(request, correction=(reply, replies.CORRECTIONS[flaw.code]))

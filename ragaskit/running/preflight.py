@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, METRICS, REFERENCE, TITLES
 from ragaskit.errors import InputError
+from ragaskit.errors import PreflightError as PreflightError
 from ragaskit.readers.sources import load
 from ragaskit.retrieval.metrics import RULER_METRICS
 from ragaskit.running.judge import require_count
@@ -18,8 +19,8 @@ Exclude = bool | Iterable[str | int]
 _OUTPUTS = (ANSWER, CONTEXTS, TITLES)
 
 
-class PreflightError(InputError):
-    """Questions that cannot be scored as they are. `report` has the whole check.
+class NotReadyError(PreflightError):
+    """The PreflightError that `preflight` raises. `report` has the whole check.
 
     >>> import ragaskit as rk
     >>> try:
@@ -69,7 +70,7 @@ def preflight(
 
 def passed(report: Readiness) -> Readiness:
     if report.failed:
-        raise PreflightError(report)
+        raise NotReadyError(report)
     return report
 
 

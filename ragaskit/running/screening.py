@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
@@ -73,7 +73,7 @@ class Screening:
 
     def unusable(self, metric: Chosen) -> Mask:
         everywhere = self._none | bool(self.absent(metric))
-        return np.any([everywhere, *self.problems[metric.name].values()], axis=0)
+        return reduce(np.logical_or, self.problems[metric.name].values(), everywhere)
 
     def settled(self, metric: Chosen) -> pd.DataFrame:
         """Each row's `score` or `cause` where no judge is needed for it; else neither."""
