@@ -9,7 +9,7 @@ import pandas as pd
 
 from ragaskit import references
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, REFERENCE
-from ragaskit.checks.finding import Finding, found
+from ragaskit.checks.finding import Finding, Severity, found
 from ragaskit.checks.panel import Panel, Roster, by_roster
 from ragaskit.fingerprint import BLANK
 from ragaskit.stats import TOLERANCE, Flags
@@ -20,7 +20,8 @@ from ragaskit.wording import Phrase, phrase
 
 _REFUSAL = (
     r"(?i)\b(i (do not|don't|cannot|can't|am unable)|i'm (sorry|unable)|not enough information|"
-    r"no (relevant )?information|does not (contain|mention|provide))|无法回答|不知道|没有(找到)?相关"
+    r"no (relevant )?information|does not (contain|mention|provide))"
+    r"|无法回答|不知道|没有(找到)?相关"
 )
 _EMPTY_INPUTS = {ANSWER: "empty_answer", CONTEXTS: "empty_retrieval", REFERENCE: "empty_reference"}
 
@@ -85,7 +86,7 @@ def _dropped_rows(panel: Panel) -> Iterator[Finding]:
         return
     why = Counter[str]()
     for run in panel.runs:
-        why.update(causes(panel, run).value_counts().to_dict())
+        why.update(causes(panel, run).tolist())
     rows, gaps = sum(map(len, missing)), why.total()
     total = sum(np.nansum(panel.raw(run)) for run in panel.runs)
     yield found(
@@ -135,7 +136,7 @@ def _empty_references(roster: Roster, panels: list[Panel]) -> Iterator[Finding]:
         means = {"printed": pd.Series(panel.printed_means).mean(), "mean": panel.level(panel.mean)}
         effects.append(phrase(f"findings.empty_reference.{how}", metric=panel.metric.name, **means))
     effects = effects or [phrase("findings.empty_reference.unread")]
-    severity = "error" if harmful else "note"
+    severity: Severity = "error" if harmful else "note"
     yield found("empty_reference", severity, roster.config, None, ids, effects=effects)
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit.catalogue import REFERENCE
 from ragaskit.checks import (
     claims,
     comparability,
@@ -41,8 +40,8 @@ class Evidence:
             run = unscored[0]
             listed = ", ".join([*run.origin.columns.values(), *run.origin.ignored][:20])
             raise InputError(
-                f"{run.origin.path or run.config}: no scores among its columns ({listed}). Name one "
-                "with --column NAME=METRIC (columns= in Python), or score it with `ragaskit run`"
+                f"{run.origin.path or run.config}: no scores among its columns ({listed}). Name "
+                "one with --column NAME=METRIC (columns= in Python), or score it: ragaskit run"
             )
         if baseline is not None:
             require_choice("baseline", baseline, study.configs)
@@ -101,13 +100,13 @@ class Evidence:
 
     @property
     def runs(self) -> pd.DataFrame:
-        """By configuration, replay and metric: the mean as RAGAS prints it, and the fingerprints."""
+        """By run and metric: the mean as RAGAS prints it, and the fingerprints."""
         return pd.DataFrame([
             {
                 "config": run.config, "replay": run.replay, "metric": metric,
                 "column": run.origin.columns.get(metric, metric), "rows": len(run),
                 "scored": int(run.scores[metric].count()), "mean": run.scores[metric].mean(),
-                "empty_references": int(run.empty_reference.sum()) if REFERENCE in run.rows else None,
+                "empty_references": run.empty_references,
                 **run.fingerprints,
             }
             for run in self.study.runs
@@ -116,7 +115,7 @@ class Evidence:
 
     @property
     def levels(self) -> pd.DataFrame:
-        """By configuration and metric: the audited mean, its denominator, interval, step and noise."""
+        """By configuration and metric: the audited mean, its count, interval, step and noise."""
         table = table_of(denominator.Denominator, self.counted.values())
         return table.assign(
             step=[self.stepped[panel].step for panel in self.panels],
@@ -136,7 +135,7 @@ class Evidence:
 
     @property
     def verdict_sets(self) -> pd.DataFrame:
-        """By configuration, replay and metric: how many scores are full, partial, zero or absent."""
+        """By run and metric: how many scores are full, partial, zero or absent."""
         rows = (sets for panel in self.panels for sets in verdict_sets.measure(panel))
         return table_of(verdict_sets.VerdictSets, rows)
 

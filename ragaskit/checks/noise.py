@@ -42,7 +42,7 @@ class Noise:
 
 
 def measure(panels: list[Panel]) -> dict[Panel, Noise]:
-    noise = {}
+    noise: dict[Panel, Noise] = {}
     for peers in by_metric(panels).values():
         noise |= {panel: _from_replays(panel) for panel in peers}
         if any(noise[panel].basis == "unmeasured" for panel in peers):
@@ -84,7 +84,7 @@ def _from_replays(panel: Panel) -> Noise:
 
 def _from_free_replays(peers: list[Panel]) -> dict[Panel, Noise]:
     """Rows on which one judge saw the same inputs under several configurations are replays too."""
-    noise = {}
+    noise: dict[Panel, Noise] = {}
     judges = {panel.judge for panel in peers} - {None}
     for judge in judges or {None}:
         panels = [p for p in peers if p.judge == judge or (p.judge is None and len(judges) == 1)]
@@ -103,7 +103,7 @@ def _pooled(panels: list[Panel]) -> dict[Panel, Noise]:
         return {}
     flipped = disagreement(group, scores, len(inputs))
     ends = np.cumsum([cells.sum() for cells in fresh.values()])
-    noise = {}
+    noise: dict[Panel, Noise] = {}
     for panel, own in zip(panels, np.split(group, ends[:-1]), strict=True):
         if (twice := moments.n[own] > 1).any():
             at, twins = fresh[panel].nonzero()[0][twice], own[twice]

@@ -73,11 +73,11 @@ class Pair:
         a, b = self.a.steady(name), self.b.steady(name)
         if a is None or b is None:
             return None
-        return (a[self.in_a] != b[self.in_b]) | (a[self.in_a] == 0)
+        return np.logical_or(a[self.in_a] != b[self.in_b], a[self.in_a] == 0)
 
     @property
     def blame(self) -> NDArray[np.intp]:
-        """For each question, the place in BLAMES of the first thing the metric reads that differs."""
+        """For each question, the place in BLAMES of the metric's first input that differs."""
         reads = self.a.metric.reads
         differing = {name: self.differs(name) for name in reads if name != QUESTION}
         all_known = differing and all(flags is not None for flags in differing.values())

@@ -52,7 +52,8 @@ class Roster:
     def column(self, name: str) -> pd.Series:
         """Each question's cell, from the first row that asked it."""
         cells = [run.rows.get(name, pd.Series(None, run.rows.index, "str")) for run in self.runs]
-        return pd.concat(cells).iloc[self._first_rows].reset_index(drop=True)
+        stacked: pd.Series = pd.concat(cells)
+        return stacked.iloc[self._first_rows].reset_index(drop=True)
 
     def named(self, which: Flags | Places) -> list[str]:
         return self.ids.iloc[which].tolist()
@@ -92,7 +93,7 @@ class Panel:
         if len(judges) > 1 and self.metric.judged:
             raise InputError(
                 f"the runs of {self.config} had different judges or prompts, so they are not "
-                f"replays of each other; give each its own name. They had: {sorted(map(str, judges))}"
+                f"replays; give each its own name. They had: {sorted(map(str, judges))}"
             )
         self.judge = judges.pop() if judges and self.metric.judged else None
         self.scores, in_scope = np.empty((2, len(self.roster), len(self.runs)))
@@ -105,7 +106,7 @@ class Panel:
             self.scores[:, at] = totals / np.where(counts > 0, counts, np.nan)
             in_scope[:, at] = self.roster.count(run, fair)
         self.in_scope: Flags = in_scope > 0
-        self.ever_in_scope: Flags = self.in_scope.any(1)
+        self.ever_in_scope: Flags = in_scope.sum(1) > 0
         self.gaps: Flags = self.in_scope & np.isnan(self.scores)
         self.moments = Moments.of(self.scores)
         self.means = self.moments.means
@@ -160,7 +161,7 @@ class Panel:
 
     @cached_property
     def times_full(self) -> Places:
-        return self.full.sum(1)
+        return np.asarray(self.full.sum(1))
 
     @cached_property
     def zero(self) -> Flags:

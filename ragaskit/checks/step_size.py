@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ragaskit.catalogue import REFERENCE
-from ragaskit.checks.finding import Finding, found
+from ragaskit.checks.finding import Finding, Severity, found
 from ragaskit.checks.panel import Panel
 from ragaskit.references import compound_points
 from ragaskit.stats.intervals import deserved_decimals, mean_interval
@@ -64,7 +64,7 @@ def findings(panels: list[Panel]) -> Iterator[Finding]:
             continue
         where, question = (panel.config, panel.metric.name), panel.metric.span / panel.count
         coarse = 1 / panel.count >= _COARSE and panel.metric.lattice == "ratio"
-        severity = "warning" if coarse else "note"
+        severity: Severity = "warning" if coarse else "note"
         yield found("all_or_nothing", severity, *where, question=question, scored=panel.count)
         if panel.metric.name == "context_recall":
             texts = panel.roster.column(REFERENCE).fillna("").tolist()

@@ -9,12 +9,13 @@ import pandas as pd
 from ragaskit import fingerprint
 from ragaskit.catalogue import CONTEXTS
 from ragaskit.checks.comparisons import Comparison, Sides
-from ragaskit.checks.finding import Finding, found
+from ragaskit.checks.finding import Finding, Severity, found
 from ragaskit.checks.pair import BLAMES, Pair
 from ragaskit.checks.panel import Panel, agreed, by_metric
 from ragaskit.stats import TOLERANCE
 
 OUTCOMES = ("full", "partial", "zero", "missing", "excluded")
+_MANY_CHANGES = 4  # one win and one loss that cancel are too common to warn of
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ def findings(
                 "lost": row.lost,
             }
             ids = pair.named(pair.changed)
-            yield found("equal_means", "warning", (row.a, row.b), row.metric, ids, **facts)
+            severity: Severity = "warning" if len(ids) >= _MANY_CHANGES else "note"
+            yield found("equal_means", severity, (row.a, row.b), row.metric, ids, **facts)
         # With no judge, every loss is real, so the first configuration serves as the baseline.
         watched = baseline or (not a.metric.judged and a.config == panels[0].config)
         if watched and row.lost and a.grades and b.grades:
@@ -107,10 +109,13 @@ def _judge_alone(peers: list[Panel]) -> Iterator[Finding]:
         first, means = alike[0], [panel.level(panel.mean) for panel in alike]
         if max(means) - min(means) > TOLERANCE:
             stage = "retrieval" if CONTEXTS in first.metric.reads else "answers"
-            yield found(
-                f"judge_only.{stage}", "warning", [panel.config for panel in alike], first.metric.name,
-                fingerprint=first.runs[0].fingerprints[stage], lowest=min(means), highest=max(means),
-            )  # fmt: skip
+            configs, spread = (
+                [p.config for p in alike],
+                {"lowest": min(means), "highest": max(means)},
+            )
+            shown = first.runs[0].fingerprints[stage]
+            key, metric = f"judge_only.{stage}", first.metric.name
+            yield found(key, "warning", configs, metric, fingerprint=shown, **spread)
 
 
 def _same_passes(peers: list[Panel]) -> Iterator[Finding]:

@@ -35,7 +35,9 @@ def _denominator(evidence: Evidence) -> Iterator[Phrase]:
 
 def _step_size(evidence: Evidence) -> Iterator[Phrase]:
     steps = [evidence.stepped[panel] for panel in evidence.panels if panel.count]
-    coarse = {(f.configs[0], f.metric) for f in evidence.findings_of("step_size")}
+    coarse = {
+        (f.configs[0], f.metric) for f in evidence.findings_of("step_size") if f.severity != "note"
+    }
     if jumpy := [step for step in steps if (step.config, step.metric) in coarse]:
         metrics = list(dict.fromkeys(step.metric for step in jumpy))
         question = max(step.question for step in jumpy)

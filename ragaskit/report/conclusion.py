@@ -123,7 +123,7 @@ def _differences(evidence: Evidence, say: Wording) -> Iterator[Point]:
         )
     if verdicts["inconclusive"]:
         reach = min(row.detectable for row in rows if row.verdict == "inconclusive")
-        key = "none" if verdicts["inconclusive"] == len(rows) else "some"
+        key = "some" if any(verdicts[verdict] for verdict in DECIDED) else "none"
         text = say(f"conclusion.inconclusive.{key}", n=verdicts["inconclusive"], reach=reach)
         yield Point("warning" if key == "none" else "note", text)
 

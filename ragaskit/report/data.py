@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ragaskit.catalogue import REFERENCE
 from ragaskit.checks.evidence import CHECKS, Evidence
 from ragaskit.checks.finding import SEVERITIES
 from ragaskit.report import conclusion, erratum, findings, record
@@ -95,7 +94,7 @@ def _run(run: Run) -> dict[str, Any]:
         "config": run.config,
         "replay": run.replay,
         "rows": len(run),
-        "empty_references": run.empty_reference.sum() if REFERENCE in run.rows else None,
+        "empty_references": run.empty_references,
         "fingerprints": run.fingerprints,
         "metrics": [
             {

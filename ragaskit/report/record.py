@@ -115,9 +115,9 @@ def _reading(run: Run, study: Study, say: Wording) -> tuple[tuple[str, str], ...
         if name in run.scores and name not in METRICS
     ]
     texts = {
-        "inputs": say.format_field(inputs, ""),
-        "scores": say.format_field([as_(name) for name in run.scores.columns], ""),
-        "ignored": say.format_field(run.origin.ignored, ""),
+        "inputs": say.format_field(inputs, "items"),
+        "scores": say.format_field([as_(name) for name in run.scores.columns], "items"),
+        "ignored": say.format_field(run.origin.ignored, "items"),
         "notes": say.sentences(*run.origin.notes, *custom),
     }
     return tuple((say(f"record.field.{name}"), text) for name, text in texts.items() if text)
@@ -137,7 +137,7 @@ def _judges(study: Study, say: Wording) -> Iterator[Block]:
             k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False, default=str)
             for k, v in facts.items()
         }
-        return say.format_field([f"{name}={value}" for name, value in flat.items()], "")
+        return say.format_field([f"{name}={value}" for name, value in flat.items()], "items")
 
     for name in ("judge", "settings"):
         users: dict[str, dict[str, None]] = {}

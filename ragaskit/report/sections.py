@@ -10,7 +10,7 @@ from ragaskit.render.blocks import Block, Fold, Paragraph, Table
 from ragaskit.report import figures, findings, questions
 from ragaskit.wording import Wording, phrase
 
-_MOST_SHOWN = 16
+_MOST_SHOWN = 21
 _MOST_FOLDED = 1000
 
 
@@ -37,8 +37,9 @@ def overview(evidence: Evidence, say: Wording) -> list[Block]:
 
 def section(evidence: Evidence, check: str, say: Wording, brief: bool = False) -> list[Block]:
     """One check's findings, figures and tables. A brief one has no figures and no questions."""
+    cards = list(findings.cards(evidence.findings_of(check), say))
     return [
-        *findings.cards(evidence.findings_of(check), say),
+        *(cards or [Paragraph(say("report.no_findings"))]),
         *(() if brief else figures.of_check(evidence, check, say)),
         *_TABLES[check](evidence, say),
         *(questions.folds(evidence, say) if check == "verdict_sets" and not brief else ()),

@@ -70,6 +70,10 @@ class Run:
             return np.zeros(len(self), dtype=bool)
         return references.is_empty(self.rows[REFERENCE])
 
+    @property
+    def empty_references(self) -> int | None:
+        return int(self.empty_reference.sum()) if REFERENCE in self.rows else None
+
     @cached_property
     def digests(self) -> dict[str, Digests]:
         """Each row's fingerprint of each input that the run has."""

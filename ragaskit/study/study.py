@@ -61,7 +61,7 @@ class Study(Displayed):
 
     @property
     def scores(self) -> pd.DataFrame:
-        """One row per configuration, replay, question and metric: the score, or why it is absent."""
+        """One row per run, question and metric: the score, or why it is absent."""
         tables = [
             _labelled(run, run.rows[[ID]]).assign(
                 metric=name, score=run.scores[name], cause=run.causes.get(name)

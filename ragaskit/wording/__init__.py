@@ -4,9 +4,9 @@ A phrase is a `str.format` template with these additions:
 
     {n:row|rows}   the count and the right form of the noun: "1 row", "3 rows"
     {n:#is|are}    the right form alone
-    {names}        a list, joined in the language's way
+    {names}        a list in a sentence: "a, b and c"
     {ids:few}      the same, cut short when it is long
-    {all:clauses}  the same, joined by semicolons; `sentences` joins by spaces
+    {all:items}    a list joined by commas alone; also `clauses` and `sentences`
     {mean:.3f}     a dash when the number is unknown
 """
 
@@ -76,13 +76,16 @@ class Wording(Formatter):
         if value is None or (isinstance(value, float) and math.isnan(value)):
             return "–"
         if "|" in format_spec:
-            word = format_spec.lstrip("#").split("|")[value != 1]
+            word = format_spec.lstrip("#").split("|")[0 if value == 1 else 1]
             return word if format_spec.startswith("#") else f"{value:,} {word}"
         return format(value, format_spec.replace("+", "+z"))
 
     def _listed(self, values: list[Any] | tuple[Any, ...], style: str) -> str:
-        kept = values[:_FEW] if style == "few" else values
-        between = self(f"common.between_{style if style in ('clauses', 'sentences') else 'items'}")
-        shown = between.join(self.format_field(value, "") for value in kept)
-        more = len(values) - len(kept)
-        return self("common.and_more", shown=shown, more=more) if more else shown
+        words = [self.format_field(v, "") for v in (values[:_FEW] if style == "few" else values)]
+        if style in ("items", "clauses", "sentences"):
+            return self(f"common.between_{style}").join(words)
+        if more := len(values) - len(words):
+            return self("common.and_more", shown=self._listed(words, "items"), more=more)
+        if len(words) < 2:
+            return "".join(words)
+        return self("common.and_last", shown=self._listed(words[:-1], "items"), last=words[-1])

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ragaskit.checks.claims import changes, levels, printed
-from ragaskit.checks.claims.ruling import Ruling
+from ragaskit.checks.claims.ruling import Panels, Ruling
 from ragaskit.checks.noise import Noise
 from ragaskit.checks.panel import Panel
 from ragaskit.claim import Claim
@@ -15,7 +15,7 @@ __all__ = ["Ruling", "rule_on"]
 def rule_on(claims: Sequence[Claim], noise: Mapping[Panel, Noise], margin: float) -> list[Ruling]:
     """Rulings in the order of the claims. A change is followed by its two numbers as levels."""
     expanded = _with_levels(claims)
-    panels = {(panel.config, panel.metric.name): panel for panel in noise}
+    panels: Panels = {(panel.config, panel.metric.name): panel for panel in noise}
     single = [claim for claim in expanded if len(claim.quotes) == 1]
     double = [claim for claim in expanded if len(claim.quotes) == 2]
     rulings = levels.rule_on(single, panels, noise) | changes.rule_on(double, panels, noise, margin)

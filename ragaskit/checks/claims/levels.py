@@ -16,6 +16,8 @@ from ragaskit.stats.lattice import prints_as
 from ragaskit.stats.replays import rerun_band, unmeasured_band
 from ragaskit.wording import Phrase, phrase
 
+_VISIBLE = 0.005  # a shift that shows in the two decimals that people quote
+
 
 class Reading(NamedTuple):
     """One honest way to get a mean from the rows."""
@@ -69,16 +71,19 @@ def _recomputed(claim: Claim, panel: Panel) -> Phrase:
 
 
 def _matched(claim: Claim, panel: Panel) -> Ruling | None:
-    number, readings = as_printed(claim.quotes[0].number), _readings(panel)
-    rounded = [reading for reading in readings if prints_as(reading.mean, number)]
-    fits = rounded or [r for r in readings if prints_as(r.mean, number, truncated=True)]
+    printed, readings = claim.quotes[0].number, _readings(panel)
+    rounded = [r for r in readings if prints_as(r.mean, as_printed(printed))]
+    fits = rounded or [
+        r for r in readings if prints_as(r.mean, as_printed(printed), truncated=True)
+    ]
     if not fits or not panel.count:
         return None
     evidence = [_recomputed(claim, panel), *[phrase("claims.level.truncated")] * (not rounded)]
-    ruling = Ruling(
-        claim, "reproduced", "keep", phrase("claims.level.reproduced"), evidence, citation(panel),
-        measured=panel.level(panel.mean),
-    )  # fmt: skip
+    one_replay = len(panel.runs) > 1 and all(fit.replay for fit in fits)
+    cite = citation(panel, printed.text if one_replay else None)
+    problem, measured = phrase("claims.level.reproduced"), panel.level(panel.mean)
+    ruling = Ruling(claim, "reproduced", "keep", problem, evidence, cite, measured=measured)
+
     counts = set().union(*(fit.counts for fit in fits))
     if claim.questions is not None and claim.questions not in counts:
         problem = phrase("claims.level.count", stated=claim.questions, scored=sorted(counts))
@@ -86,9 +91,13 @@ def _matched(claim: Claim, panel: Panel) -> Ruling | None:
             ruling, verdict="misstated", remedy="recount", problem=problem, cause="count"
         )
     best = (min if panel.metric.lower_is_better else max)(r.mean for r in readings if r.replay)
-    if len(panel.runs) > 1 and all(fit.replay and fit.mean == best for fit in fits):
+    if one_replay and all(fit.mean == best for fit in fits):
         problem = phrase("claims.level.best_replay", n=len(panel.runs))
         return replace(ruling, remedy="qualify", problem=problem, cause="best_replay")
+    *_, pooled, audited = readings
+    if audited not in fits and abs(pooled.mean - audited.mean) > _VISIBLE * panel.metric.span:
+        problem = phrase("claims.level.unfair_rows", mean=audited.mean)
+        return replace(ruling, remedy="qualify", problem=problem, cause="unfair_rows")
     return ruling
 
 

@@ -60,7 +60,7 @@ def explain(doubts: Sequence[Doubt], panels: Sequence[Panel]) -> dict[Claim, Mis
         if len({(mistake.cause, mistake.source) for mistake in fits}) == 1:
             slip = (doubt.panel.config, fits[0].cause, fits[0].source.config)
             suspects.setdefault(slip, {})[doubt.claim] = (fits[0], chance)
-    explained = {}
+    explained: dict[Claim, Mistake] = {}
     for matches in suspects.values():
         # Several metrics that point to one slip are far less likely to be chance than each alone.
         chances = {claim.metric: chance for claim, (_, chance) in matches.items()}

@@ -39,8 +39,11 @@ def as_printed(number: Printed) -> PrintedValue:
     return number.value, number.unit
 
 
-def citation(panel: Panel) -> Phrase:
-    """The audited level in a sentence, with its denominator and interval."""
+def citation(panel: Panel, one_replay: str | None = None) -> Phrase:
+    """The audited level in a sentence, with its denominator and interval.
+
+    `one_replay` is a published figure that only one of the replays gave.
+    """
     level = denominator.measure(panel)
     decimals = deserved_decimals(level.low, level.high)
     mean, low, high = (f"{value:.{decimals}f}" for value in (level.mean, level.low, level.high))
@@ -51,7 +54,7 @@ def citation(panel: Panel) -> Phrase:
         "claims.cite.level",
         metric=level.metric,
         config=level.config,
-        mean=mean,
+        mean=phrase("claims.cite.one_replay", value=one_replay, mean=mean) if one_replay else mean,
         low=low,
         high=high,
         counts=phrase("claims.cite.passed" if whole else "claims.cite.scored", **counts),
