@@ -8,7 +8,15 @@ from dataclasses import dataclass, replace
 from ragaskit.claim import Claim, Printed, Quote
 from ragaskit.readers.claims import cues, drafts
 from ragaskit.readers.claims.captions import Caption
-from ragaskit.readers.claims.figures import ARROW, NUMBER, SPREAD, only, scale_of, take_counts
+from ragaskit.readers.claims.figures import (
+    ARROW,
+    NUMBER,
+    SPREAD,
+    narrow,
+    only,
+    scale_of,
+    take_counts,
+)
 
 _ORNAMENT = r"[^\w<>≤≥~≈+\-−–±.,(\[/$¥€↑↓▲▼]{0,6}"
 _CELL = re.compile(
@@ -38,6 +46,12 @@ class _Reading:
 
 def holds_a_figure(text: str) -> bool:
     return bool(_CELL.fullmatch(text))
+
+
+def is_score(cell: str) -> bool:
+    """Whether the cell holds a figure that is not just a whole number."""
+    text = narrow(cell).strip()
+    return holds_a_figure(text) and not text.isdigit()
 
 
 def read_cells(cells: list[Cell]) -> list[Claim]:

@@ -17,11 +17,12 @@ def _cue(*patterns: str) -> re.Pattern[str]:
 
 
 _WISH = any_of(
-    "thresholds? targets? goals? aims? gates? cut-?offs? expected expect desired required "
+    "thresholds? targets? goals? aims? gates? cut-?offs? expect desired required "
+    "expected(?!~(?:answer|output|doc)) "
     "requirements? ideal(?:ly)? acceptable sl[ao]s? criteri(?:a|on) weights? pass~marks? "
     "typical(?:ly)? hypothetical projected estimated placeholders? examples?(?!~scored) "
     "sample~(?:output|response) roadmap",
-    "阈值 目标 门槛 期望 预期 要求 合格 及格 达标线 权重 示例 样例 例如 比如 理想 建议 参考值",
+    "阈值 目[标標] 门槛 期望 预期 要求 合格 及格 达标线 权重 示例 样例 例如 比如 理想 建议 参考值",
 )
 _SPREAD = any_of(
     "std stdev stddev sd se sem stderr deviation var variance min minimum max maximum median "
@@ -33,7 +34,8 @@ _MOVEMENT = any_of(
     "变化 [增降涨]幅 幅度",
 )
 _SUPPOSITION = any_of(
-    r"if unless when(?:ever)? should must would could will needs? wants? hopes? suppose assum\w+ "
+    r"if whether unless when(?:ever)? should must would could will needs? wants? hopes? "
+    r"suppose assum\w+ "
     "imagine say e\\.g not never cannot requires? ensure assert fails?~(?:under|below) at~least "
     "at~most between var(?:y|ies|ied) ranged ranging alerts?",
     "如果 假[如设] 若 一旦 应[该当达] 需要 必须 希望 争取 计划 预计 至少 "
@@ -43,7 +45,13 @@ _SUPPOSITION = any_of(
 # In a sentence, before a figure.
 UNREAL = _cue(_WISH, _SPREAD, _SUPPOSITION)
 # In a heading, or in the line that introduces a list or table.
-UNREAL_TITLE = _cue(_WISH, any_of("coverage interpret\\w+ deltas? differences? std"))
+UNREAL_TITLE = _cue(
+    _WISH,
+    any_of(
+        "if should must wants? minimum at~least coverage deltas? differences? std",
+        "如果 必须 希望 至少 标准差",
+    ),
+)
 RESULTS_TITLE = _cue(
     any_of("results? scores measured actual achieved output", "结果 成绩 实测 得分 输出")
 )
@@ -70,8 +78,9 @@ PART = _cue(
         r"逐[条题] 每[道条]?题 按\S{0,4}(?:类|场景|难度) 分类别 第\s?\d+\s?[题条] "
         "这道题 该题 类问?题 子集",
     ),
-    r"\b(?:on|for|in) (?:the )?(?!(?:all|the|these|those|our|same|test|eval\w*|golden) )"
-    r"[\w-]+ (?:questions|queries|cases)\b",
+    r"\b(?:on|for|in) (?:the )?(?!(?:all|the|these|those|our|same|test|eval\w*|golden|real|"
+    r"unseen|synthetic|held-out|benchmark|\w+teen|\w+ty|five|six|seven|eight|nine|ten|twelve) )"
+    r"[a-z][\w-]{0,30} (?:questions|queries|cases)\b",
 )
 
 MEAN = any_of(
@@ -92,8 +101,8 @@ _FILLER = any_of(
     "values? metrics? measured actual current latest final summary stats statistics benchmarks? "
     "performance quality tests? testing sets? datasets? golden internal report output out "
     "experiments configurations variants systems methods models? app application assistant "
-    "chatbot bot project agent answers? generation key findings? conclusions? highlights? notes? "
-    "analysis overview numbers figures following judge llm nilai skor valor wert tl;?dr",
+    "chatbot bot project answers? generation key findings? conclusions? highlights? notes? "
+    "analysis overview numbers figures following (?:llm~)?judge nilai skor valor wert tl;?dr",
     "指标 数值 分值 取值 评分 成绩 实测 实际 当前 目前 最终 最新 测试 数据 效果 表现 性能 结论 "
     "项目 模型 助手 如下 集 值 本次?",
 )

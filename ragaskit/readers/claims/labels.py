@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ragaskit.catalogue import plain_name
-from ragaskit.claim import Claim
+from ragaskit.claim import Claim, Quote
 from ragaskit.errors import InputError, require_choice
 from ragaskit.readers import names
 from ragaskit.readers.claims.cues import GENERIC
 
 BEFORE, AFTER = "before", "after"
+# Stands in for the label of a figure that has none, but need not be the only configuration's.
+UNSURE = ""
 
 # Punctuation with a meaning: `Full − rerank` is not `Full + rerank`, and `RAG++` is not `RAG`.
 _SIGN = re.compile(r"(?:^|\s)[-–]\s?(?=\w)|−|\+(?=\+*\s*$)|[✗✘❌]")
@@ -70,7 +72,9 @@ class Labels:
             ties[None] = self.configs[0]
 
         def tied(claim: Claim) -> Claim:
-            first, *second = (replace(q, config=ties.get(q.label)) for q in claim.quotes)
+            first, *second = (
+                Quote(q.number, q.label or None, ties.get(q.label)) for q in claim.quotes
+            )
             return replace(claim, quotes=(first, second[0]) if second else (first,))
 
         return list(map(tied, claims))

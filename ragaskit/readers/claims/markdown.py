@@ -87,7 +87,9 @@ def _aligned(lines: list[str], line: int, file: str | None, depth: int) -> list[
         if re.search(r"[^\W_]", text)
     ]
     width = len(rows[-1][1]) if len(rows) > 1 else 0
-    if width < 2 or any(len(cells) != width for _, cells in rows[1:]):
+    if width < 2 or any(
+        len(cells) != width or cells[1].startswith((":", "=")) for _, cells in rows[1:]
+    ):
         return []
     # The corner above the names of the rows is often blank.
     if len(rows[0][1]) == width - 1 and width > 2:

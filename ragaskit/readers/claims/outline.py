@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ragaskit.readers.claims.cells import holds_a_figure
-from ragaskit.readers.claims.figures import narrow
+from ragaskit.readers.claims.cells import is_score
 from ragaskit.readers.claims.tables import Table
 
 # A block belongs to the nearest block above it that is less deep. Headings are less deep than 0.
@@ -29,7 +28,7 @@ def place(file: str | None, line: int) -> str | None:
 def grid_blocks(rows: list[tuple[int, list[str]]], file: str | None, depth: int) -> list[Block]:
     """Numbered rows with no marked header, as a table and the lines of text above it."""
     rows = [(line, cells) for line, cells in rows if any(map(str.strip, cells))]
-    first = next((at for at, (_, cells) in enumerate(rows) if _has_score(cells)), None)
+    first = next((at for at, (_, cells) in enumerate(rows) if any(map(is_score, cells))), None)
     if first is None:
         return []
     top = max(reversed(range(first)), key=lambda at: _width(rows[at][1]), default=None)
@@ -43,10 +42,6 @@ def grid_blocks(rows: list[tuple[int, list[str]]], file: str | None, depth: int)
     )
     texts = [Block(depth - 1, line, ": ".join(filter(None, cells))) for line, cells in above]
     return [*texts, Block(depth, body[0][0], table=table)]
-
-
-def _has_score(cells: list[str]) -> bool:
-    return any(holds_a_figure(c) and not c.isdigit() for c in map(str.strip, map(narrow, cells)))
 
 
 def _width(cells: list[str]) -> int:

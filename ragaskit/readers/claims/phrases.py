@@ -115,7 +115,7 @@ def _is_link(gap: str) -> bool:
     return (
         bool(_LINK.fullmatch(bare))
         and not an_amount
-        and not re.search(r"\b(and|over|under)\b", gap)
+        and not re.search(r"\b(?:and|over|under)\b|\b(?:in|on|with|using|via|for) $", gap)
     )
 
 

@@ -16,6 +16,7 @@ LONGEST_SENTENCE = 1000
 _END = re.compile(
     r"[。！？]|(?<!\bvs)(?<!\be\.g)(?<!\bi\.e)(?<!\b[Aa]ns)(?<!\b[Cc]tx)[.!?](?=\s+[^\sa-z\d:=(]|\s+[a-z]+_)"
 )
+_NOISE = re.compile(r"\( *\)|np\.float\d\d|(?<=ragas) v?\d\.\d+(?:\.\w+)?", re.IGNORECASE)
 _CLAUSE = re.compile(r"[,;](?!\d)")
 _METRIC_LIST = re.compile(r"\s*(?:,|,? ?and|&|[/、和与及])\s*")
 _FIGURE_FIRST = re.compile(rf"{FIGURE.pattern} (?:(?:on|in|for) )?$|{FIGURE.pattern} ?的 ?$")
@@ -44,7 +45,7 @@ def read_sentence(sentence: str, known: Known) -> list[Claim]:
     if not FIGURE.search(text := narrow(sentence)) or text.endswith("?"):
         return []
     counts, text = take_counts(text, certain=True)
-    text = " ".join(re.sub(r"\( *\)", "", text).split()).rstrip(".。!")
+    text = " ".join(_NOISE.sub("", text).split()).rstrip(".。!")
     claims = []
     for metric, statement in _statements(text, _groups(text, known), known):
         if statement.is_change:
@@ -91,6 +92,9 @@ def _statements(
             break
         statement = read_phrase(tail, known.labels, last=at == len(groups) - 1)
         subject = _subject(lead, known, follows_a_figure=at > 0) or subject
+        # `citation_faithfulness` is another metric.
+        if lead.endswith("_") and subject and not known.labels.knows(subject):
+            statement = subject = None
         if statement and statement.is_change:
             found += [(group[0].metric, _with_agent(statement, lead, known))] * (len(group) == 1)
         elif statement:

@@ -11,6 +11,7 @@ from ragaskit.readers.claims.figures import ARROW, FIGURE, NUMBER, SPREAD, narro
 _FORM = re.compile(r"([^:]{1,80}): ?(.{1,400}?)(?:,? \(?n ?= ?([1-9]\d{0,8})\)?)?", re.IGNORECASE)
 _SIDE = re.compile(rf"(?:(.{{1,160}}?) )??({NUMBER}){SPREAD}")
 _CONFIG = re.compile(r"(?!.*\bn ?=)\w[^\s,;:]*(?: [^\s,;:]+){0,4}")
+_IDENTIFIER = re.compile(r"(?=.*_)[^\W\d][\w.=/+@-]*")
 _PROSE = re.compile(
     cues.any_of(
         "from to by about around approx\\w* roughly nearly above below under", "[从到至约]"
@@ -52,7 +53,7 @@ def _side(text: str, known: Known) -> Quote | None:
     if not side:
         return None
     label, figure = side.groups()
-    if not label or known.labels.knows(label):
+    if not label or known.labels.knows(label) or _IDENTIFIER.fullmatch(label):
         return drafts.quote(figure, label)
     is_prose = (
         not _CONFIG.fullmatch(label)
@@ -63,4 +64,6 @@ def _side(text: str, known: Known) -> Quote | None:
     if is_prose:
         return None
     # `faithfulness: mean 0.8` names no configuration.
-    return drafts.quote(figure, label if cues.name_in(label) or len(label) == 1 else None)
+    return drafts.quote(
+        figure, label if len(label) == 1 or cues.GLUE.sub("", label).strip() else None
+    )

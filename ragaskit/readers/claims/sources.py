@@ -128,9 +128,15 @@ def _from_file(path: Path, known: Known) -> list[Claim]:
 
 def _read(path: Path, known: Known) -> list[Claim]:
     limits.require_within("its size", path.stat().st_size, DOCUMENT_BYTES)
+    if path.is_dir():
+        raise InputError("it is a folder; name the document in it that makes the claims")
     suffix = path.suffix.lower()
     if suffix in _TEXTS:
-        return _from_text(read_text(path), path.name, known)
+        text = read_text(path)
+        # Excel's "Unicode text" is a TSV file that ends in .txt.
+        if suffix != ".txt" or not all("\t" in line for line in text.splitlines() if line.strip()):
+            return _from_text(text, path.name, known)
+        suffix = ".tsv"
     if suffix in _SHEETS:
         return read_blocks(_SHEETS[suffix](path), path.name, known)
     if suffix == ".json":

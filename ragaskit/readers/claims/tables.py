@@ -1,12 +1,11 @@
 """Claims in a table, whether its metrics are its rows, its columns, or named above it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
-from ragaskit.catalogue import plain_name
 from ragaskit.claim import Claim
-from ragaskit.readers import names
+from ragaskit.readers import limits
 from ragaskit.readers.claims import cues
 from ragaskit.readers.claims.captions import (
     Caption,
@@ -16,9 +15,11 @@ from ragaskit.readers.claims.captions import (
     read_captions,
     whole_number,
 )
-from ragaskit.readers.claims.cells import Cell, holds_a_figure, read_cells
+from ragaskit.readers.claims.cells import Cell, holds_a_figure, is_score, read_cells
 from ragaskit.readers.claims.drafts import Known
 from ragaskit.readers.claims.figures import narrow
+
+MOST_CELLS = 200_000
 
 _PART_COLUMN = re.compile(
     cues.any_of(
@@ -67,7 +68,7 @@ def read_table(table: Table, known: Known, above: Caption) -> list[Claim]:
         others += [at for at in worded if at not in others and _mostly_known(columns[at], known)]
         down = [Caption(metric=None if by_column else metric)] * len(rows)
     whose = _row_captions(table, others, down, known)
-    across = _without_grand_means(header, across, valued)
+    across = _among_rivals(header, across, valued)
     per_row, per_column = _counts(table)
     cells = [
         Cell(row[at], combined([scale, per_column[at], across[at], *captions]), source)
@@ -80,6 +81,7 @@ def read_table(table: Table, known: Known, above: Caption) -> list[Claim]:
 
 def _tidied(table: Table) -> Table:
     width = max(map(len, [table.header, *table.rows]))
+    limits.require_within("the number of cells in a table", width * len(table.rows), MOST_CELLS)
 
     def tidy(row: list[str]) -> list[str]:
         return [" ".join(narrow(cell).split()) for cell in row] + [""] * (width - len(row))
@@ -88,7 +90,8 @@ def _tidied(table: Table) -> Table:
 
 
 def _is_score(cell: str) -> bool:
-    return holds_a_figure(cell) and not cell.isdigit() and cell not in ("25%", "50%", "75%")
+    # pandas names the rows of quartiles so.
+    return is_score(cell) and cell not in ("25%", "50%", "75%")
 
 
 def _metrics(captions: list[Caption]) -> int:
@@ -128,37 +131,37 @@ def _row_captions(
     table: Table, columns: list[int], down: list[Caption], known: Known
 ) -> list[Caption]:
     """Whose each row is, from as few columns as tell the rows apart."""
-    found: list[list[Caption]] = [[] for _ in table.rows]
-    labelling = []
+    chosen: dict[int, list[Caption]] = {}
+    ranked = []
     for at in columns:
         name, cells = table.header[at], _filled_down([row[at] for row in table.rows])
         familiar = _mostly_known(cells, known)
         if names_a_count(name) or (_INDEX_COLUMN.fullmatch(name) and _is_numbered(cells)):
             continue
         if not familiar and (_PART_COLUMN.search(name) or any(c.endswith("?") for c in cells)):
-            for captions, cell in zip(found, cells, strict=True):
-                captions.append(Caption(is_level=bool(_WHOLE.match(cell))))
+            chosen[at] = [Caption(is_level=bool(_WHOLE.match(cell))) for cell in cells]
         else:
-            labelling.append((not familiar, len(set(cells)) == 1, at, name, cells))
-    seen = [(d.metric, d.label, *c) for d, c in zip(down, found, strict=True)]
-    for rank, (*_, name, cells) in enumerate(sorted(labelling)):
-        finer = [(*key, plain_name(cell)) for key, cell in zip(seen, cells, strict=True)]
-        if rank == 0 or len(set(finer)) > len(set(seen)):
-            seen = [*finer]
-            read = {cell: _row_caption(name, cell, known) for cell in cells}
-            alone = _without_grand_means(cells, [read[c] for c in cells], range(len(cells)))
-            for captions, caption in zip(found, alone, strict=True):
-                captions.append(caption)
-    return list(map(combined, found))
+            ranked.append((not familiar, len(set(cells)) == 1, at, cells))
+    kinds = _kinds(zip(down, *chosen.values(), strict=True))
+    for rank, (_, _, at, cells) in enumerate(sorted(ranked)):
+        finer = _kinds(zip(kinds, cells, strict=True))
+        if rank == 0 or max(finer) > max(kinds):
+            kinds = finer
+            read = {cell: _row_caption(table.header[at], cell, known) for cell in set(cells)}
+            chosen[at] = _among_rivals(cells, [read[cell] for cell in cells], range(len(cells)))
+    return [combined(chosen[at][row] for at in sorted(chosen)) for row in range(len(table.rows))]
+
+
+def _kinds(rows: Iterable[Hashable]) -> list[int]:
+    """A number for each row, which is equal where the rows are."""
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(row, len(numbers)) for row in rows]
 
 
 def _row_caption(column: str, cell: str, known: Known) -> Caption:
     if _DIGITS.fullmatch(cell) and not known.labels.knows(cell):
         return Caption(label=f"{column}={cell}" if column else cell)
     caption = read_caption(cell, known)
-    # A row that is neither a metric nor a configuration, such as one of latencies.
-    if caption.label and not known.labels.knows(caption.label) and names.role_of(cell):
-        return Caption(is_level=False)
     return replace(caption, metric=None, label=cell) if caption.metric else caption
 
 
@@ -174,12 +177,15 @@ def _filled_down(cells: list[str]) -> list[str]:
     return filled
 
 
-def _without_grand_means(
-    cells: list[str], captions: list[Caption], among: Iterable[int]
-) -> list[Caption]:
-    """An `Average` beside several configurations is no configuration's score."""
-    labels = {captions[at].label for at in among if captions[at].label and captions[at].is_level}
-    return [
-        Caption(is_level=False) if len(labels) > 1 and _MEAN.fullmatch(cell) else caption
-        for cell, caption in zip(cells, captions, strict=True)
-    ]
+def _among_rivals(names: list[str], captions: list[Caption], among: Iterable[int]) -> list[Caption]:
+    """Beside named configurations, `RAG` is a name too, and `Average` is nobody's score."""
+    rivals = {captions[at].label for at in among if captions[at].is_level} - {None}
+
+    def reread(name: str, caption: Caption) -> Caption:
+        if not rivals or caption.label or caption.metric or not caption.is_level:
+            return caption
+        if _MEAN.fullmatch(name) and len(rivals) > 1:
+            return Caption(is_level=False)
+        return caption if _WHOLE.fullmatch(name) else replace(caption, label=name or None)
+
+    return list(map(reread, names, captions))
