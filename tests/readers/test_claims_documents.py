@@ -145,6 +145,14 @@ TABLES = {
         table("Metric | Hybrid | RAG", "Faithfulness | 0.70 | 0.80"),
         [F + "Hybrid 0.70", F + "RAG 0.80"],
     ),
+    "names in a column of notes": (
+        table("Version | Faithfulness | Like", "v1 | 0.70 | dense", "v2 | 0.80 | hybrid"),
+        [F + "v1 0.70", F + "v2 0.80"],
+    ),
+    "a described frame": (
+        "```\n     faithfulness  mrr\ncount  20.0  18.0\nmean  0.7  0.5\n25%  0.1  0.2\n```",
+        [F + "0.7 n=20", "mrr: 0.5 n=18"],
+    ),
     "an arrow in a cell": (
         table("Metric | Score", "Faithfulness | 0.70 → 0.80"),
         [F + "before 0.70 -> after 0.80"],
@@ -284,6 +292,12 @@ def test_with_no_rows_headings_and_columns_stay_as_labels(read):
             "utf-16",
         ),
         ("a.CSV", "配置;忠实度;耗时（秒）\r\nDense;0.70;1\r\n\r\nHybrid;0.80;2\r\n", "gbk"),
+        ("a.csv", "setup,topic,faithfulness\nDense,,7.0E-01\nHybrid,,0.80\nTotal,,0.9", "utf-8"),
+        (
+            "a.json",
+            '{"Dense": {"name": "Dense", "faithfulness": 0.70}, "Hybrid": {"faithfulness": 0.80}}',
+            "utf-8",
+        ),
         ("a.tsv", "\tsetup\tfaithfulness\n0\tDense\t0.70\n1\tHybrid\t0.80\n", "utf-8-sig"),
         ("a.txt", "\tDense\tHybrid\nfaithfulness\t0.70\t0.80\n", "utf-16"),
         ("a.json", '{"Dense": {"faithfulness": 0.70}, "Hybrid": {"faithfulness": 0.80}}', "utf-8"),
@@ -350,7 +364,7 @@ def test_workbook(tmp_path):
         ("a.xlsx", "faithfulness: 0.5", "not a readable xlsx"),
         ("a.pdf", "faithfulness: 0.5", "copy its table"),
         ("a.md", "x" * (DOCUMENT_BYTES + 1), "over the limit of 1 MB"),
-        ("a.csv", "," * 1000 + "\nfaithfulness,0.5" * 1000, "cells in a table is over the limit"),
+        ("a.csv", "a," * 1000 + "\nfaithfulness,0.5" * 1000, "cells in a table is over the limit"),
         ("a.csv", "question,faithfulness\nWho?,0.5\nWhen?,1.0\n", "no claim was found"),
     ],
     ids=lambda value: value[:20],

@@ -11,7 +11,7 @@ from ragaskit.readers.claims.figures import COUNT_NAME, only, take_counts
 _LONGEST_NAME = 160
 _COUNT = re.compile(rf"{COUNT_NAME}|count|(?:n[ _])?(?:scored|valid)|rows|数量|条数", re.IGNORECASE)
 _UNIT = re.compile(
-    r"[(\[] ?(?:%|[01] ?[-–~] ?\d+|(?:higher|lower) (?:is|=) better) ?[)\]]|[↑↓⬆⬇*†‡]|%$|"
+    r"[(\[] ?(?:%|[01] ?[-–~] ?\d+|(?:higher|lower) (?:is|=) better) ?[)\]]|[↑↓⬆⬇*†‡]|(?<!\d)%$|"
     r"\(?(?:mean|avg) ?(?:±|\+/-) ?(?:std|sd)\w*\)?",
     re.IGNORECASE,
 )
@@ -42,7 +42,7 @@ def read_caption(name: str, known: Known, glosses: bool = True) -> Caption:
         return Caption(is_level=False)
     counts, rest = take_counts(name, certain=True)
     rest = " ".join(re.sub(r"\([ ,]*\)", "", _UNIT.sub(" ", rest)).split())
-    about = Caption(questions=only(counts), percent="%" in name)
+    about = Caption(questions=only(counts), percent=bool(re.search(r"(?<!\d)%", name)))
     mentions = list(known.metrics.mentions(rest))
     if not mentions and (metric := known.metrics.named(rest)):
         return replace(about, metric=metric)
@@ -84,7 +84,7 @@ def combined(captions: Iterable[Caption]) -> Caption:
     metrics = {part.metric for part in parts if part.metric}
     return Caption(
         min(metrics, default=None),
-        " / ".join(part.label for part in parts if part.label) or None,
+        " / ".join(dict.fromkeys(part.label for part in parts if part.label)) or None,
         next((part.questions for part in reversed(parts) if part.questions), None),
         any(part.percent for part in parts),
         len(metrics) < 2 and all(part.is_level for part in parts),

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from ragaskit.claim import Claim, Printed, Quote
 from ragaskit.readers.claims import cues, drafts
@@ -24,6 +25,7 @@ _CELL = re.compile(
     rf"(?P<aside>[(\[].{{0,80}}[)\]]|[↑↓▲▼] ?(?:{NUMBER})?)?{_ORNAMENT}"
 )
 _DELTA = re.compile(rf"[(\[]? ?([+↑▲]|[-−–↓▼]) ?\+?({NUMBER}) ?(pp|pts?)?(?![\d/-])")
+_EXPONENT = re.compile(r"\d(?:\.\d{1,17})?[eE](?:-0?\d|\+0+)")
 _BASELINE = re.compile(r"baseline|\bbase\b|before|基线|基准|优化前", re.IGNORECASE)
 
 
@@ -45,7 +47,7 @@ class _Reading:
 
 
 def holds_a_figure(text: str) -> bool:
-    return bool(_CELL.fullmatch(text))
+    return bool(_CELL.fullmatch(_written_out(text)))
 
 
 def is_score(cell: str) -> bool:
@@ -69,7 +71,7 @@ def read_cells(cells: list[Cell]) -> list[Claim]:
 
 
 def _read(cell: Cell) -> _Reading | None:
-    about, found = cell.caption, _CELL.fullmatch(cell.text)
+    about, found = cell.caption, _CELL.fullmatch(_written_out(cell.text))
     if not found or not about.metric or not about.is_level:
         return None
     aside = found["aside"] or ""
@@ -91,6 +93,10 @@ def _read(cell: Cell) -> _Reading | None:
     else:
         claim = drafts.level(text, metric, quote(found["figure"], about.label), questions)
     return _Reading(replace(claim, source=cell.source), aside)
+
+
+def _written_out(text: str) -> str:
+    return f"{Decimal(text):f}" if _EXPONENT.fullmatch(text) else text
 
 
 def _changes(rivals: list[_Reading]) -> Iterator[Claim]:

@@ -61,11 +61,11 @@ NOT_A_LEVEL = _cue(
     _SPREAD,
     _MOVEMENT,
     any_of(
-        "coverage missing nans? nulls? fail(?:ed|ures?)? errors? pass(?:ed)? latency time cost "
-        "rank t~stat effect good excellent poor limit lower upper",
+        "coverage missing nans? nulls? fail(?:ed|ures?)? errors? passed pass~rate latency cost "
+        "t~stat effect~size good excellent poor lower upper",
         "耗时 延迟 覆盖 缺失 失败 优秀 良好 ^提升 提升$ ^下降$ ^±",
     ),
-    r"^(?:p|d|t|rate|low|high|vs\b.*|[257][05]%|\+/-)$",
+    r"^(?:p|d|t|rate|rank|time|pass|limit|low|high|vs\b.*|[257][05]%|\+/-)$",
 )
 MOVEMENT = _cue(_MOVEMENT, any_of("higher lower better worse more less points? pp", "提升 下降"))
 
@@ -98,9 +98,9 @@ GENERIC = _cue(
     ),
 )
 _FILLER = any_of(
-    "values? metrics? measured actual current latest final summary stats statistics benchmarks? "
-    "performance quality tests? testing sets? datasets? golden internal report output out "
-    "experiments configurations variants systems methods models? app application assistant "
+    "values? metrics? measured actual current latest final summar(?:y|ies) stats statistics "
+    "benchmarks? performance quality tests? testing sets? datasets? golden internal report output "
+    "out experiments configurations variants systems methods models? app application assistant "
     "chatbot bot project answers? generation key findings? conclusions? highlights? notes? "
     "analysis overview numbers figures following (?:llm~)?judge nilai skor valor wert tl;?dr",
     "指标 数值 分值 取值 评分 成绩 实测 实际 当前 目前 最终 最新 测试 数据 效果 表现 性能 结论 "

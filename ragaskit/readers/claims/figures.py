@@ -37,8 +37,8 @@ _STATED = re.compile(
     rf"(?<![A-Za-z_-])(?:{COUNT_NAME}) ?[:=] ?{_COUNT}"
     rf"|(?P<on>\b(?:on|over|across) (?:(?:all|the|our|an?) )?|[在共] ?|基于 ?)?{_COUNT}"
     rf"(?:[ -](?:{_KIND} ){{0,3}}{_UNIT}"
-    r"| ?(?:道[一-鿿]{0,4}?题目?|"
-    r"[个条组][一-鿿]{0,4}?(?:问题|样本|问答对?|用例|评测集|测试集)|题))",
+    r"| ?(?:道[^\W\d]{0,4}?题目?|"
+    r"[个条组][^\W\d]{0,4}?(?:问题|样本|问答对?|用例|评测集|测试集)|题))",
     re.IGNORECASE,
 )
 _ABOUT_A_TEST = re.compile(

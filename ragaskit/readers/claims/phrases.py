@@ -36,7 +36,7 @@ _LINK = _pattern(rf"{_MARKS}(?:[到至]{_MARKS})?")
 _OF = _pattern(r"\s*(?:for|of|with|using|under)\s+(.{1,60}?)(?:\s(?:is|was|reache[sd])|:)\s*")
 _FROM = _pattern(r"([^;]{0,60}?)(?:\bfrom\b|[从由])([^,;]{0,60})")
 _TO = _pattern(
-    rf"(.{{0,60}}?)(?:\bto\b|{ARROW}|[一-鿿]{{0,4}}[到至]|[变升降][为成])([^,;]{{0,60}})"
+    rf"(.{{0,60}}?)(?:\bto\b|{ARROW}|[^\W!-~]{{0,4}}[到至]|[变升降][为成])([^,;]{{0,60}})"
 )
 _ARROW = _pattern(rf"(.{{0,60}}?){ARROW}([^,;]{{0,60}})")
 _UP_FROM = _pattern(r"(.{0,60}?)[,(]? ?(?:(?:up|down) )?\bfrom\b([^,;]{0,60})")
@@ -86,7 +86,7 @@ def read_phrase(text: str, labels: Labels, last: bool) -> Statement | None:
         return "".join(pieces[2 * count :])
 
     if len(figures) > 1 and (sides := _change(gaps, figures, labels)):
-        whole_scale = [quote.number.value for quote in sides] == [0, 1]
+        whole_scale = [quote.number.value for quote in sides] == [0, 1] and "→" not in gaps[1]
         if whole_scale or _NOT_A_SCORE.match(after(2)) or _is_partial(gaps[1:3]):
             return None
         return Statement(sides, after(2), is_change=True)
@@ -133,6 +133,7 @@ def _whose(tail: str, labels: Labels, one_of_several: bool) -> str | None:
 
 def _change(gaps: list[str], figures: list[str], labels: Labels) -> list[Quote] | None:
     def side(at: int, lead: str | None, tail: str) -> Quote:
+        # Brackets after the second figure are a remark, unless the first has them too.
         return drafts.quote(
             figures[at], lead or _whose(tail, labels, one_of_several=at == 0 or "(" in gaps[1])
         )
@@ -159,7 +160,7 @@ def _link(gap: str, labels: Labels) -> tuple[bool, str | None]:
         return True, None
     of = _OF.fullmatch(gap)
     name = cues.name_in(of[1] if of else gap)
-    return bool(of or (name and "," not in gap and labels.knows(name))), name
+    return bool(of or (name and labels.knows(name) and _is_link(gap.replace(name, "")))), name
 
 
 def _levels(gaps: list[str], figures: list[str], labels: Labels, last: bool) -> list[Quote]:

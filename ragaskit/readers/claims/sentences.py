@@ -17,7 +17,7 @@ _END = re.compile(
     r"[。！？]|(?<!\bvs)(?<!\be\.g)(?<!\bi\.e)(?<!\b[Aa]ns)(?<!\b[Cc]tx)[.!?](?=\s+[^\sa-z\d:=(]|\s+[a-z]+_)"
 )
 _NOISE = re.compile(r"\( *\)|np\.float\d\d|(?<=ragas) v?\d\.\d+(?:\.\w+)?", re.IGNORECASE)
-_CLAUSE = re.compile(r"[,;](?!\d)")
+_CLAUSE = re.compile(r"[,;|](?!\d)")
 _METRIC_LIST = re.compile(r"\s*(?:,|,? ?and|&|[/、和与及])\s*")
 _FIGURE_FIRST = re.compile(rf"{FIGURE.pattern} (?:(?:on|in|for) )?$|{FIGURE.pattern} ?的 ?$")
 _INEXACT = re.compile(
@@ -119,7 +119,8 @@ def _subject(lead: str, known: Known, follows_a_figure: bool = False) -> str | N
     if follows_a_figure:
         # The first clause still comments on that figure, and others may hold figures of their own.
         clauses = [c for c in clauses[len(clauses) > 1 :] if not re.search(r"\d\.\d|\bnan\b", c)]
-    names = [name for c in clauses if not _COMPARED.search(c) and (name := cues.name_in(c))]
+    clauses = [c for c in clauses if not _COMPARED.search(c) and "%" not in c]
+    names = list(filter(None, map(cues.name_in, clauses)))
     if not names:
         return None
     parts = [name for part in names[-1].split(":") if (name := cues.name_in(part))]

@@ -31,7 +31,7 @@ _PART_COLUMN = re.compile(
 )
 _INDEX_COLUMN = re.compile(r"#|no\.?|rank|index|unnamed.*|序号|排名|", re.IGNORECASE)
 _WHOLE = re.compile(rf"\W*(?:{cues.WHOLE}|{cues.MEAN})", re.IGNORECASE)
-_MEAN = re.compile(rf"\W*(?:{cues.MEAN})\W*", re.IGNORECASE)
+_MEAN = re.compile(rf"\W*(?:{cues.MEAN}|total|sum|[合总]计)\W*", re.IGNORECASE)
 _DIGITS = re.compile(r"[\d.,]+")
 
 
@@ -42,41 +42,52 @@ class Table:
     sources: list[str | None]  # one for each row
 
 
+@dataclass(frozen=True)
+class _Layout:
+    down: list[Caption]  # what each row says of the metric
+    scores: list[int]  # the columns that hold scores
+    names: list[int]  # the columns that may say whose a row is
+
+
 def read_table(table: Table, known: Known, above: Caption) -> list[Claim]:
     """`above` is what the table's heading says: a metric, or that figures are percentages."""
     table = _tidied(table)
-    header, rows = table.header, table.rows
-    columns = [list(column) for column in zip(*rows, strict=True)]
-    if not any(holds_a_figure(cell) for row in rows for cell in row):
+    if not any(holds_a_figure(cell) for row in table.rows for cell in row):
         return []
-    across = read_captions(header, known)
-    worded = [at for at, cells in enumerate(columns) if not any(map(_is_score, cells))]
-    candidates = {at: read_captions(columns[at], known) for at in worded[:4]}
-    side = max(candidates, key=lambda at: _metrics(candidates[at]), default=0)
-    scored = [at for at, cells in enumerate(columns) if any(map(holds_a_figure, cells))]
-    by_column = [at for at in scored if across[at].metric]
-    if candidates and _metrics(candidates[side]) >= max(len(by_column), 1):
-        down = candidates[side]
-        valued = [at for at in scored if at > side and _holds_scores(columns[at], down)]
-        others = [at for at in range(min(valued, default=0)) if at != side]
-        others = [at for at in others if at < side or _mostly_known(columns[at], known)]
-        down = [d if d.metric else Caption(is_level=False) for d in down]
-    else:
-        metric = (across[0].metric if 0 not in scored else None) or above.metric
-        valued = by_column or [at for at in scored if metric and _is_sure(across[at], known)]
-        others = list(range(min(valued, default=0)))
-        others += [at for at in worded if at not in others and _mostly_known(columns[at], known)]
-        down = [Caption(metric=None if by_column else metric)] * len(rows)
-    whose = _row_captions(table, others, down, known)
-    across = _among_rivals(header, across, valued)
+    across = read_captions(table.header, known)
+    layout = _layout(table, across, above.metric, known)
+    across = _among_rivals(table.header, across, layout.scores)
+    whose = _row_captions(table, layout.names, layout.down, known)
     per_row, per_column = _counts(table)
+    scale = Caption(percent=above.percent or "%" in table.header[0])
+    rows = zip(table.rows, table.sources, whose, layout.down, per_row, strict=True)
     cells = [
         Cell(row[at], combined([scale, per_column[at], across[at], *captions]), source)
-        for scale in [Caption(percent=above.percent or "%" in header[0])]
-        for row, source, *captions in zip(rows, table.sources, whose, down, per_row, strict=True)
-        for at in valued
+        for row, source, *captions in rows
+        for at in layout.scores
     ]
     return read_cells(cells)
+
+
+def _layout(table: Table, across: list[Caption], metric: str | None, known: Known) -> _Layout:
+    """The metrics lie along whichever edge names more of them. If neither does, it is `metric`."""
+    columns = [list(column) for column in zip(*table.rows, strict=True)]
+    worded = [at for at, cells in enumerate(columns) if not any(map(_is_score, cells))]
+    scored = [at for at, cells in enumerate(columns) if any(map(holds_a_figure, cells))]
+    familiar = [at for at in worded if _mostly_known(columns[at], known)]
+    by_column = [at for at in scored if across[at].metric]
+    sides = {at: read_captions(columns[at], known) for at in worded[:4]}
+    side = max(sides, key=lambda at: _metrics(sides[at]), default=0)
+    if sides and _metrics(sides[side]) >= max(len(by_column), 1):
+        down = [caption if caption.metric else Caption(is_level=False) for caption in sides[side]]
+        scores = [at for at in scored if at > side and _holds_scores(columns[at], down)]
+        between = [at for at in familiar if side < at < min(scores, default=0)]
+        return _Layout(down, scores, [*range(side), *between])
+    metric = (across[0].metric if 0 not in scored else None) or metric
+    scores = by_column or [at for at in scored if metric and _is_sure(across[at], known)]
+    down = [Caption(metric=None if by_column else metric)] * len(table.rows)
+    # Words to the right of the scores are notes, unless nothing else names the rows.
+    return _Layout(down, scores, list(range(min(scores, default=0))) or familiar)
 
 
 def _tidied(table: Table) -> Table:
@@ -136,7 +147,11 @@ def _row_captions(
     for at in columns:
         name, cells = table.header[at], _filled_down([row[at] for row in table.rows])
         familiar = _mostly_known(cells, known)
-        if names_a_count(name) or (_INDEX_COLUMN.fullmatch(name) and _is_numbered(cells)):
+        if (
+            not any(cells)
+            or names_a_count(name)
+            or (_INDEX_COLUMN.fullmatch(name) and _is_numbered(cells))
+        ):
             continue
         if not familiar and (_PART_COLUMN.search(name) or any(c.endswith("?") for c in cells)):
             chosen[at] = [Caption(is_level=bool(_WHOLE.match(cell))) for cell in cells]
