@@ -4,17 +4,19 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any
 
 _TICK = 0.1
+_MOST_THREADS = 256  # a blocking client takes one for each worker
 
 
 @cache
 def _loop(process: int) -> asyncio.AbstractEventLoop:
     """One loop for all runs, since a user's client keeps connections that belong to it."""
     loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
     threading.Thread(target=loop.run_forever, name="ragaskit", daemon=True).start()
     return loop
 

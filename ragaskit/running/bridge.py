@@ -1,11 +1,10 @@
 """RAGAS's metrics, wired so that each of their calls goes to the job in hand."""
 
 import copy
-import inspect
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
+from functools import cache
 from typing import Any, NoReturn
 
 import ragas
@@ -24,13 +23,12 @@ from ragaskit.running.job import CURRENT
 from ragaskit.running.metrics import NAMED, Chosen, Family, Rubric, is_legacy
 from ragaskit.running.replies import Reply
 from ragaskit.running.requests import Request
-from ragaskit.store.writing import key_of
+from ragaskit.running.signature import signature
 
 RAGAS_VERSION = ragas.__version__
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "{}`"}
-_MODELS = ("llm", "embeddings")
 
 
 def silence_telemetry() -> None:
@@ -44,7 +42,7 @@ class Scorer:
     def __init__(self, chosen: Chosen, family: Family) -> None:
         self.chosen = chosen
         self.metric = _wired(chosen.given) if chosen.is_object else _built(chosen, family)
-        self.signature = key_of(_describe(self.metric)).hex()[:12]
+        self.signature = signature(self.metric, chosen.reads)
 
     async def score(self, inputs: Mapping[str, Any]) -> Any:
         if is_legacy(self.metric):
@@ -136,7 +134,19 @@ def _wired(original: Any) -> Any:
         metric.embeddings = _Embeddings()
     if is_legacy(metric):
         metric.init(RunConfig())
+    for name, prompt in vars(original).items():
+        if hasattr(prompt, "output_model"):
+            setattr(metric, name, prompt := copy.copy(prompt))
+            prompt.output_model = _with_ready_schema(prompt.output_model)
     return metric
+
+
+@cache
+def _with_ready_schema(form: type[BaseModel]) -> type:
+    """RAGAS derives a reply's schema anew for every prompt, which takes most of a run's CPU."""
+    schema = form.model_json_schema()
+    ready = {"model_json_schema": staticmethod(lambda *_, **__: schema), "__module__": __name__}
+    return type(form.__name__, (form,), ready)
 
 
 def _for_parser(reply: Reply) -> str:
@@ -145,32 +155,3 @@ def _for_parser(reply: Reply) -> str:
         return reply.text
     text = reply.parsed.model_dump_json(by_alias=True)
     return _JSON_STRING.sub(lambda string: string[0].translate(_ESCAPES), text)
-
-
-def _describe(part: Any) -> Any:
-    """A metric's prompts, parameters and any code that is not RAGAS's, as plain data."""
-    if isinstance(part, str | int | float | None):
-        return part
-    if isinstance(part, BaseModel):
-        return part.model_dump()
-    if isinstance(part, Mapping):
-        return {str(name): _describe(value) for name, value in part.items()}
-    if isinstance(part, list | tuple):
-        return list(map(_describe, part))
-    if hasattr(part, "output_model"):
-        texts = [getattr(part, name, None) for name in ("instruction", "examples")]
-        return [_describe(texts), part.output_model.model_json_schema(), _own_code(part)]
-    if hasattr(part, "ascore") or is_legacy(part):
-        settings = {k: v for k, v in vars(part).items() if k not in (*_MODELS, "name")}
-        return [_describe(settings), _own_code(part)]
-    return type(part).__name__
-
-
-def _own_code(part: object) -> list[str]:
-    sources = []
-    for kind in type(part).__mro__:
-        if not kind.__module__.startswith(("ragas.", "abc", "typing")):
-            for function in filter(inspect.isfunction, vars(kind).values()):
-                with suppress(OSError):
-                    sources.append(inspect.getsource(function))
-    return sources

@@ -30,31 +30,31 @@ class Step(NamedTuple):
 
 
 _Q, _R, _A, _C = QUESTION, REFERENCE, ANSWER, CONTEXTS
-_SPLIT_ANSWER, _SPLIT_REFERENCE = Step(590, (_Q, _A), (_A,)), Step(590, (_Q, _R), (_R,))
-_CLAIMS = [Step(640, (_A,), (_A,)), Step(1130, (_A, _R), (_A,))]
-_REFERENCE_CLAIMS = [Step(640, (_R,), (_R,)), Step(1130, (_A, _R), (_R,))]
+_SPLIT_ANSWER, _SPLIT_REFERENCE = Step(580, (_Q, _A), (_A,)), Step(580, (_Q, _R), (_R,))
+_CLAIMS = [Step(540, (_A,), (_A,)), Step(1110, (_A, _R), (_A,))]
+_REFERENCE_CLAIMS = [Step(540, (_R,), (_R,)), Step(1110, (_A, _R), (_R,))]
 _NOISE = [
     _SPLIT_ANSWER,
     _SPLIT_REFERENCE,
-    Step(1000, (_A, EACH_CONTEXT), (_A,)),
-    Step(1000, (_R, EACH_CONTEXT), (_R,)),
-    Step(1000, (_A, _R), (_A,)),
+    Step(1030, (_A, EACH_CONTEXT), (_A,)),
+    Step(1030, (_R, EACH_CONTEXT), (_R,)),
+    Step(1030, (_A, _R), (_A,)),
 ]
 STEPS = {
-    "faithfulness": [_SPLIT_ANSWER, Step(1130, (_A, _C), (_A,))],
-    "answer_relevancy": [Step(560, (_A,))],
-    "context_precision": [Step(1130, (_Q, _R, EACH_CONTEXT))],
-    "context_utilization": [Step(1130, (_Q, _A, EACH_CONTEXT))],
-    "context_recall": [Step(1750, (_Q, _R, _C), (_R,))],
-    "context_entity_recall": [Step(800, (_R,)), Step(800, (_C,))],
-    "answer_correctness": [_SPLIT_ANSWER, _SPLIT_REFERENCE, Step(1600, (_Q, _A, _R), (_A, _R))],
+    "faithfulness": [_SPLIT_ANSWER, Step(1140, (_A, _C), (_A,))],
+    "answer_relevancy": [Step(630, (_A,))],
+    "context_precision": [Step(1190, (_Q, _R, EACH_CONTEXT))],
+    "context_utilization": [Step(1190, (_Q, _A, EACH_CONTEXT))],
+    "context_recall": [Step(1810, (_Q, _R, _C), (_R,))],
+    "context_entity_recall": [Step(750, (_R,)), Step(750, (_C,))],
+    "answer_correctness": [_SPLIT_ANSWER, _SPLIT_REFERENCE, Step(1770, (_Q, _A, _R), (_A, _R))],
     "factual_correctness": _CLAIMS + _REFERENCE_CLAIMS,
     "factual_correctness_precision": _CLAIMS,
     "factual_correctness_recall": _CLAIMS + _REFERENCE_CLAIMS,
     "noise_sensitivity": _NOISE,
     "noise_sensitivity_irrelevant": _NOISE,
 }
-_OTHER_TEMPLATE = 800
+_OTHER_TEMPLATE = 700
 _SHORT_REPLY = 60
 
 

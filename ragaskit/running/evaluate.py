@@ -11,7 +11,7 @@ import pandas as pd
 from ragaskit.catalogue import ANSWER, REFERENCE
 from ragaskit.errors import InputError, require_choice
 from ragaskit.readers.sources import load
-from ragaskit.running.faults import JudgeError
+from ragaskit.running.faults import JudgeError, without_secrets
 from ragaskit.running.judge import LOCAL_METRICS, LOCAL_MODEL, Judge, as_judge
 from ragaskit.running.metrics import Chosen, Family, choose
 from ragaskit.running.preflight import Exclude, passed, screen, usual_metrics
@@ -44,7 +44,7 @@ def evaluate(
     `settings` records what each configuration was: `{"dense": {"top_k": 5}}`.
 
     >>> import ragaskit as rk
-    >>> rows = [{"question": "Reset?", "keywords": "hold, PIN", "contexts": ["Hold the button."]}]
+    >>> rows = [{"question": "Reset?", "expected_keywords": "hold, PIN", "contexts": ["Hold it."]}]
     >>> rk.evaluate(rows, metrics=["keyword_hit_rate"]).scores["score"].tolist()
     [0.5]
     """
@@ -80,7 +80,10 @@ def _with_settings(study: Study, settings: Mapping[str, Mapping[str, Any]]) -> S
         require_choice("a configuration in settings", config, study.configs)
         if not isinstance(values, Mapping):
             raise InputError(f"the settings of {config!r} must be a dict, not {values!r}")
-    runs = [replace(r, settings={**r.settings, **settings.get(r.config, {})}) for r in study.runs]
+    runs = [
+        replace(r, settings=without_secrets({**r.settings, **settings.get(r.config, {})}))
+        for r in study.runs
+    ]
     return replace(study, runs=tuple(runs))
 
 

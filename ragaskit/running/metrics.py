@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ragaskit import catalogue
-from ragaskit.catalogue import ANSWER, QUESTION
+from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE
 from ragaskit.errors import InputError, require_choice
 from ragaskit.retrieval.metrics import RULER_METRICS
 
@@ -114,6 +114,8 @@ def _inputs(metric: Any) -> tuple[Family, tuple[str, ...], tuple[str, ...]] | No
         return "legacy", tuple(sorted(needed)), tuple(sorted(known - needed))
     if not hasattr(metric, "ascore"):
         return None
+    if hasattr(metric, "with_reference"):  # a rubric, whose signature leaves every input optional
+        return "current", (QUESTION, ANSWER, *[REFERENCE] * metric.with_reference), (CONTEXTS,)
     parameters = inspect.signature(metric.ascore).parameters.values()
     named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
     needed = tuple(p.name for p in named if p.default is p.empty)

@@ -16,12 +16,12 @@ from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM, LangchainLLMWr
 from ragaskit.running import faults
 from ragaskit.running.endpoint import retry_after
 from ragaskit.running.faults import CallError, JudgeError
+from ragaskit.running.replies import TRUNCATED, UNPARSEABLE
 from ragaskit.running.requests import Completion, Request, Sample
 from ragaskit.store.writing import Vector
 
 _INNER = ("langchain_llm", "llm", "embeddings", "root_async_client", "client")
 _NAMES = ("model", "model_name", "model_id", "deployment_name")
-_SECRET = re.compile(r"key|secret|password|credential|auth|header|token$", re.IGNORECASE)
 _SAMPLING = ("temperature", "top_p", "top_k", "seed", "reasoning_effort")
 
 
@@ -113,6 +113,9 @@ class Own:
                 )
         if "Timeout" in kinds:
             return CallError(faults.TIMEOUT)
+        if any(isinstance(link, RuntimeError) and "loop" in str(link) for link in chain):
+            # A connection that the client kept from another event loop; the next one is fresh.
+            return CallError(faults.SERVER_ERROR, "the client belongs to another loop", wait=0)
         if "Connect" in kinds:
             problem = f"{who} cannot be reached"
             return (
@@ -121,9 +124,9 @@ class Own:
                 else JudgeError(f"{problem}. Check its client's address")
             )
         if "Incomplete" in kinds:
-            return CallError("truncated")
+            return CallError(TRUNCATED)
         if re.search("Validation|JSONDecode|InstructorRetry", kinds):
-            return CallError("unparseable")
+            return CallError(UNPARSEABLE, type(error).__name__)
         return CallError(faults.REJECTED, faults.without_keys(repr(error), self._keys))
 
 
@@ -147,6 +150,6 @@ def _settings(layer: Any) -> dict[str, Any]:
     plain = {
         name: value
         for name, value in held.items()
-        if isinstance(value, str | int | float) and not _SECRET.search(name)
+        if isinstance(value, str | int | float) and not faults.SECRET_NAME.search(name)
     }
     return plain | {"class": type(layer).__name__, "url": str(getattr(layer, "base_url", ""))}

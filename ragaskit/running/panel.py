@@ -7,6 +7,7 @@ from typing import Any
 
 from ragaskit.running import bridge, local
 from ragaskit.running.endpoint import Endpoint, EndpointChat, EndpointEmbedder, reply_format
+from ragaskit.running.faults import without_secrets
 from ragaskit.running.judge import LOCAL, Judge
 from ragaskit.running.metrics import NAMED, Chosen, Family, choose
 from ragaskit.running.own import Own
@@ -47,8 +48,7 @@ class Panel:
         self.chat_identity = [address.url, address.model, sampling]
         self._endpoints.append(endpoint := Endpoint(address, needed))
         self.chat = EndpointChat(endpoint, judge, self.family)
-        shown = {k: "[key]" if "key" in k.lower() else v for k, v in sampling.items()}
-        return judge.model, shown | {"endpoint": address.host}
+        return judge.model, without_secrets(sampling) | {"endpoint": address.host}
 
     def _choose_embedder(self, needed: bool) -> None:
         if isinstance(self.judge.embedding_model, str):

@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from ragaskit.catalogue import plain_name
 from ragaskit.running.faults import CallError
@@ -24,7 +25,8 @@ CORRECTIONS = {
     OUT_OF_RANGE: "That reply has a value outside the allowed range. Reply again within it.",
 }
 
-_MOST_OPENINGS = 64
+_MOST_MISSES = 64
+_MARK = re.compile(r'</think>|\{(?=\s*")')
 _YES_OR_NO = ("verdict", "attributed", "noncommittal")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _WORD = re.compile(r"[一-鿿]{2}|[^\W\d_]\w*")
@@ -55,33 +57,35 @@ def read(key: bytes, request: Request, sample: Sample, earlier: Sequence[Reply])
 
 def _parse(sample: Sample, form: type[BaseModel]) -> BaseModel:
     """The one object of the right form in the reply, whatever fence or chatter is around it."""
-    text = sample.text.rpartition("</think>")[2]
     found: list[BaseModel] = []
-    for candidate in _objects(text):
-        try:
+    for candidate in _objects(sample.text):
+        with suppress(ValueError):
             parsed = form.model_validate(candidate)
             parsed.model_dump_json()  # fails on half a character, which no file can hold
-        except (ValidationError, ValueError):
-            continue
-        found += [] if parsed in found else [parsed]
-    # A draft inside unfinished thinking is not the ruling.
-    if len(found) == 1 and not text.lstrip().startswith("<think>"):
+            found += [] if parsed in found else [parsed]
+    if len(found) == 1:
         return found[0]
-    if sample.cut_off or text.count("{") > text.count("}"):
+    if sample.cut_off or sample.text.count("{") > sample.text.count("}"):
         raise CallError(TRUNCATED, reply=sample.text)
-    raise CallError(UNPARSEABLE, sample.text, reply=sample.text)
+    raise CallError(UNPARSEABLE, sample.text.strip() or "(empty)", reply=sample.text)
 
 
-def _objects(text: str) -> Iterator[Any]:
-    decoder, end = json.JSONDecoder(strict=False), 0
-    for _ in range(_MOST_OPENINGS):
-        if (start := text.find("{", end)) < 0:
-            return
+def _objects(text: str) -> list[Any]:
+    """The JSON objects in a text, without the drafts in a reasoning model's thinking."""
+    decoder, end, misses = json.JSONDecoder(strict=False), 0, 0
+    objects: list[Any] = []
+    thinking = text.lstrip().startswith("<think>")
+    while misses < _MOST_MISSES and (mark := _MARK.search(text, end)):
+        end = mark.end()
+        if mark[0] == "</think>":
+            objects, thinking = [], False
+            continue
         try:
-            value, end = decoder.raw_decode(text, start)
-            yield value
+            value, end = decoder.raw_decode(text, mark.start())
+            objects.append(value)
         except (ValueError, RecursionError):
-            end = start + 1
+            misses += 1
+    return [] if thinking else objects
 
 
 def _flaw(request: Request, fields: dict[str, Any], earlier: Sequence[Reply]) -> str | None:

@@ -35,7 +35,7 @@ class Session:
         )
         self._judge = key_of(panel.chat_identity).hex()
         self._failures_in_a_row = 0
-        self._gave_up: str | None = None
+        self._gave_up, self._last_failure = False, ""
         self.total = sum(int(left.sum()) for work in workloads for left in work.left.values())
         self.done = self.failed = 0
         self.reused = sum(work.kept for work in workloads)
@@ -52,17 +52,20 @@ class Session:
                         await asyncio.sleep(0)  # the first requests leave while prompts are built
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
+        self._store.confirm()
 
     def notes(self, store: str) -> Iterator[Phrase]:
         if self.reused:
             total = self.total + sum(work.kept for work in self._workloads)
             yield phrase("running.notes.reused", reused=self.reused, total=total, store=store)
+        if self._panel.judge.local_model:
+            yield phrase("running.notes.local")
         if self._traffic.timeouts:
             yield self._traffic.diagnosis
         if self._gave_up:
-            yield phrase("running.notes.gave_up", n=MOST_FAILURES_IN_A_ROW, cause=self._gave_up)
+            yield phrase("running.notes.gave_up", n=MOST_FAILURES_IN_A_ROW)
         if self.failed:
-            yield phrase("running.notes.failed", n=self.failed)
+            yield phrase("running.notes.failed", n=self.failed, cause=self._last_failure)
 
     def account(self) -> Phrase:
         return phrase(
@@ -88,16 +91,17 @@ class Session:
         CURRENT.set(job)
         result = await _result(job, self._panel.scorers[name], work.inputs(task.metric, row))
         self._store.add_results([(job.cell, result)])
+        self._store.confirm()
         self.done += 1
         self.reused += not shared.reused.isdisjoint(reply.key for reply in job.replies)
-        self.failed += job.failure is not None
         if job.failure is None:
             self._failures_in_a_row = 0
+            return
+        self.failed += 1
+        self._last_failure = job.failure.cause
         # Questions that always fail must not keep a resumed run from reaching the others.
-        elif row not in work.tried[name]:
-            self._failures_in_a_row += 1
-            if self._failures_in_a_row == MOST_FAILURES_IN_A_ROW:
-                self._gave_up = job.failure.cause
+        self._failures_in_a_row += row not in work.tried[name]
+        self._gave_up |= self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW
 
 
 async def _result(job: Job, scorer: Scorer, inputs: dict[str, Any]) -> Result:

@@ -70,7 +70,7 @@ def writing(path: Path | None) -> Iterator[sqlite3.Connection]:
     """Open or create a store. With no path, it lasts only until it is closed."""
     try:
         with closing(_connect(path)) as database:
-            if database.execute("SELECT count(*) FROM sqlite_schema").fetchone() == (0,):
+            if database.execute("SELECT count(*) FROM sqlite_master").fetchone() == (0,):
                 database.executescript(_SCHEMA)
             _require_format(database, str(path))
             # With a write-ahead log, a commit is cheap and outlives a killed process.

@@ -87,7 +87,9 @@ def named_otherwise(database: sqlite3.Connection, name: str) -> list[int]:
 def _names(database: sqlite3.Connection) -> dict[int, tuple[str, bool]]:
     """Each configuration's name in the study, and whether it is the last to have had its own."""
     versions: dict[str, list[tuple[int, int]]] = {}
-    for config, name, call in database.execute("SELECT id, name, last_call FROM configs"):
+    for config, name, call in database.execute(
+        "SELECT id, name, last_call FROM configs WHERE last_call"
+    ):
         versions.setdefault(name, []).append((call, config))
     names = {}
     for name, found in versions.items():

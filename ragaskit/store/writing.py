@@ -47,7 +47,7 @@ class Store:
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self.database = database
-        self._call = self._one("SELECT coalesce(max(last_call), 0) + 1 FROM configs")
+        self._unconfirmed: list[int] = []
 
     def add_config(
         self, runs: Sequence[Run], judge: Mapping[str, Any], signatures: Mapping[str, str]
@@ -64,7 +64,17 @@ class Store:
             config = self._claim(runs[0].config, identity, signatures)
             for run in runs:
                 self._add_run(config, run, digests[id(run.rows)], list(signatures))
+        self._unconfirmed.append(config)
         return config
+
+    def confirm(self) -> None:
+        """Make this call's configurations the latest. A call that never got going is not shown."""
+        if self._unconfirmed:
+            with self.database:
+                call = self._one("SELECT max(last_call) + 1 FROM configs")
+                places = [(call, config) for config in self._unconfirmed]
+                self.database.executemany("UPDATE configs SET last_call = ? WHERE id = ?", places)
+            self._unconfirmed.clear()
 
     def _add_inputs(self, rows: pd.DataFrame) -> bytes:
         mixed = dict.fromkeys(rows.columns[rows.dtypes == "object"], "str")
@@ -80,14 +90,15 @@ class Store:
             "SELECT id, signatures FROM configs WHERE identity = ? ORDER BY last_call DESC",
             (identity,),
         )
-        config, merged = None, dict(signatures)
-        for candidate, text in earlier.fetchall():
+        for config, text in earlier.fetchall():
             known = json.loads(text)
-            if known | merged == merged | known:
-                config, merged = candidate, known | merged
-                break
-        row = (config, name, identity, _json(merged), self._call)
-        return int(self._one("REPLACE INTO configs VALUES (?, ?, ?, ?, ?) RETURNING id", *row))
+            if all(known.get(metric, own) == own for metric, own in signatures.items()):
+                merged = (_json({**known, **signatures}), config)
+                self.database.execute("UPDATE configs SET signatures = ? WHERE id = ?", merged)
+                return int(config)
+        row = (name, identity, _json(dict(signatures)))
+        self.database.execute("INSERT INTO configs VALUES (NULL, ?, ?, ?, 0)", row)
+        return int(self._one("SELECT last_insert_rowid()"))
 
     def _add_run(self, config: int, run: Run, inputs: bytes, metrics: list[str]) -> None:
         place = (config, run.replay)

@@ -1,0 +1,59 @@
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from ragaskit.cli import main
+from tests.running.rows import binary
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    pd.DataFrame(binary(20, 7)).to_csv("dense.csv", index=False)
+    pd.DataFrame(binary(20, 8)).to_csv("hybrid.csv", index=False)
+    pd.DataFrame(binary(3, 3)).assign(reference=["Yes.", "", "TODO"]).to_csv("bad.csv", index=False)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["ragaskit", *line.split()])
+        with pytest.raises(SystemExit) as raised:
+            main()
+        return raised.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_check_passes_fails_and_refuses(command):
+    assert command("check dense.csv --lang zh")[0] == 0
+    code, out, _ = command("check bad.csv --json")
+    assert (code, json.loads(out)["findings"][0]["questions"]) == (1, ["2", "3"])
+    assert command("check bad.csv --exclude-unusable")[0] == 0
+    assert command("check bad.csv -m faithfulness,answer_relevancy")[0] == 0
+    assert command("check absent.csv")[0] == 2
+
+
+def test_run_judges_then_audits(command, mock):
+    line = "run dense.csv hybrid.csv --judge mock -m context_recall --replays 2 --json -o out.html"
+    code, out, _ = command(line)
+    assert code == 0
+    assert [level["mean"] for level in json.loads(out)["levels"]] == [0.35, 0.4]
+    assert Path("out.html").exists()
+    assert command("audit ragaskit.db")[0] == 0
+    assert command(line)[0] == 0
+    assert mock.stats()["chat"] == 2 * 21
+
+
+def test_a_dry_run_needs_no_judge(command, mock):
+    code, out, _ = command("run dense.csv --dry-run --price 1 2 --json")
+    assert (code, json.loads(out)["estimate"]["calls"]) == (0, 100)
+    assert mock.stats()["chat"] == 0
+
+
+@pytest.mark.parametrize(
+    "line", ["bad.csv", "dense.csv --baseline other", "dense.csv -o out.pdf", "dense.csv -m nope"]
+)
+def test_run_refuses_bad_input_before_any_call(command, mock, line):
+    code, _, err = command(f"run {line} --judge mock")
+    assert (code, mock.stats()["chat"]) == (2, 0)
+    assert err.startswith("ragaskit: ")

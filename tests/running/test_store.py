@@ -1,0 +1,186 @@
+import json
+import signal
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+from _thread import interrupt_main
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ragaskit as rk
+from tests.running.rows import binary, codes, notes, scores, varied
+
+STORE = Path("ragaskit.db")
+
+
+def wait_for_calls(mock, calls):
+    deadline = time.monotonic() + 120
+    while mock.stats()["chat"] < calls and time.monotonic() < deadline:
+        time.sleep(0.005)
+
+
+def test_a_store_gives_back_the_study_and_is_not_changed_by_it(judge):
+    rows = pd.DataFrame(varied(4)).assign(id=list("wxyz"), topic=["a", 1, None, "b"], weight=2.5)
+    study = rk.evaluate({"a": rows, "b": rows[:3]}, judge, replays=2, settings={"a": {"k": 3}})
+    before = STORE.read_bytes()
+    loaded = rk.load(STORE)
+    assert [path.name for path in Path().iterdir()] == [STORE.name]
+    assert STORE.read_bytes() == before
+    assert loaded.scores.equals(study.scores) and loaded.verdicts.equals(study.verdicts)
+    for ours, theirs in zip(loaded.runs, study.runs, strict=True):
+        pd.testing.assert_frame_equal(ours.rows, theirs.rows.astype({"topic": "str"}))
+        assert ours.shared.equals(theirs.shared)
+        assert (ours.judge, ours.settings) == (theirs.judge, theirs.settings)
+        assert ours.origin.columns == theirs.origin.columns
+
+
+def test_the_same_call_again_is_called_a_resume(mock, judge):
+    first = rk.evaluate(varied(3), judge)
+    mock.reset(flip=0.5)
+    second = rk.evaluate(varied(3), judge)
+    assert mock.stats()["chat"] == mock.stats()["embeddings"] == 0
+    assert second.scores.equals(first.scores)
+    assert "reused" not in notes(first)
+    assert "12 of 12 scores" in str(second)
+    assert "a resume, not a replay" in " ".join(str(rk.audit(second)).split())
+
+
+def test_raising_replays_or_adding_a_metric_asks_only_for_what_is_new(mock, judge):
+    rk.evaluate(binary(5, 2), judge, "context_recall", replays=2)
+    assert len(rk.evaluate(binary(5, 2), judge, "context_recall", replays=3).runs) == 3
+    assert mock.stats()["chat"] == 15
+    study = rk.evaluate(binary(5, 2), judge, "context_precision")
+    assert (mock.stats()["chat"], list(study.metrics)) == (20, ["context_precision"])
+    loaded = rk.load(STORE)
+    assert [len(run.scores.columns) for run in loaded.runs] == [2, 1, 1]
+    assert not loaded.notes
+
+
+def test_an_edited_question_is_judged_anew_and_the_earlier_run_stays(mock, judge):
+    rk.evaluate(binary(20, 7), judge, "context_recall")
+    assert scores(rk.evaluate(binary(20, 8), judge, "context_recall")).sum() == 8
+    assert mock.stats()["chat"] == 21
+    loaded = rk.load(STORE)
+    assert {run.config: run.scores.sum().item() for run in loaded.runs} == {
+        "results@1": 7,
+        "results": 8,
+    }
+    assert notes(loaded) == ["earlier"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"model": "other"}, {"temperature": 1}, {"prompts": "legacy"}, {"options": {"seed": 1}}],
+)
+def test_another_judge_reuses_nothing(mock, change):
+    first = rk.evaluate(binary(3, 1), rk.Judge(), "context_recall")
+    second = rk.evaluate(binary(3, 1), rk.Judge(**change), "context_recall")
+    assert mock.stats()["chat"] == 6
+    keys = ("model", "prompts", "sampling")
+    assert any(first.runs[0].judge[key] != second.runs[0].judge[key] for key in keys)
+    assert len(rk.load(STORE).runs) == 2
+
+
+def test_another_embedding_model_embeds_again(mock):
+    for name in ("one", "two"):
+        rk.evaluate(varied(3), rk.Judge(embedding_model=name), "answer_relevancy")
+    assert (mock.stats()["chat"], mock.stats()["embedded"]) == (3, 12)
+
+
+def test_an_interrupted_run_loads_as_partial_and_resumes(mock):
+    judge = rk.Judge(workers=1)
+    mock.reset(fault="hang", only=r"Question 16\?")
+    threading.Thread(target=lambda: (wait_for_calls(mock, 16), interrupt_main())).start()
+    with pytest.raises(KeyboardInterrupt):
+        rk.evaluate(binary(20, 7), judge, "context_recall")
+    partial = rk.load(STORE)
+    assert (codes(partial), notes(partial)) == (["not_run"] * 5, ["partial"])
+    mock.reset()
+    assert scores(rk.evaluate(binary(20, 7), judge, "context_recall")).mean() == 0.35
+    assert mock.stats()["chat"] == 5
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+def test_a_killed_run_resumes_and_repeats_no_more_calls_than_it_has_workers(mock):
+    rows, judge = {"a": varied(30), "b": varied(30, seed=1)}, rk.Judge(workers=4)
+    expected = scores(rk.evaluate(rows, judge, store=None))
+    needed = mock.stats()["chat"]
+    for name, config in rows.items():
+        Path(f"{name}.json").write_text(json.dumps(config))
+    script = "import ragaskit as rk; rk.evaluate(['a.json', 'b.json'], rk.Judge(workers=4))"
+    mock.reset(latency_ms=10, embed_latency_ms=0)
+    with subprocess.Popen([sys.executable, "-c", script]) as child:
+        wait_for_calls(mock, needed // 2)
+        child.kill()
+    before = STORE.read_bytes()
+    assert set(codes(rk.load(STORE))) == {"not_run"}
+    assert STORE.read_bytes() == before
+    np.testing.assert_array_equal(scores(rk.evaluate(["a.json", "b.json"], judge)), expected)
+    assert needed <= mock.stats()["chat"] <= needed + 4
+    assert rk.load(STORE).configs == ["a", "b"]
+
+
+def test_two_runs_can_write_to_one_store_at_once(mock, judge):
+    mock.reset(latency_ms=5)
+    threads = [
+        threading.Thread(target=rk.evaluate, args=({f"c{n}": varied(8, n)}, judge))
+        for n in range(3)
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert rk.load(STORE).scores["score"].count() == 3 * 8 * 4
+
+
+def test_an_unusable_reply_is_kept_whole(mock, judge):
+    mock.reset(fault="truncated")
+    rk.evaluate(binary(1, 1), judge, "context_recall")
+    with closing(sqlite3.connect(STORE)) as database:
+        ((reply,),) = database.execute("SELECT unusable_reply FROM results")
+    assert reply.startswith('{"classifications": [{"statement": "Clause c1')
+
+
+def foreign_database():
+    with closing(sqlite3.connect(STORE)) as database:
+        database.execute("CREATE TABLE orders (id)")
+
+
+def later_format():
+    rk.evaluate(binary(1, 1), "mock", "context_recall")
+    with closing(sqlite3.connect(STORE)) as database:
+        database.execute("PRAGMA user_version = 2")
+
+
+def cut_short():
+    rk.evaluate(binary(1, 1), "mock", "context_recall")
+    STORE.write_bytes(STORE.read_bytes()[:5000])
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (foreign_database, "another program"),
+        (later_format, "upgrade ragaskit"),
+        (cut_short, "malformed"),
+        (lambda: STORE.write_text("notes"), "ragaskit.db"),
+    ],
+)
+def test_a_file_that_is_no_usable_store_is_refused_and_untouched(judge, make, message):
+    make()
+    before = STORE.read_bytes()
+    for call in (lambda: rk.load(STORE), lambda: rk.evaluate(binary(1, 1), judge)):
+        with pytest.raises(rk.RagaskitError, match=message):
+            call()
+    assert STORE.read_bytes() == before
+
+
+def test_a_store_may_have_any_name_in_a_new_folder(judge):
+    path = Path("新 folder/a?b#c%20.db")
+    assert rk.evaluate(varied(1), judge, store=path).scores.equals(rk.load(path).scores)
