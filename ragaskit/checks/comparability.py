@@ -25,10 +25,16 @@ def findings(rosters: list[Roster], baseline: str | None) -> Iterator[Finding]:
         if roster is not anchor:
             yield from _other_questions(anchor, roster, severity)
             yield from _other_settings(anchor, roster)
+        if baseline and (absent := [m for m in _metrics(anchor) if m not in _metrics(roster)]):
+            yield found("metric_absent", "error", roster.config, other=baseline, names=absent)
     runs = [run for roster in rosters for run in roster.runs]
     yield from _other_judges(runs, severity)
     if len(runs) > 1 and (bare := [run.config for run in runs if has_only_row_numbers(run)]):
         yield found("paired_by_row", "warning", list(dict.fromkeys(bare)))
+
+
+def _metrics(roster: Roster) -> list[str]:
+    return list(dict.fromkeys(name for run in roster.runs for name in run.scores.columns))
 
 
 def _question_set(roster: Roster) -> int:

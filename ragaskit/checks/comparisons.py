@@ -99,7 +99,7 @@ def _test(pair: Pair, a: Moments, b: Moments) -> _Test:
 
 
 def spread_of(pair: Pair) -> Spread:
-    variance = float(pair.differences[pair.paired].var(ddof=1))
+    variance = float(pair.differences[pair.paired].var())
     return Spread(variance, all_or_nothing=pair.a.all_or_nothing and pair.b.all_or_nothing)
 
 

@@ -1,11 +1,12 @@
 """Check 1. How many questions is the mean really over?"""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from ragaskit import references
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, REFERENCE
@@ -18,7 +19,7 @@ from ragaskit.study import Run
 from ragaskit.study.run import EXCLUDED, cause_phrase
 from ragaskit.wording import Phrase, phrase
 
-_REFUSAL = (
+_REFUSAL = re.compile(
     r"(?i)\b(i (do not|don't|cannot|can't|am unable)|i'm (sorry|unable)|not enough information|"
     r"no (relevant )?information|does not (contain|mention|provide))"
     r"|无法回答|不知道|没有(找到)?相关"
@@ -57,36 +58,39 @@ def findings(panels: list[Panel]) -> Iterator[Finding]:
         yield from _suspect_scores(panel)
     for roster, own in by_roster(panels).items():
         yield from _empty_references(roster, own)
-        yield from _uneven_counts(roster)
+        yield from _uneven_counts(roster, own)
         yield from _doubtful_rows(roster)
 
 
-def causes(panel: Panel, run: Run) -> pd.Series:
+def causes(panel: Panel, run: Run) -> list[str]:
     """For each row with no score, the recorded cause, or else the likeliest one."""
-    missing = np.flatnonzero(np.isnan(panel.raw(run)))
-    likely = pd.Series("unknown", missing, "str")
-    if len(missing) and ANSWER in panel.metric.reads and ANSWER in run.rows:
-        refused = run.rows[ANSWER].iloc[missing].str.slice(0, 300).str.count(_REFUSAL) > 0
-        likely[refused & (panel.metric.lattice == "ratio")] = "refusal"
+    missing, metric = np.isnan(panel.raw(run)), panel.metric
+    likely = np.full(missing.sum(), "unknown", dtype=object)
+    if len(likely) and metric.lattice == "ratio" and ANSWER in metric.reads and ANSWER in run.rows:
+        answers = _cells(run, ANSWER, missing)
+        likely[[bool(_REFUSAL.search(answer or "", endpos=300)) for answer in answers]] = "refusal"
     for name, cause in _EMPTY_INPUTS.items():
-        if name in panel.metric.reads and name in run.digests:
+        if name in metric.reads and name in run.digests:
             likely[run.digests[name][missing] == BLANK] = cause
-    if panel.metric.name in run.causes:
-        return run.causes[panel.metric.name].iloc[missing].astype("str").fillna(likely)
-    return likely
+    if metric.name in run.causes:
+        recorded = run.causes[metric.name][missing]
+        likely = np.where(recorded.isna(), likely, recorded)
+    return list(likely)
+
+
+def _cells(run: Run, column: str, rows: Flags) -> list[str]:
+    return pa.array(run.rows[column]).filter(rows).to_pylist() if rows.any() else []
 
 
 def _ids(runs: list[Run], rows: list[Flags]) -> list[str]:
-    return [id_ for run, at in zip(runs, rows, strict=True) for id_ in run.rows[ID][at].tolist()]
+    return [id_ for run, at in zip(runs, rows, strict=True) for id_ in _cells(run, ID, at)]
 
 
 def _dropped_rows(panel: Panel) -> Iterator[Finding]:
     missing = [np.isnan(panel.raw(run)) for run in panel.runs]
     if not any(rows.any() for rows in missing):
         return
-    why = Counter[str]()
-    for run in panel.runs:
-        why.update(causes(panel, run).tolist())
+    why = Counter(cause for run in panel.runs for cause in causes(panel, run))
     rows, gaps = sum(map(len, missing)), why.total()
     total = sum(np.nansum(panel.raw(run)) for run in panel.runs)
     yield found(
@@ -104,7 +108,7 @@ def _dropped_rows(panel: Panel) -> Iterator[Finding]:
 
 def counts_phrase(panels: list[Panel]) -> Phrase:
     """Scored rows of all rows, run by run: `20 of 23`, or `12, 10, 12 of 25`."""
-    counts = [(int(run.scores[p.metric.name].count()), len(run)) for p in panels for run in p.runs]
+    counts = [(p.rows_scored(run), len(run)) for p in panels for run in p.runs]
     counts = counts[:1] if len(set(counts)) == 1 else counts
     if len({rows for _, rows in counts}) == 1:
         return phrase("findings.of", scored=[scored for scored, _ in counts], rows=counts[0][1])
@@ -130,24 +134,23 @@ def _empty_references(roster: Roster, panels: list[Panel]) -> Iterator[Finding]:
     for panel in (panel for panel in panels if REFERENCE in panel.metric.reads):
         given = np.concatenate([panel.raw(run)[run.empty_reference] for run in panel.runs])
         known = given[~np.isnan(given)]
-        recorded = pd.concat([causes(panel, run) for run in panel.runs])
-        harmful |= len(given) > recorded.str.startswith(EXCLUDED).sum()
+        harmful |= any((run.empty_reference & ~panel.excluded(run)).any() for run in panel.runs)
         how = "dropped" if not len(known) else "zeros" if (known <= TOLERANCE).all() else "judged"
-        means = {"printed": pd.Series(panel.printed_means).mean(), "mean": panel.level(panel.mean)}
+        means = {"printed": np.mean(panel.printed_means), "mean": panel.level(panel.mean)}
         effects.append(phrase(f"findings.empty_reference.{how}", metric=panel.metric.name, **means))
     effects = effects or [phrase("findings.empty_reference.unread")]
     severity: Severity = "error" if harmful else "note"
     yield found("empty_reference", severity, roster.config, None, ids, effects=effects)
 
 
-def _uneven_counts(roster: Roster) -> Iterator[Finding]:
+def _uneven_counts(roster: Roster, panels: list[Panel]) -> Iterator[Finding]:
     for run in roster.runs:
-        counts = run.scores.count()
-        if counts[counts > 0].nunique() > 1:
-            over = [
-                phrase("findings.denominators_differ.part", n=n, metrics=list(metrics.index))
-                for n, metrics in counts[counts > 0].groupby(counts)
-            ]
+        metrics: dict[int, list[str]] = {}
+        for panel in (panel for panel in panels if run in panel.runs and panel.rows_scored(run)):
+            metrics.setdefault(panel.rows_scored(run), []).append(panel.metric.name)
+        if len(metrics) > 1:
+            key = "findings.denominators_differ.part"
+            over = [phrase(key, n=n, metrics=metrics[n]) for n in sorted(metrics)]
             yield found("denominators_differ", "warning", roster.config, over=over)
             return
 
@@ -159,7 +162,8 @@ def _doubtful_rows(roster: Roster) -> Iterator[Finding]:
         run = next(run for run, rows in zip(runs, repeated, strict=True) if rows.any())
         counts = {"rows": len(run), "distinct": np.count_nonzero(roster.count(run))}
         yield found("duplicate_questions", "warning", roster.config, None, ids, **counts)
-    if ids := roster.named(references.says_no_answer(roster.column(REFERENCE))):
+    worded = [run for run in runs if REFERENCE in run.rows]
+    if ids := _ids(worded, [references.says_no_answer(run.rows[REFERENCE]) for run in worded]):
         yield found("placeholder_reference", "warning", roster.config, None, ids)
     if any(CONTEXTS in run.digests and (run.digests[CONTEXTS] == BLANK).all() for run in runs):
         yield found("nothing_retrieved", "error", roster.config)

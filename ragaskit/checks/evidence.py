@@ -158,7 +158,8 @@ class Evidence:
 
 
 def table_of(kind: Any, rows: Iterable[object]) -> pd.DataFrame:
-    return pd.DataFrame([vars(row) for row in rows], columns=[f.name for f in fields(kind)])
+    table = pd.DataFrame([vars(row) for row in rows], columns=[f.name for f in fields(kind)])
+    return table.astype({f.name: "Int64" for f in fields(kind) if f.type == int | None})
 
 
 def _stacked(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:

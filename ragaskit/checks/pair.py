@@ -73,7 +73,8 @@ class Pair:
         a, b = self.a.steady(name), self.b.steady(name)
         if a is None or b is None:
             return None
-        return np.logical_or(a[self.in_a] != b[self.in_b], a[self.in_a] == 0)
+        differing: Flags = (a[self.in_a] != b[self.in_b]) | (a[self.in_a] == 0)
+        return differing
 
     @property
     def blame(self) -> NDArray[np.intp]:

@@ -29,6 +29,10 @@ def judge_of(run: Run) -> str | None:
     return json.dumps(parts, sort_keys=True, default=str) if parts[0] else None
 
 
+def _blank(run: Run) -> pd.Series:
+    return pd.Series(None, run.rows.index, "str")
+
+
 class Roster:
     """One configuration's distinct questions, and where each run's rows fall among them."""
 
@@ -46,17 +50,18 @@ class Roster:
         return len(self.keys)
 
     @cached_property
-    def ids(self) -> pd.Series:
-        return self.column(ID)
+    def ids(self) -> NDArray[np.object_]:
+        return self.column(ID).to_numpy(dtype=object)
 
     def column(self, name: str) -> pd.Series:
         """Each question's cell, from the first row that asked it."""
-        cells = [run.rows.get(name, pd.Series(None, run.rows.index, "str")) for run in self.runs]
+        runs = self.runs if self._first_rows[-1] >= len(self.runs[0]) else self.runs[:1]
+        cells = [run.rows[name] if name in run.rows else _blank(run) for run in runs]
         stacked: pd.Series = pd.concat(cells)
         return stacked.iloc[self._first_rows].reset_index(drop=True)
 
     def named(self, which: Flags | Places) -> list[str]:
-        return self.ids.iloc[which].tolist()
+        return list(self.ids[which])
 
     def count(self, run: Run, weights: np.ndarray | None = None) -> Floats:
         """The sum of `weights`, or the number of rows, that the run has for each question."""
@@ -96,6 +101,7 @@ class Panel:
                 f"replays; give each its own name. They had: {sorted(map(str, judges))}"
             )
         self.judge = judges.pop() if judges and self.metric.judged else None
+        self._raw = {run: run.scores[self.metric.name].to_numpy(dtype=float) for run in self.runs}
         self.scores, in_scope = np.empty((2, len(self.roster), len(self.runs)))
         for at, run in enumerate(self.runs):
             unit = (self.raw(run) - self.metric.low) / self.metric.span
@@ -114,14 +120,20 @@ class Panel:
         self._steady: dict[str, Digests | None] = {}
 
     def raw(self, run: Run) -> Floats:
-        return run.scores[self.metric.name].to_numpy(dtype=float)
+        """The run's scores row by row, as they were read."""
+        return self._raw[run]
+
+    def rows_scored(self, run: Run) -> int:
+        return int(np.count_nonzero(~np.isnan(self.raw(run))))
+
+    def excluded(self, run: Run) -> Flags:
+        if self.metric.name not in run.causes:
+            return np.zeros(len(run), dtype=bool)
+        causes = run.causes[self.metric.name].astype("str")
+        return causes.str.startswith(EXCLUDED).to_numpy(dtype=bool, na_value=False)
 
     def out_of_scope(self, run: Run) -> Flags:
-        rows = run.empty_reference & (REFERENCE in self.metric.reads)
-        if self.metric.name in run.causes:
-            causes = run.causes[self.metric.name].astype("str")
-            rows |= causes.str.startswith(EXCLUDED).to_numpy(dtype=bool, na_value=False)
-        return rows
+        return self.excluded(run) | (run.empty_reference & (REFERENCE in self.metric.reads))
 
     def out_of_range(self, run: Run) -> Flags:
         lowest = -1 if self.metric.cosine else self.metric.low

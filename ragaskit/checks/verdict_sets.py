@@ -52,7 +52,7 @@ def outcome_table(panel: Panel) -> pd.DataFrame:
         "config": panel.config,
         "replay": np.array([run.replay for run in panel.runs])[replay],
         "metric": panel.metric.name,
-        "question_id": panel.roster.ids.array[question],
+        "question_id": panel.roster.ids[question],
         "question_key": panel.roster.keys[question],
         "score": panel.metric.low + panel.scores[question, replay] * panel.metric.span,
         "outcome": pd.Categorical.from_codes(outcomes[question, replay], pd.Index(OUTCOMES)),

@@ -38,19 +38,18 @@ def _published(ruling: Ruling, say: Wording) -> str:
     return say("erratum.quoted_at" if claim.source else "erratum.quoted", **vars(claim))
 
 
+def _gist(ruling: Ruling) -> str:
+    quotes = ruling.claim.quotes
+    sides = [" ".join(filter(None, [q.config or q.label, q.number.text])) for q in quotes]
+    return f"{ruling.claim.metric}, {' → '.join(sides)}"
+
+
 def _card(ruling: Ruling, say: Wording) -> Card:
-    claim = ruling.claim
-    sides = [" ".join(filter(None, [q.config or q.label, q.number.text])) for q in claim.quotes]
-    verdict, remedy = (
-        phrase(f"erratum.verdict.{ruling.verdict}"),
-        phrase(f"erratum.remedy.{ruling.remedy}"),
-    )
     title = say(
         "erratum.title",
-        metric=claim.metric,
-        sides=" → ".join(sides),
-        verdict=verdict,
-        remedy=remedy,
+        gist=_gist(ruling),
+        verdict=phrase(f"erratum.verdict.{ruling.verdict}"),
+        remedy=phrase(f"erratum.remedy.{ruling.remedy}"),
     )
     texts = {
         "published": _published(ruling, say),
@@ -79,15 +78,24 @@ def _corrections(flawed: Sequence[Ruling], say: Wording) -> Iterator[Block]:
 
 
 def _uncheckable(rulings: Sequence[Ruling], say: Wording) -> Iterator[Block]:
-    groups: dict[str, list[Ruling]] = {}
+    groups: dict[tuple[str, str], list[Ruling]] = {}
     for ruling in rulings:
-        groups.setdefault(say(ruling.problem), []).append(ruling)
-    for problem, group in groups.items():
+        # Hints about a denominator come from all the numbers of a metric, and are said once.
+        hint = say(ruling.evidence[0]) if ruling.evidence[1:] else ""
+        groups.setdefault((say(ruling.problem), hint), []).append(ruling)
+    for (problem, _), group in groups.items():
         hints = [[say(hint) for hint in ruling.evidence] for ruling in group]
         common = [hint for hint in hints[0] if all(hint in others for others in hints)]
         lines = [
-            say.sentences(_published(ruling, say), *(hint for hint in own if hint not in common))
-            for ruling, own in zip(group, hints, strict=True)
+            say.sentences(
+                say(
+                    "erratum.line_at" if r.claim.source else "erratum.line",
+                    gist=_gist(r),
+                    source=r.claim.source,
+                ),
+                *(hint for hint in own if hint not in common),
+            )
+            for r, own in zip(group, hints, strict=True)
         ]
         fields = [(say("erratum.field.evidence"), say.sentences(*common))] if common else []
         yield Card("warning", problem, list(dict.fromkeys(lines)), fields)

@@ -51,7 +51,7 @@ def rule_on(
 
 def _readings(panel: Panel) -> list[Reading]:
     runs = [
-        Reading(mean, {int(run.scores[panel.metric.name].count())}, run.replay)
+        Reading(mean, {panel.rows_scored(run)}, run.replay)
         for run, mean in zip(panel.runs, panel.printed_means, strict=True)
         if not np.isnan(mean)
     ]

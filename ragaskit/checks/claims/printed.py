@@ -117,7 +117,7 @@ def _count_hints(name: str, stated: int | None, values: set[PrintedValue]) -> It
     yield phrase(f"claims.printed.{key}", premise=premise, counts=fits, most=most, short=short)
     if cut:
         yield phrase("claims.printed.truncated")
-    chance = coincidence(values, most, grades)
+    chance = max(coincidence(values, most, grades), 1e-6)
     yield phrase(
         "claims.printed.weak" if chance > ALPHA else "claims.printed.strong", chance=chance
     )

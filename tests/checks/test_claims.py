@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+
+import ragaskit as rk
+from tests.examples import flowing, full_rows, passing, rows
+
+
+def ruling(source, claim, **options):
+    return rk.audit(source, claim, **options).to_dict()["claims"][0]
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        ("0.350", "reproduced"),
+        ("35%", "reproduced"),
+        ("0,35 n=20", "reproduced"),
+        ("0.35 n=23", "misstated"),
+        ("0.400", "not_reproduced"),
+        ("0.90", "contradicted"),
+    ],
+)
+def test_levels(claim, verdict):
+    assert (
+        ruling(rows([*passing(7), None, None, None]), f"context_recall: {claim}")["verdict"]
+        == verdict
+    )
+
+
+def test_truncation_is_said():
+    checked = ruling(rows([1, 1, 0]), "context_recall: 0.666")
+    assert checked["verdict"] == "reproduced"
+    assert "cut off" in checked["evidence"]
+
+
+def test_missing_rows_counted_as_zero():
+    checked = ruling(rows([*passing(7), None, None, None]), f"context_recall: {7 / 23:.4f}")
+    assert (checked["verdict"], checked["cause"]) == ("misstated", "missing_as_zero")
+
+
+def test_the_best_of_several_replays():
+    source = {"a": [rows(passing(n)) for n in (7, 8, 7)]}
+    checked = ruling(source, "context_recall: 0.400")
+    assert (checked["verdict"], checked["cause"]) == ("reproduced", "best_replay")
+    assert ruling(source, "context_recall: 0.367")["cause"] is None
+
+
+def test_a_number_that_counts_empty_references_is_qualified():
+    checked = ruling(full_rows([1, 1, 1, 0], reference=[*"abc", ""]), "context_recall: 0.75")
+    assert (checked["verdict"], checked["remedy"]) == ("reproduced", "qualify")
+    assert ": 1.00 (3 of 3 scored, 4 asked" in checked["cite_as"]
+
+
+def test_values_under_the_wrong_headings():
+    rng = np.random.default_rng(0)
+    table = rows(rng.random(50)).assign(faithfulness=rng.random(50))
+    checked = ruling(table, f"faithfulness: {table.context_recall.mean():.4f}")
+    assert (checked["verdict"], checked["cause"]) == ("misstated", "other_metric")
+    assert checked["cite_as"].startswith("context_recall")
+
+
+def test_a_likely_coincidence_is_not_named():
+    """With steps of 0.05, another configuration's 0.400 is no sign of a mix-up."""
+    checked = ruling({"a": rows(passing(7)), "b": rows(passing(8))}, "context_recall: a 0.400")
+    assert (checked["verdict"], checked["cause"]) == ("not_reproduced", None)
+
+
+def test_replays_narrow_the_band_unless_they_look_cached():
+    claim = "context_recall: 0.55"
+    assert ruling({"a": [rows(passing(7)), rows(passing(6))]}, claim)["verdict"] == "contradicted"
+    assert ruling({"a": [rows(passing(7))] * 2}, claim)["verdict"] == "not_reproduced"
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "verdict"),
+    [
+        (passing(7), passing(8), "inconclusive"),
+        (passing(7), passing(15), "supported"),
+        (passing(15), passing(7), "contradicted"),
+        (passing(7), passing(12), "this_set_only"),
+        (passing(12), passing(7), "inconclusive"),
+        (passing(35, 100), passing(35, 100), "equivalent"),
+    ],
+)
+def test_changes(a, b, verdict):
+    report = rk.audit({"old": rows(a), "new": rows(b)}, "context_recall: old 0.35 -> new 0.40")
+    assert report.claims.kind.tolist() == ["comparison", "level", "level"]
+    assert report.claims.verdict[0] == verdict
+
+
+def test_an_unknown_label_is_never_guessed():
+    source, claim = {"a": rows(passing(7)), "b": rows(passing(9))}, "context_recall: Ours 0.45"
+    assert ruling(source, claim)["verdict"] == "uncheckable"
+    assert ruling(source, claim, labels={"Ours": "b"})["verdict"] == "reproduced"
+
+
+def test_three_questions_are_unaccounted_for():
+    text = flowing(rk.audit(claims="context_recall: 0.300, 0.350 and 0.400 on 23 questions"))
+    assert "If rows are all-or-nothing, only 20 fits" in text
+    assert "3 questions are unaccounted for" in text
+    assert "0.000076" in text
+
+
+def test_two_short_numbers_say_little():
+    text = flowing(rk.audit(claims="context_recall: a 0.35 -> b 0.40 n=23"))
+    assert "means little" in text
+    assert "0.43" in text
+
+
+def test_partial_credit_is_not_called_impossible():
+    checked = ruling(None, "context_recall: 0.3833 n=23")
+    assert checked["verdict"] == "uncheckable"
+    assert "1/3 fit 20" in checked["evidence"]
+
+
+def test_impossible_where_the_steps_are_known():
+    assert ruling(None, "exact_match: 0.350 n=23")["verdict"] == "misstated"
+    assert ruling(None, "exact_match: 0.348 n=23")["verdict"] == "uncheckable"
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        ("a 0.35 -> b 0.40 n=20", "inconclusive"),
+        ("a 0.35 -> b 0.45 n=100", "uncheckable"),
+        ("a 0.35 -> b 0.75 n=100", "supported"),
+        ("a 0.35 -> b 0.75", "uncheckable"),
+    ],
+)
+def test_changes_from_printed_numbers(claim, verdict):
+    assert ruling(None, f"context_recall: {claim}")["verdict"] == verdict
+
+
+def test_the_most_favourable_pairing():
+    assert "0.4977" in ruling(None, "context_recall: a 0.35 -> b 0.40 n=20")["evidence"]
