@@ -298,6 +298,8 @@ def test_with_no_rows_headings_and_columns_stay_as_labels(read):
             '{"Dense": {"name": "Dense", "faithfulness": 0.70}, "Hybrid": {"faithfulness": 0.80}}',
             "utf-8",
         ),
+        ("a.csv", "Dense,Hybrid,Metric\n0.70,0.80,faithfulness", "utf-8"),
+        ("a.csv", "n,faithfulness,setup\n,0.70,Dense\n,0.80,Hybrid", "utf-8"),
         ("a.tsv", "\tsetup\tfaithfulness\n0\tDense\t0.70\n1\tHybrid\t0.80\n", "utf-8-sig"),
         ("a.txt", "\tDense\tHybrid\nfaithfulness\t0.70\t0.80\n", "utf-16"),
         ("a.json", '{"Dense": {"faithfulness": 0.70}, "Hybrid": {"faithfulness": 0.80}}', "utf-8"),

@@ -80,14 +80,18 @@ def _layout(table: Table, across: list[Caption], metric: str | None, known: Know
     side = max(sides, key=lambda at: _metrics(sides[at]), default=0)
     if sides and _metrics(sides[side]) >= max(len(by_column), 1):
         down = [caption if caption.metric else Caption(is_level=False) for caption in sides[side]]
-        scores = [at for at in scored if at > side and _holds_scores(columns[at], down)]
+        # Figures before the metric's name are settings, unless a configuration heads them.
+        last = side >= max(scored)
+        scores = [at for at in scored if at > side or last or known.labels.knows(table.header[at])]
+        scores = [at for at in scores if _holds_scores(columns[at], down)]
         between = [at for at in familiar if side < at < min(scores, default=0)]
-        return _Layout(down, scores, [*range(side), *between])
+        return _Layout(down, scores, [at for at in range(side) if at not in scores] + between)
     metric = (across[0].metric if 0 not in scored else None) or metric
     scores = by_column or [at for at in scored if metric and _is_sure(across[at], known)]
     down = [Caption(metric=None if by_column else metric)] * len(table.rows)
     # Words to the right of the scores are notes, unless nothing else names the rows.
-    return _Layout(down, scores, list(range(min(scores, default=0))) or familiar)
+    left = [at for at in range(min(scores, default=0)) if not names_a_count(table.header[at])]
+    return _Layout(down, scores, left or familiar)
 
 
 def _tidied(table: Table) -> Table:
