@@ -1,0 +1,70 @@
+"""`ragaskit lab`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ragaskit.errors import InputError
+from ragaskit.saving import replacing
+
+_USUAL_FOLDER = Path("ragaskit-lab")
+_FIRST = "notebooks/01-tour.ipynb"
+
+
+def lab(
+    folder: Annotated[
+        Path, typer.Argument(metavar="[DIR]", help="Where the copies go.")
+    ] = _USUAL_FOLDER,
+    open_lab: Annotated[
+        bool, typer.Option("--open/--no-open", help="Start JupyterLab, or only copy.")
+    ] = True,
+    jupyter: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OPTION", help="Passed to JupyterLab, such as --jupyter=--port=9000."),
+    ] = None,
+) -> None:
+    """Copy the notebooks and example data, keeping any file already there, and open JupyterLab."""
+    folder = folder.expanduser()
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder; name a folder, new or existing")
+    files = dict(_starter_files())
+    new = [name for name in files if not os.path.lexists(folder / name)]
+    for name in new:
+        with replacing(folder / name) as draft:
+            draft.write_bytes(files[name].read_bytes())
+    _trust([files[name] for name in new if name.suffix == ".ipynb"])
+    print(f"{folder}: {len(new)} files copied, {len(files) - len(new)} already there and kept.")
+    if not open_lab:
+        print(f"Start with {folder / _FIRST}")
+        return
+    from jupyterlab.labapp import LabApp
+
+    start = [f"--ServerApp.root_dir={folder.resolve()}", f"--LabApp.default_url=/lab/tree/{_FIRST}"]
+    LabApp.launch_instance([*start, *(jupyter or [])])  # type: ignore[no-untyped-call]
+
+
+def _starter_files() -> Iterator[tuple[Path, Path]]:
+    """Each file's name in the copy, and where it is now: in the wheel, or else in the checkout."""
+    package = Path(__file__).parents[1]
+    home = package / "starter" if (package / "starter").is_dir() else package.parent
+    for path in sorted([*home.glob("notebooks/*.ipynb"), *home.glob("data/**/*")]):
+        name = path.relative_to(home)
+        if path.is_file() and not any(part.startswith((".", "__")) for part in name.parts):
+            yield name, path
+
+
+def _trust(notebooks: list[Path]) -> None:
+    """As `jupyter trust` does. Without it, JupyterLab strips the styles from saved outputs."""
+    import nbformat
+    from nbformat.sign import NotebookNotary
+
+    # Jupyter's own folder may be read-only, and the copies are good all the same.
+    with suppress(OSError):
+        notary = NotebookNotary()  # type: ignore[no-untyped-call]
+        for path in notebooks:
+            notary.sign(nbformat.read(path, as_version=4))  # type: ignore[no-untyped-call]
+        notary.store.close()

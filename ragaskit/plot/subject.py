@@ -1,0 +1,68 @@
+"""What a figure is of: the evidence, the metric, and the numbers that were published."""
+
+from collections import Counter
+
+import numpy as np
+
+from ragaskit.checks.evidence import CHECKS, Evidence
+from ragaskit.checks.panel import Panel, by_metric
+from ragaskit.claim import Printed, Quote
+from ragaskit.errors import InputError, require_choice
+from ragaskit.readers.sources import load
+from ragaskit.stats import Floats
+from ragaskit.stats.replays import Moments
+from ragaskit.wording import Wording
+
+
+def read(data: object, lang: str | None) -> tuple[Evidence, Wording]:
+    evidence = data if isinstance(data, Evidence) else Evidence(load(data))
+    if not evidence.panels:
+        raise InputError("a figure needs per-question scores, but this audit has only claims")
+    return evidence, wording(data, lang)
+
+
+def wording(data: object, lang: str | None) -> Wording:
+    own = getattr(data, "lang", None)  # a DataFrame may have a column of this name
+    return Wording(lang or (own if isinstance(own, str) else "en"))
+
+
+def leading_metrics(evidence: Evidence) -> list[str]:
+    """The metrics that have scores: the most claimed first, then those with most problems."""
+    claimed = Counter(claim.metric for claim in evidence.published)
+    found = {(f.metric, f.code) for check in CHECKS for f in evidence.findings_of(check)}
+    flawed = Counter(metric for metric, _ in found)
+    scored = by_metric([panel for panel in evidence.panels if panel.count])
+    return sorted(scored, key=lambda metric: (-claimed[metric], -flawed[metric]))
+
+
+def peers(evidence: Evidence, metric: str | None) -> list[Panel]:
+    """Each configuration's panel of the metric, or of the leading one."""
+    groups = by_metric(evidence.panels)
+    metric = metric or next(iter(leading_metrics(evidence) or groups))
+    require_choice("metric", metric, list(groups))
+    return groups[metric]
+
+
+def scored_peers(evidence: Evidence, metric: str | None) -> list[Panel]:
+    panels = peers(evidence, metric)
+    if not any(panel.count for panel in panels):
+        raise InputError(f"this figure needs scores, but {panels[0].metric.name} has none")
+    return [panel for panel in panels if panel.count]
+
+
+def replay_means(panel: Panel) -> Floats:
+    means = Moments.of(panel.scores.T).means
+    return panel.metric.low + means[~np.isnan(means)] * panel.metric.span
+
+
+def published_levels(evidence: Evidence, panel: Panel) -> list[Printed]:
+    claims = (claim for claim in evidence.published if claim.metric == panel.metric.name)
+    numbers = (q.number for claim in claims for q in claim.quotes if q.config == panel.config)
+    # A number off the metric's scale would squeeze everything else into a corner.
+    on_scale = {n.value: n for n in numbers if panel.metric.low <= n.value <= panel.metric.high}
+    return [on_scale[value] for value in sorted(on_scale)]
+
+
+def published_changes(evidence: Evidence, metric: str) -> list[tuple[Quote, Quote]]:
+    pairs = (claim.quotes for claim in evidence.published if claim.metric == metric)
+    return list(dict.fromkeys(quotes for quotes in pairs if len(quotes) == 2))
