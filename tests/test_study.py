@@ -6,11 +6,12 @@ from tests.examples import LEGAL, flowing, full_rows
 
 @pytest.fixture
 def study():
-    kinds = ["sale", "lease", "sale"]
-    return rk.load({
-        "dense": full_rows([1, 0, 0.5], category=kinds, retrieved_contexts=[["x", "y"], ["p"], ["q"]]),
-        "hybrid": full_rows([0, 0, None], category=kinds, retrieved_contexts=[["y", "z"], ["p"], ["q"]])[::-1],
-    })  # fmt: skip
+    def run(scores, first):
+        contexts = [first, ["p"], ["q"]]
+        return full_rows(scores, category=["sale", "lease", "sale"], retrieved_contexts=contexts)
+
+    shuffled = run([0, 0, None], ["y", "z"])[::-1]
+    return rk.load({"dense": run([1, 0, 0.5], ["x", "y"]), "hybrid": shuffled})
 
 
 def test_tables_are_tidy(study):

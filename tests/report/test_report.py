@@ -27,18 +27,18 @@ def random_study(seed):
 
     def run():
         n = rng.choice([1, 2, 8, 8, 8])
-        table = pd.DataFrame({
-            "user_input": [f"Question {at}" for at in rng.integers(0, 9, n)] if rng.random() < 0.3 else [f"Question {at}" for at in range(n)],
+        asked = rng.integers(0, 9, n) if rng.random() < 0.3 else range(n)
+        inputs = {
+            "user_input": [f"Question {at}" for at in asked],
             "reference": rng.choice(["a, b and c", ""], n, p=[0.9, 0.1]),
             "response": rng.choice(["yes", "I don't know"], n),
             "retrieved_contexts": [[] if rng.random() < 0.1 else ["c"] for _ in range(n)],
-        })  # fmt: skip
-        table = table.loc[:, rng.random(4) < 0.85]
+        }
+        table = pd.DataFrame(inputs).loc[:, rng.random(4) < 0.85]
+        kinds = [[0, 1, 1], [0, 1, 0.5], [0.31, 1, np.nan], [np.nan] * 3, [1.5, 0, 1]]
         for metric in ("context_recall", "answer_relevancy", "noise_sensitivity"):
             if metric == "context_recall" or rng.random() < 0.6:
-                table[metric] = rng.choice(
-                    [[0, 1, 1], [0, 1, 0.5], [0.31, 1, np.nan], [np.nan] * 3, [1.5, 0, 1]]
-                )[rng.integers(0, 3, n)]
+                table[metric] = rng.choice(rng.choice(kinds), n)
         return table
 
     return {

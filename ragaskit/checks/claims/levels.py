@@ -40,7 +40,9 @@ def rule_on(
         if matched := _matched(claim, panel):
             rulings[claim] = matched
             continue
-        band = _band(panel, noise) + float(claim.quotes[0].number.unit) / 2
+        # A mean that moves in whole questions is coarser than its printed digits.
+        jump = panel.metric.span / panel.count if panel.all_or_nothing else 0
+        band = _band(panel, noise) + max(float(claim.quotes[0].number.unit), jump) / 2
         rulings[claim] = _unmatched(claim, panel, band, noise[panel])
         reach = 2 * band if rulings[claim].verdict == "not_reproduced" else panel.metric.span
         doubted.append(mistakes.Doubt(claim, panel, min(reach, panel.metric.span)))
