@@ -1,6 +1,7 @@
 """The erratum: what was published, what the evidence shows, and what may be cited."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from ragaskit.checks.claims import Ruling
 from ragaskit.checks.evidence import Evidence
@@ -8,7 +9,8 @@ from ragaskit.render.blocks import Block, Card, Fold, Heading, Paragraph, Table,
 from ragaskit.wording import Wording, phrase
 
 _ORDER = ("withdraw", "correct", "relabel", "recount", "qualify")
-_MOST_CARDS = 8
+_MOST_CARDS = 3
+_MOST_CITATIONS = 6
 
 
 def blocks(evidence: Evidence, say: Wording) -> Iterator[Block]:
@@ -63,18 +65,21 @@ def _card(ruling: Ruling, say: Wording) -> Card:
 
 
 def _corrections(flawed: Sequence[Ruling], say: Wording) -> Iterator[Block]:
-    if len(flawed) <= _MOST_CARDS:
-        yield from (_card(ruling, say) for ruling in flawed)
-        return
-    # A long table of results tends to repeat one mistake: show each kind once, and list the rest.
-    examples = {(r.verdict, r.cause): r for r in reversed(flawed)}
-    rest = [ruling for ruling in flawed if ruling is not examples[ruling.verdict, ruling.cause]]
-    yield from (
-        _card(ruling, say) for ruling in flawed if ruling is examples[ruling.verdict, ruling.cause]
-    )
-    rows = [[r.claim.text, say(r.problem), say(r.cite_as) if r.cite_as else ""] for r in rest]
-    yield Table([say(f"erratum.field.{name}") for name in ("published", "wrong", "instead")], rows)
-    yield Fold(say("erratum.in_full", n=len(rest)), lambda: [_card(ruling, say) for ruling in rest])
+    kinds: dict[tuple[str, str | None], list[Ruling]] = {}
+    for ruling in flawed:
+        kinds.setdefault((ruling.verdict, ruling.cause), []).append(ruling)
+    for alike in kinds.values():
+        # A table of results tends to repeat one mistake: show it once, and list the rest.
+        shown = len(alike) if len(alike) <= _MOST_CARDS else 1
+        yield from _cards(alike[:shown], say)
+        if rest := alike[shown:]:
+            rows = [[_gist(r), say(r.problem), say(r.cite_as) if r.cite_as else ""] for r in rest]
+            yield Table(say.template("erratum.likewise_header"), rows)
+            yield Fold(say("erratum.in_full", n=len(rest)), partial(_cards, rest, say))
+
+
+def _cards(rulings: Sequence[Ruling], say: Wording) -> list[Card]:
+    return [_card(ruling, say) for ruling in rulings]
 
 
 def _uncheckable(rulings: Sequence[Ruling], say: Wording) -> Iterator[Block]:
@@ -114,5 +119,5 @@ def _standing(rulings: Sequence[Ruling], say: Wording) -> Iterator[Block]:
     corrected = [
         say(r.cite_as) for r in rulings if r.failed and r.cite_as and len(r.claim.quotes) == 1
     ]
-    if corrected and len(corrected) <= _MOST_CARDS:
+    if corrected and len(corrected) <= _MOST_CITATIONS:
         yield Card("good", say("erratum.cite_as"), list(dict.fromkeys(corrected)))
