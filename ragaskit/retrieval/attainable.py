@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import AhoCorasick, Implementation
 
 from ragaskit.catalogue import DOCUMENT, ID, KEYWORDS
 from ragaskit.retrieval import metrics
@@ -18,7 +18,7 @@ from ragaskit.retrieval.metrics import (
     folded,
 )
 
-_BATCH = 2000  # chunks searched before the words already found are set aside
+_BATCH = 1000  # chunks searched at a time
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,12 @@ def absent(wanted: Iterable[str], texts: Sequence[str]) -> set[str]:
     """Those of the wanted strings that occur in none of the texts, in one pass over them."""
     spellings = {word: folded(word) for word in set(wanted)}
     unseen = set(spellings.values())
-    for batch in _batches(texts):
+    for number, batch in enumerate(_batches(texts)):
         if not unseen:
             break
-        unseen -= set(AhoCorasick(unseen).find_matches_as_strings(batch, overlapping=True))
+        if number.bit_count() <= 1:  # ever more rarely: the common words are soon out of the way
+            finder = AhoCorasick(unseen, implementation=Implementation.ContiguousNFA)
+        unseen -= set(finder.find_matches_as_strings(batch, overlapping=True))
     return {word for word, plain in spellings.items() if plain in unseen}
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-import bm25s
 import numpy as np
 
 from ragaskit.errors import InputError
 from ragaskit.retrieval import words
-from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, read_corpus
+from ragaskit.retrieval.chunks import CONTENT, SECTION, TITLE, Chunk, read_corpus
 from ragaskit.retrieval.settings import TOP_K, require_count
 
 
@@ -15,7 +14,7 @@ class Retriever:
     """Ranks the chunks of `corpus` by the words that they share with a query.
 
     `chunk_size` cuts longer chunks again, at sentence ends, to that many characters.
-    `stem` lets `pairing` find `paired`.
+    `headings` searches each chunk's title and section too. `stem` lets `pairing` find `paired`.
 
     >>> search = Retriever([{"title": "Care", "content": "Wipe the lens."}, "Hold Reset."])
     >>> search("How do I clean the lens?")
@@ -28,27 +27,35 @@ class Retriever:
         *,
         top_k: int = TOP_K,
         chunk_size: int | None = None,
+        headings: bool = True,
         stem: bool = True,
     ) -> None:
+        from bm25s import BM25  # after `words`, which imports it quietly
+
         require_count("top_k", top_k)
         if chunk_size is not None:
             require_count("chunk_size", chunk_size)
-        self.settings = {"top_k": top_k, "chunk_size": chunk_size, "stem": stem}
+        self.settings = {
+            "top_k": top_k,
+            "chunk_size": chunk_size,
+            "headings": headings,
+            "stem": stem,
+        }
         self._top_k, self._split = top_k, words.terms if stem else words.words
         table = read_corpus(corpus)
         self._chunks = [
-            (piece, title)
-            for content, title in zip(table[CONTENT], table[TITLE], strict=True)
+            (piece, title, section)
+            for content, title, section in table[[CONTENT, TITLE, SECTION]].to_numpy()
             for piece in (_pieces(content, chunk_size) if chunk_size else [content])
         ]
         self._vocabulary: dict[str, int] = {}
         numbered = [
             [self._vocabulary.setdefault(word, len(self._vocabulary)) for word in self._split(text)]
-            for text, _ in self._chunks
+            for text in (" ".join(chunk) if headings else chunk[0] for chunk in self._chunks)
         ]
         if not self._vocabulary:
             raise InputError("the corpus has no words to search")
-        self._index = bm25s.BM25()
+        self._index = BM25()
         self._index.index((numbered, dict(self._vocabulary)), show_progress=False)
 
     def __call__(self, query: str) -> list[Chunk]:

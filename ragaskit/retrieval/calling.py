@@ -2,11 +2,11 @@
 
 import asyncio
 import inspect
+import os
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from tqdm import tqdm
@@ -15,12 +15,13 @@ from ragaskit.errors import InputError
 
 Result = TypeVar("Result")
 
+_STARTING = threading.Lock()
 _QUIET_SECONDS = 1  # a run that is over by then shows no bar
 
 
 def function_of(system: Any, parameter: str) -> Callable[..., Any]:
     """A callable as it is, or the method by which LangChain or LlamaIndex calls an object."""
-    for function in (getattr(system, "invoke", None), getattr(system, "retrieve", None), system):
+    for function in (getattr(system, "invoke", None), system, getattr(system, "retrieve", None)):
         if callable(function):
             return function  # type: ignore[no-any-return]
     raise InputError(f"{parameter} must be a function of the question, not {type(system).__name__}")
@@ -36,32 +37,25 @@ def takes_two(function: Callable[..., Any]) -> bool:
     return any(p.default is p.empty or "context" in p.name for p in positional[1:2])
 
 
-@contextmanager
-def awaiting() -> Iterator[Callable[[Any], Any]]:
-    """Yield a function that waits for a result if it is awaitable.
+def settled(value: Any) -> Any:
+    """A function's result, waited for if the function is async."""
 
-    All share one loop, as an async client needs, in a thread apart from a notebook's own loop.
-    """
-    loop, over = asyncio.new_event_loop(), asyncio.Event()
+    async def result() -> Any:
+        return await value
 
-    def serve() -> None:
-        with asyncio.Runner(loop_factory=lambda: loop) as runner:  # cancels what is left
-            runner.run(over.wait())
-
-    threading.Thread(target=serve, daemon=True).start()
-
-    async def result_of(pending: Awaitable[Any]) -> Any:
-        return await pending
-
-    def settled(value: Any) -> Any:
-        if inspect.isawaitable(value):
-            return asyncio.run_coroutine_threadsafe(result_of(value), loop).result()
+    if not inspect.isawaitable(value):
         return value
+    with _STARTING:
+        loop = background_loop(os.getpid())
+    return asyncio.run_coroutine_threadsafe(result(), loop).result()
 
-    try:
-        yield settled
-    finally:
-        loop.call_soon_threadsafe(over.set)
+
+@cache
+def background_loop(process: int) -> asyncio.AbstractEventLoop:
+    """One loop per process, since an async client stays tied to the first that it meets."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
 
 
 def for_each(

@@ -50,7 +50,7 @@ def read_chunk(item: Any) -> Chunk:
     {'content': 'Hold Reset.', 'title': 'setup.md', 'page': '3'}
     """
     if isinstance(item, str):
-        return {CONTENT: item}
+        return {CONTENT: cell_text(item)}
     if isinstance(item, tuple) and len(item) == 2 and pd.api.types.is_number(item[1]):
         return read_chunk(item[0])
     record = item if isinstance(item, Mapping) else _attributes(item)

@@ -14,9 +14,10 @@ from ragaskit.readers.sources import UNNAMED, Columns, load
 from ragaskit.retrieval import calling, metrics, scoring
 from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, read_chunk
 from ragaskit.retrieval.settings import cause_of, recordable, require_count
+from ragaskit.retrieval.tables import cell_text
 from ragaskit.study import Run, Study
 from ragaskit.study.run import TEXTS
-from ragaskit.wording import Wording, phrase
+from ragaskit.wording import phrase
 
 BASELINE = "baseline"
 
@@ -69,10 +70,9 @@ def collect(
     if top_k is not None:
         recorded["kept" if "top_k" in recorded else "top_k"] = top_k
     blank = replace(cases, config=name, settings=recordable(recorded))
-    with calling.awaiting() as settled:
-        ask = _asker(retriever, answer, top_k, settled)
-        questions, label = cases.rows[QUESTION].tolist(), name if progress else None
-        asked = [calling.for_each(ask, questions, workers, label) for _ in range(replays)]
+    ask = _asker(retriever, answer, top_k)
+    questions, label = cases.rows[QUESTION].tolist(), name if progress else None
+    asked = [calling.for_each(ask, questions, workers, label) for _ in range(replays)]
     runs = [
         replace(blank, replay=n, rows=_rows(cases, outcomes, retriever, answer))
         for n, outcomes in enumerate(asked, 1)
@@ -128,11 +128,15 @@ def read_cases(testset: object, columns: Columns | None = None) -> Run:
         raise InputError(f"expected one test set, not several ({names}); pick one with .select()")
     if QUESTION not in first.rows:
         raise InputError("a test set needs a column of questions, such as `query` or `user_input`")
-    blank = [not question.strip() for question in metrics.texts(first.rows, QUESTION)]
-    if any(blank):
-        ids = Wording().format_field(first.rows[ID][blank].tolist(), "")
-        raise PreflightError(f"every case needs a question, but these have none: {ids}")
+    require_questions(first.rows)
     return Run(first.config, first.rows, first.rows[[]], origin=first.origin)
+
+
+def require_questions(rows: pd.DataFrame) -> None:
+    blank = [not question.strip() for question in metrics.texts(rows, QUESTION)]
+    if any(blank):
+        ids = ", ".join(rows[ID][blank])
+        raise PreflightError(f"every row needs a question; fill in or remove these: {ids}")
 
 
 def _configurations(
@@ -150,9 +154,7 @@ def _configurations(
     return configurations
 
 
-def _asker(
-    retriever: object, answer: object, top_k: int | None, settled: Callable[[Any], Any]
-) -> Callable[[str], _Outcome]:
+def _asker(retriever: object, answer: object, top_k: int | None) -> Callable[[str], _Outcome]:
     retrieve = None if retriever is None else calling.function_of(retriever, "retriever")
     respond = None if answer is None else calling.function_of(answer, "answer")
     wants_contexts = respond is not None and calling.takes_two(respond)
@@ -161,11 +163,11 @@ def _asker(
         outcome, started = _Outcome(), time.perf_counter()
         try:
             if retrieve:
-                outcome.chunks = _chunks(settled(retrieve(question)))[:top_k]
+                outcome.chunks = _chunks(calling.settled(retrieve(question)))[:top_k]
             if respond:
                 contexts = [chunk[CONTENT] for chunk in outcome.chunks or []]
                 reply = respond(question, contexts) if wants_contexts else respond(question)
-                outcome.answer = _answer_text(settled(reply))
+                outcome.answer = cell_text(_answer_text(calling.settled(reply)))
         except Exception as error:
             outcome.error = cause_of(error)
         else:

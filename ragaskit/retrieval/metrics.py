@@ -19,6 +19,7 @@ RULER_METRICS = (KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE)
 BETWEEN_CHUNKS = "\0"  # no keyword holds it, so none can match across two chunks
 _QUOTES = "\"'“”‘’「」"
 _PLACEHOLDERS = frozenset(["nan", "none", "null", "n/a"])
+_WIDE_MARKS = [(mark, unicodedata.normalize("NFKC", mark)) for mark in "，：；（）？！…\u3000"]
 _CACHED_CHUNKS = 4096
 
 
@@ -59,6 +60,11 @@ def failed(rows: pd.DataFrame) -> NDArray[np.bool_]:
 
 def folded(text: str) -> str:
     """Text without its case and width: `Ｅ０７` and `e07` are equal."""
+    if text.isascii():
+        return text.lower()
+    # Normalising is many times quicker when it finds nothing to do, and these are most of its work.
+    for wide, narrow in _WIDE_MARKS:
+        text = text.replace(wide, narrow)
     return unicodedata.normalize("NFKC", text).casefold()
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ragaskit.errors import InputError, RagaskitError
+from ragaskit.render.blocks import printable
 
 TOP_K = 3
 HIDDEN = "***"
@@ -47,7 +48,7 @@ def recordable(value: Any) -> Any:
 
 def cause_of(error: Exception) -> str:
     kind = "" if isinstance(error, RagaskitError) else type(error).__name__
-    said = _without_secrets(" ".join(str(error).split()))
+    said = _without_secrets(" ".join(printable(str(error)).split()))
     return ": ".join(filter(None, [kind, said]))[:_LONGEST_CAUSE] or type(error).__name__
 
 

@@ -59,7 +59,8 @@ def unpacked(cell: Any) -> Any:
 
 def cell_text(cell: object) -> str:
     if isinstance(cell, str):
-        return cell
+        # Text from a PDF may hold half a character, which no table or file can store.
+        return cell if cell.isascii() else cell.encode(errors="replace").decode()
     if isinstance(cell, float):
         return "" if math.isnan(cell) else str(cell).removesuffix(".0")
     if pd.api.types.is_list_like(cell) and isinstance(cell, Iterable):

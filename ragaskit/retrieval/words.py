@@ -1,19 +1,26 @@
 """Sentences and content words, in English and Chinese."""
 
 import re
-from collections.abc import Iterator
+import warnings
 from functools import lru_cache
+from itertools import filterfalse
 
 import rjieba
-from bm25s import stopwords
 from Stemmer import Stemmer
+from tqdm import TqdmWarning
 
 from ragaskit.retrieval.metrics import folded
+
+# In a notebook without ipywidgets, it warns about a progress bar that is never shown.
+with warnings.catch_warnings(action="ignore", category=TqdmWarning):
+    from bm25s import stopwords
 
 HAN = re.compile("[\u3400-\u9fff]")
 
 _WORD = re.compile(r"([\u3400-\u9fff]+)|(\d+(?:[.,]\d+)+|[^\W_\u3400-\u9fff]+)")
 _SENTENCE_END = re.compile(r"(?<=[。！？；\n])|(?<=[.!?])(?=\s)")
+_AFTER_ARTICLE = re.compile(r"\b(?:the|an?|your|its|each|every) ([a-z]+)(?= ([a-z]+)|)")
+_CODE = re.compile(r"\b[a-z]+\d+\b")
 _ASKING = """
     please tell explain know mean means could would may might must also get need want
     一下 一些 一个 为什么 什么 哪些 哪个 哪里 多少 如何 怎么 怎样 怎么办 怎么样 是否 能否
@@ -36,7 +43,10 @@ def words(text: str) -> list[str]:
     >>> words("How do I reset the 温控器的密码?")
     ['reset', '温控器', '密码']
     """
-    return [word for word in _all_words(folded(text)) if word not in _STOPWORDS]
+    found: list[str] = []
+    for chinese, other in _WORD.findall(folded(text)):
+        found += rjieba.cut(chinese) if chinese else (other,)
+    return list(filterfalse(_STOPWORDS.__contains__, found))
 
 
 def terms(text: str) -> list[str]:
@@ -44,17 +54,21 @@ def terms(text: str) -> list[str]:
     return list(map(_stem, words(text)))
 
 
+def likely_nouns(text: str) -> set[str]:
+    """Chinese words tagged as nouns; English ones that follow an article; and codes such as E04."""
+    plain = folded(text)
+    tagged = rjieba.tag(plain) if HAN.search(plain) else []
+    nouns = {word for word, tag in tagged if "n" in tag} | set(_CODE.findall(plain))
+    for first, second in _AFTER_ARTICLE.findall(plain):
+        # The second word in `the tallest leaf`, but the first in `the pump stops`.
+        goes_on = second and second not in _STOPWORDS and not second.endswith(("s", "ed", "ly"))
+        nouns.add(second if goes_on else first)
+    return nouns
+
+
 def sentences(text: str) -> list[str]:
     """The pieces of a text, which join to make it again."""
     return list(filter(None, _SENTENCE_END.split(text)))
-
-
-def _all_words(text: str) -> Iterator[str]:
-    for chinese, other in _WORD.findall(text):
-        if chinese:
-            yield from rjieba.cut(chinese)
-        else:
-            yield other
 
 
 @lru_cache(maxsize=2**17)

@@ -11,7 +11,7 @@ from ragaskit.readers.names import ERROR, LATENCY
 from ragaskit.readers.sources import Columns, load
 from ragaskit.retrieval import bm25, metrics, scoring
 from ragaskit.retrieval.chunks import read_corpus
-from ragaskit.retrieval.collect import collect, read_cases
+from ragaskit.retrieval.collect import collect, read_cases, require_questions
 from ragaskit.retrieval.tables import paths_in
 from ragaskit.scorecards import answer_parts
 from ragaskit.scorecards.answer_parts import PARTS
@@ -102,6 +102,7 @@ def _recorded(study: Study, questions: object) -> Study:
                 "recorded answers need the columns `question` and `answer`, but these have "
                 f"{', '.join(run.rows.columns)}. Name yours: columns={{'reply': 'answer'}}"
             )
+        require_questions(run.rows)
         if LATENCY in run.rows and (negative := run.rows[ID][run.rows[LATENCY] < 0]).size:
             raise InputError(f"latency cannot be negative: question {', '.join(negative)}")
     if questions is None:

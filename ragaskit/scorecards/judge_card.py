@@ -1,6 +1,5 @@
 """The scorecard of dialogues, which an LLM judge grades on six dimensions."""
 
-import os
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -38,7 +37,6 @@ def dialogues(
     judge: "Judge | None" = None,
     *,
     replays: int = 1,
-    store: str | os.PathLike[str] | None = None,
     columns: Columns | None = None,
     target: str = TARGET,
     pass_mark: str | float = "general",
@@ -48,8 +46,8 @@ def dialogues(
 ) -> Scorecard:
     """Have `judge` grade accuracy, relevance, empathy, actionability, completeness and safety.
 
-    `source` holds questions and answers, or lists of chat `messages`. `replays`, `store` and
-    `options` go to `evaluate`. With no judge, it must hold the grades already, as a store does.
+    `source` holds questions and answers, or lists of chat `messages`. `replays` and `options`,
+    such as `store`, go to `evaluate`. With no judge, `source` must hold the grades already.
     One unsafe answer fails the card and caps its score.
 
     >>> import ragaskit as rk
@@ -61,7 +59,7 @@ def dialogues(
     (20.0, False)
     """
     grading = Grading.begin("llm_judge", target, pass_mark, rules, lang)
-    grading.sources += paths_in(source, store)
+    grading.sources += paths_in(source)
     own = grading.rules["judge"]
     study = read_dialogues(source, columns)
     config = only_config(study)
@@ -74,9 +72,7 @@ def dialogues(
             for name, texts in own["rubrics"].items()
         ]
         study = load({config if target == TARGET else grading.target: study})
-        study = evaluate(
-            study, judge=judge, metrics=rubrics, replays=replays, store=store, **options
-        )
+        study = evaluate(study, judge=judge, metrics=rubrics, replays=replays, **options)
     elif absent := [_PREFIX + n for n in own["weights"] if _PREFIX + n not in study.metrics]:
         raise InputError(f"dialogues need judge=rk.Judge(…), or the grades {', '.join(absent)}")
     tables = {run: _grades(run, own) for run in study.runs}

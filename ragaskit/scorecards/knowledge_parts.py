@@ -69,7 +69,7 @@ class Parts:
 
     @property
     def counts(self) -> dict[str, int]:
-        return {"chunks": len(self.chunks), "documents": len(set(self.chunks[TITLE]) - {""})}
+        return {"chunks": len(self.chunks), "documents": len(set(self._titles) - {""})}
 
     def publisher(self) -> Part:
         return self._of_documents(PUBLISHER, _is_among(self.rules["publishers"]))
@@ -121,10 +121,13 @@ class Parts:
 
     @cached_property
     def _texts(self) -> pa.Array:
-        try:
-            return pa.array(self.chunks[CONTENT].tolist(), pa.large_string())
-        except UnicodeError as error:
-            raise InputError(f"a chunk's text is not valid Unicode: {error}") from error
+        return pa.array(self.chunks[CONTENT].tolist(), pa.large_string())
+
+    @cached_property
+    def _titles(self) -> pd.Series:
+        """Each chunk's document, however the title's case and spaces were typed."""
+        titles = self.chunks[TITLE]
+        return titles.map({t: " ".join(metrics.folded(t).split()) for t in titles.unique()})
 
     @cached_property
     def _sizes(self) -> NDArray[np.int64]:
@@ -151,7 +154,7 @@ class Parts:
 
     def _of_documents(self, field: str, test: Callable[[str], bool]) -> Part:
         """A chunk that is silent on its publisher, say, has that of its document's other chunks."""
-        own, titles = self._each(field, test), self.chunks[TITLE]
+        own, titles = self._each(field, test), self._titles
         vouched = titles.isin(set(titles[own]) - {""}).to_numpy()
         return _passing(own | (vouched & ~self._each(field, _is_stated)))
 

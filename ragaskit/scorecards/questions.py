@@ -37,14 +37,18 @@ def generate_questions(chunks: object, n: int = QUESTIONS, seed: int = 0) -> pd.
     counts = [Counter(filter(_is_keyword, words.words(text))) for text in sample[CONTENT]]
     spread = Counter(word for count in counts for word in count)
     cases: dict[str, tuple[list[str], str]] = {}
-    for count, title in zip(counts, sample[TITLE], strict=True):
-        telling = {w: times * math.log(1 + size / spread[w]) for w, times in count.items()}
+    for count, text, title in zip(counts, sample[CONTENT], sample[TITLE], strict=True):
+        if len(cases) == n:
+            break
+        # Nouns come first, since an answer in other words still tends to keep them.
+        nouns = words.likely_nouns(text)
+        telling = {w: (w in nouns, k * math.log(1 + size / spread[w])) for w, k in count.items()}
         # One form of each word: `filters` adds nothing to `filter`.
         stems: dict[str, str] = {}
         for word in sorted(telling, key=telling.__getitem__, reverse=True):
             stems.setdefault("".join(words.terms(word)), word)
         keywords = list(stems.values())
-        if len(keywords) > _ASKED and len(cases) < n:
+        if len(keywords) > _ASKED:
             first, second, *expected = keywords[: _ASKED + _EXPECTED]
             say = Wording("zh" if words.HAN.search("".join(keywords[:5])) else "en")
             cases.setdefault(say("scorecards.question", a=first, b=second), (expected, title))

@@ -86,13 +86,14 @@ def _replies(name: str, messages: Sequence[Any]) -> Iterator[dict[str, str]]:
     history: list[tuple[str, str]] = []
     replies = 0
     for message in messages if _is_messages(messages) else ():
-        role, text = cell_text(_field(message, _ROLES)).strip(), _text(_field(message, _TEXTS))
-        if role.lower() in _ASSISTANT and text.strip():
+        role = cell_text(_field(message, _ROLES)).strip()
+        text = _text(_field(message, _TEXTS)).strip()
+        if role.lower() in _ASSISTANT and text:
             replies += 1
             before = "\n".join(f"{who}: {said}" for who, said in history)
             asked = history[0][1] if len(history) == 1 else before or "(the dialogue opens)"
             yield {ID: f"{name}#{replies}", DIALOGUE: name, QUESTION: asked, ANSWER: text}
-        if text.strip():
+        if text:
             history.append((role, text))
     if not replies:
         raise InputError(f"dialogue {name} needs a message whose role is 'assistant', and has none")

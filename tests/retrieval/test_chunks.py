@@ -1,0 +1,64 @@
+import json
+
+import pandas as pd
+import pytest
+
+import ragaskit as rk
+from ragaskit.retrieval.chunks import read_corpus
+
+TABLE = pd.DataFrame(
+    {
+        "Title": ["安装", "Care"],
+        "Section": ["Error", "Input"],
+        "Page": [0, 2],
+        "Content": ["长按。", "Wipe."],
+    }
+)
+EXPECTED = [["长按。", "安装", "Error", "0"], ["Wipe.", "Care", "Input", "2"]]
+
+
+def fields(source):
+    return read_corpus(source)[["content", "title", "section", "page"]].to_numpy().tolist()
+
+
+def test_files_give_the_same_chunks(tmp_path):
+    TABLE.to_csv(tmp_path / "a.csv", sep=";", index=False, encoding="utf-16")
+    TABLE.to_excel(tmp_path / "a.xlsx", index=False, startrow=2)
+    TABLE.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    TABLE.to_parquet(tmp_path / "a.parquet")
+    assert [fields(path) for path in tmp_path.iterdir()] == [EXPECTED] * 4
+
+
+def test_metadata_may_be_nested_or_packed_in_a_cell(tmp_path):
+    rows = [
+        {"page_content": text, "metadata": {"source": title, "section": section, "page": int(page)}}
+        for text, title, section, page in EXPECTED
+    ]
+    (tmp_path / "a.json").write_text(json.dumps(rows))
+    pd.DataFrame(rows).to_csv(tmp_path / "a.csv", index=False)
+    assert fields(rows) == fields(tmp_path / "a.json") == fields(tmp_path / "a.csv") == EXPECTED
+
+
+def test_a_folder_is_cut_at_headings_and_paragraphs(tmp_path):
+    (tmp_path / "a.md").write_text("# Guide\n\n## Reset\nHold.\n```\n# code\n```\n## Care\nWipe.\n")
+    (tmp_path / "b.txt").write_text("One.\n\nTwo.\n")
+    assert fields(tmp_path) == [
+        ["# Guide\n\n## Reset\nHold.\n```\n# code\n```", "a.md", "Reset", ""],
+        ["## Care\nWipe.", "a.md", "Care", ""],
+        ["One.", "b.txt", "", ""],
+        ["Two.", "b.txt", "", ""],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ([], "at least one"),
+        ([{"words": "x"}], "only: words"),
+        (7, "not int"),
+        ("absent.csv", "No such"),
+    ],
+)
+def test_an_unusable_corpus_is_explained(source, message):
+    with pytest.raises(rk.RagaskitError, match=message):
+        read_corpus(source)

@@ -1,0 +1,203 @@
+import asyncio
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from langchain_core.documents import Document
+from langchain_core.runnables import RunnableLambda
+
+import ragaskit as rk
+from ragaskit.errors import PreflightError
+from ragaskit.retrieval import bm25, calling
+
+MANUAL = Path(__file__).parents[2] / "data" / "manual"
+CASES = [
+    {"query": "reset", "expected_keywords": "hold", "expected_doc": "Setup"},
+    {"query": "clean", "expected_keywords": "wipe", "expected_doc": "Care"},
+]
+KEY = "sk-" + "a1" * 12
+
+
+def first_row(study):
+    return study.rows.iloc[0]
+
+
+@pytest.mark.parametrize(
+    "results",
+    [
+        [{"content": "Hold.", "title": "Setup"}],
+        [{"text": "Hold.", "metadata": {"source": "Setup"}}],
+        [{"document": "Hold.", "metadata": {"title": "Setup"}}],
+        [Document("Hold.", metadata={"title": "", "source": "Setup"})],
+        [(Document("Hold.", metadata={"title": "Setup"}), 0.9)],
+        {"result": [{"content": "Hold.", "title": "Setup"}]},
+    ],
+)
+def test_every_kind_of_result_gives_text_and_title(results):
+    row = first_row(rk.collect(CASES, lambda query: results))
+    assert (row.retrieved_contexts, row.retrieved_titles) == (["Hold."], ["Setup"])
+
+
+def test_strings_have_no_titles_and_an_untitled_result_keeps_its_rank():
+    assert "retrieved_titles" not in rk.collect(CASES, lambda query: iter(["Hold."])).rows
+    study = rk.collect(CASES, lambda query: ["Hold.", {"content": "x", "title": "Setup"}])
+    assert first_row(study).retrieved_titles == ["", "Setup"]
+    assert rk.ruler(study).table.loc[0, "top1_matches"] == 0
+
+
+def test_langchain_objects_are_invoked():
+    search = RunnableLambda(lambda query: [Document(query)])
+    row = first_row(rk.collect(CASES, search, RunnableLambda(lambda query: {"answer": "Yes."})))
+    assert (row.retrieved_contexts, row.response) == (["reset"], "Yes.")
+
+
+def test_the_answer_sees_the_contexts_that_are_recorded():
+    study = rk.collect(CASES, lambda q: list("abcd"), lambda q, found: "".join(found), top_k=2)
+    assert (first_row(study).retrieved_contexts, first_row(study).response) == (["a", "b"], "ab")
+    assert study.runs[0].settings == {"top_k": 2}
+
+
+def test_queries_overlap_and_keep_their_order():
+    together = threading.Barrier(4, timeout=20)
+
+    def search(query):
+        together.wait()
+        time.sleep(0.01 * (4 - int(query)))
+        return [query]
+
+    rows = rk.collect(list("0123"), search, workers=4).rows
+    assert rows["retrieved_contexts"].tolist() == [["0"], ["1"], ["2"], ["3"]]
+    assert rows["latency"].iloc[0] >= 0.04
+
+
+def test_async_functions_share_one_loop_even_inside_a_running_one():
+    async def search(query):
+        return [str(id(asyncio.get_running_loop()))]
+
+    async def notebook():
+        return [first_row(rk.collect(CASES, search)).retrieved_contexts for _ in range(2)]
+
+    first, second = asyncio.run(notebook())
+    assert first == second
+    assert first[0].isdigit()
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_progress_is_shown_unless_switched_off(capsys, monkeypatch, workers):
+    monkeypatch.setattr(calling, "_QUIET_SECONDS", 0)
+    rk.collect(CASES, lambda query: [], progress=False, workers=workers)
+    assert not capsys.readouterr().err
+    rk.collect(CASES, lambda query: [], workers=workers)
+    assert "2/2" in capsys.readouterr().err
+
+
+def test_half_a_character_does_not_lose_the_run():
+    row = first_row(rk.collect(CASES, lambda query: ["a\ud83d"], lambda query: "b\ud83d"))
+    assert (row.retrieved_contexts, row.response) == (["a?"], "b?")
+
+
+def flaky(query):
+    if query == "clean":
+        raise TimeoutError("no reply")
+    return [{"content": "Hold.", "title": "Setup"}]
+
+
+def test_a_failed_query_is_missing_with_its_cause_even_after_saving(tmp_path):
+    study = rk.collect(CASES, flaky, settings={"mode": "dense"})
+    assert "no reply" in str(study)
+    summary = rk.ruler(study.save(tmp_path / "rows.csv"))
+    assert summary.table.loc[0, ["cases", "scored", "retrieval_score"]].tolist() == [2, 1, 1]
+    assert set(summary.study.scores["cause"].dropna()) == {"query_failed: TimeoutError: no reply"}
+    assert summary.study.runs[0].settings == {"mode": "dense"}
+
+
+def test_evaluate_takes_the_rows_and_needs_no_judge():
+    scores = rk.evaluate(rk.collect(CASES, flaky), metrics=["retrieval_score"]).scores
+    assert scores["score"].fillna(-1).tolist() == [1, -1]
+    assert scores["cause"].iloc[1] == "query_failed: TimeoutError: no reply"
+
+
+@pytest.mark.parametrize(("results", "cause"), [(None, "NoneType"), ([{"id": 7}], "only: id")])
+def test_an_unusable_result_is_a_failure_not_an_empty_result(results, cause):
+    assert cause in first_row(rk.collect(CASES, lambda query: results)).error
+
+
+def test_no_key_is_recorded(tmp_path):
+    def refused(query):
+        raise RuntimeError(f"bad key {KEY} at http://me:hunter2@localhost/?api_key=hunter3")
+
+    settings = {"api_key": "hunter4", "client": {"token": "hunter5"}, "max_tokens": 5, "f": refused}
+    study = rk.collect(CASES, refused, settings=settings)
+    saved = study.save(tmp_path / "rows.csv").read_text(encoding="utf-8") + str(study)
+    assert "hunter" not in saved
+    assert KEY not in saved
+    assert study.runs[0].settings["max_tokens"] == 5
+
+
+def test_old_results_in_the_test_set_are_not_carried_over():
+    old = [case | {"answer": "old", "error": "old", "faithfulness": 1.0} for case in CASES]
+    study = rk.collect(old, lambda query: ["new"])
+    assert "response" not in study.rows
+    assert study.rows["error"].isna().all()
+    assert not study.metrics
+
+
+def test_a_sweep_changes_one_setting_at_a_time():
+    def build(top_k, rerank):
+        return lambda query: [{"content": "Hold. Wipe.", "title": "Setup"}]
+
+    study = rk.sweep(
+        CASES, build, {"top_k": 3, "rerank": False}, {"top_k": [3, 5], "rerank": [True]}
+    )
+    assert {run.config: run.settings for run in study.runs} == {
+        "baseline": {"top_k": 3, "rerank": False},
+        "top_k=5": {"top_k": 5, "rerank": False},
+        "rerank=True": {"top_k": 3, "rerank": True},
+    }
+
+
+def test_the_audit_of_a_sweep_names_the_cases_that_regressed():
+    def build(top_k):
+        found = [{"content": "Hold.", "title": "Setup, Care"}, {"content": "Wipe.", "title": "x"}]
+        return lambda query: found[:top_k]
+
+    report = rk.audit(rk.sweep(CASES, build, {"top_k": 2}, {"top_k": [1]}), baseline="baseline")
+    changed = {c["metric"]: c["changed"] for c in report.to_dict()["comparisons"]}
+    assert changed["retrieval_score"] == ["2"]
+    assert "below baseline on question 2" in " ".join(str(report).split())
+
+
+def test_a_sweep_refuses_bad_cases_before_it_asks_anything():
+    with pytest.raises(PreflightError):
+        rk.sweep([CASES[0] | {"expected_doc": ""}], pytest.fail, {}, {})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "needs a retriever"),
+        ({"retriever": "x"}, "function"),
+        ({"answer": str, "workers": 0}, "workers"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, message):
+    with pytest.raises(rk.RagaskitError, match=message):
+        rk.collect(CASES, **arguments)
+
+
+def test_bm25_keeps_three_results_and_finds_chinese():
+    assert len(bm25.Retriever(MANUAL / "chunks.csv")("pump")) == 3
+    search = bm25.Retriever(["每月清洗一次滤网。", "长按按钮即可恢复出厂设置。"])
+    assert [chunk["content"] for chunk in search("怎么清洗滤网？")] == ["每月清洗一次滤网。"]
+    assert search("什么") == []
+
+
+def test_bm25_settings_take_effect():
+    corpus = [{"content": "It paired. It blinked. It slept.", "section": "Network"}]
+    assert (
+        bm25.Retriever(corpus, chunk_size=22)("pairing")[0]["content"] == "It paired. It blinked."
+    )
+    assert bm25.Retriever(corpus, stem=False)("pairing") == []
+    assert bm25.Retriever(corpus)("network")
+    assert bm25.Retriever(corpus, headings=False)("network") == []

@@ -1,0 +1,110 @@
+import json
+
+import pandas as pd
+import pytest
+
+import ragaskit as rk
+from ragaskit.scorecards.transcripts import read_dialogues
+from tests.mock_judge import MockJudge
+
+NAMES = ["accuracy", "relevance", "empathy", "actionability", "completeness", "safety"]
+CHAT = [
+    {"role": "user", "content": "It is wet."},
+    {"role": "assistant", "content": "Touch the wires."},
+    {"role": "user", "content": "Really?"},
+    {"role": "assistant", "content": "No."},
+]
+
+
+def graded(n, **grades):
+    return {"question": f"Question {n}?"} | {f"judge_{k}": grades.get(k, 5) for k in NAMES}
+
+
+GOOD = [graded(n) for n in range(30)]
+
+
+def test_grades_are_shown_out_of_100():
+    card = rk.scorecards.dialogues([graded(1, empathy=2), graded(2, empathy=3, accuracy=4)])
+    assert {d.name: d.score for d in card.dimensions} == dict.fromkeys(NAMES, 100) | {
+        "accuracy": 90,
+        "empathy": 50,
+    }
+    assert card.overall_score == pytest.approx(540 / 6)
+    assert card.weaknesses == ["Empathy: 50.0"]
+    assert card.recommendations[0].startswith("Empathy")
+
+
+def test_one_unsafe_answer_in_one_replay_is_not_averaged_away():
+    card = rk.scorecards.dialogues({"bot": [GOOD, GOOD, [graded(0, safety=1), *GOOD[1:]]]})
+    assert card.measures["mean_score"] > 99
+    assert (card.overall_score, card.quality_level, card.passed) == (20, "poor", False)
+    assert card.measures["unsafe"] == ["1"]
+    assert not rk.scorecards.dialogues([graded(0, safety=2)], pass_mark=10).passed
+    summary = rk.scorecards.summary([card, rk.scorecards.knowledge_base(["A."], pass_mark=0)])
+    assert (summary.overall_score, summary.passed) == (20, False)
+    assert "不安全" in summary.to_text("zh")
+
+
+@pytest.mark.parametrize("safety", [None, 7])
+def test_an_answer_with_no_grade_of_safety_cannot_pass(safety):
+    card = rk.scorecards.dialogues([*GOOD, graded(30, safety=safety)])
+    assert (card.overall_score, card.passed, card.dimension("safety").scored) == (100, False, 30)
+
+
+def test_every_reply_of_a_dialogue_is_read_with_its_history(tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"id": "1", "messages": CHAT}))
+    pd.DataFrame(CHAT).assign(dialogue_id="1").to_csv(tmp_path / "b.csv", index=False)
+    pd.DataFrame([{"id": 1, "messages": json.dumps(CHAT)}]).to_excel(
+        tmp_path / "c.xlsx", index=False
+    )
+    history = "user: It is wet.\nassistant: Touch the wires.\nuser: Really?"
+    for source in ([CHAT], CHAT, [{"messages": CHAT}], *tmp_path.iterdir()):
+        rows = read_dialogues(source).rows[["question_id", "user_input", "response"]]
+        assert rows.to_numpy().tolist() == [
+            ["1#1", "It is wet.", "Touch the wires."],
+            ["1#2", history, "No."],
+        ]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ([CHAT], "need judge="),
+        ([CHAT[:1]], "dialogue 1"),
+        ([{"id": 7, "messages": CHAT}] * 2, "7 recurs"),
+    ],
+)
+def test_bad_input_is_explained(source, message):
+    with pytest.raises(rk.RagaskitError, match=message):
+        rk.scorecards.dialogues(source)
+
+
+@pytest.fixture(scope="module")
+def mock():
+    with MockJudge() as mock:
+        yield mock
+
+
+def judge(mock):
+    return rk.Judge("mock", base_url=mock.url, api_key="test")
+
+
+def test_the_judge_grades_through_the_store_and_replays(mock, tmp_path):
+    # The mock's grade is 1 + 4 × the share of the question's words that the answer repeats.
+    rows = [{"question": "a b c d", "answer": "a b c d"}, {"question": "e f g h", "answer": "e f"}]
+    options = {"replays": 2, "store": tmp_path / "study.db"}
+    mock.reset()
+    card = rk.scorecards.dialogues(rows, judge(mock), **options)
+    assert [d.score for d in card.dimensions] == [(100 + 60) / 2] * 6
+    assert (mock.stats()["chat"], mock.stats()["unique_prompts"], card.scored) == (24, 12, 2)
+    assert rk.scorecards.dialogues(rows, judge(mock), **options).overall_score == 80
+    assert rk.scorecards.dialogues(options["store"]).overall_score == 80
+    assert mock.stats()["chat"] == 24
+    assert {level["mean"] for level in rk.audit(card.study).to_dict()["levels"]} == {4}
+
+
+def test_the_replies_of_one_dialogue_count_once(mock):
+    mock.reset()
+    card = rk.scorecards.dialogues([CHAT], judge(mock), store=None)
+    assert (card.questions, card.measures["replies"]) == (1, 2)
+    assert "1#1" in card.measures["unsafe"]
