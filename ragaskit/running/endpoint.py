@@ -36,6 +36,7 @@ from ragaskit.running.requests import Completion, Request, Sample
 from ragaskit.store.writing import Vector
 
 _MAX_TOKENS = 4096  # RAGAS's 1,024 cuts off the verdicts on a long answer
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _CONNECT_SECONDS = 10
 _LARGEST_REPLY = 64 * 2**20
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
@@ -48,7 +49,7 @@ class Endpoint:
         self.address = address
         self.who = f"the model {address.model!r} at {address.host}"
         self._url = urlsplit(address.url)
-        self._has_answered = False
+        self._is_there = self._has_answered = False  # has sent anything; has sent a good reply
         self._refused: set[str] = set()
         key = (address.key or "").strip()
         if needed and address.url == OPENAI and not key:
@@ -66,7 +67,9 @@ class Endpoint:
             self._headers |= {name: os.environ[var] for name, var in named if os.environ.get(var)}
 
     async def __aenter__(self) -> "Endpoint":
-        direct = urllib.request.proxy_bypass(self._url.netloc)
+        direct = self._url.hostname in _THIS_MACHINE or urllib.request.proxy_bypass(
+            self._url.netloc
+        )
         self._http = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self._url.scheme != "https" or _trust()),
             headers=self._headers,
@@ -94,15 +97,18 @@ class Endpoint:
         url = self._url._replace(path=f"{self._url.path.rstrip('/')}/{route}").geturl()
         try:
             async with self._http.post(url, json=body, allow_redirects=False) as response:
+                self._is_there = True
                 content = await _content(response)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            why = getattr(error, "strerror", None) or "no connection was made"
-            problem = f"{self.who} cannot be reached ({why})"
-            if self._has_answered:
-                raise CallError(UNREACHABLE, problem) from None
-            raise JudgeError(f"{problem}. Check the address, and that the server is up") from None
         except aiohttp.ClientError as error:
-            raise CallError(SERVER_ERROR, type(error).__name__) from None
+            why = getattr(error, "strerror", None) or type(error).__name__
+            problem = f"{self.who} cannot be reached ({why})"
+            if not self._is_there:
+                raise JudgeError(
+                    f"{problem}. Check the address, and that the server is up"
+                ) from None
+            if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+                raise CallError(UNREACHABLE, problem) from None
+            raise CallError(SERVER_ERROR, why) from None
         reply = None
         with suppress(ValueError, RecursionError):
             reply = json.loads(content)

@@ -144,7 +144,7 @@ def _usual_url() -> str:
 
 def _checked(url: str) -> str:
     # The address is not repeated: it may be a key that was passed in the wrong place.
-    if not re.fullmatch(r"https?://[^/\s@?]+(/\S*)?", url.strip()):
+    if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?(/\S*)?", url.strip()):
         raise InputError(
             "a base URL must start with http:// or https:// and hold no password, such as "
             "http://localhost:11434/v1; a key goes in api_key"

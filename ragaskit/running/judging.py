@@ -47,7 +47,7 @@ def judge_study(
     notes = [*session.notes(path.name if path else ""), *reading.partial_note(runs)]
     for note in notes if progress else ():
         log.warning(say(note))
-    return Study(tuple(runs), notes=(*notes, session.account()))
+    return Study(tuple(runs), notes=(*notes, *session.account()))
 
 
 def _open(store: Store, panel: Panel, replays: Sequence[Screening]) -> list[Workload]:

@@ -48,8 +48,9 @@ class LocalChat:
     def _support(self, statement: str, context: str) -> float:
         """The chance of entailment, from the first batch of passages in which one entails it."""
         passages, best = _passages(context, statement), 0.0
-        for start in range(0, len(passages), _BATCH):
-            pairs = [(passage, statement) for passage in passages[start : start + _BATCH]]
+        # The likeliest passage goes alone, since it usually settles the matter.
+        for start, end in pairwise([0, *range(1, len(passages), _BATCH), len(passages)]):
+            pairs = [(passage, statement) for passage in passages[start:end]]
             with _one_at_a_time:
                 chances = self._model.predict(pairs, apply_softmax=True, show_progress_bar=False)
             if (best := max(best, float(chances[:, self._entailment].max()))) >= THRESHOLD:
@@ -77,7 +78,7 @@ def _passages(context: str, statement: str) -> list[str]:
 
 def _ruling(chance: float, field: str) -> dict[str, Any]:
     holds = chance >= THRESHOLD
-    reason = f"{'Entailed' if holds else 'Not entailed'}: the highest probability is {chance:.2f}."
+    reason = f"{'Entailed' if holds else 'Not entailed'}, at a probability of {chance:.2f}."
     return {"reason": reason, field: int(holds)}
 
 

@@ -22,6 +22,7 @@ from ragaskit.store.writing import Vector
 
 _INNER = ("langchain_llm", "llm", "embeddings", "root_async_client", "client")
 _NAMES = ("model", "model_name", "model_id", "deployment_name")
+_TALLY = re.compile(r"(^|_)(calls?|count|requests|usage|used|total|cache|seen)($|_)")
 _SAMPLING = ("temperature", "top_p", "top_k", "seed", "reasoning_effort")
 
 
@@ -35,7 +36,7 @@ class Own:
         names = (getattr(layer, name, None) for layer in layers for name in _NAMES)
         self.name = next((name for name in names if isinstance(name, str)), type(model).__name__)
         # Only its hash is kept, to tell this model from others of the same name.
-        self.identity = [_settings(layer) for layer in layers]
+        self.identity = [_settings(layer, private=layer is model) for layer in layers]
         self.sampling = {
             name: settings[name]
             for settings in self.identity
@@ -139,17 +140,16 @@ def _layers(model: Any, depth: int = 4) -> Iterator[Any]:
         yield from _layers(inner, depth - 1)
 
 
-def _settings(layer: Any) -> dict[str, Any]:
-    """What a layer was configured with, apart from its keys."""
-    held = dict(getattr(layer, "__dict__", {}))
-    if not type(layer).__module__.startswith(("ragas.", "langchain", "llama_index")):
-        # Any other attribute of an unknown class may be a counter that changes as it works.
-        held = {name: held[name] for name in (*_NAMES, *_SAMPLING) if name in held}
-    for name in ("model_args", "model_kwargs", "extra_body"):
-        held |= held.get(name) or {}
+def _settings(layer: Any, private: bool) -> dict[str, Any]:
+    """What a layer was configured with: not its keys, nor what changes as it works."""
+    held = {k: v for k, v in getattr(layer, "__dict__", {}).items() if private or k[0] != "_"}
+    for name, group in list(held.items()):
+        if isinstance(group, dict) and not _TALLY.search(name):
+            held |= {str(key): value for key, value in group.items()}
     plain = {
         name: value
         for name, value in held.items()
-        if isinstance(value, str | int | float) and not faults.SECRET_NAME.search(name)
+        if isinstance(value, str | int | float)
+        and not (faults.SECRET_NAME.search(name) or _TALLY.search(name))
     }
     return plain | {"class": type(layer).__name__, "url": str(getattr(layer, "base_url", ""))}

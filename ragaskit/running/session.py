@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
@@ -21,7 +22,12 @@ from ragaskit.wording import Phrase, phrase
 
 # More rounds are open than there are workers, since some only wait for a batch of embeddings.
 _ROUNDS_PER_WORKER = 4
-MOST_FAILURES_IN_A_ROW = 200
+# A run gives up after many failures in a row, or after a few that took a long time.
+MANY_FAILURES, FEW_FAILURES, LONG_SECONDS = 200, 10, 120
+
+
+class _HopelessError(Exception):
+    """Ends the run's tasks, but not the call: what was scored is still returned."""
 
 
 class Session:
@@ -34,8 +40,8 @@ class Session:
             panel.embedder, panel.embedding_identity, self._traffic, store, self._tasks
         )
         self._judge = key_of(panel.chat_identity).hex()
-        self._failures_in_a_row = 0
-        self._gave_up, self._last_failure = False, ""
+        self._failures_in_a_row, self._last_success = 0, time.monotonic()
+        self._gave_up, self._last_failure = 0, ""
         self.total = sum(int(left.sum()) for work in workloads for left in work.left.values())
         self.done = self.failed = 0
         self.reused = sum(work.kept for work in workloads)
@@ -51,7 +57,8 @@ class Session:
                         self._tasks.create_task(self._work_through(waiting))
                         await asyncio.sleep(0)  # the first requests leave while prompts are built
         except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+            if not isinstance(errors.exceptions[0], _HopelessError):
+                raise errors.exceptions[0] from None
         self._store.confirm()
 
     def notes(self, store: str) -> Iterator[Phrase]:
@@ -63,12 +70,14 @@ class Session:
         if self._traffic.timeouts:
             yield self._traffic.diagnosis
         if self._gave_up:
-            yield phrase("running.notes.gave_up", n=MOST_FAILURES_IN_A_ROW)
+            yield phrase("running.notes.gave_up", n=self._gave_up)
         if self.failed:
             yield phrase("running.notes.failed", n=self.failed, cause=self._last_failure)
 
-    def account(self) -> Phrase:
-        return phrase(
+    def account(self) -> Iterator[Phrase]:
+        if not self._traffic.requests or self._panel.judge.local_model:
+            return
+        yield phrase(
             "running.notes.account",
             requests=self._traffic.requests,
             prompt=self._asker.prompt_tokens,
@@ -78,8 +87,6 @@ class Session:
 
     async def _work_through(self, waiting: Iterator[Assignment]) -> None:
         for task in waiting:
-            if self._gave_up:
-                return
             scope = f"{self._judge} {task.replay} {task.question} {task.metric.name}"
             shared = Round(scope, self._asker, self._embeddings, self._tasks)
             jobs = [self._judge_row(shared, task, work, row) for work, row in task.rows]
@@ -95,13 +102,19 @@ class Session:
         self.done += 1
         self.reused += not shared.reused.isdisjoint(reply.key for reply in job.replies)
         if job.failure is None:
-            self._failures_in_a_row = 0
-            return
+            self._failures_in_a_row, self._last_success = 0, time.monotonic()
+        else:
+            self._count_failure(job.failure.cause, is_new=row not in work.tried[name])
+
+    def _count_failure(self, cause: str, is_new: bool) -> None:
         self.failed += 1
-        self._last_failure = job.failure.cause
+        self._last_failure = cause
         # Questions that always fail must not keep a resumed run from reaching the others.
-        self._failures_in_a_row += row not in work.tried[name]
-        self._gave_up |= self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW
+        self._failures_in_a_row += is_new
+        is_long = time.monotonic() - self._last_success > LONG_SECONDS
+        if self._failures_in_a_row >= (FEW_FAILURES if is_long else MANY_FAILURES):
+            self._gave_up = self._failures_in_a_row
+            raise _HopelessError
 
 
 async def _result(job: Job, scorer: Scorer, inputs: dict[str, Any]) -> Result:

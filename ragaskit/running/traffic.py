@@ -32,6 +32,7 @@ class Traffic:
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
         self._next_start = 0.0
+        self._announced = {TIMEOUT}  # which has a diagnosis of its own
         # Held through a retry's wait too, which eases the load on a server that is struggling.
         self.worker = asyncio.Semaphore(judge.workers)
         self.requests = self.timeouts = 0
@@ -61,6 +62,9 @@ class Traffic:
                     or failures.count(TIMEOUT) > _TIMEOUT_RETRIES
                 ):
                     raise
+                if error.code not in self._announced:
+                    self._announced.add(error.code)
+                    log.warning("A call to the judge failed (%s) and will be retried.", error.cause)
             await asyncio.sleep(wait)
 
     async def take_turn(self) -> None:

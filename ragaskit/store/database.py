@@ -74,7 +74,8 @@ def writing(path: Path | None) -> Iterator[sqlite3.Connection]:
                 database.executescript(_SCHEMA)
             _require_format(database, str(path))
             # With a write-ahead log, a commit is cheap and outlives a killed process.
-            database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            with suppress(sqlite3.OperationalError):  # another run is making the same switch
+                database.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL")
             try:
                 yield database
             finally:

@@ -145,8 +145,10 @@ def test_an_endpoint_that_dies_midway_stops_the_run_and_keeps_its_replies(monkey
     assert 4 <= rk.load("ragaskit.db").runs[0].scores["context_recall"].count() < 500
 
 
-def test_a_judge_that_always_fails_is_given_up_on(mock, monkeypatch):
-    monkeypatch.setattr(session, "MOST_FAILURES_IN_A_ROW", 5)
+@pytest.mark.parametrize("limits", [{"MANY_FAILURES": 5}, {"FEW_FAILURES": 5, "LONG_SECONDS": 0}])
+def test_a_judge_that_always_fails_is_given_up_on(mock, monkeypatch, limits):
+    for name, limit in limits.items():
+        monkeypatch.setattr(session, name, limit)
     mock.reset(fault="400", only=r"Question \d\?")
     study = rk.evaluate(binary(40, 7), rk.Judge(workers=1), "context_recall")
     assert {"gave_up", "partial"} <= set(notes(study))
@@ -211,3 +213,12 @@ def test_it_runs_inside_a_running_loop_and_leaves_asyncio_alone(judge):
     first, second = asyncio.run(cell())
     assert not codes(first) and first.scores.equals(second.scores)
     assert before == (asyncio.run, asyncio.Task, asyncio.BaseEventLoop.run_until_complete)
+
+
+def test_a_local_server_is_not_reached_through_a_proxy(mock, judge, monkeypatch):
+    with MockJudge() as proxy:
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        rk.evaluate(binary(1, 1), judge, "context_recall")
+        assert (mock.stats()["chat"], proxy.stats()["chat"]) == (1, 0)

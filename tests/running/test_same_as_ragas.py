@@ -13,7 +13,7 @@ from ragas import metrics as legacy
 from ragas.cache import DiskCacheBackend
 from ragas.embeddings import OpenAIEmbeddings
 from ragas.embeddings.base import LangchainEmbeddingsWrapper
-from ragas.llms.base import LangchainLLMWrapper, llm_factory
+from ragas.llms.base import InstructorBaseRagasLLM, LangchainLLMWrapper, llm_factory
 from ragas.metrics import collections as current
 
 import ragaskit as rk
@@ -229,3 +229,21 @@ def test_a_rubric_keeps_its_feedback(mock, judge):
     mock.reset(fault="two")
     study = rk.evaluate(rows, judge, [Rubric("judge_echo", {"score5_description": "Repeats."})])
     assert codes(study) == ["verdict_out_of_range"] * 3
+
+
+class Opinionated(InstructorBaseRagasLLM):
+    def __init__(self, verdict):
+        self._verdict, self.calls = verdict, 0
+
+    async def agenerate(self, prompt, response_model):
+        self.calls += 1
+        return response_model(reason="As always.", verdict=self._verdict)
+
+    generate = None
+
+
+def test_judges_of_a_users_own_class_are_told_apart():
+    lenient, strict = Opinionated(1), Opinionated(0)
+    found = [rk.evaluate(ROWS[:1], llm, "context_precision") for llm in (lenient, strict, lenient)]
+    assert [scores(study).round().item() for study in found] == [1, 0, 1]
+    assert lenient.calls == strict.calls == 3

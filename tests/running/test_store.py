@@ -184,3 +184,11 @@ def test_a_file_that_is_no_usable_store_is_refused_and_untouched(judge, make, me
 def test_a_store_may_have_any_name_in_a_new_folder(judge):
     path = Path("新 folder/a?b#c%20.db")
     assert rk.evaluate(varied(1), judge, store=path).scores.equals(rk.load(path).scores)
+
+
+def test_a_store_of_format_1_opens():
+    """The file was written from `binary(2, 1)` by the first release, and must never be remade."""
+    study = rk.load(Path(__file__).with_name("format1.sqlite"))
+    assert list(scores(study)) == [1, 0]
+    assert list(study.verdicts["statement"]) == [row["reference"] for row in binary(2, 1)]
+    assert study.runs[0].settings == {"top_k": 1}
