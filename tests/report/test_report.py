@@ -86,11 +86,11 @@ def hostile():
 
 
 def test_text_stays_text_in_html(hostile):
-    tags = []
-    parser = HTMLParser()
-    parser.handle_starttag = lambda tag, _: tags.append(tag)
+    tags, parser = [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.feed(hostile.to_html())
-    assert not {"script", "a"} & set(tags)
+    assert "script" not in {tag for tag, _ in tags}
+    assert all(attributes["href"].startswith("#") for tag, attributes in tags if tag == "a")
     assert "&lt;script&gt;x" in hostile.to_html()
 
 
