@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm  # type: ignore[import-untyped]
+from tqdm import tqdm
 
 from ragaskit.running import background
 from ragaskit.running.judge import Judge
@@ -75,9 +75,15 @@ def _finished(store: Store, panel: Panel, work: Workload) -> Run:
 def _show_while_running(session: Session, progress: bool) -> None:
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     interval = 0.2 if watched else _SECONDS_BETWEEN_LOG_LINES
-    options = {"mininterval": interval, "delay": max(interval, 1), "miniters": 0, "smoothing": 0}
     with tqdm(
-        desc="Judging", total=session.total, unit="score", disable=not progress, **options
+        desc="Judging",
+        total=session.total,
+        unit="score",
+        disable=not progress,
+        delay=max(interval, 1),
+        mininterval=interval,
+        miniters=0,
+        smoothing=0,
     ) as bar:
 
         def show() -> None:
