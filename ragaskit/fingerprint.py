@@ -8,36 +8,53 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 Digests = NDArray[np.uint64]
 
 BLANK = np.uint64(xxh3_64_intdigest(b""))
-_BATCH = 4096  # rows turned into Python objects at a time, which bounds memory
+_BATCH = 1024  # rows turned into Python objects at a time, which bounds memory
+_RETURN = ord("\r")
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-
-
-def _tidy(text: str) -> str:
-    # Editors and spreadsheets change line ends and outer spaces without being asked.
-    return (text.replace("\r\n", "\n") if "\r" in text else text).strip()
-
-
-def _content(cell: str | list[str] | None) -> bytes:
-    if isinstance(cell, str):
-        return unicodedata.normalize("NFC", _tidy(cell)).encode()
-    return "\x1f".join(filter(None, map(_tidy, cell or ()))).encode()
 
 
 def digest(column: pd.Series) -> Digests:
     """One number per cell of text or of a list of texts. The order within a list counts."""
-    cells = pa.array(column)
-    numbers = (
-        xxh3_64_intdigest(_content(cell))
-        for start in range(0, len(cells), _BATCH)
-        for cell in cells[start : start + _BATCH].to_pylist()
-    )
-    return np.fromiter(numbers, np.uint64, len(cells))
+    batches = pa.table([pa.array(column)], ["cells"]).to_batches(_BATCH)
+    contents = (content for batch in batches for content in _contents(batch["cells"]))
+    return np.fromiter(map(xxh3_64_intdigest, contents), np.uint64, len(column))
+
+
+def _contents(cells: pa.Array) -> list[bytes]:
+    # Editors and spreadsheets change line ends and outer spaces without being asked.
+    if pa.types.is_list(cells.type):
+        contents = _as_bytes(_joined(cells))
+    else:
+        texts = _as_bytes(pc.utf8_trim_whitespace(cells.cast(pa.large_string())))
+        contents = [text if text.isascii() else _composed(text) for text in texts]
+    return [text.replace(b"\r\n", b"\n") if _RETURN in text else text for text in contents]
+
+
+def _joined(lists: pa.ListArray) -> pa.Array:
+    """Each list's items, less the blank ones, as one text."""
+    items = pc.utf8_trim_whitespace(lists.flatten().cast(pa.string()))
+    kept = np.asarray(pc.binary_length(items).fill_null(0)) > 0
+    ends = np.cumsum(np.asarray(lists.value_lengths().fill_null(0)))
+    offsets = np.append(0, np.cumsum(kept))[np.append(0, ends)].astype(np.int32)
+    tidy = pa.ListArray.from_arrays(offsets, items if kept.all() else items.filter(kept))
+    return pc.binary_join(tidy, "\x1f")
+
+
+def _as_bytes(texts: pa.Array) -> list[bytes]:
+    return [text or b"" for text in texts.cast(pa.large_binary()).to_pylist()]
+
+
+def _composed(content: bytes) -> bytes:
+    text = content.decode()
+    is_composed = unicodedata.is_normalized("NFC", text)
+    return content if is_composed else unicodedata.normalize("NFC", text).encode()
 
 
 def combine(parts: Iterable[Digests]) -> Digests:

@@ -3,11 +3,14 @@
 from ragaskit.errors import InputError
 
 MB = 2**20
-TABLE_BYTES = 4096 * MB  # CSV, TSV and Parquet, unpacked
-TREE_BYTES = 1024 * MB  # JSON and xlsx, unpacked, which are read whole
+TABLE_BYTES = 4096 * MB  # CSV, TSV, JSON Lines and unpacked Parquet, which are read in pieces
+TREE_BYTES = 512 * MB  # a JSON document and an unpacked workbook, which are read whole
 CELL_BYTES = 8 * MB
-CELLS = 200_000_000
+ROWS = 10_000_000
 COLUMNS = 2_000
+CELLS = 100_000_000
+WORKBOOK_CELLS = 10_000_000  # counting the empty ones above and to the left of the last
+RUNS = 1_000  # in one file
 NESTING = 32
 
 
@@ -15,3 +18,9 @@ def require_within(what: str, amount: int, limit: int) -> None:
     if amount > limit:
         shown = f"{limit // MB:,} MB" if limit % MB == 0 else f"{limit:,}"
         raise InputError(f"{what} is over the limit of {shown}")
+
+
+def require_shape(rows: int, columns: int) -> None:
+    require_within("the number of rows", rows, ROWS)
+    require_within("the number of columns", columns, COLUMNS)
+    require_within("the number of cells", rows * columns, CELLS)

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
@@ -25,59 +27,77 @@ JUDGE, RAGAS_VERSION = "judge", "ragas_version"
 
 # Each role's names, the most telling first.
 _ROLES = {
-    ID: "question_id qid query_id sample_id case_id test_id test_case_id example_id id "
-    "test_number question_number 问题编号 编号 题号 序号",
-    QUESTION: "user_input question query user_query user_question question_text input prompt "
-    "问题 提问 查询 用户输入 pregunta pergunta frage",
+    ID: "question_id qid query_id sample_id case_id test_id test_case_id example_id item_id id "
+    "trace_id span_id test_number question_number question_no question_index question_idx "
+    "问题编号 编号 题号 序号",
+    QUESTION: "user_input question query user_query user_question question_text query_text input "
+    "prompt 问题 提问 查询 用户输入 用户问题 "
+    "pregunta pergunta frage domanda pertanyaan вопрос 질문 質問",
     REFERENCE: "reference ground_truth ground_truths reference_answer ground_truth_answer "
-    "expected_answer expected_output expected_response gold_answer golden_answer correct_answer "
-    "参考答案 标准答案",
+    "expected_answer expected_output expected_response reference_output gold_answer golden_answer "
+    "correct_answer ideal_answer gt_answer 参考答案 标准答案",
     ANSWER: "response generated_answer model_answer rag_answer actual_answer actual_output "
-    "predicted_answer llm_answer answer prediction output 回答 模型回答 答案 respuesta resposta",
+    "predicted_answer llm_answer generated_response answer prediction output "
+    "回答 模型回答 生成答案 答案 respuesta resposta",
     CONTEXTS: "retrieved_contexts contexts retrieval_context retrieved_context retrieved_chunks "
     "retrieved_documents retrieved_docs context 检索上下文 上下文",
     TITLES: "retrieved_titles 检索标题",
     KEYWORDS: "expected_keywords 预期关键词 期望关键词",
     DOCUMENT: "expected_doc expected_document 预期文档 期望文档",
     CATEGORY: "category question_type 类别 分类",
-    LATENCY: "latency latency_seconds latency_s",
+    LATENCY: "latency latency_seconds latency_sec latency_s",
     ERROR: "error error_message",
     JUDGE: "judge judge_model evaluator_model evaluation_model",
     RAGAS_VERSION: "ragas_version",
 }
 ROLES = (*_ROLES, CONFIG, REPLAY)
-_RANKED = {
-    plain_name(name): (role, rank)
+REPLAY_LABEL = re.compile(r"(?:run|replay|rep|repeat|trial|seed)[\W_]?\d+|第\d+[次轮]", re.I)
+
+_LONGEST_NAME = 120
+_NESTED, _MISSPELT = 100, 200  # ranks, below every name that is listed
+_NO_SLIPS = ("content", "contents", "contest")  # words of their own, however near to `context`
+
+# Words that wrap a metric's name and add nothing to it.
+_FILLER = re.compile(r"ragas|scores?|metrics?|feedback|value|results?|eval|evaluation", re.I)
+_COUNT = re.compile(r"^(n|num|number|count|min|max)\b")
+_OUTCOME = re.compile(
+    r"\b(score|rate|accuracy|precision|recall|f1|correct|match|hit|pass|passed)( at)?( k)?$"
+)
+_NOT_A_SCORE = re.compile(
+    # Positions and sizes; times and costs; labels; settings; remarks on a score.
+    r"\b(id|idx|index|unnamed|level|rank|page|n|k|num|number|count|len|length|size|tokens|usage|"
+    r"words|chars|latency|latencia|time|timing|timings|runtime|ttft|timestamp|date|duration|elapsed|"
+    r"ms|s|sec|secs|seconds|cost|usd|price|label|labels|class|category|type|split|fold|difficulty|"
+    r"is|has|should|requires|expected|answerable|unanswerable|scope|hop|hops|flag|metadata|vars|"
+    r"use|used|enabled|cached|temperature|top p|alpha|chunk overlap|threshold|weight|seed|version|"
+    r"std|stdev|var|variance|delta|diff|difference|reason|reasoning|explanation|error|errors|"
+    r"missing|retries|attempts|status)\b|耗时|延迟|时间|标签|数量|序号"
+)
+_RATING = re.compile(
+    r"score|feedback|rating|rubric|grade|quality|ness\b|relevan|coheren|accura|fluen|clarity|"
+    r"得分|评分|分数"
+)
+
+
+class Role(NamedTuple):
+    role: str
+    rank: int  # of two columns for one role, the lower is taken
+
+    @property
+    def is_exact(self) -> bool:
+        return self.rank < _NESTED
+
+
+class MetricName(NamedTuple):
+    metric: str
+    rest: str  # what else the name says: `dense` in `dense_faithfulness`
+
+
+_KNOWN = {
+    plain_name(name): Role(role, rank)
     for role, names in _ROLES.items()
     for rank, name in enumerate(names.split())
 }
-# RAGAS's two generations of names. A table that has both of a pair must agree with itself.
-RENAMED = {QUESTION: "question", REFERENCE: "groundtruth", ANSWER: "answer", CONTEXTS: "contexts"}
-
-_FILLER = frozenset(
-    [
-        "ragas",
-        "score",
-        "scores",
-        "metric",
-        "metrics",
-        "feedback",
-        "value",
-        "result",
-        "results",
-        "eval",
-        "evaluation",
-    ]
-)
-_NOT_A_SCORE = re.compile(
-    r"\b(id|idx|index|unnamed|rank|n|k|num|number|count|len|length|size|tokens|words|chars|"
-    r"latency|time|timestamp|duration|elapsed|ms|s|sec|secs|seconds|cost|usd|price|label|labels|"
-    r"class|category|type|split|fold|is|has|use|used|flag|enabled|cached|temperature|top p|alpha|"
-    r"threshold|weight|seed|std|stdev|var|variance|delta|diff|difference|reason|reasoning|"
-    r"explanation|error|errors|missing|retries|attempts|status|page|version|difficulty|metadata)"
-    r"\b(?! (score|rate|match))|耗时|延迟|时间|标签|数量|序号"
-)
-_RATING = re.compile(r"score|rating|rubric|grade|quality|得分|评分|分数")
 
 
 def words(name: str) -> list[str]:
@@ -85,62 +105,120 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", spaced)
 
 
-def _nearest(plain: str, known: list[str]) -> str | None:
-    """The name that this one is a slip of the keyboard away from."""
-    slips = (
-        0 if len(plain) < 7 or not plain.isascii() or not plain.isalpha() else 1 + (len(plain) > 11)
-    )
-    # The first letter must hold, or `preference` would pass for `reference`.
-    near = (name for name in known if name[0] == plain[:1])
-    return next((name for name in near if OSA.distance(name, plain) <= slips), None)
-
-
 @lru_cache(maxsize=4096)
-def role_of(name: str) -> tuple[str, int] | None:
-    """The input that a column holds, and how far down the list of that input's names it is."""
-    if found := _RANKED.get(plain_name(name)):
+def role_of(name: str) -> Role | None:
+    """The input that a column holds.
+
+    >>> role_of("Ground Truth").role, role_of("inputs.question").role
+    ('reference', 'user_input')
+    """
+    if len(name) > _LONGEST_NAME:
+        return None
+    if found := _KNOWN.get(plain_name(name)):
         return found
     parent, _, field = name.rpartition(".")
-    if parent and (found := _RANKED.get(plain_name(field))):
-        # LangSmith files the expected answer under `reference.`, whatever its own name is.
-        expected = plain_name(parent) in ("reference", "expected") and found[0] == ANSWER
-        foreign = found[0] == ID and plain_name(field) == "id"
-        return None if foreign else (REFERENCE if expected else found[0], found[1] + 100)
-    nearest = _nearest(plain_name(name), list(_RANKED))
-    return (_RANKED[nearest][0], 200) if nearest else None
+    if parent and plain_name(field) in _KNOWN:
+        return _nested_role(parent, plain_name(field))
+    nearest = _nearest(plain_name(name), _KNOWN)
+    return Role(_KNOWN[nearest].role, _MISSPELT) if nearest else None
+
+
+def _nested_role(parent: str, field: str) -> Role | None:
+    role, rank = _KNOWN[field]
+    if (
+        field == "id"
+        or suggests_a_rating(parent)
+        or re.search("token|usage|cost|tim|laten", parent)
+    ):
+        return None  # `document.id`, `scores.answer`, `tokens.input`
+    if plain_name(parent).startswith(("reference", "expected")):
+        # LangSmith files what was expected under `reference.`, whatever its own name is.
+        return Role(REFERENCE, rank + _NESTED) if role in (ANSWER, REFERENCE) else None
+    return Role(role, rank + _NESTED)
+
+
+def roles_among(columns: Iterable[object]) -> set[str]:
+    return {found.role for name in columns if (found := role_of(str(name)))}
 
 
 @lru_cache(maxsize=4096)
-def metric_of(name: str) -> tuple[str, str] | None:
-    """The listed metric in a name, and what is left: `dense_faithfulness` leaves `dense`."""
-    parts = words(name)[:12]
-    spans = [
-        (start, end) for start in range(len(parts)) for end in range(start + 1, len(parts) + 1)
-    ]
-    for start, end in sorted(spans, key=lambda span: span[0] - span[1]):
-        if metric := catalogue.canonical("".join(parts[start:end])):
-            rest = [word for word in parts[:start] + parts[end:] if word.lower() not in _FILLER]
-            return metric, "_".join(rest)
-    bare = plain_name("".join(word for word in parts if word.lower() not in _FILLER))
-    nearest = _nearest(bare, list(catalogue.ALIASES))
-    return (catalogue.ALIASES[nearest], "") if nearest else None
+def metric_of(name: str) -> MetricName | None:
+    """The listed metric in a name.
+
+    >>> metric_of("dense_faithfulness_score")
+    MetricName(metric='faithfulness', rest='dense')
+    """
+    parts = words(name[:_LONGEST_NAME])[:12]
+    for length in range(len(parts), 0, -1):
+        for start in range(len(parts) - length + 1):
+            if metric := catalogue.canonical("".join(parts[start : start + length])):
+                return MetricName(
+                    metric, "_".join(_telling(parts[:start] + parts[start + length :]))
+                )
+    nearest = _nearest(plain_name("".join(_telling(parts))), catalogue.ALIASES)
+    return MetricName(catalogue.ALIASES[nearest], "") if nearest else None
+
+
+def exact_metric(name: str) -> str | None:
+    """The listed metric that a name stands for, when it says nothing else."""
+    found = metric_of(name)
+    return found.metric if found and not found.rest else None
 
 
 def custom_metric_name(name: str) -> str:
     """A custom score's name, without the nesting that a JSON file put around it."""
     path = name.strip().split(".")
-    return ".".join(step for step in path if step.lower() not in _FILLER) or path[-1]
+    return ".".join(_telling(path)) or path[-1]
 
 
 def rules_out_a_score(name: str) -> bool:
     """Whether the name is that of a count, a time, a label or a setting."""
-    return bool(_NOT_A_SCORE.search(" ".join(words(name)).lower().replace("at k", "")))
+    spaced = _spaced(name)
+    return bool(
+        _COUNT.match(spaced) or (_NOT_A_SCORE.search(spaced) and not names_an_outcome(name))
+    )
+
+
+def names_an_outcome(name: str) -> bool:
+    """Whether the name ends as a score's does: `is_correct`, `page_hit`, `recall@k`."""
+    return bool(_OUTCOME.search(_spaced(name)))
 
 
 def suggests_a_rating(name: str) -> bool:
-    return bool(_RATING.search(name.lower()))
+    return bool(_RATING.search(_spaced(name)))
 
 
 def is_familiar(name: str) -> bool:
-    """Whether this is the name of an input or of a listed metric, and so belongs in a header."""
-    return len(name) < 80 and bool(role_of(name) or metric_of(name))
+    """Whether this is an input's or a listed metric's name, and not a sentence that has one."""
+    if len(name) > _LONGEST_NAME or is_question(name):
+        return False
+    found = metric_of(name)
+    return found.rest.count("_") < 3 if found else role_of(name) is not None
+
+
+def is_question(text: str) -> bool:
+    return text.rstrip().endswith(("?", "？", "؟"))
+
+
+def without_replay(label: str) -> str:
+    """`dense/run1` and `dense_run2` are replays of `dense`."""
+    return re.sub(rf"(?i)(?:^|[\W_])(?:{REPLAY_LABEL.pattern})$", "", label)
+
+
+def _spaced(name: str) -> str:
+    return " ".join(words(name[-_LONGEST_NAME:])).lower()
+
+
+def _telling(parts: list[str]) -> list[str]:
+    return [part for part in parts if not _FILLER.fullmatch(part)]
+
+
+def _nearest(plain: str, known: Iterable[str]) -> str | None:
+    """The name that this one is a slip of the keyboard away from."""
+    if len(plain) < 7 or not (plain.isascii() and plain.isalpha()) or plain in _NO_SLIPS:
+        return plain if plain in known else None
+    slips = 1 if len(plain) < 12 else 2
+    # The first letter must hold, or `preference` would pass for `reference`.
+    distances = {name: OSA.distance(name, plain) for name in known if name[0] == plain[0]}
+    near = [name for name, distance in distances.items() if distance <= slips]
+    return min(near, key=distances.__getitem__, default=None)

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,17 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from ragaskit.catalogue import ID, INPUTS, REFERENCE
 from ragaskit.errors import InputError, require_choice
 from ragaskit.saving import replacing
+from ragaskit.study import pairing
 from ragaskit.study.run import TEXTS, VERDICT_COLUMNS, Run
 
 FORMAT = 1
 # What a plain table has no place for goes, as JSON, into these two columns.
 ROW_RECORD, RUN_RECORD = "ragaskit_row", "ragaskit_run"
+# The kinds of column that are not text, which CSV does not tell apart.
+NUMBERS, WHOLE_NUMBERS, FLAGS, LISTS = "numbers", "whole numbers", "flags", "lists"
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA = r"^([=+\-@\t\r'])"
@@ -32,8 +37,10 @@ def write(runs: Iterable[Run], path: str | os.PathLike[str], inputs: Iterable[Pa
     table = table.astype(dict.fromkeys(mixed, "str"))
     with replacing(path, inputs) as draft:
         if suffix == ".csv":
-            # The byte-order mark is what makes Excel show Chinese.
-            _for_spreadsheet(table).to_csv(draft, index=False, encoding="utf-8-sig")
+            # The byte-order mark makes Excel show Chinese. With these line ends, a cell that has
+            # either of their characters is quoted.
+            cells = _for_spreadsheet(table)
+            cells.to_csv(draft, index=False, encoding="utf-8-sig", lineterminator="\r\n")
         else:
             import pyarrow.parquet as pq
 
@@ -42,53 +49,89 @@ def write(runs: Iterable[Run], path: str | os.PathLike[str], inputs: Iterable[Pa
 
 
 def unguarded(table: pd.DataFrame) -> pd.DataFrame:
-    """An exported CSV table without the apostrophes that kept its text from being run."""
-    plain = table.apply(lambda column: column.str.removeprefix("'"))
+    """A spreadsheet's table without the apostrophes that an export put before its text."""
+    if RUN_RECORD not in table:
+        return table
+    plain = table.replace("^'", "", regex=True)
     return plain.rename(columns=lambda name: name.removeprefix("'"))
+
+
+def saved_metrics(table: pd.DataFrame) -> list[str]:
+    """The columns that were scores when the table was exported, whatever they are called."""
+    with _reading_records():
+        return [
+            name for cell in table[RUN_RECORD].unique() for name in _run_record(cell)["metrics"]
+        ]
+
+
+def saved_kinds(table: pd.DataFrame) -> dict[str, str]:
+    """Which of one run's other columns were not text, and what they were."""
+    with _reading_records():
+        return dict(_run_record(table[RUN_RECORD].iloc[0]).get("kinds", {}))
 
 
 def restored(run: Run, table: pd.DataFrame) -> Run:
     """A run that was read from an exported table, with what its two JSON columns hold."""
-    try:
-        about = json.loads(table[RUN_RECORD].iloc[0])
-        if about["format"] != FORMAT:
-            raise InputError(f"it has export format {about['format']}; upgrade ragaskit to read it")
-        records = [json.loads(cell) for cell in table[ROW_RECORD]]
+    with _reading_records():
+        about = _run_record(table[RUN_RECORD].iloc[0])
+        records = [{} if cell == "{}" else json.loads(cell) for cell in table[ROW_RECORD].tolist()]
         verdicts = [
             {"row": at, **verdict}
             for at, record in enumerate(records)
             for verdict in record.get("verdicts", ())
         ]
         shared = pd.DataFrame([dict.fromkeys(record.get("shared", ()), True) for record in records])
+        rows = _own(_with_blanks(run.rows, records), about["columns"])
+        scores = _own(run.scores, about["metrics"])
+        gone = {*run.rows, *run.scores} - {*rows, *scores} | (
+            {ID} if about.get("numbered") else set()
+        )
+        columns = {ours: name for ours, name in run.origin.columns.items() if ours not in gone}
         return replace(
             run,
-            rows=run.rows[[name for name in run.rows.columns if name not in _absent(run, about)]],
-            scores=run.scores[[name for name in run.scores.columns if name in about["metrics"]]],
+            rows=rows,
+            scores=scores,
             causes=pd.DataFrame([record.get("causes", {}) for record in records]),
             shared=shared.notna(),
             verdicts=pd.DataFrame(verdicts, columns=VERDICT_COLUMNS),
             judge=dict(about["judge"]),
             settings=dict(about["settings"]),
+            origin=replace(run.origin, columns=columns),
         )
+
+
+@contextmanager
+def _reading_records() -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-        raise InputError(f"its {ROW_RECORD} or {RUN_RECORD} column is damaged: {error}") from error
+        raise InputError(
+            f"its {ROW_RECORD} or {RUN_RECORD} column is damaged ({error}). "
+            "Delete both to read it as a plain table"
+        ) from error
 
 
-def exported_metrics(table: pd.DataFrame) -> list[str]:
-    """The columns that were scores when the table was exported, whatever they are called."""
-    try:
-        records = table[RUN_RECORD].dropna().unique() if RUN_RECORD in table else []
-        return [name for record in records for name in json.loads(record)["metrics"]]
-    except (ValueError, TypeError, LookupError, RecursionError) as error:
-        raise InputError(f"its {RUN_RECORD} column is damaged: {error}") from error
+def _run_record(cell: str) -> Any:
+    about = json.loads(cell)
+    if about["format"] != FORMAT:
+        raise InputError(f"it has export format {about['format']}; upgrade ragaskit to read it")
+    return about
 
 
-def _absent(run: Run, about: dict[str, Any]) -> list[str]:
-    """Columns that are in the table only because another run has them."""
-    others = [name for name in run.rows.columns if name not in about["columns"]]
-    return [name for name in others if run.rows[name].isna().all()]
+def _own(table: pd.DataFrame, saved: list[str]) -> pd.DataFrame:
+    """The run's columns in their order, without those that only another run had."""
+    added = [name for name in table.columns if name not in saved and table[name].notna().any()]
+    return table[[*(name for name in saved if name in table), *added]]
+
+
+def _with_blanks(rows: pd.DataFrame, records: list[dict[str, Any]]) -> pd.DataFrame:
+    """CSV writes an empty text and a missing one alike."""
+    for name in {name for record in records for name in record.get("blank", ())} & {*rows}:
+        was_blank = pd.Series([name in record.get("blank", ()) for record in records])
+        rows = rows.assign(**{name: rows[name].mask(was_blank & rows[name].isna(), "")})
+    return rows
 
 
 def _json(value: object) -> str:
@@ -96,6 +139,34 @@ def _json(value: object) -> str:
 
 
 def _flat(run: Run) -> pd.DataFrame:
+    label = pd.DataFrame({"config": run.config, "replay": run.replay}, index=run.rows.index)
+    table = pd.concat([label, run.rows, run.scores], axis="columns")
+    records = [_json(record) if record else "{}" for record in _row_records(run)]
+    return table.assign(**{ROW_RECORD: records, RUN_RECORD: _json(_about(run))})
+
+
+def _about(run: Run) -> dict[str, Any]:
+    own = [name for name in run.rows.columns if name not in INPUTS]
+    rarely = {
+        "kinds": {name: kind for name in own if (kind := _kind(run.rows[name]))},
+        "numbered": pairing.has_only_row_numbers(run),
+    }
+    return {
+        "format": FORMAT,
+        "columns": list(run.rows.columns),
+        "metrics": list(run.scores.columns),
+        "judge": dict(run.judge),
+        "settings": dict(run.settings),
+        **{key: value for key, value in rarely.items() if value},
+    }
+
+
+def _kind(column: pd.Series) -> str | None:
+    kinds = {"b": FLAGS, "i": WHOLE_NUMBERS, "u": WHOLE_NUMBERS, "f": NUMBERS}
+    return LISTS if column.dtype == TEXTS else kinds.get(column.dtype.kind)
+
+
+def _row_records(run: Run) -> list[dict[str, Any]]:
     records: list[dict[str, Any]] = [{} for _ in range(len(run))]
     for metric in run.causes.columns:
         for at, cause in zip(*_filled(run.causes[metric]), strict=True):
@@ -105,17 +176,11 @@ def _flat(run: Run) -> pd.DataFrame:
             records[at].setdefault("shared", []).append(metric)
     for verdict in run.verdicts.to_dict("records"):
         records[verdict.pop("row")].setdefault("verdicts", []).append(verdict)
-    about = {
-        "format": FORMAT,
-        "columns": list(run.rows.columns),
-        "metrics": list(run.scores.columns),
-        "judge": dict(run.judge),
-        "settings": dict(run.settings),
-    }
-    label = pd.DataFrame({"config": run.config, "replay": run.replay}, index=run.rows.index)
-    extra = {ROW_RECORD: [_json(record) if record else "{}" for record in records]}
-    table = pd.concat([label, run.rows, run.scores], axis="columns")
-    return table.assign(**extra, **{RUN_RECORD: _json(about)})
+    # An empty reference is as good as none. An empty answer is not: it was given.
+    for name in run.rows.select_dtypes("str").columns.drop(REFERENCE, errors="ignore"):
+        for at in run.rows.index[run.rows[name] == ""]:
+            records[at].setdefault("blank", []).append(name)
+    return records
 
 
 def _filled(column: pd.Series) -> tuple[list[int], list[str]]:

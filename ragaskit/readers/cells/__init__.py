@@ -1,0 +1,1 @@
+"""What a cell holds: text, a score or a list of texts."""

@@ -1,0 +1,75 @@
+"""Cells as text, whatever type they were saved with."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ragaskit.readers import limits
+
+LIST_TYPES = (list, tuple, np.ndarray)
+TEXT_KEYS = ("page_content", "content", "text", "chunk", "document")
+
+
+def read_texts(column: pd.Series) -> pd.Series:
+    if column.dtype == "str":
+        return column
+    if pd.api.types.is_integer_dtype(column):
+        return column.astype("int64[pyarrow]").astype("str")
+    return pd.Series([text_of(cell) for cell in column.tolist()], column.index, "str")
+
+
+def text_of(cell: Any) -> str | None:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))  # a workbook holds the id 7 as 7.0
+    return None if is_missing(cell) else "\n".join(texts_in(cell))
+
+
+def texts_in(item: Any, depth: int = 0) -> list[str]:
+    """The texts in a string, a document, or any nesting of lists of them."""
+    if isinstance(item, str):
+        # Cutting text short can leave half an emoji, which no file can hold.
+        return [item if item.isascii() else item.encode(errors="replace").decode()]
+    limits.require_within("the nesting of a list", depth, limits.NESTING)
+    if isinstance(item, LIST_TYPES):
+        return [text for inner in item for text in texts_in(inner, depth + 1)]
+    if isinstance(item, Mapping):
+        return texts_in(_document_text(item))
+    return [] if is_missing(item) else texts_in(str(getattr(item, "page_content", item)))
+
+
+def is_missing(cell: object) -> bool:
+    return (
+        cell is None
+        or cell is pd.NA
+        or cell is pd.NaT
+        or (isinstance(cell, float) and cell != cell)
+    )
+
+
+def are_blank(column: pd.Series) -> NDArray[np.bool_]:
+    if column.dtype == object:
+        cells = column.tolist()
+        return np.array([not c.strip() if type(c) is str else is_missing(c) for c in cells], bool)
+    blank = column.isna().to_numpy()
+    if column.dtype == "str":
+        return blank | column.str.isspace().to_numpy(bool) | (column == "").to_numpy(bool)
+    return blank
+
+
+def first_texts(column: pd.Series, count: int = 200) -> list[str]:
+    """A sample by which to judge a column without reading all of it."""
+    filled = column.iloc[:count]
+    if filled.hasnans:
+        filled = column[column.notna() & (column.notna().cumsum() <= count)]
+    return [text for cell in filled.tolist() if (text := (text_of(cell) or "").strip())]
+
+
+def _document_text(document: Mapping[Any, Any]) -> str:
+    for key in TEXT_KEYS:
+        if isinstance(text := document.get(key), str):
+            return text
+    return json.dumps(dict(document), ensure_ascii=False, skipkeys=True, default=str)

@@ -1,0 +1,1 @@
+"""Each way of saving a table, read into sheets. Nothing here decides what a column means."""

@@ -1,0 +1,70 @@
+"""JSON files: one document, or one a line. pandas and RAGAS write either under both endings."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from ragaskit.errors import InputError
+from ragaskit.readers import limits
+from ragaskit.readers.formats import exports, records
+from ragaskit.readers.formats.trees import find_sheets
+from ragaskit.readers.sheet import Sheet
+from ragaskit.readers.text import encoding_of
+
+_DECODER = json.JSONDecoder(strict=False)  # a line break typed inside a string is let through
+_BETWEEN_DOCUMENTS = re.compile(r"[\s,\x1a]*")
+_MANY_LINES = 1000
+
+
+def read_json(path: Path) -> list[Sheet]:
+    size = path.stat().st_size
+    limits.require_within("its size", size, limits.TABLE_BYTES)
+    with path.open(encoding=encoding_of(path)) as file:
+        documents = _documents(file, size)
+        first = list(islice(documents, _MANY_LINES))
+        if not first:
+            raise InputError("the file is empty")
+        if len(first) == _MANY_LINES and _are_plain_records(first):
+            return [Sheet(records.table_of(chain(first, documents)))]  # never all in memory
+        limits.require_within("its size", size, limits.TREE_BYTES)
+        whole = [*first, *documents]
+    is_one_line = path.suffix.lower() != ".json" and isinstance(whole[0], dict)
+    return find_sheets(whole if len(whole) > 1 or is_one_line else whole[0])
+
+
+def _are_plain_records(documents: list[Any]) -> bool:
+    return records.is_row(documents[0]) and exports.unwrapped(documents) is documents
+
+
+def _documents(file: io.TextIOBase, size: int) -> Iterator[Any]:
+    """Line by line while each line is a document, then the rest of the text at once."""
+    lines_read = 0
+    try:
+        while line := file.readline(limits.CELL_BYTES):
+            try:
+                yield from [_DECODER.decode(line)] if line.strip() else []
+            except json.JSONDecodeError:
+                if not lines_read:
+                    limits.require_within("its size", size, limits.TREE_BYTES)
+                yield from _run_together(line + file.read(limits.TREE_BYTES))
+            lines_read += 1
+    except json.JSONDecodeError as error:
+        place = f"line {lines_read + error.lineno}, column {error.colno}"
+        raise InputError(f"it is not valid JSON at {place}: {error.msg}") from error
+    except RecursionError as error:
+        raise InputError(f"its nesting is over the limit of {limits.NESTING}") from error
+    except UnicodeError:
+        raise
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def _run_together(text: str) -> Iterator[Any]:
+    at = 0
+    while (gap := _BETWEEN_DOCUMENTS.match(text, at)) and gap.end() < len(text):
+        document, at = _DECODER.raw_decode(text, gap.end())
+        yield document

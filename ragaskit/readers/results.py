@@ -1,0 +1,78 @@
+"""The sheets of one file, or of one object, as a Study."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pyarrow as pa
+
+from ragaskit.errors import InputError
+from ragaskit.readers import limits, names, studies
+from ragaskit.readers.averages import claims_from
+from ragaskit.readers.sheet import Figure, NotResultsError, Sheet
+from ragaskit.readers.tables.choices import Columns
+from ragaskit.readers.tables.contents import Contents, read_table
+from ragaskit.readers.tables.summary_tables import figures_of
+from ragaskit.study import Run, Study
+
+
+def read_results(sheets: Sequence[Sheet], columns: Columns, default: str, file: str = "") -> Study:
+    """`default` names the configuration when nothing in the sheets does."""
+    limits.require_within("the number of tables", len(sheets), limits.RUNS)
+    read = _read_sheets(sheets, columns)
+    taken = studies.likeliest({at: contents.runs for at, contents in read.items()})
+    left = [sheet for at, sheet in enumerate(sheets) if at not in taken]
+    runs: list[Run] = []
+    figures = [figure for sheet in sheets for figure in sheet.figures]
+    for at in taken:
+        label = (sheets[at].name or "") if len(taken) > 1 else ""
+        runs += _named_runs(read[at].runs, names.without_replay(label), default)
+        figures += [_under(label, figure) for figure in read[at].figures]
+    figures += [figure for sheet in left for figure in figures_of(sheet)]
+    study = studies.joined([Study(tuple(runs), claims_from(figures, runs, file))])
+    return studies.noting(study, "skipped", [sheet.name for sheet in left if sheet.name])
+
+
+@contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Put the source's name before whatever goes wrong in reading it."""
+    prefix = f"{source}: " if source else ""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{prefix}{error}") from error
+    except OSError as error:
+        raise InputError(f"{prefix}{error.strerror or error}") from error
+    except UnicodeError as error:
+        raise InputError(f"{prefix}it is not text in one encoding; save it as UTF-8") from error
+    except pa.ArrowException as error:
+        raise InputError(f"{prefix}it cannot be read: {error}") from error
+    except RecursionError as error:
+        raise InputError(f"{prefix}its nesting is over the limit of {limits.NESTING}") from error
+
+
+def _read_sheets(sheets: Sequence[Sheet], columns: Columns) -> dict[int, Contents]:
+    """The sheets that hold questions, by their place. If none does, the first says why."""
+    read, refusals = {}, []
+    for at, sheet in enumerate(sheets):
+        try:
+            with blaming(sheet.name if len(sheets) > 1 else None):
+                read[at] = read_table(sheet.table, columns)
+        except NotResultsError as error:
+            refusals.append(error)
+    if not read:
+        raise refusals[0]
+    return read
+
+
+def _named_runs(runs: list[Run], label: str, default: str) -> Iterator[Run]:
+    """A sheet's name is its configuration's, or comes first if the sheet has several."""
+    is_whole = len({run.config for run in runs}) == 1
+    for run in runs:
+        steps = [label] if label and is_whole else [label, run.config]
+        yield replace(run, config="/".join(filter(None, steps)) or default)
+
+
+def _under(label: str, figure: Figure) -> Figure:
+    where = f"{label}, {figure.where}" if label else figure.where
+    return Figure((label, *figure.route), figure.text, where)

@@ -1,0 +1,95 @@
+"""Runs gathered into a Study, each configuration under a name of its own."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from ragaskit import catalogue
+from ragaskit.catalogue import ID, QUESTION
+from ragaskit.claim import Claim
+from ragaskit.study import Run, Study
+from ragaskit.wording import phrase
+
+Key = TypeVar("Key")
+
+
+def joined(studies: Iterable[Study]) -> Study:
+    """One study, in which the runs of a configuration are its replays 1, 2, 3…"""
+    parts = list(studies)
+    replays: dict[str, list[Run]] = {}
+    for run in (run for study in parts for run in study.runs):
+        replays.setdefault(run.config, []).append(run)
+    return Study(
+        tuple(replace(run, replay=n) for runs in replays.values() for n, run in enumerate(runs, 1)),
+        tuple(claim for study in parts for claim in study.claims),
+        tuple(note for study in parts for note in study.notes),
+    )
+
+
+def named(study: Study, name: str | None) -> Study:
+    """The study as the configuration `name`. Several configurations become `name/dense`…"""
+    if name is None:
+        return study
+    several = len(study.configs) > 1
+    return _renamed(study, {own: f"{name}/{own}" if several else name for own in study.configs})
+
+
+def told_apart(studies: Sequence[Study]) -> list[Study]:
+    """Rename what would clash, such as `a/results.csv` and `b/results.csv`, to keep them apart."""
+    counts = Counter(config for study in studies for config in study.configs)
+    for rename in (_by_folder, _by_file, _by_number):
+        new = [
+            {own: rename(own, study, n) if counts[own] > 1 else own for own in study.configs}
+            for n, study in enumerate(studies, 1)
+        ]
+        if len({name for part in new for name in part.values()}) == counts.total():
+            break
+    return [_renamed(study, part) for study, part in zip(studies, new, strict=True)]
+
+
+def likeliest(parts: Mapping[Key, Sequence[Run]]) -> list[Key]:
+    """Of a file's tables or a folder's files, those most like results."""
+    best = max(map(_likeness, parts.values()))
+    return [key for key, runs in parts.items() if _likeness(runs) == best]
+
+
+def noting(study: Study, topic: str, names: Sequence[str]) -> Study:
+    """The study with a note of what was left out of it, if anything was."""
+    note = phrase(f"reading.{topic}", names=list(names))
+    return replace(study, notes=(*study.notes, note)) if names else study
+
+
+def _likeness(runs: Sequence[Run]) -> int:
+    """Results come first, then test sets, then numbers that nothing ties to questions."""
+    metrics = {metric for run in runs for metric in run.scores.columns}
+    has_questions = any(run.origin.columns.keys() & {ID, QUESTION} for run in runs)
+    if metrics and (has_questions or metrics & catalogue.METRICS.keys()):
+        return 2
+    return int(has_questions)
+
+
+def _by_folder(config: str, study: Study, number: int) -> str:
+    return f"{study.inputs[0].absolute().parent.name}/{config}" if study.inputs else config
+
+
+def _by_file(config: str, study: Study, number: int) -> str:
+    if not study.inputs:
+        return config
+    file = study.inputs[0]
+    return file.name if config == file.stem else f"{file.name}/{config}"
+
+
+def _by_number(config: str, study: Study, number: int) -> str:
+    return f"{config}#{number}"
+
+
+def _renamed(study: Study, new: Mapping[str, str]) -> Study:
+    runs = tuple(replace(run, config=new[run.config]) for run in study.runs)
+    return replace(study, runs=runs, claims=tuple(_requoted(claim, new) for claim in study.claims))
+
+
+def _requoted(claim: Claim, new: Mapping[str, str]) -> Claim:
+    """A stored average has one quote, tied to its configuration."""
+    name = new.get(claim.quotes[0].config or "")
+    return replace(claim, quotes=(replace(claim.quotes[0], label=name, config=name),))

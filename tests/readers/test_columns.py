@@ -1,0 +1,149 @@
+"""What each column is read as."""
+
+import pandas as pd
+import pytest
+
+import ragaskit as rk
+from tests.readers.helpers import layout, only_run, scores, write
+
+
+def table(**columns):
+    return pd.DataFrame({"question": ["Who?", "Why?", "When?"], **columns})
+
+
+@pytest.mark.parametrize(
+    ("column", "metric"),
+    [
+        ("llm_context_precision_with_reference", "context_precision"),
+        ("factual_correctness(mode=f1)", "factual_correctness"),
+        ("noise_sensitivity(mode=irrelevant)", "noise_sensitivity_irrelevant"),
+        ("nv_accuracy", "answer_accuracy"),
+        ("Answer Relevance", "answer_relevancy"),
+        ("contextRecall", "context_recall"),
+        ("ragas_faithfulness_score", "faithfulness"),
+        ("context_precison", "context_precision"),
+        ("上下文召回率", "context_recall"),
+        ("not_faithful", "not_faithful"),
+        ("recall@k", "recall@k"),
+        ("token_f1", "token_f1"),
+    ],
+)
+def test_a_metric_by_any_name(column, metric):
+    run = only_run(table(**{column: [0, 0.5, 1]}))
+    assert scores(run) == {metric: [0, 0.5, 1]}
+    assert run.origin.columns[metric] == column
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("label", [0, 1, 1]),
+        ("is_answerable", [0, 1, 1]),
+        ("multi_hop", [0, 1, 0]),
+        ("reranked", [True, False, True]),
+        ("response_time", [0.2, 0.9, 0.4]),
+        ("retrieval_s", [0.2, 0.9, 0.4]),
+        ("cost_usd", [0.01, 0.02, 0.01]),
+        ("num_correct", [0, 1, 1]),
+        ("year", [2020, 2021, 2022]),
+        ("faithfulness_std", [0.1, 0.2, 0.1]),
+        ("tokens.output", [1, 0, 1]),
+        ("content", ["a", "b", "c"]),
+    ],
+)
+def test_labels_times_and_counts_are_not_metrics(column, cells):
+    run = only_run(table(faithfulness=[1, 0, 1], **{column: cells}))
+    assert list(run.scores) == ["faithfulness"]
+    assert run.origin.ignored == (column,)
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "expected"),
+    [
+        ("faithfulness", ["PASS", "fail", "N/A"], [1, 0, None]),
+        ("faithfulness", [True, False, None], [1, 0, None]),
+        ("faithfulness", ["1", "0", "failed"], [1, 0, None]),
+        ("faithfulness", ["2/4", "np.float64(0.25)", "[1.0]"], [0.5, 0.25, 1]),
+        ("faithfulness", ["０．５", " 1 ", "inf"], [0.5, 1, None]),
+        ("faithfulness", [1.33, 0.5, -1], [1.33, 0.5, -1]),
+        ("is_correct", ["yes", "no", "yes"], [1, 0, 1]),
+        ("helpfulness", [5, 3, 4], [5, 3, 4]),
+    ],
+)
+def test_scores_in_any_spelling(column, cells, expected):
+    assert scores(only_run(table(**{column: cells}))) == {column: expected}
+
+
+def test_ratings_are_not_taken_for_ragas_scores():
+    assert scores(only_run(table(faithfulness=[5, 3, 4]))) == {"faithfulness_out_of_5": [5, 3, 4]}
+
+
+def test_a_verdict_beside_its_score_is_another_metric():
+    run = only_run(table(faithfulness_result=["pass", "fail", "pass"], faithfulness=[0.9, 0.2, 1]))
+    assert scores(run) == {"faithfulness_result": [1, 0, 1], "faithfulness": [0.9, 0.2, 1]}
+
+
+def test_a_missing_score_keeps_its_cause():
+    study = rk.load(table(faithfulness=["0.5", "Timeout", None], error=[None, None, "429"]))
+    assert study.scores["cause"].fillna("").tolist() == ["", "unreadable: Timeout", "429"]
+
+
+def test_a_metric_that_always_failed_is_still_a_metric():
+    assert scores(only_run(table(faithfulness=["error"] * 3))) == {"faithfulness": [None] * 3}
+
+
+def test_results_of_two_ragas_versions_stacked():
+    old = pd.DataFrame([{"question": "Who?", "contexts": ["a"], "answer_relevancy": 0.5}])
+    new = pd.DataFrame(
+        [{"user_input": "Why?", "retrieved_contexts": ["b"], "response_relevancy": 1}]
+    )
+    run = only_run(pd.concat([old, new]))
+    assert run.rows["user_input"].tolist() == ["Who?", "Why?"]
+    assert run.rows["retrieved_contexts"].tolist() == [["a"], ["b"]]
+    assert scores(run) == {"answer_relevancy": [0.5, 1]}
+
+
+def test_questions_under_a_heading_in_another_language():
+    run = only_run(pd.DataFrame({"Kysymys": ["Kuka?", "Miksi?"], "faithfulness": [1, 0]}))
+    assert run.origin.columns["user_input"] == "Kysymys"
+
+
+def test_ids_stay_as_they_were_written(tmp_path):
+    def ids(text):
+        return only_run(write(tmp_path, text)).rows["question_id"].tolist()
+
+    assert ids("id,faithfulness\n007,1\n1e3,0\n") == ["007", "1e3"]
+    assert ids("id,faithfulness\n7.0,1\n,0.5\n") == ["7", "row 2"]
+    assert ids(",faithfulness\nq2,1\nq1,0\n") == ["q2", "q1"]
+
+
+def test_a_blank_row_among_bare_scores_is_an_unscored_question(tmp_path):
+    run = only_run(write(tmp_path, "faithfulness,my_metric\n1,0.5\n,\n0,1\n\n"))
+    assert scores(run) == {"faithfulness": [1, None, 0], "my_metric": [0.5, None, 1]}
+
+
+def test_columns_overrides_what_was_recognised():
+    rows = table(gold=["a", "b", "c"], fa=[1, 0, 1], faithfulness=[0, 0, 0], toxicity=[0, 0, 1])
+    run = only_run(rows, {"reference": "gold", "fa": "Faithfulness", "toxicity": "ignore"})
+    assert scores(run) == {"faithfulness": [1, 0, 1]}
+    assert run.rows["reference"].tolist() == ["a", "b", "c"]
+    assert run.origin.ignored == ("faithfulness", "toxicity")
+
+
+def test_columns_can_name_the_configuration_and_the_replay():
+    rows = table(team=["a", "a", "b"], day=["mon", "tue", "mon"], faithfulness=[1, 0, 1])
+    study = rk.load(rows, {"team": "config", "day": "replay"})
+    assert layout(study) == [("a", 1, 1), ("a", 2, 1), ("b", 1, 1)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"glod": "reference"}, "no column is named 'glod'; there are: .*gold"),
+        ({"gold": "reference", "question": "reference"}, "only one column can be reference"),
+        (["gold"], "columns must be a dict"),
+    ],
+)
+def test_a_slip_in_columns_is_refused(columns, cause):
+    with pytest.raises(rk.RagaskitError, match=cause):
+        rk.load(table(gold=["a", "b", "c"]), columns)

@@ -1,0 +1,146 @@
+"""Every kind of source that `load` takes."""
+
+import pandas as pd
+import pytest
+
+import ragaskit as rk
+from ragaskit.wording import Wording
+from tests.readers.helpers import (
+    ROWS,
+    SCORES,
+    assert_is_the_table,
+    frame,
+    layout,
+    only_run,
+    scores,
+    write,
+)
+
+CSV = frame().to_csv(index=False)
+OTHER = frame().assign(faithfulness=0.5).to_csv(index=False)
+INPUTS = [{name: row[name] for name in row if name not in SCORES} for row in ROWS]
+SCORE_ROWS = [{name: row[name] for name in SCORES} for row in ROWS]
+
+
+def notes(study):
+    return " ".join(map(Wording(), study.notes))
+
+
+def test_python_tables():
+    untouched = frame()
+    for source in (untouched, ROWS, iter(ROWS), frame().set_index("user_input"), frame().to_dict()):
+        assert_is_the_table(source)
+    assert_is_the_table(frame().convert_dtypes())
+    assert_is_the_table(pd.DataFrame(INPUTS).assign(scores=SCORE_ROWS))
+    pd.testing.assert_frame_equal(untouched, frame())
+
+
+def test_hugging_face_datasets():
+    from datasets import Dataset, DatasetDict
+
+    rows = Dataset.from_list(ROWS)
+    assert_is_the_table(rows)
+    assert rk.load(DatasetDict(dense=rows, hybrid=rows)).configs == ["dense", "hybrid"]
+
+
+def test_ragas_objects(tmp_path):
+    from ragas import EvaluationDataset, Experiment
+    from ragas.callbacks import ChainRun
+    from ragas.dataset_schema import EvaluationResult
+    from ragas.metrics.result import MetricResult
+
+    dataset = EvaluationDataset.from_list(INPUTS)
+    root = ChainRun(run_id="1", parent_run_id=None, name="evaluation", inputs={}, metadata={})
+    filled = frame()[list(SCORES)].to_dict("records")
+    result = EvaluationResult(filled, dataset, ragas_traces={"1": root})
+    assert_is_the_table(result)
+    assert layout(rk.load({"a": [result, result]})) == [("a", 1, 3), ("a", 2, 3)]
+    assert scores(only_run(result.scores)) == SCORES
+    for testset in (dataset, dataset.samples, {"a": dataset.samples}):
+        assert only_run(testset).fingerprints == only_run(ROWS).fingerprints
+
+    rows = [row | {m: MetricResult(row[m], reason="So, (yes).") for m in SCORES} for row in ROWS]
+    experiment = Experiment("trial", "local/csv", data=rows, root_dir=str(tmp_path))
+    experiment.save()
+    for source in (rows, pd.DataFrame(rows), experiment, tmp_path / "experiments" / "trial.csv"):
+        assert_is_the_table(source)
+
+
+@pytest.mark.parametrize(
+    "run", [ROWS, frame(), SCORES, SCORE_ROWS, {"n": 3, "rows": ROWS}], ids=type
+)
+def test_configurations_and_replays_in_every_shape(run):
+    study = rk.load({"dense": run, "hybrid": [run, run], 5: (run,)})
+    assert layout(study) == [("dense", 1, 3), ("hybrid", 1, 3), ("hybrid", 2, 3), ("5", 1, 3)]
+
+
+def test_a_configuration_may_be_named_like_a_column(tmp_path):
+    for run in (frame(), write(tmp_path, CSV), ROWS):
+        assert rk.load({"prompt": run, "reference": run}).configs == ["prompt", "reference"]
+
+
+def test_columns_with_unknown_names_are_not_configurations():
+    columns = {"q": "question", "gold": "reference"}
+    assert len(only_run({"q": ["a", "b"], "gold": ["c", "d"]}, columns)) == 2
+    assert len(only_run([{"q": "a", "gold": "c"}], columns)) == 1
+
+
+def test_a_folder(tmp_path):
+    write(tmp_path, CSV, "dense.csv")
+    write(tmp_path, CSV, "hybrid/run10.csv")
+    write(tmp_path, OTHER, "hybrid/run2.csv")
+    write(tmp_path, INPUTS, "testset.json")
+    write(tmp_path, {"faithfulness": 0.4}, "summary.json")
+    write(tmp_path, "junk", "~$dense.xlsx")
+    study = rk.load(tmp_path)
+    assert layout(study) == [("dense", 1, 3), ("hybrid", 1, 3), ("hybrid", 2, 3)]
+    assert study.runs[1].origin.path.name == "run2.csv"
+    assert "summary.json and testset.json" in notes(study)
+    assert layout(rk.load({"h": tmp_path / "hybrid"})) == [("h", 1, 3), ("h", 2, 3)]
+
+
+def test_one_run_saved_twice_is_not_a_replay(tmp_path):
+    write(tmp_path, frame()[["user_input", *SCORES]].to_csv(), "run.csv")
+    write(tmp_path, ROWS, "run.json")
+    study = rk.load({"dense": tmp_path})
+    assert [run.origin.path.name for run in study.runs] == ["run.json"]
+    assert "run.csv" in notes(study)
+
+
+def test_clashing_names_are_not_replays(tmp_path):
+    first, second = write(tmp_path, CSV, "a/r.csv"), write(tmp_path, OTHER, "b/r.csv")
+    write(tmp_path, ROWS, "b/r.json")
+    assert rk.load([first, second]).configs == ["a/r", "b/r"]
+    assert rk.load(tmp_path / "b").configs == ["r.csv", "r.json"]
+    assert rk.load([frame(), frame()]).configs == ["results#1", "results#2"]
+
+
+def test_the_arguments_that_load_it_again(tmp_path):
+    path = write(tmp_path, CSV).as_posix()
+    study = rk.load({"a": [path, path]}, {"response": "ignore"})
+    assert study.arguments == (f"a={path}", f"a={path}", "--column", "response=ignore")
+    assert rk.load({"a": path, "b": ROWS}).arguments == ()
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ({"dense": "absent"}, "absent: No such file"),
+        ([{"dense": ["absent"]}], "absent: No such file"),
+        ({"dense": []}, "dense: there are no rows"),
+        (pd.DataFrame(), "it has no rows"),
+        ([], "there are no rows"),
+        (None, "not NoneType"),
+        ({"faithfulness": 0.8}, "pass it as claims"),
+    ],
+)
+def test_what_is_no_source(source, cause):
+    with pytest.raises(rk.RagaskitError, match=cause):
+        rk.load(source)
+
+
+def test_a_broken_file_in_a_folder_is_not_skipped(tmp_path):
+    write(tmp_path, CSV, "dense.csv")
+    write(tmp_path, CSV[:130], "hybrid.csv")
+    with pytest.raises(rk.RagaskitError, match=r"hybrid\.csv: .*cut off"):
+        rk.load(tmp_path)
