@@ -68,10 +68,11 @@ class Estimate:
 
 def estimate(runs: Sequence[Screening], price: tuple[float, float] | None) -> Estimate:
     """`runs` holds every replay of every configuration. A shared prompt is counted once."""
-    totals = np.zeros(3)
+    totals, distinct = np.zeros(3), {id(s.run.rows): s for s in runs}
     for metric in runs[0].metrics:
         for step in steps_of(metric):
-            calls = pd.concat(_calls(run, metric, step) for run in runs)
+            needed = {rows: _calls(s, metric, step) for rows, s in distinct.items()}
+            calls = pd.concat(needed[id(s.run.rows)].assign(replay=s.run.replay) for s in runs)
             calls = calls.drop_duplicates(["replay", "key", "turn"])
             totals += (len(calls), calls["prompt"].sum(), calls["completion"].sum())
     calls_made, prompt, completion = map(round, totals)
@@ -112,7 +113,7 @@ def _calls(screening: Screening, metric: Chosen, step: Step) -> pd.DataFrame:
         {"key": key, "prompt": prompt[rows] + extra, "completion": completion[rows]}
     )
     calls = calls[screening.to_judge(metric)[rows]]
-    return calls.assign(replay=run.replay, turn=calls.groupby("key").cumcount())
+    return calls.assign(turn=calls.groupby("key").cumcount())
 
 
 def _contexts(rows: pd.DataFrame) -> tuple[NDArray[np.int64], pd.Series]:
