@@ -36,8 +36,9 @@ def lab(
     for name in new:
         with replacing(folder / name) as draft:
             draft.write_bytes(files[name].read_bytes())
-    _trust([files[name] for name in new if name.suffix == ".ipynb"])
-    print(f"{folder}: {len(new)} files copied, {len(files) - len(new)} already there and kept.")
+    if notebooks := [files[name] for name in new if name.suffix == ".ipynb"]:
+        _trust(notebooks)
+    print(f"Files in {folder}: {len(new)} copied, {len(files) - len(new)} already there and kept.")
     if not open_lab:
         print(f"Start with {folder / _FIRST}")
         return

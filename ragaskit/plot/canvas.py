@@ -102,7 +102,7 @@ def finish(ax: Axes, title: str, xlabel: str, legend_columns: int = 4, below: fl
     figure = svg.figure_of(ax)
     if ax.get_label() == svg.OURS:
         figure.set_figheight(figure.get_figheight() + below / 72)
-    ax.set_title(title, loc="left", fontsize=SIZE + 1, fontweight="bold")
+    ax.set_title(title, loc="left", y=1, fontsize=SIZE + 1, fontweight="bold")
     ax.set_xlabel(xlabel, fontsize=SIZE)
     ax.tick_params(labelsize=SIZE, color=GREY)
     ax.grid(visible=False)

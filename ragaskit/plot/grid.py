@@ -24,7 +24,7 @@ from ragaskit.wording import Wording
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_QUESTIONS = 40
+_MOST_QUESTIONS = 50
 _LETTER_POINTS = 5
 _CELL = np.array([(-0.45, -0.43), (0.45, -0.43), (0.45, 0.43), (-0.45, 0.43)])
 _MARKS: dict[str, dict[str, Any]] = {
@@ -94,7 +94,7 @@ def verdicts(
 ) -> Axes:
     """A heat map of questions by runs. Flips are marked, and a missing score is not a zero.
 
-    Of more than 40 questions it shows the most telling, or the ids in `questions`. Of several
+    Of more than 50 questions it shows the most telling, or the ids in `questions`. Of several
     test sets it shows the one with most runs.
 
     >>> import pandas as pd, ragaskit as rk
@@ -115,7 +115,7 @@ def verdicts(
     ax = canvas.axes(ax)
     names = shortened(evidence.study.configs)
     rows = [_row(*runs[run], names, say) for run in kept]
-    canvas.lay_out(ax, rows, inches=0.27 if len(rows) < 16 else 0.2, width=0.16 * len(columns))
+    canvas.lay_out(ax, rows, inches=0.27 if len(rows) < 16 else 0.2, width=0.145 * len(columns))
     _paint(ax, cells.merit[shown], say)
     marks = {"flip": cells.flipped, "missing": cells.missing, "excluded": cells.excluded}
     for name, where in marks.items():
@@ -127,7 +127,8 @@ def verdicts(
     ax.set_xlim(-0.5, len(ids) - 0.5)
     tall = _LETTER_POINTS * max(map(cell_len, ids)) if upright else 0
     title = say("plot.verdicts.title", metric=short(panels[0].metric.name))
-    title = canvas.titled(title, len(kept), sum(len(panel.runs) for panel in every), say)
+    if len(kept) < (total := sum(len(panel.runs) for panel in every)):
+        title = say("plot.verdicts.cut", title=title, shown=len(kept), total=total)
     key = "some" if questions is None and len(ids) < len(cells.ids) else "all"
     xlabel = say(f"plot.verdicts.{key}", shown=len(ids), total=len(cells.ids))
     canvas.finish(ax, title, xlabel, legend_columns=6, below=tall)

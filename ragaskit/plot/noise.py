@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_CLAIMS = 4
+_MOST_ROOMY_ROWS = 6
 
 
 def replays(
@@ -55,13 +56,15 @@ def replays(
     ax = canvas.axes(ax)
     names = shortened(evidence.study.configs)
     rows = [Row(names[panel.config], _note(evidence.replayed[panel], say)) for panel in panels]
-    canvas.lay_out(ax, rows + [Row(say("plot.claimed"), note) for *_, note in arrows], inches=0.34)
+    rows += [Row(say("plot.claimed"), note) for *_, note in arrows]
+    roomy = len(rows) <= _MOST_ROOMY_ROWS and any(panel.runs[3:] for panel in panels)
+    canvas.lay_out(ax, rows, inches=0.62 if roomy else 0.34)
     xs, ys = [], []
     for at, panel in enumerate(panels):
         means = subject.replay_means(panel)
         xs += means.tolist()
         # Spread out, so that equal replays can be counted.
-        ys += (at + np.linspace(-0.36, 0.36, len(means) + 2)[1:-1]).tolist()
+        ys += (at + np.linspace(-0.42, 0.42, len(means) + 2)[1:-1]).tolist()
         if (band := evidence.replayed[panel].band) > 0:
             mean = panel.level(panel.mean)
             low, high = max(mean - band, min(scale.low, *means)), min(mean + band, scale.high)

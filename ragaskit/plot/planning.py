@@ -58,7 +58,6 @@ def power(
     ax.set_ylabel(say("plot.power.axis"), fontsize=canvas.SIZE)
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.yaxis.set_major_formatter("{x:.0%}")
-    title = say("plot.power.title", gain=plan.gain)
-    if prospect.metric:
-        title = say("common.labelled", label=short(prospect.metric), text=title)
+    key = "title_of_metric" if prospect.metric else "title"
+    title = say(f"plot.power.{key}", metric=short(prospect.metric or ""), gain=plan.gain)
     return canvas.finish(ax, title, say("plot.questions"), legend_columns=2)

@@ -92,7 +92,7 @@ def _rule(
     ax.hlines(range(len(panels)), low, high, GREY, linewidth=0.6)
     for at, step in enumerate(measured):
         ax.vlines(ticks(step.question * every), at - 0.16, at + 0.16, GREY, linewidth=1.1)
-        if step.step < step.question and (high - low) / step.step <= _MOST_TICKS:
+        if step.step < step.question * every and (high - low) / step.step <= _MOST_TICKS:
             ax.vlines(ticks(step.step), at - 0.07, at + 0.07, GREY, linewidth=0.7)
             ax.scatter([], [], 20, GREY, marker="|", linewidth=0.7, label=say("plot.steps.verdict"))
     ax.scatter(

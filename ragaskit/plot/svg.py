@@ -5,7 +5,8 @@ from __future__ import annotations
 import io
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -27,12 +28,23 @@ def figure_of(ax: Axes) -> Figure:
 
 def drawn(plot: Callable[..., Axes]) -> str:
     """What `plot(ax=...)` draws, the same whatever style the user has set."""
-    from matplotlib import figure, style
+    from matplotlib import figure, layout_engine, style
 
     # Without pyplot no backend is chosen, so leaving the context cannot undo a notebook's setup.
-    with style.context("default"):
-        ax = plot(ax=figure.Figure(layout="constrained").add_subplot(label=OURS))
-        return markup(figure_of(ax))
+    with style.context("default"), _any_characters():
+        sheet = figure.Figure()
+        plot(ax=sheet.add_subplot(label=OURS))
+        # Laid out once: a figure that keeps its layout engine is drawn twice to be saved.
+        layout_engine.TightLayoutEngine(pad=0.3).execute(sheet)
+        return markup(sheet)
+
+
+@contextmanager
+def _any_characters() -> Iterator[None]:
+    """Fonts here only measure the text, so one that lacks a character is nothing to warn of."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
 
 
 def markup(figure: Figure) -> str:
@@ -43,8 +55,7 @@ def markup(figure: Figure) -> str:
     salt = "".join(ax.get_title("left") for ax in figure.axes)
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": salt}
     no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with matplotlib.rc_context(settings), _any_characters():
         figure.savefig(out, format="svg", transparent=True, metadata=no_metadata)
     body = _STYLE_SHEET.sub("", out.getvalue().partition("<svg")[2])
     return _TAG.sub(_tidied, f'<svg fill="currentColor"{body}')
@@ -65,3 +76,5 @@ def show_in_notebooks(figure: Figure) -> None:
         display({"text/html": page, "text/plain": repr(figure)}, raw=True)  # type: ignore[no-untyped-call]
 
     vars(figure)["_ipython_display_"] = show
+    # After each cell pyplot redraws its figures unseen, and would warn of every character.
+    vars(figure.canvas)["draw_idle"] = _any_characters()(figure.canvas.draw_idle)

@@ -20,7 +20,8 @@ def of_check(evidence: Evidence, check: str, say: Wording) -> list[Figure]:
 
     match check:
         case "denominator":
-            return [figure(plot.denominators)]
+            short = any(level.scored < level.questions for level in evidence.counted.values())
+            return [figure(plot.denominators)] if short else []
         case "step_size":
             stepped = {step.metric for step in evidence.stepped.values() if step.grades}
             return [figure(plot.steps, metric) for metric in _leading(evidence, stepped)]
