@@ -90,17 +90,20 @@ def _dropped_rows(panel: Panel) -> Iterator[Finding]:
     missing = [np.isnan(panel.raw(run)) for run in panel.runs]
     if not any(rows.any() for rows in missing):
         return
-    why = Counter(cause for run in panel.runs for cause in causes(panel, run))
+    given = [cause for run in panel.runs for cause in causes(panel, run)]
+    # Causes of one kind differ in their detail, of which one example is enough.
+    why = Counter(cause.partition(": ")[0] for cause in given)
+    examples = {cause.partition(": ")[0]: cause for cause in reversed(given)}
     rows, gaps = sum(map(len, missing)), why.total()
     total = sum(np.nansum(panel.raw(run)) for run in panel.runs)
     yield found(
         "rows_dropped.none" if gaps == rows else "rows_dropped",
-        "note" if all(cause.startswith(EXCLUDED) for cause in why) else "error",
+        "note" if set(why) == {EXCLUDED} else "error",
         panel.config,
         panel.metric.name,
         _ids(panel.runs, missing),
         over=counts_phrase([panel]),
-        causes=[cause_phrase(cause) for cause, _ in why.most_common(3)],
+        causes=[cause_phrase(examples[kind]) for kind, _ in why.most_common(3)],
         floor=(total + gaps * panel.metric.low) / rows,
         ceiling=(total + gaps * panel.metric.high) / rows,
     )
