@@ -28,13 +28,13 @@ def digest(column: pd.Series) -> Digests:
 
 
 def _contents(cells: pa.Array) -> list[bytes]:
-    # Editors and spreadsheets change line ends and outer spaces without being asked.
+    """Editors and spreadsheets change outer spaces, line ends and accents without being asked."""
     if pa.types.is_list(cells.type):
-        contents = _as_bytes(_joined(cells))
+        texts = [_composed(t) if _may_have_accents(t) else t for t in _as_bytes(_joined(cells))]
     else:
-        texts = _as_bytes(pc.utf8_trim_whitespace(cells.cast(pa.large_string())))
-        contents = [text if text.isascii() else _composed(text) for text in texts]
-    return [text.replace(b"\r\n", b"\n") if _RETURN in text else text for text in contents]
+        trimmed = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
+        texts = [text if text.isascii() else _composed(text) for text in _as_bytes(trimmed)]
+    return [text.replace(b"\r\n", b"\n") if _RETURN in text else text for text in texts]
 
 
 def _joined(lists: pa.ListArray) -> pa.Array:
@@ -49,6 +49,11 @@ def _joined(lists: pa.ListArray) -> pa.Array:
 
 def _as_bytes(texts: pa.Array) -> list[bytes]:
     return [text or b"" for text in texts.cast(pa.large_binary()).to_pylist()]
+
+
+def _may_have_accents(text: bytes) -> bool:
+    """Looks for the first bytes of separate accents, since contexts are too long to decode."""
+    return 0xCC in text or 0xCD in text
 
 
 def _composed(content: bytes) -> bytes:

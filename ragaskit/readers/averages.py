@@ -55,20 +55,19 @@ class _Vocabulary:
 
     def subject(self, route: Route) -> tuple[str, str] | None:
         """The configuration and metric that a route names, if it names nothing else."""
-        metrics, steps = [], set()
+        metrics, steps = [], set[str]()
         for step in route:
             metric, rest = self._split(step)
             metrics += [metric] if metric else []
-            steps.update(
-                _plain_steps(
-                    [rest if plain_name(rest) in self.config_steps else names.without_replay(rest)]
-                )
-            )
+            steps.update(_plain_steps([self._without_replay(rest)]))
         named = [c for c, own in self.configs.items() if own <= steps or len(self.configs) == 1]
         if len(metrics) != 1 or not named:
             return None
         config = max(named, key=lambda config: len(self.configs[config]))
         return (config, metrics[0]) if all(map(_is_neutral, steps - self.configs[config])) else None
+
+    def _without_replay(self, step: str) -> str:
+        return step if plain_name(step) in self.config_steps else names.without_replay(step)
 
     def _split(self, step: str) -> tuple[str | None, str]:
         """The metric in a step, and the rest of it."""

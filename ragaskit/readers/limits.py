@@ -10,6 +10,7 @@ ROWS = 10_000_000
 COLUMNS = 2_000
 CELLS = 100_000_000
 WORKBOOK_CELLS = 10_000_000  # counting the empty ones above and to the left of the last
+EMPTY_CELLS = 1_000_000  # in a workbook, beyond nine for each filled cell
 RUNS = 1_000  # in one file
 NESTING = 32
 

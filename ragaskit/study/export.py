@@ -74,7 +74,7 @@ def restored(run: Run, table: pd.DataFrame) -> Run:
     """A run that was read from an exported table, with what its two JSON columns hold."""
     with _reading_records():
         about = _run_record(table[RUN_RECORD].iloc[0])
-        records = [{} if cell == "{}" else json.loads(cell) for cell in table[ROW_RECORD].tolist()]
+        records = list(map(json.loads, table[ROW_RECORD].tolist()))
         verdicts = [
             {"row": at, **verdict}
             for at, record in enumerate(records)
@@ -177,7 +177,7 @@ def _row_records(run: Run) -> list[dict[str, Any]]:
     for verdict in run.verdicts.to_dict("records"):
         records[verdict.pop("row")].setdefault("verdicts", []).append(verdict)
     # An empty reference is as good as none. An empty answer is not: it was given.
-    for name in run.rows.select_dtypes("str").columns.drop(REFERENCE, errors="ignore"):
+    for name in (name for name in run.rows if name != REFERENCE and run.rows[name].dtype == "str"):
         for at in run.rows.index[run.rows[name] == ""]:
             records[at].setdefault("blank", []).append(name)
     return records

@@ -1,6 +1,7 @@
 """The same table, however it was saved, gives the same run."""
 
 import json
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -41,13 +42,19 @@ TEXTS = {
     "excel hint": "sep=;\n" + frame().to_csv(index=False, sep=";"),
     "blank rows": f"\n{HEADER}\n\n,,,,,\n{BODY}\n  \n,,,,,\n",
     "footer": CSV + "\nExported by the lease team\nDate:,2026-01-02\n",
+    "code fence": f"```csv\n{CSV}```\n",
+    "units": f"{HEADER}\n,,,,(0-1),-\n{BODY}",
     "comment": CSV + "# three questions\n",
     "separator after every row": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "empty last cells left off": CSV.replace(",\n", "\n"),
     "header written again": CSV.replace("\nWhat ends", f"\n{HEADER}\nWhat ends"),
     "upper case": HEADER.upper().replace("_", " ") + "\n" + BODY,
-    "suffixes": HEADER.replace("ness", "ness_score").replace("recall", "recall Score") + "\n" + BODY,
-    "misspelt": HEADER.replace("faithfulness", "faithfullness").replace("rence", "rance") + "\n" + BODY,
+    "suffixes": HEADER.replace("ness", "ness_score").replace("recall", "recall Score")
+    + "\n"
+    + BODY,
+    "misspelt": HEADER.replace("faithfulness", "faithfullness").replace("rence", "rance")
+    + "\n"
+    + BODY,
     "old names": frame().rename(columns=OLD_NAMES).to_csv(index=False),
     "both names": frame().assign(question=frame()["user_input"]).to_csv(index=False),
     "missing as N/A": frame().to_csv(index=False, na_rep="N/A"),
@@ -60,7 +67,7 @@ TEXTS = {
     "json lists": frame()
     .assign(retrieved_contexts=[json.dumps(row["retrieved_contexts"]) for row in ROWS])
     .to_csv(index=False),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
@@ -75,10 +82,16 @@ def test_western_encodings(tmp_path, encoding):
 
 @pytest.mark.parametrize("encoding", ["gbk", "utf-8", "utf-16"])
 def test_chinese_headers_and_text(tmp_path, encoding):
-    text = "编号,问题,参考答案,忠实度\n甲,合同应当包含什么？,标的、数量和价款。,0.5\n乙,谁可以签字？,本人。,无\n"
+    text = "编号,问题,参考答案,忠实度\n甲,合同应当包含什么？,标的、数量和价款。,0.5\n"
+    text += "乙,谁可以签字？,本人。,无\n"
     run = only_run(write(tmp_path, text, encoding=encoding))
     assert run.rows.iloc[0].tolist() == ["甲", "合同应当包含什么？", "标的、数量和价款。"]
     assert scores(run) == {"faithfulness": [0.5, None]}
+
+
+def test_accents_saved_apart_from_their_letters(tmp_path):
+    run = only_run(write(tmp_path, unicodedata.normalize("NFD", CSV)))
+    assert run.fingerprints == only_run(ROWS).fingerprints
 
 
 def test_spaces_after_the_separator(tmp_path):
@@ -94,7 +107,7 @@ def test_a_very_long_cell(tmp_path):
 
 
 def test_a_first_question_about_a_metric_is_not_the_header(tmp_path):
-    text = "question,gold\nWhat is faithfulness?,context recall\nDefine it,A ratio\n"
+    text = "question,gold\nDefine faithfulness,Not context recall\nDefine it,A ratio\n"
     assert len(only_run(write(tmp_path, text))) == 2
 
 
@@ -200,11 +213,19 @@ REFUSED = [
     ("a.csv", " \n\n", "the file is empty"),
     ("a.csv", HEADER, "it has no rows"),
     ("a.csv", "city,people\nRome,2700000\n", "no scores and no questions.*city, people"),
-    ("a.csv", "question,faithfulness\nWho, then?,0.5\n", "line 2 has 3 cells where the header has 2"),
+    (
+        "a.csv",
+        "question,faithfulness\nWho, then?,0.5\n",
+        "line 2 has 3 cells where the header has 2",
+    ),
     ("a.csv", 'question,faithfulness,answer\nA?,1,"He said\nB?,0,no\n', "line 2 opens a quote"),
     ("a.csv", CSV[:130], "never closed. Is the file cut off"),
     ("a.csv", "question,answer,faithfulness\nWho?,The\nowner,0.5\n", "line 3 looks like the rest"),
-    ("a.csv", "question,contexts\nWho?,\"['a', 'b\"\n", "'contexts', question 1: the list is cut off"),
+    (
+        "a.csv",
+        "question,contexts\nWho?,\"['a', 'b\"\n",
+        "'contexts', question 1: the list is cut off",
+    ),
     ("a.csv", "question,user_input,faithfulness\nWho?,Why?,1\n", "both name user_input"),
     ("a.csv", "question,faithfulness,faithfulness\nWho?,0,1\n", "two columns are named"),
     ("a.csv", "id,answer_relevancy,response_relevancy\n1,0,1\n", "both name answer_relevancy"),
@@ -215,7 +236,7 @@ REFUSED = [
     ("a.xlsx", CSV, "not a readable xlsx"),
     ("a.parquet", CSV, "cannot be read"),
     ("a.pkl", CSV, "its ending must be one of"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("name", "text", "cause"), REFUSED)

@@ -29,11 +29,13 @@ def crossed(**settings):
         ({"run": [1, 2]}, [("results", 1), ("results", 2)]),
         ({"run": ["old", "new"]}, [("old", 1), ("new", 1)]),
         ({"system": ["a"], "seed": [42, 7]}, [("results", 1), ("results", 2)]),
-        ({"llm": ["m"], "top_k": [3, 5], "trial": [1, 2]},
-         [("top_k=3", 1), ("top_k=3", 2), ("top_k=5", 1), ("top_k=5", 2)]),
+        (
+            {"llm": ["m"], "top_k": [3, 5], "trial": [1, 2]},
+            [("top_k=3", 1), ("top_k=3", 2), ("top_k=5", 1), ("top_k=5", 2)],
+        ),
         ({"retriever": ["dense"], "reranker": ["bge", None]}, [("bge", 1), ("results", 1)]),
     ],
-)  # fmt: skip
+)
 def test_a_long_table(settings, expected):
     study = rk.load(crossed(**settings))
     assert layout(study) == [(config, replay, 10) for config, replay in expected]
@@ -112,11 +114,21 @@ def test_a_row_per_metric_and_a_column_per_configuration(tmp_path):
         ([{"name": "a", "rows": ROWS}, {"name": "b", "rows": ROWS}], [("a", 1, 3), ("b", 1, 3)]),
         ({"a": [ROWS, ROWS], "b": ROWS}, [("a", 1, 3), ("a", 2, 3), ("b", 1, 3)]),
         ({"run_1": ROWS, "run_2": ROWS}, [("file", 1, 3), ("file", 2, 3)]),
-        ([{"question": q, "tried": [{"system": s, "faithfulness": 1} for s in "ab"]} for q in QUESTIONS],
-         [("a", 1, 10), ("b", 1, 10)]),
-        ([{"question": q, "a": {"faithfulness": 1}, "b": {"faithfulness": 0}} for q in QUESTIONS],
-         [("a", 1, 10), ("b", 1, 10)]),
+        (
+            [
+                {"question": q, "tried": [{"system": s, "faithfulness": 1} for s in "ab"]}
+                for q in QUESTIONS
+            ],
+            [("a", 1, 10), ("b", 1, 10)],
+        ),
+        (
+            [
+                {"question": q, "a": {"faithfulness": 1}, "b": {"faithfulness": 0}}
+                for q in QUESTIONS
+            ],
+            [("a", 1, 10), ("b", 1, 10)],
+        ),
     ],
-)  # fmt: skip
+)
 def test_configurations_in_json(tmp_path, tree, expected):
     assert layout(rk.load(write(tmp_path, tree, "file.json"))) == expected

@@ -15,13 +15,20 @@ LONG = "x" * (limits.CELL_BYTES + 1)
 TEXTS = {
     "deep.json": (lambda: "[" * 100_000, "nesting"),
     "deep_keys.json": (lambda: '{"a":' * 40 + "1" + "}" * 40, "nesting"),
-    "deep_cell.json": (lambda: '[{"question":"Q?","contexts":' + "[" * 40 + "]" * 40 + "}]", "nesting"),
-    "deep_cell.csv": (lambda: "question,contexts\nQ?," + "[" * 9999 + "]" * 9999, "nested too deeply"),
+    "deep_cell.json": (
+        lambda: '[{"question":"Q?","contexts":' + "[" * 40 + "]" * 40 + "}]",
+        "nesting",
+    ),
+    "deep_cell.csv": (
+        lambda: "question,contexts\nQ?," + "[" * 9999 + "]" * 9999,
+        "nested too deeply",
+    ),
     "wide.csv": (lambda: "question," + "a," * 500_000 + "\nQ?\n", "number of columns"),
     "long.csv": (lambda: f"question,faithfulness\n{LONG},1\n", "over the limit of 8 MB"),
     "long.json": (lambda: [{"question": "Q?", "contexts": [LONG]}], "over the limit of 8 MB"),
+    "tables.json": (lambda: {f"k{n}": [{"query": "Q"}] for n in range(1001)}, "number of tables"),
     "runs.csv": (lambda: "config,question\n" + "".join(f"c{n},Q?\n" for n in range(1001)), "1,000"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", TEXTS)

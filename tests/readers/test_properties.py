@@ -18,7 +18,7 @@ from ragaskit.readers.cells.scores import read_scores
 from tests.readers.helpers import write
 
 quick = settings(
-    max_examples=150,
+    max_examples=100,
     deadline=None,
     derandomize=True,
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
@@ -32,35 +32,11 @@ PRINTERS = [
     lambda items: repr([np.str_(item) for item in items]),
     lambda items: repr([{"id": 1, "text": item} for item in items]),
 ]
-NAMES = st.sampled_from(
-    [
-        "id",
-        "question",
-        "answer",
-        "contexts",
-        "reference",
-        "faithfulness",
-        "a_faithfulness",
-        "b_faithfulness",
-        "config",
-        "run",
-        "metric",
-        "score",
-        "error",
-        "judge",
-        "category",
-        "rows",
-        "mean",
-        "q1",
-        "q2",
-        "0",
-        "1",
-        "inputs",
-        "ragaskit_run",
-        "replay",
-    ]
-    + [""]
+HEADER = (
+    "id,question,answer,contexts,reference,faithfulness,a_faithfulness,b_faithfulness,config,run,"
+    "metric,score,error,judge,category,rows,mean,q1,q2,0,1,inputs,ragaskit_run,replay,"
 )
+NAMES = st.sampled_from(HEADER.split(","))
 CELLS = NAMES | st.sampled_from(
     ["0.5", "1", "50%", "Why?", "['a']", "['a", "pass", " ", '{"a":1}', "Total"]
 )

@@ -71,7 +71,7 @@ def _from_text(column: pd.Series, read: Callable[[Any, int], object]) -> Iterato
         cells = batch["cells"]
         lists = split_plain_lists(cells)
         if len(others := np.flatnonzero(lists.is_null())):
-            parsed = map(read, cells.take(others).to_pylist(), others + start)
+            parsed = map(read, cells.take(others).to_pylist(), (others + start).tolist())
             order = np.arange(len(cells))
             order[others] = len(cells) + np.arange(len(others))
             lists = pa.concat_arrays([lists, pa.array(list(parsed), lists.type)]).take(order)

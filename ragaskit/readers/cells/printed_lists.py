@@ -109,5 +109,6 @@ def _unescaped(text: str) -> str:
 
 def _cut_off(cell: str) -> ValueError:
     return ValueError(
-        f"the list is cut off after {cell[-40:]!r} (a spreadsheet keeps 32,767 characters a cell)"
+        f"the list is cut off or has text after it: the cell ends {cell[-40:]!r} "
+        "(a spreadsheet keeps only 32,767 characters)"
     )

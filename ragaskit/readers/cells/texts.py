@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ragaskit.readers import limits
@@ -26,6 +28,10 @@ def text_of(cell: Any) -> str | None:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))  # a workbook holds the id 7 as 7.0
     return None if is_missing(cell) else "\n".join(texts_in(cell))
+
+
+def text_at(column: pd.Series, row: int) -> str:
+    return (text_of(column.iloc[row]) or "").strip()
 
 
 def texts_in(item: Any, depth: int = 0) -> list[str]:
@@ -54,10 +60,11 @@ def are_blank(column: pd.Series) -> NDArray[np.bool_]:
     if column.dtype == object:
         cells = column.tolist()
         return np.array([not c.strip() if type(c) is str else is_missing(c) for c in cells], bool)
-    blank = column.isna().to_numpy()
     if column.dtype == "str":
-        return blank | column.str.isspace().to_numpy(bool) | (column == "").to_numpy(bool)
-    return blank
+        cells = pa.array(column)
+        is_blank = pc.or_(pc.utf8_is_space(cells), pc.equal(pc.binary_length(cells), 0))
+        return np.array(is_blank.fill_null(True), dtype=bool)
+    return column.isna().to_numpy()
 
 
 def first_texts(column: pd.Series, count: int = 200) -> list[str]:

@@ -75,7 +75,7 @@ def _layout(sample: str, separator: str) -> _Layout:
 
 
 def _read_even_rows(path: Path, encoding: str, layout: _Layout) -> pa.Table | None:
-    """The quick way, for a file whose rows all fit the header. None for any other."""
+    """The quick way, for rows that fit the header and are not huge. None for any other file."""
     batches, rows = [], 0
     try:
         with arrow_csv.open_csv(path, *_arrow_options(encoding, layout)) as reader:
@@ -95,7 +95,7 @@ def _arrow_options(encoding: str, layout: _Layout) -> tuple[object, object, obje
         arrow_csv.ReadOptions(
             skip_rows=layout.lines_above,
             column_names=layout.columns,
-            block_size=limits.CELL_BYTES,
+            block_size=2 * limits.MB,
             encoding=encoding.lower().removesuffix("-sig"),
         ),
         arrow_csv.ParseOptions(

@@ -46,7 +46,8 @@ def _documents(file: io.TextIOBase, size: int) -> Iterator[Any]:
     try:
         while line := file.readline(limits.CELL_BYTES):
             try:
-                yield from [_DECODER.decode(line)] if line.strip() else []
+                if not line.isspace():
+                    yield _DECODER.decode(line)
             except json.JSONDecodeError:
                 if not lines_read:
                     limits.require_within("its size", size, limits.TREE_BYTES)

@@ -1,7 +1,7 @@
 """Records, however nested, as one flat table."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import pandas as pd
@@ -19,18 +19,19 @@ _SCORE_KEYS = ("score", "value")
 
 
 def table_of(records: Iterable[Any]) -> pd.DataFrame:
-    rows = (flat(row) for record in records if isinstance(record, Mapping) for row in _rows(record))
+    remaining = iter(records)
     columns: dict[str, None] = {}
     parts, count = [], 0
-    while batch := list(islice(rows, _BATCH)):
-        own = _columns(batch)
+    while batch := list(islice(remaining, _BATCH)):
+        rows = batch if _are_flat(batch) else _flattened(batch)
+        own = _columns(rows)
         columns |= own
-        count += len(batch)
+        count += len(rows)
         limits.require_shape(count, len(columns))
-        cells = {name: [row.get(name) for row in batch] for name in own}
+        cells = {name: _packed([row.get(name) for row in rows]) for name in own}
         # An empty column has no type, and would cost the other batches theirs.
-        filled = {name: _packed(c) for name, c in cells.items() if any(x is not None for x in c)}
-        parts.append(pd.DataFrame(filled, index=range(len(batch))))
+        filled = {name: column for name, column in cells.items() if column is not None}
+        parts.append(pd.DataFrame(filled, index=range(len(rows))))
     return pd.concat(parts or [pd.DataFrame()], ignore_index=True).reindex(columns=list(columns))
 
 
@@ -70,6 +71,19 @@ def _is_records(value: object) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
+def _are_flat(records: list[Any]) -> bool:
+    """Most files have nothing to flatten, and this tells so without a step of Python per field."""
+    if set(map(type, records)) != {dict}:
+        return False
+    fields = chain.from_iterable(map(dict.values, records))
+    is_plain = set(map(type, fields)) <= {str, float, int, bool, type(None)}
+    return is_plain and set(map(type, chain.from_iterable(records))) <= {str}
+
+
+def _flattened(records: list[Any]) -> list[dict[str, Any]]:
+    return [flat(row) for record in records if isinstance(record, Mapping) for row in _rows(record)]
+
+
 def _rows(record: Record) -> Iterator[Record]:
     """A question that lists its results, one per configuration or replay, is a row for each."""
     for key, value in record.items():
@@ -96,16 +110,18 @@ def _named_scores(key: str, items: list[Any]) -> dict[str, Any]:
 
 
 def _columns(rows: list[dict[str, Any]]) -> dict[str, None]:
-    columns = dict.fromkeys(name for row in rows for name in row)
+    columns = dict.fromkeys(chain.from_iterable(rows))
     if len(columns) <= limits.COLUMNS:
         return columns
     # A field keyed by chunk ids would make a column of each, and a table of quadratic size.
     return {name: None for name in columns if "." not in name or names.is_familiar(name)}
 
 
-def _packed(cells: list[Any]) -> pd.Series:
-    """A column in Arrow's compact form when its cells are all of one plain kind."""
+def _packed(cells: list[Any]) -> pd.Series | None:
+    """A column, in a compact form when its cells are all of one kind. None if it is empty."""
     kinds = set(map(type, cells)) - {type(None)}
+    if not kinds:
+        return None
     try:
         if kinds == {str}:
             return pd.Series(cells, dtype="str")

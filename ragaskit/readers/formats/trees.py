@@ -22,8 +22,8 @@ _EXCERPT = re.compile(r"fail|worst|best|bottom|lowest|highest|error|top_?(case|r
 
 
 def find_sheets(data: Any) -> list[Sheet]:
-    found = list(_walk(exports.unwrapped(data), ()))
-    tables = _likeliest({route: item for route, item in found if isinstance(item, pd.DataFrame)})
+    found, numbers = _gathered(_walk(exports.unwrapped(data), ()))
+    tables = _likeliest(found)
     if not tables:
         raise NotResultsError(
             "it holds no per-question records. If it holds averages, pass it as claims (--claims)"
@@ -34,15 +34,22 @@ def find_sheets(data: Any) -> list[Sheet]:
     def telling(route: Route) -> Route:
         return tuple(step for step in route if step not in shared)
 
-    figures = tuple(
-        Figure(telling(route), repr(item), ".".join(route))
-        for route, item in found
-        if isinstance(item, float)
-    )
+    figures = tuple(Figure(telling(at), repr(n), ".".join(at)) for at, n in numbers.items())
     return [
         Sheet(table, "/".join(telling(route)) or None, () if number else figures)
         for number, (route, table) in enumerate(tables.items())
     ]
+
+
+def _gathered(found: Found) -> tuple[dict[Route, pd.DataFrame], dict[Route, float]]:
+    tables, numbers = {}, {}
+    for route, item in found:
+        if isinstance(item, float):
+            numbers[route] = item
+        else:
+            tables[route] = item
+            limits.require_within("the number of tables", len(tables), limits.RUNS)
+    return tables, numbers
 
 
 def _walk(data: Any, route: Route) -> Found:

@@ -54,26 +54,28 @@ def _require_within_limits(archive: zipfile.ZipFile) -> None:
     size = sum(part.file_size for part in archive.infolist())
     limits.require_within("its unpacked size", size, limits.TREE_BYTES)
     parts = [name for name in archive.namelist() if name.lower().endswith(".xml")]
-    texts = (
-        text
-        for name in parts
-        if "sharedstrings" in name.lower()
-        for text in _elements(archive, name, "si")
-    )
-    lengths = {str(at): sum(map(len, text.itertext())) for at, text in enumerate(texts)}
-    area = 0
+    lengths = _shared_lengths(archive, parts)
+    area = filled = 0
     for name in parts:
         rows = columns = 0
         for row, column, cell in _filled_cells(_elements(archive, name, "row")):
-            rows, columns = max(rows, row), max(columns, column)
+            rows, columns, filled = max(rows, row), max(columns, column), filled + 1
             size += lengths.get(cell.findtext("{*}v", ""), 0) if cell.get("t") == "s" else 0
-            if area + rows * columns > limits.WORKBOOK_CELLS:
-                raise InputError(
-                    f"its worksheets are over the limit of {limits.WORKBOOK_CELLS:,} cells: one "
-                    f"reaches row {rows:,} and column {columns:,}. Clear any stray cell out there"
-                )
         area += rows * columns
+        if area > limits.EMPTY_CELLS + filled * 10:
+            raise InputError(
+                f"a worksheet reaches row {rows:,} and column {columns:,}, and is over the limit "
+                f"of {limits.EMPTY_CELLS:,} empty cells. Clear the stray cell out there"
+            )
+    limits.require_within("the number of cells", area, limits.WORKBOOK_CELLS)
     limits.require_within("its unpacked size", size, limits.TREE_BYTES)
+
+
+def _shared_lengths(archive: zipfile.ZipFile, parts: list[str]) -> dict[str, int]:
+    """The length of each text that cells refer to by its number."""
+    stores = (name for name in parts if "sharedstrings" in name.lower())
+    texts = (text for name in stores for text in _elements(archive, name, "si"))
+    return {str(number): sum(map(len, text.itertext())) for number, text in enumerate(texts)}
 
 
 def _elements(archive: zipfile.ZipFile, part: str, tag: str) -> Iterator[Element]:

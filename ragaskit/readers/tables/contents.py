@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from ragaskit.readers import names
-from ragaskit.readers.sheet import Figure
+from ragaskit.readers.sheet import Figure, NotResultsError
 from ragaskit.readers.tables import choices, tidy
 from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.exported import read_exported
@@ -15,7 +15,7 @@ from ragaskit.readers.tables.metrics import find_metrics, read_candidates
 from ragaskit.readers.tables.runs import Reading, runs_of
 from ragaskit.readers.tables.stacked import unstacked
 from ragaskit.readers.tables.summary_rows import find_summary_rows
-from ragaskit.readers.tables.summary_tables import require_questions
+from ragaskit.readers.tables.summary_tables import AVERAGES, require_questions
 from ragaskit.readers.tables.wide import View, views_of
 from ragaskit.study import Run, export
 from ragaskit.wording import phrase
@@ -45,6 +45,8 @@ def _read_view(view: View, chosen: Columns, remarks: tidy.Remarks) -> Contents:
 
     # Summary rows go first: a row of counts would make every score look out of range.
     summaries = find_summary_rows(table, inputs, candidates)
+    if summaries.rows.all():
+        raise NotResultsError(AVERAGES)
     body = table[~summaries.rows].reset_index(drop=True) if summaries.count else table
     candidates = {name: scores.without(summaries.rows) for name, scores in candidates.items()}
 

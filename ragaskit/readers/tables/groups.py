@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -81,16 +82,10 @@ def find_groups(
 
 def config_names(table: pd.DataFrame, columns: list[str]) -> pd.Series:
     """Each row's configuration, such as `hybrid` or `hybrid/top_k=5`."""
-    parts = []
-    for name in columns:
-        values = _labels(table[name])
-        is_setting = plain_name(name) not in _CONFIG_NAMES and all(
-            map(_SETTING.fullmatch, values.unique())
-        )
-        parts.append(f"{name}=" + values if is_setting else values)
+    parts = [_config_part(name, _labels(table[name])) for name in columns]
     if not parts:
         return pd.Series("", table.index, "str")
-    return parts[0].str.cat(parts[1:], sep="/").str.strip("/") if parts[1:] else parts[0]
+    return reduce(lambda left, right: (left + "/" + right).str.strip("/"), parts)
 
 
 def suggests_a_config(name: str) -> bool:
@@ -100,6 +95,12 @@ def suggests_a_config(name: str) -> bool:
 def natural(text: str) -> list[str]:
     """A key that puts `run2` before `run10`."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", text)]
+
+
+def _config_part(name: str, values: pd.Series) -> pd.Series:
+    """A number or a flag means nothing without its column's name."""
+    is_setting = all(map(_SETTING.fullmatch, values.unique()))
+    return f"{name}=" + values if is_setting and plain_name(name) not in _CONFIG_NAMES else values
 
 
 def _is_hinted(name: str) -> bool:
@@ -168,12 +169,12 @@ def _labels(column: pd.Series) -> pd.Series:
     """A column's values as text. Merged cells name a block only in its first row."""
     blank = are_blank(column)
     texts = read_texts(column).str.strip().mask(blank)
-    is_merged = blank.any() and not blank[0] and (blank[1:] | blank[:-1]).all()
-    return (texts.ffill() if is_merged and not _alternates(blank) else texts).fillna("")
+    return (texts.ffill() if _are_merged(blank) else texts).fillna("")
 
 
-def _alternates(blank: NDArray[np.bool_]) -> bool:
-    return not (blank[1:] & blank[:-1]).any()
+def _are_merged(blank: NDArray[np.bool_]) -> bool:
+    """Whether each value is followed by blanks. One that only alternates with a blank is not."""
+    return bool(not blank[0] and (blank[1:] | blank[:-1]).all() and (blank[1:] & blank[:-1]).any())
 
 
 def _codes(column: pd.Series) -> Codes:
@@ -189,4 +190,4 @@ def _combined(parts: list[Codes]) -> Codes:
 
 
 def _in_natural_order(labels: pd.Series) -> Codes:
-    return pd.Index(sorted(labels.unique(), key=natural)).get_indexer(pd.Index(labels))
+    return np.asarray(pd.Index(sorted(labels.unique(), key=natural)).get_indexer(pd.Index(labels)))

@@ -60,8 +60,8 @@ def _named_columns(table: pd.DataFrame, free: list[str]) -> dict[str, list[str]]
     ]
     ranked.sort(key=lambda pair: (table[pair[1]].isna().all(), pair[0].rank))
     columns: dict[str, list[str]] = {}
-    for (role, _), name in ranked:
-        columns.setdefault(role, []).append(name)
+    for found, name in ranked:
+        columns.setdefault(found.role, []).append(name)
     return columns
 
 

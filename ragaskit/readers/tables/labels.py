@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ragaskit.readers import names
 
@@ -45,13 +46,21 @@ _MENTIONS_MEAN = re.compile(rf"(?<![a-z])(?:{_MEAN}|{_OVERALL})(?![a-z])", re.I)
 _SIEVE = f"{_MEAN}|{_OVERALL}|{_TOTAL}|{_PERHAPS_MEAN}|^[^\\pL\\d]*({_SPREAD})($|[^\\pL\\d])"
 
 
-def likely_labels(column: pd.Series) -> list[tuple[int, str]]:
+def are_short(texts: pd.Series) -> NDArray[np.bool_]:
+    """Which cells are blank, or short enough to be labels."""
+    lengths = pc.binary_length(pa.array(texts)).fill_null(0)
+    return np.asarray(np.asarray(lengths) <= 3 * LONGEST)  # Chinese takes three bytes a character
+
+
+def likely_labels(texts: pd.Series) -> list[tuple[int, str]]:
     """The few cells of a text column, by row, that are worth a closer look."""
-    cells = pa.array(column)
-    is_short = pc.less_equal(pc.binary_length(cells), 3 * LONGEST).fill_null(False)
-    is_likely = pc.match_substring_regex(cells.filter(is_short), _SIEVE, ignore_case=True)
-    rows = np.flatnonzero(is_short)[np.asarray(is_likely, dtype=bool)].tolist()
-    return [(row, cells[row].as_py().strip()) for row in rows] if len(rows) <= _MOST else []
+    short = texts[are_short(texts)]
+    # Arrow compiles the pattern anew for each chunk.
+    cells = pa.table({"cells": pa.array(short)}).combine_chunks()["cells"]
+    likely = short[
+        np.asarray(pc.match_substring_regex(cells, _SIEVE, ignore_case=True).fill_null(False))
+    ]
+    return list(zip(likely.index, likely.str.strip(), strict=True)) if len(likely) <= _MOST else []
 
 
 def is_summary_label(text: str) -> bool:

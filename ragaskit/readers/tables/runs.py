@@ -90,10 +90,10 @@ def _ids(table: pd.DataFrame, inputs: Inputs, groups: list[Group]) -> pd.Series:
         numbers[group.rows] = np.arange(1, len(group.rows) + 1)
     if ID not in inputs:
         return read_texts(pd.Series(numbers))
-    # A gap in a column of whole numbers makes pandas save 7 as 7.0.
     own = read_texts(table[inputs[ID]]).str.strip()
     gaps = are_blank(own)
-    if gaps.any() and own[~gaps].str.fullmatch(r"[0-9]+\.0").all():
+    # One gap in a column of whole numbers makes pandas save 7 as 7.0.
+    if (own.str.endswith(".0") | gaps).all() and own[~gaps].str.fullmatch(r"[0-9]+\.0").all():
         own = own.str.removesuffix(".0")
     return own.mask(gaps, "row " + read_texts(pd.Series(numbers))) if gaps.any() else own
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
 from ragaskit.readers import names
 from ragaskit.readers.cells.scores import MISSING, Scores
-from ragaskit.readers.cells.texts import are_blank, read_texts, text_of
+from ragaskit.readers.cells.texts import are_blank, read_texts, text_at
 from ragaskit.readers.sheet import Figure
 from ragaskit.readers.tables import labels
 from ragaskit.readers.tables.groups import config_names
@@ -68,16 +68,17 @@ class _Rows:
     def __init__(self, table: pd.DataFrame, inputs: Inputs, scores: dict[str, Scores]) -> None:
         self.table, self.inputs = table, inputs
         self.scores = [found.values for found in scores.values()]
-        self.labels = _labelled_rows(table, [name for name in table.columns if name not in scores])
+        self.judged = [found.values for name, found in scores.items() if names.metric_of(name)]
+        self.labels = _labelled_rows(table.drop(columns=list(scores)), inputs)
         self.summaries = np.zeros(len(table), dtype=bool)  # filled in from the top down
 
     def is_summary(self, row: int) -> bool:
-        label = self.labels.get(row, "")
         if self._has_content(row):
             return False
-        if not labels.is_summary_label(label):
-            return self._figures_tell(row)
-        return self._label_tells(row) or (labels.is_mean_label(label) and self._is_mean(row))
+        is_labelled = labels.is_summary_label(self.labels.get(row, ""))
+        if is_labelled and not self._has_own(QUESTION, row):
+            return self._label_tells(row)
+        return self._figures_tell(row) or self._is_scored_on_nothing(row)
 
     def states_means(self, row: int) -> bool:
         label = self.labels.get(row, "")
@@ -94,30 +95,38 @@ class _Rows:
 
     def _label_tells(self, row: int) -> bool:
         """For a row with a label such as `mean` or `count`: whether the label is all that it is."""
-        if self._has_own(QUESTION, row):
-            return False
-        # A summary may be numbered like a question, but then it has the question's place.
-        if self._has_own(ID, row) and not (QUESTION in self.inputs and self._lacks(row)):
-            return False
-        if self._lacks(row) or labels.is_summary_label(self._cell(ID, row)):
-            return not np.isnan(self._figures(row)).all() or labels.is_unmistakable(
-                self.labels[row]
-            )
+        label, lacks = self.labels[row], self._lacks(row)
+        # A summary may be numbered like a question, but then its label has the question's place.
+        if self._has_own(ID, row) and not (QUESTION in self.inputs and lacks):
+            return self._figures_tell(row)
+        if lacks or labels.is_summary_label(self._cell(ID, row)):
+            return labels.is_unmistakable(label) or not np.isnan(self._figures(row)).all()
         # With only a question and scores to go by, it must stand where summaries stand.
-        neighbours = {self.labels.get(at, "") for at in (row - 1, row + 1)} - {self.labels[row]}
-        is_in_a_block = any(map(labels.is_summary_label, neighbours))
-        return is_in_a_block or (labels.is_unmistakable(self.labels[row]) and self._ends_a_run(row))
+        neighbours = {self.labels.get(at, "") for at in (row - 1, row + 1)} - {label}
+        if any(map(labels.is_summary_label, neighbours)):
+            return True
+        if labels.is_unmistakable(label) and self._ends_a_run(row):
+            return True
+        return labels.is_mean_label(label) and self._is_mean(row)
 
     def _figures_tell(self, row: int) -> bool:
-        """For a label in an unlisted language, a wordy one or none: whether the figures suffice."""
-        digits, lacks = self._matching_digits(row), self._lacks(row)
-        if digits is not None and (lacks or digits >= _TELLING_DIGITS):
-            return True
-        if digits and row in self.labels and self._ends_a_run(row):
-            return True
-        # No judge gives partial credit to a row with nothing in it, so even a wrong mean shows.
-        figures = self._figures(row)
-        return lacks > 1 and bool(((figures > 0) & (figures != np.round(figures))).any())
+        """Whether the figures are the means of the rows above, to more digits than chance gives."""
+        lacks = self._lacks(row)
+        if not lacks and not self._ends_a_run(row):
+            return False
+        if lacks and not self._has_own(QUESTION, row) and not self._has_own(ID, row):
+            needed = 0
+        elif lacks or row in self.labels:
+            needed = 1
+        else:
+            needed = _TELLING_DIGITS * (2 if self._has_own(ID, row) else 1)
+        digits = self._matching_digits(row)
+        return digits is not None and digits >= needed
+
+    def _is_scored_on_nothing(self, row: int) -> bool:
+        """No judge gives partial credit to an empty row, so this shows even a wrong mean."""
+        partial = (values[row] % 1 > 0 for values in self.judged)
+        return self._lacks(row) > 1 and not self._has_own(ID, row) and any(partial)
 
     def _cell(self, role: str, row: int) -> str:
         return _text(self.table, self.inputs.get(role), row)
@@ -162,16 +171,23 @@ class _Rows:
         return next((digits for digits in found if digits is not None), None)
 
 
-def _labelled_rows(table: pd.DataFrame, columns: list[str]) -> dict[int, str]:
+def _labelled_rows(table: pd.DataFrame, inputs: Inputs) -> dict[int, str]:
     """The rows with a cell that could label a summary. A bare label beats a wordy one."""
-    texts = (read_texts(table[name]) for name in columns if table[name].dtype in ("str", object))
-    cells = [cell for column in texts for cell in labels.likely_labels(column)]
+    could_be = np.ones(len(table), dtype=bool)
+    for name in (inputs[role] for role in _CONTENT if role in inputs):
+        could_be &= labels.are_short(table[name]) if table[name].dtype == "str" else True
+    texts = [
+        name for name in table.columns if table[name].dtype in ("str", object) and could_be.any()
+    ]
+    cells = [
+        cell for name in texts for cell in labels.likely_labels(read_texts(table[name][could_be]))
+    ]
     wordy = {row: text for row, text in cells if labels.mentions_a_mean(text)}
     return wordy | {row: text for row, text in reversed(cells) if labels.is_summary_label(text)}
 
 
 def _text(table: pd.DataFrame, column: str | None, row: int) -> str:
-    return (text_of(table[column].iloc[row]) or "").strip() if column else ""
+    return text_at(table[column], row) if column else ""
 
 
 def _digits_shared(columns: list[NDArray[np.float64]], figures: NDArray[np.float64]) -> int | None:

@@ -21,7 +21,7 @@ _COUNTS_QUESTIONS = re.compile(
     r"n|(n|num|number of|total) (questions|samples|queries|rows|cases|evaluated)|"
     r"(question|sample|query) count|题数|样本数"
 )
-_AVERAGED = re.compile(r"(?i)avg|average|mean")
+_AVERAGED = re.compile(r"(?i)(avg|average|mean)[\W_]")
 
 
 def require_questions(table: pd.DataFrame, inputs: Inputs, metrics: Metrics) -> None:
@@ -31,13 +31,12 @@ def require_questions(table: pd.DataFrame, inputs: Inputs, metrics: Metrics) -> 
             f"no scores and no questions among its columns: {listed}. Say what one holds with "
             "--column NAME=MEANING (columns= in Python)"
         )
-    if table.empty:
-        raise NotResultsError(AVERAGES)
     if asking_column(inputs) or inputs.keys() & INPUTS:
         return
     scored = [column.column for column in metrics.values()]
     others = [name for name in table.columns if name not in scored]
-    if all(_AVERAGED.fullmatch(names.words(name)[0]) for name in scored if names.words(name)):
+    lists_metrics = any(stacked.are_metric_names(first_texts(table[name])) for name in others)
+    if lists_metrics or all(map(_AVERAGED.match, scored)):
         raise NotResultsError(AVERAGES)
     if label := next((name for name in others if _marks_a_summary(name, table[name])), None):
         raise NotResultsError(
@@ -67,8 +66,6 @@ def _marks_a_summary(name: str, column: pd.Series) -> bool:
     if _COUNTS_QUESTIONS.fullmatch(" ".join(names.words(name)).lower()):
         return len(column) <= _LARGEST and (name.lower() != "n" or column.nunique() < len(column))
     texts = first_texts(column)
-    if stacked.are_metric_names(texts):
-        return True
     if not len(set(texts)) == len(column) <= _LARGEST:
         return False
     is_worded = not could_be_scores(column) and not look_like_ids(texts)

@@ -13,7 +13,7 @@ from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
 from ragaskit.readers import limits, names
 from ragaskit.readers.cells.printed_lists import parse_literal
 from ragaskit.readers.cells.scores import could_be_scores, number_in
-from ragaskit.readers.cells.texts import are_blank, read_texts, text_of
+from ragaskit.readers.cells.texts import are_blank, read_texts, text_at
 from ragaskit.readers.formats import records
 from ragaskit.readers.sheet import Figure, NotResultsError, is_unnamed, unique_names
 from ragaskit.readers.tables.labels import is_summary_label
@@ -21,6 +21,8 @@ from ragaskit.wording import Phrase, phrase
 
 # Columns whose cells pack several fields into JSON text, as LangSmith's downloads do.
 _PACKED = re.compile(r"(reference[ _]?)?outputs|inputs|(ragas[ _]?)?(scores|metrics)|ragas", re.I)
+# A rule below the header, a unit such as `(%)`, or the fence of a code block.
+_ORNAMENT = re.compile(r"[-=`~–—]+|\([^()]{1,6}\)")
 _MOST_REMARKS = 50
 
 
@@ -49,14 +51,15 @@ def split_off_remarks(table: pd.DataFrame) -> tuple[pd.DataFrame, Remarks]:
     blank = _blank_rows(table)
     if blank.all():
         raise NotResultsError("it has no rows")
-    dropped = _repeated_headers(table)
-    remarks = Remarks()
-    if blank.any() and _has_only_scores(table):
-        remarks.notes.append(phrase("reading.blank_rows", n=int(blank.sum())))
-    elif blank.any():
+    dropped, remarks = _repeated_headers(table), Remarks()
+    ornaments = [row for row in (0, len(table) - 1) if _is_ornament(_cells(table, row))]
+    if (blank.any() or ornaments) and not _has_only_scores(table):
+        blank[ornaments] = True
         below = _remarks_below(table, blank)
         dropped |= blank | table.index.isin(list(below))
         remarks = _read_remarks(below)
+    elif blank.any():
+        remarks = Remarks([phrase("reading.blank_rows", n=int(blank.sum()))])
     if dropped.all():
         raise NotResultsError("it has no rows")
     return table[~dropped].reset_index(drop=True) if dropped.any() else table, remarks
@@ -113,8 +116,12 @@ def _repeated_headers(table: pd.DataFrame) -> NDArray[np.bool_]:
     for name in named[:3]:
         if not repeated.any() or table[name].dtype not in ("str", object):
             return np.zeros(len(table), dtype=bool)
-        repeated &= (read_texts(table[name]).str.strip("\ufeff ") == name.strip()).to_numpy(bool)
+        repeated &= read_texts(table[name]).isin([name, f"\ufeff{name}", f" {name}"]).to_numpy()
     return repeated
+
+
+def _is_ornament(cells: list[str]) -> bool:
+    return bool(cells) and all(map(_ORNAMENT.fullmatch, cells))
 
 
 def _has_only_scores(table: pd.DataFrame) -> bool:
@@ -134,14 +141,14 @@ def _remarks_below(table: pd.DataFrame, blank: NDArray[np.bool_]) -> dict[int, l
     # Rows of one cell stand out only if the rows above are fuller.
     if not blank[gap] or len(after) > _MOST_REMARKS or len(_cells(table, gap - 1)) < 2:
         return {}
-    rows = {int(at): _cells(table, at) for at in after}
+    rows = {at: _cells(table, at) for at in after.tolist()}
     remarks = {at: cells for at, cells in rows.items() if _is_remark(cells)}
     others = (cells for at, cells in rows.items() if at not in remarks)
     return remarks if all(any(map(is_summary_label, cells)) for cells in others) else {}
 
 
 def _cells(table: pd.DataFrame, row: int) -> list[str]:
-    return [text for cell in table.iloc[row] if (text := (text_of(cell) or "").strip())]
+    return [text for name in table.columns if (text := text_at(table[name], row))]
 
 
 def _is_remark(cells: list[str]) -> bool:
