@@ -300,7 +300,7 @@ def test_any_ragged_study_has_a_page(seed):
         )
 
     runs = {name: [run() for _ in range(rng.integers(1, 4))] for name in "abc"[: seed % 3 + 1]}
-    page = rk.audit(runs, ["context_recall: a 0.10 -> b 85", "rubrics_score: a 4.5"]).to_html()
+    page = rk.audit(runs, ["context_recall: a 0.10 -> b 0.85", "rubrics_score: a 4.5"]).to_html()
     figures = re.findall("<svg.*?</svg>", page, flags=re.DOTALL)
     assert figures and not any("nan" in text for one in figures for text in svg_texts(one))
 

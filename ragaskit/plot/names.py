@@ -24,7 +24,7 @@ def shortened(names: Sequence[str], longest: int = LONGEST) -> dict[str, str]:
     """A different label for each name. Long names first lose the words that all of them share.
 
     >>> list(shortened(["bge-large_512_top5", "bge-large_256_top5"], 12).values())
-    ['…512…', '…256…']
+    ['…large_512…', '…large_256…']
     """
     labels = list(names)
     if len(names) > 1 and max(map(cell_len, names)) > longest:
@@ -32,6 +32,7 @@ def shortened(names: Sequence[str], longest: int = LONGEST) -> dict[str, str]:
         spare = min(map(len, words)) - 1
         head = min(_shared(words), spare)
         tail = min(_shared([own[::-1] for own in words]), spare - head)
+        head = max(head - 2, 0)  # the word before a number tends to say what it is
         labels = [
             "…" * (head > 0) + "".join(own[head : len(own) - tail]) + "…" * (tail > 0)
             for own in words
