@@ -74,6 +74,11 @@ def test_scores_in_any_spelling(column, cells, expected):
     assert scores(only_run(table(**{column: cells}))) == {column: expected}
 
 
+def test_a_printed_result_in_each_cell():
+    printed = ["{'faithfulness': 0.5000}", "{'faithfulness': nan}", '{"faithfulness": 1}']
+    assert scores(only_run(table(result=printed))) == {"faithfulness": [0.5, None, 1]}
+
+
 def test_ratings_are_not_taken_for_ragas_scores():
     assert scores(only_run(table(faithfulness=[5, 3, 4]))) == {"faithfulness_out_of_5": [5, 3, 4]}
 

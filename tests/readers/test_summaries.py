@@ -124,6 +124,14 @@ def test_aggregates_in_json_and_nothing_that_only_looks_like_one(tmp_path):
     assert study.claims[1].source == "results.json: summary.context_recall.mean"
 
 
+def test_records_of_settings_and_totals_are_not_questions(tmp_path):
+    records = [{"model": "m"}, *ROWS, {"summary": {"faithfulness": 0.42}, "n": 3}]
+    study = rk.load(write(tmp_path, records, "results.json"))
+    assert scores(study.runs[0]) == SCORES
+    assert claims(study) == [("results", "faithfulness", "0.42")]
+    assert len(only_run([*ROWS, {"error": "timeout"}])) == 4
+
+
 def test_aggregates_of_each_configuration(tmp_path):
     tree = [
         {"name": n, "means": {"faithfulness": m}, "rows": ROWS} for n, m in [("a", 0.4), ("b", 0.5)]

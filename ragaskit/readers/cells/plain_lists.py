@@ -13,6 +13,7 @@ Places = NDArray[np.intp]
 
 _SINGLE, _DOUBLE, _BACKSLASH, _OPEN, _CLOSE = b"'\"\\[]"
 _MOST_ITEMS = 200
+_PIECE = 100_000
 
 _IS_SEPARATOR = np.isin(np.arange(256), list(b", \n"))
 # The escapes that JSON and Python share. Zero marks every other.
@@ -42,7 +43,14 @@ def split_plain_lists(cells: pa.LargeStringArray) -> pa.ListArray:
 
 def _marks(data: Bytes) -> tuple[Places, Places]:
     """Where the unescaped quotes are, and the backslashes that start an escape."""
-    marks = np.flatnonzero((data == _SINGLE) | (data == _DOUBLE) | (data == _BACKSLASH))
+    # Piece by piece, the comparisons stay in the processor's cache.
+    pieces = ((start, data[start : start + _PIECE]) for start in range(0, len(data), _PIECE))
+    marks = np.concatenate(
+        [
+            start + np.flatnonzero((piece == _SINGLE) | (piece == _DOUBLE) | (piece == _BACKSLASH))
+            for start, piece in pieces
+        ]
+    )
     is_backslash = data[marks] == _BACKSLASH
     quotes, backslashes = marks[~is_backslash], marks[is_backslash]
     # In a row of backslashes, every second one is itself escaped.

@@ -35,29 +35,30 @@ def _is_texts(kind: pa.DataType) -> bool:
 
 
 def _require_within_limits(path: Path, about: Any) -> None:
+    columns = [about.schema.column(at) for at in range(about.num_columns)]
     limits.require_shape(about.num_rows, about.num_columns)
     chunks = [
-        (group, about.row_group(group).column(at))
+        (group, column.path, about.row_group(group).column(at))
         for group in range(about.num_row_groups)
-        for at in range(about.num_columns)
+        for at, column in enumerate(columns)
     ]
-    depth = max(
-        (about.schema.column(at).max_definition_level for at in range(about.num_columns)), default=0
-    )
+    depth = max((column.max_definition_level for column in columns), default=0)
     limits.require_within("its nesting", depth, limits.NESTING)
-    limits.require_within("the number of cells", sum(c.num_values for _, c in chunks), limits.CELLS)
-    size = sum(chunk.total_uncompressed_size for _, chunk in chunks)
+    limits.require_within(
+        "the number of cells", sum(c.num_values for *_, c in chunks), limits.CELLS
+    )
+    size = sum(chunk.total_uncompressed_size for *_, chunk in chunks)
     limits.require_within("its unpacked size", size, limits.TABLE_BYTES)
     limits.require_within("its unpacked size", _repeated_size(path, chunks), limits.TABLE_BYTES)
 
 
-def _repeated_size(path: Path, chunks: list[tuple[int, Any]]) -> int:
+def _repeated_size(path: Path, chunks: list[tuple[int, str, Any]]) -> int:
     """The size of text that is stored once and used many times, which no header states."""
     import pyarrow.parquet as pq
 
     coded = [
-        (group, chunk.path_in_schema)
-        for group, chunk in chunks
+        (group, name)
+        for group, name, chunk in chunks
         if chunk.has_dictionary_page and chunk.physical_type == "BYTE_ARRAY"
     ]
     with pq.ParquetFile(path, read_dictionary=[name for _, name in coded]) as file:

@@ -6,12 +6,14 @@ import pandas as pd
 
 from ragaskit.readers import names
 from ragaskit.readers.sheet import Figure, NotResultsError
-from ragaskit.readers.tables import choices, tidy
+from ragaskit.readers.tables import choices
 from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.exported import read_exported
+from ragaskit.readers.tables.fields import with_plain_columns
 from ragaskit.readers.tables.groups import find_groups, grouping_columns
 from ragaskit.readers.tables.inputs import find_inputs
 from ragaskit.readers.tables.metrics import find_metrics, read_candidates
+from ragaskit.readers.tables.remarks import Remarks, split_off_remarks
 from ragaskit.readers.tables.runs import Reading, runs_of
 from ragaskit.readers.tables.stacked import unstacked
 from ragaskit.readers.tables.summary_rows import find_summary_rows
@@ -28,9 +30,9 @@ class Contents:
 
 
 def read_table(table: pd.DataFrame, columns: Columns) -> Contents:
-    table = tidy.with_plain_columns(table)
+    table = with_plain_columns(table)
     chosen = choices.for_table(table, columns)
-    table, remarks = tidy.split_off_remarks(table)
+    table, remarks = split_off_remarks(table)
     if export.RUN_RECORD in table:
         return Contents(read_exported(table, chosen), [])
     table = unstacked(table, chosen)
@@ -39,7 +41,7 @@ def read_table(table: pd.DataFrame, columns: Columns) -> Contents:
     return Contents([run for part in parts for run in part.runs], figures + remarks.figures)
 
 
-def _read_view(view: View, chosen: Columns, remarks: tidy.Remarks) -> Contents:
+def _read_view(view: View, chosen: Columns, remarks: Remarks) -> Contents:
     table, inputs = find_inputs(view.table, chosen)
     candidates = read_candidates(table, inputs, chosen)
 
@@ -47,8 +49,10 @@ def _read_view(view: View, chosen: Columns, remarks: tidy.Remarks) -> Contents:
     summaries = find_summary_rows(table, inputs, candidates)
     if summaries.rows.all():
         raise NotResultsError(AVERAGES)
-    body = table[~summaries.rows].reset_index(drop=True) if summaries.count else table
-    candidates = {name: scores.without(summaries.rows) for name, scores in candidates.items()}
+    body = table
+    if summaries.count:
+        body = table[~summaries.rows].reset_index(drop=True)
+        candidates = {name: scores.without(summaries.rows) for name, scores in candidates.items()}
 
     configs, replay = grouping_columns(body, inputs, chosen)
     metrics, notes = find_metrics(candidates, chosen, leave=[*configs, replay])

@@ -54,7 +54,7 @@ def grouping_columns(
     configs, replays = stated(names.CONFIG, _CONFIG_NAMES), stated(names.REPLAY, (names.REPLAY,))
     others = [name for name in free if name not in (*configs, *replays)]
     others.sort(key=lambda name: not _is_hinted(name))
-    if asks:
+    if asks and others:
         found = _explaining_repeats(table, asks, [*configs, *replays], others)
     else:
         found = _hinted_splits(table, [*configs, *replays], others)

@@ -58,7 +58,7 @@ def _named_columns(table: pd.DataFrame, free: list[str]) -> dict[str, list[str]]
     ranked = [
         (role, name) for name in free if (role := names.role_of(name)) and not names.metric_of(name)
     ]
-    ranked.sort(key=lambda pair: (table[pair[1]].isna().all(), pair[0].rank))
+    ranked.sort(key=lambda pair: (table[pair[1]].array.isna().all(), pair[0].rank))
     columns: dict[str, list[str]] = {}
     for found, name in ranked:
         columns.setdefault(found.role, []).append(name)

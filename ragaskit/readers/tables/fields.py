@@ -1,0 +1,79 @@
+"""One field to a column: an index made into columns, and cells that pack several opened."""
+
+import contextlib
+import json
+import re
+
+import pandas as pd
+
+from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
+from ragaskit.readers import limits, names
+from ragaskit.readers.cells.printed_lists import parse_literal
+from ragaskit.readers.cells.texts import first_texts
+from ragaskit.readers.formats import records
+from ragaskit.readers.sheet import unique_names
+
+# Columns that are saved with a printed dict in each cell, as LangSmith's downloads are.
+_PACKED = re.compile(
+    r"(?i)(reference[ _]?)?outputs|inputs|(ragas[ _]?)?(scores|metrics|results?)|ragas"
+)
+
+
+def with_plain_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """The table on the index 0, 1, 2…, with one plain name and one field to a column."""
+    limits.require_shape(*table.shape)
+    parts = [
+        *_index_columns(table),
+        *(part for _, cells in table.items() for part in _opened(cells)),
+    ]
+    columns = [part.reset_index(drop=True) for part in parts]
+    named = dict(zip(unique_names(part.name for part in parts), columns, strict=True))
+    return pd.DataFrame(named, copy=False)
+
+
+def _index_columns(table: pd.DataFrame) -> list[pd.Series]:
+    """A DataFrame's index, when it says more than a row's position."""
+    index = table.index
+    if not any(index.names) and index.inferred_type in ("integer", "floating", "empty"):
+        return []
+    # `df.loc["mean"] = …` leaves positions and one label, which are no ids.
+    unnamed = ID if index.inferred_type == "string" else ""
+    levels = [
+        index.get_level_values(at).to_series(name=n or unnamed) for at, n in enumerate(index.names)
+    ]
+    return [level for level in levels if level.name not in table.columns]
+
+
+def _opened(column: pd.Series) -> list[pd.Series]:
+    """A column of dicts as a column per field; any other as it is."""
+    name = str(column.name)
+    if _holds_printed_dicts(name, column):
+        cells = [_as_dict(cell) for cell in column.tolist()]
+    elif column.dtype == object and not names.roles_among([name]) & {
+        QUESTION,
+        REFERENCE,
+        ANSWER,
+        CONTEXTS,
+    }:
+        cells = column.tolist()
+    else:
+        return [column]
+    if not any(isinstance(cell, dict) and cell for cell in cells):
+        return [column]
+    fields = records.table_of({name: cell} for cell in cells).dropna(axis="columns", how="all")
+    return [field for _, field in fields.items()]
+
+
+def _holds_printed_dicts(name: str, column: pd.Series) -> bool:
+    if not (_PACKED.fullmatch(name) or names.exact_metric(name)):
+        return False
+    return column.dtype == object or any(text.startswith("{") for text in first_texts(column, 1))
+
+
+def _as_dict(cell: object) -> object:
+    if not isinstance(cell, str) or not cell.startswith("{"):
+        return cell
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(cell)
+    # Python prints a missing score as `nan`, which is no literal.
+    return parse_literal(re.sub(r"(?<=': )nan(?=[,}])", "None", cell)) or cell
