@@ -4,8 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from ragaskit import plot as plot
+    from ragaskit import scorecards as scorecards
+    from ragaskit.errors import PreflightError as PreflightError
     from ragaskit.errors import RagaskitError as RagaskitError
     from ragaskit.readers.sources import load as load
+    from ragaskit.report.audit import Report as Report
+    from ragaskit.report.audit import audit as audit
+    from ragaskit.report.planning import plan as plan
+    from ragaskit.report.single_check import check_denominator as check_denominator
+    from ragaskit.report.single_check import check_noise as check_noise
+    from ragaskit.report.single_check import check_step_size as check_step_size
+    from ragaskit.report.single_check import check_verdict_sets as check_verdict_sets
+    from ragaskit.retrieval import bm25 as bm25
+    from ragaskit.retrieval import dify as dify
+    from ragaskit.retrieval.collect import collect as collect
+    from ragaskit.retrieval.collect import sweep as sweep
+    from ragaskit.retrieval.summary import ruler as ruler
+    from ragaskit.running.evaluate import evaluate as evaluate
+    from ragaskit.running.judge import Judge as Judge
+    from ragaskit.running.metrics import Rubric as Rubric
+    from ragaskit.running.preflight import preflight as preflight
     from ragaskit.study import Study as Study
 
 __version__ = "0.1.0"
@@ -23,14 +42,20 @@ _HOMES = {
     "check_verdict_sets": "report.single_check",
     "plan": "report.planning",
     "preflight": "running.preflight",
-    "PreflightError": "running.preflight",
+    "PreflightError": "errors",
+    "Rubric": "running.metrics",
     "Judge": "running.judge",
     "evaluate": "running.evaluate",
     "collect": "retrieval.collect",
     "sweep": "retrieval.collect",
     "ruler": "retrieval.summary",
 }
-_PACKAGES = {"plot": "plot", "scorecards": "scorecards", "dify": "retrieval.dify"}
+_PACKAGES = {
+    "plot": "plot",
+    "scorecards": "scorecards",
+    "bm25": "retrieval.bm25",
+    "dify": "retrieval.dify",
+}
 __all__ = [*_HOMES, *_PACKAGES]
 
 

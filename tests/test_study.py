@@ -54,3 +54,9 @@ def test_a_question_opens_across_runs(study):
 def test_a_study_never_shows_a_mean_without_its_count(study):
     assert "0.5000 (3)" in repr(study)
     assert "0.0000 (2)" in study._repr_html_()
+
+
+def test_any_display_can_be_translated(study):
+    assert "第 1 题" in repr(study.question(1).translated("zh"))
+    assert "配置" in repr(study.translated("zh"))
+    assert "Configuration" in repr(study)

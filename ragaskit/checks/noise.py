@@ -63,12 +63,13 @@ def _measured(panel: Panel, at: np.ndarray, repeated: Moments, flipped: Floats) 
 
 def _from_replays(panel: Panel) -> Noise:
     if not len(at := np.flatnonzero(panel.moments.n > 1)):
-        basis: Literal["unmeasured", "deterministic"]
-        basis = "unmeasured" if panel.metric.judged else "deterministic"
-        return Noise(panel.config, panel.metric.name, len(panel.runs), basis)
+        unmeasured = Noise(panel.config, panel.metric.name, len(panel.runs))
+        return replace(unmeasured, basis="deterministic") if panel.deterministic else unmeasured
     known = ~np.isnan(panel.scores)
     flipped = disagreement(known.nonzero()[0], panel.scores[known], len(known))[at]
     noise = _measured(panel, at, panel.moments.take(at), flipped)
+    if panel.deterministic and not noise.flips:
+        return replace(noise, basis="deterministic")
     means = Moments.of(panel.scores.T).means
     same_inputs = panel.inputs is not None and bool(agreed(panel.inputs, known)[at].all())
     band = rerun_band(noise.sd / panel.metric.span, panel.count, len(panel.runs), reruns=1)
@@ -130,7 +131,7 @@ def findings(study: Study, noise: dict[Panel, Noise]) -> Iterator[Finding]:
         yield from _flips(panel, noise[panel])
         yield from _drift(panel, tests=len(replayed))
     for roster, panels in by_roster(list(noise)).items():
-        if looks_cached([noise[panel] for panel in panels if panel.metric.judged]):
+        if looks_cached([noise[panel] for panel in panels if not panel.deterministic]):
             yield found("replays_identical", "warning", roster.config)
     yield from _contradictions(study)
 

@@ -119,6 +119,12 @@ class Panel:
         self.scored: Flags = self.moments.n > 0
         self._steady: dict[str, Digests | None] = {}
 
+    @property
+    def deterministic(self) -> bool:
+        """Whether the same inputs always get the same score."""
+        settings = (run.judge.get("sampling") for run in self.runs)
+        return not self.metric.judged or all(s == {"deterministic": True} for s in settings)
+
     def raw(self, run: Run) -> Floats:
         """The run's scores row by row, as they were read."""
         return self._raw[run]

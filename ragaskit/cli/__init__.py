@@ -2,11 +2,10 @@
 
 import io
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from ragaskit.cli import audit, check, grade, lab, plan, run
 from ragaskit.errors import RagaskitError
 
 app = typer.Typer(
@@ -16,10 +15,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-app.callback()(lambda: None)
-for name in ("audit", "check", "run", "plan", "grade", "lab"):
-    if find_spec(f"{__name__}.{name}"):
-        app.command()(getattr(import_module(f"{__name__}.{name}"), name))
+for command in (audit.audit, check.check, run.run, plan.plan, grade.grade, lab.lab):
+    app.command()(command)
 
 
 def main() -> None:

@@ -64,6 +64,7 @@ def run(
     ] = False,
 ) -> None:
     """Score rows with RAGAS, then audit the scores. The key is read from OPENAI_API_KEY."""
+    from ragaskit.readers.claims import read_claims
     from ragaskit.render.document import SUFFIXES
     from ragaskit.report.audit import audit
     from ragaskit.running.evaluate import evaluate
@@ -97,6 +98,8 @@ def run(
     for path in outputs or []:
         require_choice(f"the ending of {path}", path.suffix.lower(), SUFFIXES)
     names = check.metric_names(metrics)
+    if published:
+        read_claims(published, rows.configs, names or [])
     try:
         study = evaluate(
             rows, chosen, names, replays=replays, store=store, exclude=exclude_unusable

@@ -1,11 +1,12 @@
 """What every result has in common: it shows itself in a notebook, prints, and saves."""
 
+import copy
 import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ragaskit.errors import require_choice
 from ragaskit.render import markdown, terminal
@@ -27,6 +28,12 @@ class Displayed(ABC):
     def glance(self, say: Wording) -> Page:
         """The outline for a notebook cell, where it should be short."""
         return self.outline(say)
+
+    def translated(self, lang: str) -> Self:
+        """The same object, showing itself in another language."""
+        twin = copy.copy(self)
+        vars(twin)["lang"] = Wording(lang).lang
+        return twin
 
     def to_text(self, lang: str | None = None, *, colour: bool = False) -> str:
         say = Wording(lang or self.lang)

@@ -1,6 +1,7 @@
 """`audit` and the Report that it gives."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -58,42 +59,38 @@ class Report(Evidence, Document):
         return data.as_dict(self, self.request, Wording(lang or self.lang))
 
     def outline(self, say: Wording) -> Page:
-        blocks = self._opening(say)
-        if self.panels:
-            blocks += [Heading(say("report.numbers")), *sections.overview(self, say)]
-            for check in CHECKS:
-                blocks += [
-                    Heading(say(f"report.section.{check}")),
-                    *sections.section(self, check, say),
-                ]
+        blocks = [*self._conclusion(say), *erratum.blocks(self, say), *self._checklist(say)]
+        for number, check in enumerate(CHECKS if self.panels else (), 1):
+            blocks.append(Heading(f"{number}. {say(f'report.section.{check}')}"))
+            blocks += sections.section(self, check, say)
         return Page(self._title(say), [*blocks, *record.blocks(self, self.request, say)])
 
     def glance(self, say: Wording) -> Page:
-        def folded(check: str) -> Fold:
-            title = say(f"report.section.{check}")
-            return Fold(title, lambda: sections.section(self, check, say, brief=True))
-
-        evidence = [*sections.overview(self, say), *map(folded, CHECKS)] if self.panels else []
-        return Page(self._title(say), [*self._opening(say), *evidence])
+        corrections = list(erratum.blocks(self, say))
+        first, rest = corrections[:2], corrections[2:]
+        more = [Fold(say("report.rest_of_erratum"), lambda: rest)] if rest else []
+        details = [
+            Fold(say(f"report.section.{check}"), partial(sections.findings_alone, self, check, say))
+            for check in (CHECKS if self.panels else ())
+        ]
+        blocks = [*self._conclusion(say), *first, *more, *self._checklist(say), *details]
+        return Page(self._title(say), blocks)
 
     def _title(self, say: Wording) -> str:
         return say("report.title_erratum" if self.published else "report.title")
 
-    def _opening(self, say: Wording) -> list[Block]:
-        study = self.study
-        counts = {"configs": study.configs, "runs": len(study.runs), "metrics": len(study.metrics)}
-        blocks: list[Block] = [
-            Paragraph(
-                say("report.scope" if self.panels else "report.no_rows", **counts), muted=True
-            ),
-            Heading(say("report.conclusion")),
-            Points(conclusion.points(self, say)),
-            *erratum.blocks(self, say),
-        ]
-        if self.panels:
-            points = [checklist.point(self, check, say) for check in CHECKS]
-            blocks += [Heading(say("report.checklist")), Points(points)]
-        return blocks
+    def _conclusion(self, say: Wording) -> list[Block]:
+        study, key = self.study, "report.scope" if self.panels else "report.no_rows"
+        scope = say(key, configs=study.configs, runs=len(study.runs), metrics=len(study.metrics))
+        points = Points(conclusion.points(self, say))
+        return [Paragraph(scope, muted=True), Heading(say("report.conclusion")), points]
+
+    def _checklist(self, say: Wording) -> list[Block]:
+        if not self.panels:
+            return []
+        points = Points([checklist.point(self, check, say) for check in CHECKS])
+        numbers = [Heading(say("report.numbers")), *sections.overview(self, say)]
+        return [Heading(say("report.checklist")), points, *numbers]
 
 
 def audit(

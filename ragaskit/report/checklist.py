@@ -54,7 +54,7 @@ def _step_size(evidence: Evidence) -> Iterator[Phrase]:
 
 def _noise(evidence: Evidence) -> Iterator[Phrase]:
     noises = [evidence.replayed[panel] for panel in evidence.panels if panel.count]
-    measured = [noise for noise in noises if noise.repeated]
+    measured = [noise for noise in noises if noise.basis in ("replays", "free_replays")]
     unmeasured = sum(noise.basis == "unmeasured" for noise in noises)
     if measured:
         worst = max(measured, key=lambda noise: (noise.sd, noise.high))

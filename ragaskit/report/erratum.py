@@ -46,6 +46,11 @@ def _gist(ruling: Ruling) -> str:
     return f"{ruling.claim.metric}, {' → '.join(sides)}"
 
 
+def _located(ruling: Ruling, say: Wording) -> str:
+    source = ruling.claim.source
+    return say("erratum.located", gist=_gist(ruling), source=source) if source else _gist(ruling)
+
+
 def _card(ruling: Ruling, say: Wording) -> Card:
     title = say(
         "erratum.title",
@@ -93,11 +98,7 @@ def _uncheckable(rulings: Sequence[Ruling], say: Wording) -> Iterator[Block]:
         common = [hint for hint in hints[0] if all(hint in others for others in hints)]
         lines = [
             say.sentences(
-                say(
-                    "erratum.line_at" if r.claim.source else "erratum.line",
-                    gist=_gist(r),
-                    source=r.claim.source,
-                ),
+                say("erratum.line", gist=_located(r, say)),
                 *(hint for hint in own if hint not in common),
             )
             for r, own in zip(group, hints, strict=True)
@@ -110,7 +111,7 @@ def _standing(rulings: Sequence[Ruling], say: Wording) -> Iterator[Block]:
     kept = [ruling for ruling in rulings if ruling.remedy == "keep"]
     if kept:
         rows = [
-            [_published(r, say), say(f"erratum.verdict.{r.verdict}"), say(r.cite_as or r.problem)]
+            [_located(r, say), say(f"erratum.verdict.{r.verdict}"), say(r.cite_as or r.problem)]
             for r in kept
         ]
         yield Table(say.template("erratum.standing_header"), rows)

@@ -6,7 +6,7 @@ from typing import Any
 from ragaskit.checks import verdict_sets
 from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.evidence import Evidence
-from ragaskit.render.blocks import Block, Fold, Paragraph, Table
+from ragaskit.render.blocks import Block, Fold, Heading, Paragraph, Table
 from ragaskit.report import figures, findings, questions
 from ragaskit.wording import Wording, phrase
 
@@ -35,15 +35,19 @@ def overview(evidence: Evidence, say: Wording) -> list[Block]:
     return [table, Paragraph(say("tables.overview.legend"), muted=True)]
 
 
-def section(evidence: Evidence, check: str, say: Wording, brief: bool = False) -> list[Block]:
-    """One check's findings, figures and tables. A brief one has no figures and no questions."""
-    cards = list(findings.cards(evidence.findings_of(check), say))
+def section(evidence: Evidence, check: str, say: Wording) -> list[Block]:
+    """One check's findings, figures and tables, and under the last check the questions."""
     return [
-        *(cards or [Paragraph(say("report.no_findings"))]),
-        *(() if brief else figures.of_check(evidence, check, say)),
-        *_TABLES[check](evidence, say),
-        *(questions.folds(evidence, say) if check == "verdict_sets" and not brief else ()),
+        *findings_alone(evidence, check, say),
+        *figures.of_check(evidence, check, say),
+        *TABLES[check](evidence, say),
+        *(questions.folds(evidence, say) if check == "verdict_sets" else ()),
     ]
+
+
+def findings_alone(evidence: Evidence, check: str, say: Wording) -> list[Block]:
+    cards = list(findings.cards(evidence.findings_of(check), say))
+    return cards or [Paragraph(say("report.no_findings"))]
 
 
 def _table(name: str, rows: Sequence[dict[str, Any]], say: Wording) -> list[Block]:
@@ -65,6 +69,7 @@ def _shown_or_folded(
     every = list(rows)
     shown = every if len(every) <= _MOST_SHOWN else list(filter(notable, every))[:_MOST_SHOWN]
     if shown:
+        yield Heading(say(f"tables.{name}.title"), 3)
         yield from _table(name, shown, say)
     if len(shown) < len(every):
         title = say("tables.whole", title=phrase(f"tables.{name}.title"), n=len(every))
@@ -84,16 +89,11 @@ def _denominators(evidence: Evidence, say: Wording) -> Iterator[Block]:
 def _steps(evidence: Evidence, say: Wording) -> Iterator[Block]:
     steps = [step for step in evidence.stepped.values() if step.grades]
     recorded = any(step.statements > 0 for step in steps)
-    rows = (
-        vars(step)
-        | {
-            "lattice": phrase(
-                "tables.steps.binary" if step.grades == 1 else "tables.steps.fractions",
-                grades=step.grades,
-            )
-        }
-        for step in steps
+    kinds = (
+        phrase(f"tables.steps.{'binary' if s.grades == 1 else 'fractions'}", grades=s.grades)
+        for s in steps
     )
+    rows = (vars(step) | {"lattice": kind} for step, kind in zip(steps, kinds, strict=True))
     return _shown_or_folded("steps_recorded" if recorded else "steps", rows, say)
 
 
@@ -131,7 +131,7 @@ def _verdicts(evidence: Evidence, say: Wording) -> Iterator[Block]:
     yield from _shown_or_folded("sets", sets, say)
 
 
-_TABLES = {
+TABLES = {
     "denominator": _denominators,
     "step_size": _steps,
     "noise": _noise,

@@ -26,7 +26,10 @@ class Check(Displayed):
 
     def outline(self, say: Wording) -> Page:
         answer = checklist.point(self.evidence, self.name, say)
-        blocks = sections.section(self.evidence, self.name, say, brief=True)
+        blocks = [
+            *sections.findings_alone(self.evidence, self.name, say),
+            *sections.TABLES[self.name](self.evidence, say),
+        ]
         return Page(say(f"report.section.{self.name}"), [Points([answer]), *blocks])
 
 

@@ -137,6 +137,8 @@ class Study(Displayed):
         title = say("study.title", configs=len(self.configs), runs=len(self.runs))
         legend = say("study.legend" if self.metrics else "study.unscored")
         notes = [Paragraph(say(note)) for note in self.notes]
+        if judges := sorted({str(run.judge["model"]) for run in self.runs if "model" in run.judge}):
+            notes.append(Paragraph(say("study.judges", judges=judges)))
         return Page(title, [Table(header, rows), *notes, Paragraph(legend, muted=True)])
 
 

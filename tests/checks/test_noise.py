@@ -79,3 +79,11 @@ def test_two_judges_are_never_pooled_as_replays():
     )
     with pytest.raises(rk.RagaskitError, match="not replays"):
         rk.audit(study)
+
+
+@pytest.mark.parametrize("replays", [1, 3])
+def test_a_deterministic_judge_has_no_noise_to_warn_of(replays):
+    judge = {"model": "local", "sampling": {"deterministic": True}}
+    runs = rk.load({"a": [rows(passing(7))] * replays}).runs
+    check = rk.check_noise(rk.Study(tuple(replace(run, judge=judge) for run in runs)))
+    assert (check.table.basis[0], len(check.findings)) == ("deterministic", 0)

@@ -32,8 +32,7 @@ def _with_levels(claims: Sequence[Claim]) -> list[Claim]:
     for claim in dict.fromkeys(claims):
         expanded.append(claim)
         for quote in claim.quotes if len(claim.quotes) == 2 else ():
-            text = " ".join(filter(None, [f"{claim.metric}:", quote.label, quote.number.text]))
-            level = replace(claim, text=text, quotes=(quote,))
+            level = replace(claim, quotes=(quote,))
             if gist(level) not in said:
                 said.add(gist(level))
                 expanded.append(level)

@@ -121,11 +121,10 @@ def _unmatched(claim: Claim, panel: Panel, band: float, noise: Noise) -> Ruling:
     value = float(claim.quotes[0].number.value)
     gap = min(abs(value - reading.mean) for reading in _readings(panel) if reading.replay is None)
     verdict = "not_reproduced" if gap <= band else "contradicted"
-    questions = gap * panel.count / panel.metric.span
     basis = "measured" if noise.basis == "replays" else "assumed"
     evidence = [
         _recomputed(claim, panel),
-        phrase("claims.level.gap", gap=gap, questions=questions),
+        phrase("claims.level.gap", gap=gap, question=panel.metric.span / panel.count),
         phrase(f"claims.level.band_{basis}", band=band),
     ]
     problem = phrase(f"claims.level.{verdict}", value=claim.quotes[0].number.text)

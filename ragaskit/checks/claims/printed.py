@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ragaskit import catalogue
 from ragaskit.checks.claims.ruling import Panels, Ruling, as_printed
 from ragaskit.claim import Claim
@@ -117,10 +119,9 @@ def _count_hints(name: str, stated: int | None, values: set[PrintedValue]) -> It
     yield phrase(f"claims.printed.{key}", premise=premise, counts=fits, most=most, short=short)
     if cut:
         yield phrase("claims.printed.truncated")
-    chance = max(coincidence(values, most, grades), 1e-6)
-    yield phrase(
-        "claims.printed.weak" if chance > ALPHA else "claims.printed.strong", chance=chance
-    )
+    chance = coincidence(values, most, grades)
+    shown = np.format_float_positional(max(chance, 1e-9), 2, fractional=False, trim="-")
+    yield phrase(f"claims.printed.{'weak' if chance > ALPHA else 'strong'}", chance=shown)
 
 
 def _change(claim: Claim) -> Ruling:
