@@ -1,5 +1,6 @@
 """One table of facts about metrics: their names, the inputs they read, and how scores fall."""
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -129,10 +130,14 @@ def canonical(name: str) -> str | None:
     return ALIASES.get(plain) or ALIASES.get(re.sub(r"(scores?|metric|得分|分数)$", "", plain))
 
 
-def describe(name: str, smallest: float = 0.0, largest: float = 1.0) -> Metric:
+def describe(name: str, smallest: float = math.nan, largest: float = math.nan) -> Metric:
     """The facts about a metric. A custom one gets the first usual scale that holds its scores."""
-    if name in METRICS:
-        return METRICS[name]
-    fitting = (scale for scale in _CUSTOM_SCALES if scale[0] <= smallest and largest <= scale[1])
+    listed = METRICS.get(name)
+    # A column that is named like a 1-to-5 rubric but runs from 0 to 1 is the user's own metric.
+    if listed and not (listed.low == 1 and smallest < 1 and largest <= 1):
+        return listed
+    fitting = (
+        ends for ends in _CUSTOM_SCALES if not (smallest < ends[0] or largest > ends[1] + 1e-4)
+    )
     low, high = next(fitting, (min(smallest, 0), max(largest, 1)))
     return Metric(name, low=low, high=high, lower_is_better=bool(_HARMS.search(name.lower())))

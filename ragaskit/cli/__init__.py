@@ -1,5 +1,7 @@
 """The command line. A command imports what it needs when it runs, so `--help` is instant."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -20,6 +22,9 @@ for command in (audit.audit, check.check, run.run, plan.plan, grade.grade, lab.l
 
 
 def main() -> None:
+    # Importing pandas and SciPy makes objects by the million, and little garbage worth a search.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # A pipe's default encoding may have no Chinese.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

@@ -143,12 +143,7 @@ class Study(Displayed):
 
 
 def _described(name: str, scores: pd.Series) -> Metric:
-    known = scores.dropna()
-    return (
-        catalogue.describe(name, known.min(), known.max())
-        if len(known)
-        else catalogue.describe(name)
-    )
+    return catalogue.describe(name, scores.min(), scores.max())
 
 
 def _labelled(run: Run, table: pd.DataFrame) -> pd.DataFrame:

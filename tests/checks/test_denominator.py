@@ -84,3 +84,8 @@ def test_a_rubric_keeps_its_own_scale():
     rated, unit = rk.audit(rows(ratings, "rubrics_score")), rk.audit(rows((ratings - 1) / 4))
     ends = ["mean", "low", "high"]
     assert rated.levels[ends].to_numpy() == pytest.approx(1 + 4 * unit.levels[ends].to_numpy())
+
+
+def test_a_users_own_column_may_share_a_rubrics_name():
+    report = rk.audit(rows([0, 0.5, 1], "judge_accuracy"))
+    assert (report.levels["mean"][0], report.failed) == (0.5, False)
