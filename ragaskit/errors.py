@@ -1,6 +1,7 @@
 """The failures that a user can put right."""
 
 from collections.abc import Collection
+from numbers import Integral
 
 
 class RagaskitError(Exception):
@@ -35,3 +36,8 @@ def require_choice(parameter: str, value: object, choices: Collection[object]) -
     if value not in choices:
         listed = ", ".join(map(repr, choices))
         raise InputError(f"{parameter} must be one of {listed}, not {value!r}")
+
+
+def require_count(parameter: str, value: object, least: int = 1) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{parameter} must be a whole number of at least {least}, not {value!r}")

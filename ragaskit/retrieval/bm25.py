@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ragaskit.errors import InputError
+from ragaskit.errors import InputError, require_count
 from ragaskit.retrieval import words
 from ragaskit.retrieval.chunks import CONTENT, SECTION, TITLE, Chunk, read_corpus
-from ragaskit.retrieval.settings import TOP_K, require_count
+from ragaskit.retrieval.metrics import TOP_K
 
 
 class Retriever:

@@ -1,21 +1,18 @@
 """Calling the user's functions for many questions at once, with a progress bar."""
 
-import asyncio
 import inspect
-import os
-import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 from tqdm import tqdm
 
+from ragaskit.calls.background import wait_for
 from ragaskit.errors import InputError
 
 Result = TypeVar("Result")
 
-_STARTING = threading.Lock()
 _QUIET_SECONDS = 1  # a run that is over by then shows no bar
 
 
@@ -39,23 +36,7 @@ def takes_two(function: Callable[..., Any]) -> bool:
 
 def settled(value: Any) -> Any:
     """A function's result, waited for if the function is async."""
-
-    async def result() -> Any:
-        return await value
-
-    if not inspect.isawaitable(value):
-        return value
-    with _STARTING:
-        loop = background_loop(os.getpid())
-    return asyncio.run_coroutine_threadsafe(result(), loop).result()
-
-
-@cache
-def background_loop(process: int) -> asyncio.AbstractEventLoop:
-    """One loop per process, since an async client stays tied to the first that it meets."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
+    return wait_for(value) if inspect.isawaitable(value) else value
 
 
 def for_each(

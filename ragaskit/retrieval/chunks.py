@@ -12,8 +12,9 @@ from ragaskit.catalogue import plain_name
 from ragaskit.errors import InputError
 from ragaskit.readers import limits
 from ragaskit.readers.files import read_sheets
+from ragaskit.readers.results import blaming
 from ragaskit.readers.text import read_text
-from ragaskit.retrieval.tables import Record, blaming, cell_text, records_of
+from ragaskit.retrieval.tables import Record, cell_text, records_of
 
 CONTENT, TITLE, SECTION, PAGE = "content", "title", "section", "page"
 PUBLISHER, AUTHOR, ISBN, EDITION = "publisher", "author", "isbn", "edition"

@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from ragaskit.calls.secrets import cause_of, recordable
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, TITLES
-from ragaskit.errors import InputError, PreflightError
+from ragaskit.errors import InputError, PreflightError, require_count
 from ragaskit.readers.names import ERROR, LATENCY
 from ragaskit.readers.sources import UNNAMED, Columns, load
 from ragaskit.retrieval import calling, metrics, scoring
 from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, read_chunk
-from ragaskit.retrieval.settings import cause_of, recordable, require_count
 from ragaskit.retrieval.tables import cell_text
 from ragaskit.study import Run, Study
 from ragaskit.study.run import TEXTS

@@ -4,6 +4,7 @@ Both keep a chunk's text and its document's name, and nothing else. Scores and h
 from call to call, and would make equal retrieval look different.
 """
 
+import asyncio
 import os
 import re
 from collections.abc import Mapping
@@ -12,20 +13,22 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import httpx
 import pandas as pd
-import tenacity
 
+from ragaskit.calls.background import wait_for
+from ragaskit.calls.http import Client
+from ragaskit.calls.retry import RATE_LIMITED, REJECTED, SERVER_ERROR, CallError, retried
 from ragaskit.catalogue import plain_name
-from ragaskit.errors import InputError, RagaskitError, require_choice
+from ragaskit.errors import InputError, RagaskitError, require_choice, require_count
 from ragaskit.readers.names import ERROR
+from ragaskit.readers.results import blaming
 from ragaskit.readers.sources import UNNAMED, Columns
 from ragaskit.readers.sources import load as load_rows
 from ragaskit.retrieval import metrics, scoring
 from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, read_chunk
 from ragaskit.retrieval.collect import with_chunks
-from ragaskit.retrieval.settings import HIDDEN, TOP_K, require_count
-from ragaskit.retrieval.tables import blaming, cell_text, paths_in, read_records, unpacked
+from ragaskit.retrieval.metrics import TOP_K
+from ragaskit.retrieval.tables import cell_text, paths_in, read_records, unpacked
 from ragaskit.study import Study
 
 __all__ = ["DifyError", "Retriever", "chunks", "load"]
@@ -40,7 +43,8 @@ _OPTIONAL = (
     "weights",
     "metadata_filtering_conditions",
 )
-_ATTEMPTS = 3  # at a server error or a broken connection
+_RETRIES, _RETRY_WAIT = 2, 0.3  # at a server error or a broken connection
+_MINUTE = 61  # Dify counts refused requests too, so asking again sooner prolongs the wait
 _HINTS = {
     401: "It needs a knowledge key (dataset-…), not an app key (app-…).",
     403: "Is API access switched on for this knowledge base?",
@@ -52,14 +56,6 @@ _SIGNATURE = re.compile(r"(?<=-preview)\?timestamp=\d+&nonce=\w+&sign=[\w%=-]+")
 
 class DifyError(RagaskitError):
     """A query that Dify refused or could not answer. `collect` records it as the cause."""
-
-
-class _RateLimitError(DifyError):
-    pass
-
-
-class _ServerError(DifyError):
-    pass
 
 
 class Retriever:
@@ -90,67 +86,49 @@ class Retriever:
         self._key = (api_key or os.environ.get("DIFY_API_KEY", "")).strip()
         if not re.fullmatch("[!-~]+", self._key):
             raise InputError("Dify needs a knowledge key: pass api_key= or set DIFY_API_KEY")
-        if not base_url.startswith(("http://", "https://")):
-            raise InputError("base_url must start with http:// or https://")
+        if not re.fullmatch(r"https?://[^@/\s]+(/\S*)?", base_url):
+            raise InputError("base_url must start with http:// or https:// and hold no password")
         chosen = _chosen(search_method, settings)
         self.settings = {"dataset": dataset_id, **chosen}
         self._request = {"retrieval_model": _retrieval_model(chosen)} if chosen else {}
-        root = base_url.rstrip("/").removesuffix("/v1")
-        self._url = f"{root}/v1/datasets/{quote(dataset_id, safe='')}/retrieve"
-        self._client = httpx.Client(timeout=timeout)
-        self._patience = patience
+        self._root = base_url.rstrip("/").removesuffix("/v1")
+        self._route = f"v1/datasets/{quote(dataset_id, safe='')}/retrieve"
+        self._timeout, self._pause = timeout, min(_MINUTE, patience / 5)
+        waits = int(patience / self._pause) if patience > 0 else 0
+        self._retries = {RATE_LIMITED: waits, SERVER_ERROR: _RETRIES}
 
     def __call__(self, query: str) -> list[Chunk]:
         if len(query) > LONGEST_QUERY:
             raise DifyError(f"Dify takes {LONGEST_QUERY} characters at most, not {len(query)}")
-        past_limit = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_RateLimitError),
-            stop=tenacity.stop_before_delay(self._patience),
-            wait=self._pause,
-            reraise=True,
-        )
-        past_faults = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_ServerError),
-            stop=tenacity.stop_after_attempt(_ATTEMPTS),
-            wait=tenacity.wait_exponential(0.2),
-            reraise=True,
-        )
-        return past_limit(past_faults, self._search, query)
+        try:
+            return chunks(wait_for(retried(lambda: self._search(query), self._retries)))
+        except CallError as error:
+            raise DifyError(error.detail) from None
 
     def __repr__(self) -> str:
         return f"dify.Retriever({self.settings})"
 
-    def _pause(self, _: tenacity.RetryCallState) -> float:
-        # Dify counts refused requests too, so asking again within its minute prolongs the wait.
-        return min(61, self._patience / 5)
-
-    def _search(self, query: str) -> list[Chunk]:
+    async def _search(self, query: str) -> list[Any]:
         try:
-            reply = self._client.post(
-                self._url,
-                json={"query": query, **self._request},
-                headers={"Authorization": f"Bearer {self._key}"},
-            )
-        except httpx.TransportError as error:
-            raise _ServerError(f"no reply from Dify ({type(error).__name__})") from None
-        try:
-            body = reply.json()
-        except ValueError:
-            body = None
-        match body:
-            case {"records": list(records)} if reply.is_success:
-                return chunks(records)
-            case {"code": code, "message": message}:
-                raise self._refusal(reply.status_code, f"{code}: {message}")
-        raise self._refusal(reply.status_code, "not a reply of the knowledge API")
-
-    def _refusal(self, status: int, said: str) -> DifyError:
-        text = f"Dify {status} {said.replace(self._key, HIDDEN).rstrip('.')}."
+            async with asyncio.timeout(self._timeout), Client(self._root, self._key) as client:
+                response = await client.post(self._route, {"query": query, **self._request})
+        except (CallError, TimeoutError) as error:
+            why = error.detail if isinstance(error, CallError) else "timeout"
+            raise CallError(SERVER_ERROR, f"no reply from Dify ({why})", wait=_RETRY_WAIT) from None
+        match response.data:
+            case {"records": list(records)} if response.status == 200:
+                return records
+            case {"message": _}:
+                said = client.complaint(response)
+            case _:
+                said = "not a reply of the knowledge API"
+        status = response.status
+        text = f"Dify {status}: {said.rstrip('.')}."
         # Only its message tells the rate limit from disabled access.
         if status == 429 or (status == 403 and "rate limit" in said.lower()):
-            return _RateLimitError(text)
-        kind = _ServerError if status >= 500 else DifyError
-        return kind(f"{text} {_HINTS.get(status, '')}".strip())
+            raise CallError(RATE_LIMITED, text, wait=self._pause)
+        code = SERVER_ERROR if status >= 500 else REJECTED
+        raise CallError(code, f"{text} {_HINTS.get(status, '')}", wait=_RETRY_WAIT)
 
 
 def chunks(result: Any) -> list[Chunk]:

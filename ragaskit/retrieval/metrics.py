@@ -9,12 +9,15 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ragaskit.calls.secrets import without_keys
 from ragaskit.catalogue import CONTEXTS, DOCUMENT, KEYWORDS, METRICS, TITLES
 from ragaskit.errors import require_choice
 from ragaskit.readers.names import ERROR
 
 KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE = "keyword_hit_rate", "top1_match", "retrieval_score"
 RULER_METRICS = (KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE)
+QUERY_FAILED = "query_failed"
+TOP_K = 3
 
 BETWEEN_CHUNKS = "\0"  # no keyword holds it, so none can match across two chunks
 _QUOTES = "\"'“”‘’「」"
@@ -56,6 +59,12 @@ def unusable(rows: pd.DataFrame, metric: str) -> dict[str, NDArray[np.bool_]]:
 
 def failed(rows: pd.DataFrame) -> NDArray[np.bool_]:
     return np.array([bool(error.strip()) for error in texts(rows, ERROR)], dtype=bool)
+
+
+def failure_causes(rows: pd.DataFrame) -> pd.Series:
+    errors = (error.strip() for error in texts(rows, ERROR))
+    causes = [f"{QUERY_FAILED}: {without_keys(error)}" if error else None for error in errors]
+    return pd.Series(causes, dtype="str")
 
 
 def folded(text: str) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from ragaskit.calls.secrets import without_keys
 from ragaskit.catalogue import CONTEXTS, DOCUMENT, ID, KEYWORDS, TITLES
 from ragaskit.errors import PreflightError
 from ragaskit.readers.names import ERROR
@@ -43,11 +44,6 @@ def scored(study: Study) -> Study:
     return replace(study, runs=tuple(map(_scored, study.runs)))
 
 
-def failure_causes(rows: pd.DataFrame) -> pd.Series:
-    errors = pd.Series(metrics.texts(rows, ERROR), dtype="str")
-    return ("query_failed: " + errors).where(metrics.failed(rows))
-
-
 def by_case(study: Study, config: str, tables: dict[Run, pd.DataFrame]) -> pd.DataFrame:
     """The runs' tables stacked, and indexed by a number that a case keeps across replays."""
     runs = [run for run in study.runs if run.config == config]
@@ -66,7 +62,7 @@ def failures(run: Run) -> Iterator[Phrase]:
             n=int(failed.sum()),
             asked=len(run),
             ids=run.rows[ID][failed].tolist(),
-            cause=run.rows[ERROR][failed].mode().iloc[0],
+            cause=without_keys(run.rows[ERROR][failed].mode().iloc[0]),
         )
 
 
@@ -96,5 +92,5 @@ def _scored(run: Run) -> Run:
         scores[RETRIEVAL_SCORE] = metrics.combined(*scores.values())
     causes = run.causes.drop(columns=list(scores), errors="ignore").reindex(rows.index)
     if np.any(metrics.failed(rows)):
-        causes = causes.assign(**dict.fromkeys(scores, failure_causes(rows)))
+        causes = causes.assign(**dict.fromkeys(scores, metrics.failure_causes(rows)))
     return replace(run, scores=run.scores.assign(**scores), causes=causes)

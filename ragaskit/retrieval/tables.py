@@ -4,16 +4,15 @@ import ast
 import json
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from ragaskit.errors import InputError
 from ragaskit.readers.files import read_sheets
+from ragaskit.readers.results import blaming
 
 Record = Mapping[str, Any]
 
@@ -71,13 +70,3 @@ def cell_text(cell: object) -> str:
 def paths_in(*sources: object) -> tuple[Path, ...]:
     """The files among these, which a report made from them must not overwrite."""
     return tuple(Path(s).expanduser() for s in sources if isinstance(s, str | os.PathLike))
-
-
-@contextmanager
-def blaming(source: object) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror or error}") from error
-    except (InputError, UnicodeError, pa.ArrowException) as error:
-        raise InputError(f"{source}: {error}") from error

@@ -8,15 +8,17 @@ from typing import Any
 
 import pandas as pd
 
+from ragaskit.calls.secrets import recordable, without_keys
 from ragaskit.catalogue import ANSWER, REFERENCE
 from ragaskit.errors import InputError, require_choice
+from ragaskit.readers.names import ERROR
 from ragaskit.readers.sources import load
-from ragaskit.running.faults import JudgeError, without_secrets
+from ragaskit.running.clients.faults import JudgeError
 from ragaskit.running.judge import LOCAL_METRICS, LOCAL_MODEL, Judge, as_judge
 from ragaskit.running.metrics import Chosen, Family, choose
 from ragaskit.running.preflight import Exclude, passed, screen, usual_metrics
-from ragaskit.running.readiness import Readiness
-from ragaskit.running.screening import Screening
+from ragaskit.running.preflight.readiness import Readiness
+from ragaskit.running.preflight.screening import Screening
 from ragaskit.study import Run, Study
 
 DEFAULT_STORE = "ragaskit.db"
@@ -64,7 +66,7 @@ def evaluate(
     if given.local_model:
         _require_local_ability(given, report.runs)
     try:
-        from ragaskit.running.judging import judge_study
+        from ragaskit.running.scoring.whole_study import judge_study
     except ImportError as error:
         raise JudgeError(
             f"RAGAS cannot be imported ({error}); run: "
@@ -79,12 +81,18 @@ def _with_settings(study: Study, settings: Mapping[str, Mapping[str, Any]]) -> S
     for config, values in settings.items():
         require_choice("a configuration in settings", config, study.configs)
         if not isinstance(values, Mapping):
-            raise InputError(f"the settings of {config!r} must be a dict, not {values!r}")
-    runs = [
-        replace(r, settings=without_secrets({**r.settings, **settings.get(r.config, {})}))
-        for r in study.runs
-    ]
+            raise InputError(
+                f"the settings of {config!r} must be a dict, not {type(values).__name__}"
+            )
+    runs = (_keyless(run, settings.get(run.config, {})) for run in study.runs)
     return replace(study, runs=tuple(runs))
+
+
+def _keyless(run: Run, settings: Mapping[str, Any]) -> Run:
+    rows = run.rows
+    if ERROR in rows and rows[ERROR].notna().any():  # a failed query's message may quote its URL
+        rows = rows.assign(**{ERROR: rows[ERROR].map(without_keys, na_action="ignore")})
+    return replace(run, rows=rows, settings=recordable({**run.settings, **settings}))
 
 
 def _measured(screening: Screening) -> Run:

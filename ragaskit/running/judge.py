@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from ragaskit.errors import InputError, require_choice
+from ragaskit.errors import InputError, require_choice, require_count
 from ragaskit.running.metrics import Family
 
 OPENAI = "https://api.openai.com/v1"
@@ -68,7 +68,7 @@ class Judge:
     def __post_init__(self) -> None:
         require_choice("prompts", self.prompts, ("current", "legacy", None))
         require_choice("reply_format", self.reply_format, ("json", "schema", "text", None))
-        require_count("workers", self.workers, 1)
+        require_count("workers", self.workers)
         require_count("retries", self.retries, 0)
         for name in ("timeout", "requests_per_minute", "max_tokens"):
             value = getattr(self, name)
@@ -131,11 +131,6 @@ class Judge:
 
 def as_judge(judge: object) -> Judge:
     return judge if isinstance(judge, Judge) else Judge(judge)
-
-
-def require_count(name: str, value: object, least: int) -> None:
-    if not isinstance(value, int) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def _usual_url() -> str:

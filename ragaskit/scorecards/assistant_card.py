@@ -141,7 +141,7 @@ def _scores(run: Run, search: bm25.Retriever | None, rules: Rules) -> pd.DataFra
 def _with_scores(run: Run, table: pd.DataFrame) -> Run:
     scores = (table[[*PARTS, _OVERALL]] / 100).clip(0, 1).dropna(axis="columns", how="all")
     scores = scores.add_prefix("assistant_")
-    failures = scoring.failure_causes(run.rows)
+    failures = metrics.failure_causes(run.rows)
     causes = {
         name: failures.fillna("not measured").where(scores[name].isna()) for name in scores.columns
     }

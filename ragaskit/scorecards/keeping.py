@@ -9,9 +9,9 @@ from typing import Any
 
 from ragaskit.errors import InputError
 from ragaskit.readers import limits
+from ragaskit.readers.results import blaming
 from ragaskit.readers.sources import load
 from ragaskit.readers.text import read_text
-from ragaskit.retrieval.tables import blaming
 from ragaskit.scorecards.card import FOLDER, FORMAT, Grade, Scorecard
 from ragaskit.wording import LANGUAGES, Wording
 

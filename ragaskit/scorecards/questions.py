@@ -7,10 +7,9 @@ from collections import Counter
 import pandas as pd
 
 from ragaskit.catalogue import DOCUMENT, ID, KEYWORDS, QUESTION
-from ragaskit.errors import InputError
+from ragaskit.errors import InputError, require_count
 from ragaskit.retrieval import words
 from ragaskit.retrieval.chunks import CONTENT, TITLE, read_corpus
-from ragaskit.retrieval.settings import require_count
 from ragaskit.wording import Wording
 
 QUESTIONS = 20

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ragaskit.errors import InputError, require_choice
+from ragaskit.readers.results import blaming
 from ragaskit.readers.text import read_text
-from ragaskit.retrieval.tables import blaming
 
 Rules = dict[str, Any]
 GivenRules = Mapping[str, Any] | str | os.PathLike[str] | None

@@ -9,8 +9,9 @@ import pandas as pd
 
 from ragaskit.catalogue import ANSWER, ID, QUESTION, plain_name
 from ragaskit.errors import InputError
+from ragaskit.readers.results import blaming
 from ragaskit.readers.sources import UNNAMED, Columns, load
-from ragaskit.retrieval.tables import Record, blaming, cell_text, read_records, unpacked
+from ragaskit.retrieval.tables import Record, cell_text, read_records, unpacked
 from ragaskit.study import Study
 
 DIALOGUE = "dialogue"

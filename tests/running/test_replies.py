@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from ragas.metrics.collections.context_precision.util import ContextPrecisionOutput
 from ragas.metrics.collections.context_recall.util import ContextRecallOutput
 
-from ragaskit.running import replies
-from ragaskit.running.faults import CallError
-from ragaskit.running.requests import Request, Sample
+from ragaskit.calls.retry import CallError
+from ragaskit.running.asking import replies
+from ragaskit.running.clients.messages import Request, Sample
 
 YES, NO = '{"reason": "r", "verdict": 1}', '{"reason": "r", "verdict": 0}'
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ragaskit.running import replies
-from ragaskit.running.faults import REJECTED, SERVER_ERROR, CallError
-from ragaskit.running.replies import Reply
-from ragaskit.running.requests import Chat, Completion, Request, Sample
-from ragaskit.running.traffic import Traffic
+from ragaskit.calls.retry import REJECTED, SERVER_ERROR, CallError
+from ragaskit.running.asking import replies
+from ragaskit.running.asking.replies import Reply
+from ragaskit.running.asking.traffic import Traffic
+from ragaskit.running.clients.messages import Chat, Completion, Request, Sample
 from ragaskit.store.writing import Cell, Store
 
 _ASKS = 3  # times that a judge may give an unusable reply

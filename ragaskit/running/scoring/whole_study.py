@@ -1,4 +1,4 @@
-"""A checked study's way through the store and the judge. Importing this imports RAGAS."""
+"""A checked study's way through the store and the judge."""
 
 import sys
 from collections.abc import Sequence
@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ragaskit.running import background
+from ragaskit.calls import background
+from ragaskit.running.asking.traffic import log
 from ragaskit.running.judge import Judge
 from ragaskit.running.metrics import Family
-from ragaskit.running.panel import Panel
-from ragaskit.running.readiness import Readiness
-from ragaskit.running.schedule import Workload
-from ragaskit.running.screening import Screening
-from ragaskit.running.session import Session
-from ragaskit.running.traffic import log
+from ragaskit.running.preflight.readiness import Readiness
+from ragaskit.running.preflight.screening import Screening
+from ragaskit.running.scoring.schedule import Workload
+from ragaskit.running.scoring.session import Session
+from ragaskit.running.scoring.setup import Setup
 from ragaskit.store import reading
 from ragaskit.store.database import writing
 from ragaskit.store.writing import Store, key_of
@@ -30,7 +30,7 @@ def judge_study(
     report: Readiness, judge: Judge, family: Family, path: Path | None, progress: bool
 ) -> Study:
     say, metrics = Wording(), report.runs[0].metrics
-    panel = Panel(judge, family, [metric for metric in metrics if not metric.is_ruler])
+    setup = Setup(judge, family, [metric for metric in metrics if not metric.is_ruler])
     for finding in report.findings if progress else ():
         if finding.severity == "warning":
             log.warning(finding.say(say))
@@ -39,20 +39,20 @@ def judge_study(
         workloads = [
             work
             for config in dict.fromkeys(screening.run.config for screening in report.runs)
-            for work in _open(store, panel, [s for s in report.runs if s.run.config == config])
+            for work in _open(store, setup, [s for s in report.runs if s.run.config == config])
         ]
-        session = Session(panel, store, workloads)
+        session = Session(setup, store, workloads)
         _show_while_running(session, progress)
-        runs = [_finished(store, panel, work) for work in workloads]
+        runs = [_finished(store, setup, work) for work in workloads]
     notes = [*session.notes(path.name if path else ""), *reading.partial_note(runs)]
     for note in notes if progress else ():
         log.warning(say(note))
     return Study(tuple(runs), notes=(*notes, *session.account()))
 
 
-def _open(store: Store, panel: Panel, replays: Sequence[Screening]) -> list[Workload]:
+def _open(store: Store, setup: Setup, replays: Sequence[Screening]) -> list[Workload]:
     """Register one configuration. Leaving out other questions makes a metric another metric."""
-    hashes = panel.record["prompt_hashes"]
+    hashes = setup.record["prompt_hashes"]
     distinct = {id(screening.run.rows): screening for screening in replays}.values()
     signatures = {
         metric.name: key_of(
@@ -61,13 +61,13 @@ def _open(store: Store, panel: Panel, replays: Sequence[Screening]) -> list[Work
         ).hex()
         for metric in replays[0].metrics
     }
-    runs = [replace(screening.run, judge=panel.record) for screening in replays]
-    config = store.add_config(runs, panel.identity, signatures)
+    runs = [replace(screening.run, judge=setup.record) for screening in replays]
+    config = store.add_config(runs, setup.identity, signatures)
     return [Workload.open(store, config, screening) for screening in replays]
 
 
-def _finished(store: Store, panel: Panel, work: Workload) -> Run:
-    run = replace(work.screening.run, judge=panel.record)
+def _finished(store: Store, setup: Setup, work: Workload) -> Run:
+    run = replace(work.screening.run, judge=setup.record)
     others = reading.named_otherwise(store.database, run.config)
     return reading.scored(store.database, work.config, run, list(work.left), others)
 
@@ -91,5 +91,5 @@ def _show_while_running(session: Session, progress: bool) -> None:
                 bar.set_postfix(failed=session.failed, refresh=False)
             bar.update(session.done - bar.n)
 
-        background.run(session.run, show)
+        background.wait_for(session.run(), show)
         show()

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Sequence
 from itertools import islice
 
-from ragaskit.running.faults import REJECTED, CallError
-from ragaskit.running.requests import Embedder
-from ragaskit.running.traffic import Traffic
+from ragaskit.calls.retry import REJECTED, CallError
+from ragaskit.running.asking.traffic import Traffic
+from ragaskit.running.clients.messages import Embedder
 from ragaskit.store.writing import Store, Vector, key_of
 
 _LARGEST_BATCH = 64

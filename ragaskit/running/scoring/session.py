@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
-from ragaskit.running import verdicts
-from ragaskit.running.asking import Asker
-from ragaskit.running.bridge import Scorer
-from ragaskit.running.embedding import Embeddings
-from ragaskit.running.faults import without_keys
-from ragaskit.running.job import CURRENT, Job, NotEmbeddedError, Round
-from ragaskit.running.panel import Panel
-from ragaskit.running.replies import NO_STATEMENTS
-from ragaskit.running.schedule import Assignment, Workload, assignments
-from ragaskit.running.traffic import Traffic
+from ragaskit.calls.secrets import cause_of
+from ragaskit.running.asking.chat import Asker
+from ragaskit.running.asking.embeddings import Embeddings
+from ragaskit.running.asking.job import CURRENT, Job, NotEmbeddedError, Round
+from ragaskit.running.asking.replies import NO_STATEMENTS
+from ragaskit.running.asking.traffic import Traffic
+from ragaskit.running.scoring import verdicts
+from ragaskit.running.scoring.ragas_metrics import Scorer
+from ragaskit.running.scoring.schedule import Assignment, Workload, assignments
+from ragaskit.running.scoring.setup import Setup
 from ragaskit.store.writing import Cell, Result, Store, key_of
 from ragaskit.wording import Phrase, phrase
 
@@ -31,15 +31,15 @@ class _HopelessError(Exception):
 
 
 class Session:
-    def __init__(self, panel: Panel, store: Store, workloads: Sequence[Workload]) -> None:
-        self._panel, self._store, self._workloads = panel, store, workloads
-        self._traffic = Traffic(panel.judge)
-        self._asker = Asker(panel.chat, self._traffic, store)
+    def __init__(self, setup: Setup, store: Store, workloads: Sequence[Workload]) -> None:
+        self._setup, self._store, self._workloads = setup, store, workloads
+        self._traffic = Traffic(setup.judge)
+        self._asker = Asker(setup.chat, self._traffic, store)
         self._tasks = asyncio.TaskGroup()
         self._embeddings = Embeddings(
-            panel.embedder, panel.embedding_identity, self._traffic, store, self._tasks
+            setup.embedder, setup.embedding_identity, self._traffic, store, self._tasks
         )
-        self._judge = key_of(panel.chat_identity).hex()
+        self._judge = key_of(setup.chat_identity).hex()
         self._failures_in_a_row, self._last_success = 0, time.monotonic()
         self._gave_up, self._last_failure = 0, ""
         self.total = sum(int(left.sum()) for work in workloads for left in work.left.values())
@@ -47,11 +47,11 @@ class Session:
         self.reused = sum(work.kept for work in workloads)
 
     async def run(self) -> None:
-        workers = self._panel.judge.workers
+        workers = self._setup.judge.workers
         waiting = assignments(self._workloads, workers)
         try:
             async with AsyncExitStack() as stack:
-                await self._panel.connect(stack)
+                await self._setup.connect(stack)
                 async with self._tasks:
                     for _ in range(min(_ROUNDS_PER_WORKER * workers, self.total)):
                         self._tasks.create_task(self._work_through(waiting))
@@ -65,7 +65,7 @@ class Session:
         if self.reused:
             total = self.total + sum(work.kept for work in self._workloads)
             yield phrase("running.notes.reused", reused=self.reused, total=total, store=store)
-        if self._panel.judge.local_model:
+        if self._setup.judge.local_model:
             yield phrase("running.notes.local")
         if self._traffic.timeouts:
             yield self._traffic.diagnosis
@@ -75,7 +75,7 @@ class Session:
             yield phrase("running.notes.failed", n=self.failed, cause=self._last_failure)
 
     def account(self) -> Iterator[Phrase]:
-        if not self._traffic.requests or self._panel.judge.local_model:
+        if not self._traffic.requests or self._setup.judge.local_model:
             return
         yield phrase(
             "running.notes.account",
@@ -96,7 +96,7 @@ class Session:
         name = task.metric.name
         job = Job(Cell(work.config, task.replay, name, row), shared)
         CURRENT.set(job)
-        result = await _result(job, self._panel.scorers[name], work.inputs(task.metric, row))
+        result = await _result(job, self._setup.scorers[name], work.inputs(task.metric, row))
         self._store.add_results([(job.cell, result)])
         self._store.confirm()
         self.done += 1
@@ -122,7 +122,7 @@ async def _result(job: Job, scorer: Scorer, inputs: dict[str, Any]) -> Result:
     try:
         score = await _score(job, scorer, inputs)
     except Exception as error:  # a metric may raise anything, and one row must not end the run
-        cause = without_keys(f"metric_failed: {type(error).__name__}: {error}")[:300]
+        cause = f"metric_failed: {cause_of(error)}"
     if job.failure:
         return Result(cause=job.failure.cause, unusable_reply=job.failure.reply)
     if verdicts.lacks_statements(job.replies):

@@ -13,11 +13,11 @@ from langchain_core.language_models import BaseLanguageModel
 from langchain_core.prompt_values import StringPromptValue
 from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM, LangchainLLMWrapper
 
-from ragaskit.running import faults
-from ragaskit.running.endpoint import retry_after
-from ragaskit.running.faults import CallError, JudgeError
-from ragaskit.running.replies import TRUNCATED, UNPARSEABLE
-from ragaskit.running.requests import Completion, Request, Sample
+from ragaskit.calls.http import retry_after
+from ragaskit.calls.retry import REJECTED, SERVER_ERROR, TIMEOUT, UNREACHABLE, CallError
+from ragaskit.calls.secrets import SECRET_NAME, cause_of, without_keys
+from ragaskit.running.clients.faults import TRUNCATED, UNPARSEABLE, JudgeError, from_status
+from ragaskit.running.clients.messages import Completion, Request, Sample
 from ragaskit.store.writing import Vector
 
 _INNER = ("langchain_llm", "llm", "embeddings", "root_async_client", "client")
@@ -107,20 +107,18 @@ class Own:
         kinds = " ".join(type(link).__name__ for link in chain)
         for link in chain:
             if isinstance(status := getattr(link, "status_code", None), int):
-                said = faults.without_keys(str(link), self._keys)
+                said = without_keys(str(link), self._keys)
                 wait = retry_after(getattr(getattr(link, "response", None), "headers", {}))
-                return faults.from_status(
-                    status, said, who, has_answered=self._has_answered, wait=wait
-                )
+                return from_status(status, said, who, has_answered=self._has_answered, wait=wait)
         if "Timeout" in kinds:
-            return CallError(faults.TIMEOUT)
+            return CallError(TIMEOUT, wait=0)
         if any(isinstance(link, RuntimeError) and "loop" in str(link) for link in chain):
             # A connection that the client kept from another event loop; the next one is fresh.
-            return CallError(faults.SERVER_ERROR, "the client belongs to another loop", wait=0)
+            return CallError(SERVER_ERROR, "the client belongs to another loop", wait=0)
         if "Connect" in kinds:
             problem = f"{who} cannot be reached"
             return (
-                CallError(faults.UNREACHABLE, problem)
+                CallError(UNREACHABLE, problem)
                 if self._has_answered
                 else JudgeError(f"{problem}. Check its client's address")
             )
@@ -128,7 +126,7 @@ class Own:
             return CallError(TRUNCATED)
         if re.search("Validation|JSONDecode|InstructorRetry", kinds):
             return CallError(UNPARSEABLE, type(error).__name__)
-        return CallError(faults.REJECTED, faults.without_keys(repr(error), self._keys))
+        return CallError(REJECTED, cause_of(error, self._keys))
 
 
 def _layers(model: Any, depth: int = 4) -> Iterator[Any]:
@@ -150,6 +148,6 @@ def _settings(layer: Any, private: bool) -> dict[str, Any]:
         name: value
         for name, value in held.items()
         if isinstance(value, str | int | float)
-        and not (faults.SECRET_NAME.search(name) or _TALLY.search(name))
+        and not (SECRET_NAME.search(name) or _TALLY.search(name))
     }
     return plain | {"class": type(layer).__name__, "url": str(getattr(layer, "base_url", ""))}

@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ragaskit.calls.retry import CallError
 from ragaskit.catalogue import plain_name
-from ragaskit.running.faults import CallError
-from ragaskit.running.requests import Request, Sample
+from ragaskit.running.clients.faults import TRUNCATED, UNPARSEABLE
+from ragaskit.running.clients.messages import Request, Sample
 
-UNPARSEABLE, TRUNCATED, NO_STATEMENTS = "unparseable", "truncated", "no_statements"
-OMITTED, OUT_OF_RANGE = "verdicts_omitted", "verdict_out_of_range"
+NO_STATEMENTS, OMITTED, OUT_OF_RANGE = "no_statements", "verdicts_omitted", "verdict_out_of_range"
 
 # What the judge is told when it is asked again.
 CORRECTIONS = {

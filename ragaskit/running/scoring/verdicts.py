@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ragaskit.running.replies import Reply
+from ragaskit.running.asking.replies import Reply
 from ragaskit.store.writing import Verdict
 
 _FOUND = {True: "Among the entities of the contexts.", False: "No context has this entity."}

@@ -19,11 +19,11 @@ from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM
 from ragas.metrics import collections as current
 from ragas.run_config import RunConfig
 
-from ragaskit.running.job import CURRENT
+from ragaskit.running.asking.job import CURRENT
+from ragaskit.running.asking.replies import Reply
+from ragaskit.running.clients.messages import Request
 from ragaskit.running.metrics import NAMED, Chosen, Family, Rubric, is_legacy
-from ragaskit.running.replies import Reply
-from ragaskit.running.requests import Request
-from ragaskit.running.signature import signature
+from ragaskit.running.scoring.signature import signature
 
 RAGAS_VERSION = ragas.__version__
 
@@ -145,7 +145,10 @@ def _wired(original: Any) -> Any:
 def _with_ready_schema(form: type[BaseModel]) -> type:
     """RAGAS derives a reply's schema anew for every prompt, which takes most of a run's CPU."""
     schema = form.model_json_schema()
-    ready = {"model_json_schema": staticmethod(lambda *_, **__: schema), "__module__": __name__}
+    ready = {
+        "model_json_schema": staticmethod(lambda *_, **__: schema),
+        "__module__": form.__module__,
+    }
     return type(form.__name__, (form,), ready)
 
 

@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from ragaskit.catalogue import ID, QUESTION
-from ragaskit.running.estimate import chain_length
 from ragaskit.running.metrics import Chosen
-from ragaskit.running.screening import Mask, Screening
+from ragaskit.running.preflight.estimate import chain_length
+from ragaskit.running.preflight.screening import Mask, Screening
 from ragaskit.store.writing import Cell, Result, Store
 
 # A question's fingerprint, and how many earlier rows of its run ask the same.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ragaskit import fingerprint
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE
 from ragaskit.running.metrics import NAMED, Chosen
-from ragaskit.running.screening import Screening
+from ragaskit.running.preflight.screening import Screening
 
 EACH_CONTEXT = "each context"
 # Tokens taken for what a bare test set does not have yet.

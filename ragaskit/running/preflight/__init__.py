@@ -4,14 +4,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, METRICS, REFERENCE, TITLES
-from ragaskit.errors import InputError
-from ragaskit.errors import PreflightError as PreflightError
+from ragaskit.errors import InputError, PreflightError, require_count
 from ragaskit.readers.sources import load
 from ragaskit.retrieval.metrics import RULER_METRICS
-from ragaskit.running.judge import require_count
 from ragaskit.running.metrics import CLASSIC, Chosen, choose
-from ragaskit.running.readiness import Readiness
-from ragaskit.running.screening import Screening
+from ragaskit.running.preflight.readiness import Readiness
+from ragaskit.running.preflight.screening import Screening
 from ragaskit.study import Run, Study
 
 Exclude = bool | Iterable[str | int]
@@ -89,7 +87,7 @@ def screen(
     awaited: Sequence[str] = (),
 ) -> list[Screening]:
     """One screening for each run that is to be made. Given runs take turns to fill the replays."""
-    require_count("replays", replays, 1)
+    require_count("replays", replays)
     ids = _excluded_ids(study, exclude)
     screenings = []
     for config in study.configs:

@@ -12,16 +12,14 @@ from numpy.typing import NDArray
 
 from ragaskit import catalogue, references
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
-from ragaskit.readers.names import ERROR
 from ragaskit.retrieval import metrics as ruler
-from ragaskit.running.faults import without_keys
 from ragaskit.running.metrics import Chosen
 from ragaskit.study import Run
 from ragaskit.study.run import EXCLUDED
 
 Mask = NDArray[np.bool_]
 
-EMPTY_RETRIEVAL, QUERY_FAILED = "empty_retrieval", "query_failed"
+EMPTY_RETRIEVAL = "empty_retrieval"
 _BLANK = r"[\s\x{a0}\x{3000}\x{200b}]*"
 
 
@@ -35,7 +33,7 @@ class Screening:
 
     @cached_property
     def failed(self) -> Mask:
-        return ruler.failed(self.run.rows) if ERROR in self.run.rows else self._none
+        return ruler.failed(self.run.rows)
 
     @cached_property
     def named(self) -> Mask:
@@ -88,8 +86,7 @@ class Screening:
             else:
                 scores[self.empty_retrieval] = catalogue.METRICS[metric.name].low
         if self.failed.any():
-            errors = self.run.rows[ERROR][self.failed]
-            causes[self.failed] = [f"{QUERY_FAILED}: {without_keys(error)}" for error in errors]
+            causes[self.failed] = ruler.failure_causes(self.run.rows)[self.failed]
         causes[self.unusable(metric) | self.named] = EXCLUDED
         scores[pd.notna(causes)] = np.nan
         return pd.DataFrame({"score": scores, "cause": pd.array(causes, dtype="str")})

@@ -1,55 +1,35 @@
 """Chat and embeddings from an OpenAI-compatible server. Each method makes one attempt."""
 
 import base64
-import json
 import os
 import re
-import ssl
-import time
-import urllib.request
-from collections.abc import Mapping
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Any
-from urllib.parse import urlsplit
 
-import aiohttp
-import certifi
 import numpy as np
 from instructor import Mode
 from instructor.processing.response import handle_response_model
 from pydantic import BaseModel
 
-from ragaskit.running.faults import (
-    REJECTED,
-    SERVER_ERROR,
-    UNREACHABLE,
-    CallError,
-    JudgeError,
-    from_status,
-    without_keys,
-)
+from ragaskit.calls.http import Client
+from ragaskit.calls.retry import REJECTED, SERVER_ERROR, UNREACHABLE, CallError
+from ragaskit.running.clients.faults import JudgeError, from_status
+from ragaskit.running.clients.messages import Completion, Request, Sample
 from ragaskit.running.judge import OPENAI, Address, Judge, ReplyFormat
 from ragaskit.running.metrics import Family
-from ragaskit.running.requests import Completion, Request, Sample
 from ragaskit.store.writing import Vector
 
 _MAX_TOKENS = 4096  # RAGAS's 1,024 cuts off the verdicts on a long answer
-_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
-_CONNECT_SECONDS = 10
-_LARGEST_REPLY = 64 * 2**20
 _OPENAI_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
 class Endpoint:
-    """Is used as `async with`, which closes its connections."""
+    """One model at one address. Its `client` must be entered before a call."""
 
     def __init__(self, address: Address, needed: bool) -> None:
         self.address = address
         self.who = f"the model {address.model!r} at {address.host}"
-        self._url = urlsplit(address.url)
-        self._is_there = self._has_answered = False  # has sent anything; has sent a good reply
+        self._has_answered = False
         self._refused: set[str] = set()
         key = (address.key or "").strip()
         if needed and address.url == OPENAI and not key:
@@ -61,25 +41,9 @@ class Endpoint:
             raise JudgeError(
                 f"the key for {self.who} has characters that no key has; copy it again"
             )
-        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
-        if address.url == OPENAI:
-            named = _OPENAI_HEADERS.items()
-            self._headers |= {name: os.environ[var] for name, var in named if os.environ.get(var)}
-
-    async def __aenter__(self) -> "Endpoint":
-        direct = self._url.hostname in _THIS_MACHINE or urllib.request.proxy_bypass(
-            self._url.netloc
-        )
-        self._http = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=self._url.scheme != "https" or _trust()),
-            headers=self._headers,
-            proxy=None if direct else urllib.request.getproxies().get(self._url.scheme),
-            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
-        )
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        await self._http.close()
+        named = _OPENAI_HEADERS.items() if address.url == OPENAI else ()
+        headers = {name: value for name, variable in named if (value := os.environ.get(variable))}
+        self.client = Client(address.url, key, headers)
 
     async def post(self, route: str, body: dict[str, Any], dispensable: dict[str, Any]) -> Any:
         """A `dispensable` field is left out from the moment that the server objects to it."""
@@ -94,38 +58,29 @@ class Endpoint:
         return await self.post(route, body, dispensable)
 
     async def _post(self, route: str, body: dict[str, Any]) -> Any:
-        url = self._url._replace(path=f"{self._url.path.rstrip('/')}/{route}").geturl()
         try:
-            async with self._http.post(url, json=body, allow_redirects=False) as response:
-                self._is_there = True
-                content = await _content(response)
-        except aiohttp.ClientError as error:
-            why = getattr(error, "strerror", None) or type(error).__name__
-            problem = f"{self.who} cannot be reached ({why})"
-            if not self._is_there:
+            response = await self.client.post(route, body)
+        except CallError as error:
+            problem = f"{self.who} cannot be reached ({error.detail})"
+            if not self.client.is_there:
                 raise JudgeError(
                     f"{problem}. Check the address, and that the server is up"
                 ) from None
-            if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-                raise CallError(UNREACHABLE, problem) from None
-            raise CallError(SERVER_ERROR, why) from None
-        reply = None
-        with suppress(ValueError, RecursionError):
-            reply = json.loads(content)
-        if response.status == 200 and isinstance(reply, dict) and not reply.get("error"):
+            raise CallError(UNREACHABLE, problem) if error.code == UNREACHABLE else error from None
+        status, reply = response.status, response.data
+        if status == 200 and isinstance(reply, dict) and not reply.get("error"):
             self._has_answered = True
             return reply
-        said = without_keys(_complaint(reply, content), [self.address.key])
-        if response.status == 200 and reply is None and not self._has_answered:
+        if status == 200 and reply is None and not self._has_answered:
             raise JudgeError(
                 f"{self.who} sent a page, not JSON. The address must be the root of the API, "
                 "which usually ends in /v1"
             )
-        if response.status == 200:
+        said = self.client.complaint(response)
+        if status == 200:
             raise CallError(SERVER_ERROR, said)
-        wait = retry_after(response.headers)
         raise from_status(
-            response.status, said, self.who, has_answered=self._has_answered, wait=wait
+            status, said, self.who, has_answered=self._has_answered, wait=response.wait
         )
 
 
@@ -183,17 +138,6 @@ def reply_format(judge: Judge, family: Family) -> ReplyFormat:
     return judge.reply_format or ("json" if family == "current" else "text")
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a server asks for, which it may give as a number or as a date."""
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after-ms"]) / 1000
-    with suppress(KeyError, ValueError):
-        return float(headers["retry-after"])
-    with suppress(KeyError, ValueError):
-        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
-    return None
-
-
 @cache
 def _framing(form: type[BaseModel], how: ReplyFormat) -> tuple[list[Any], dict[str, Any]]:
     """The messages before the prompt, and the field that asks for JSON, as RAGAS sends them."""
@@ -202,29 +146,6 @@ def _framing(form: type[BaseModel], how: ReplyFormat) -> tuple[list[Any], dict[s
     mode = Mode.JSON if how == "json" else Mode.JSON_SCHEMA
     _, fields = handle_response_model(form, mode=mode, messages=[{"role": "user", "content": "?"}])
     return fields["messages"][:-1], {"response_format": fields["response_format"]}
-
-
-@cache
-def _trust() -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    context.load_verify_locations(certifi.where())  # some Pythons know no authority of their own
-    return context
-
-
-async def _content(response: aiohttp.ClientResponse) -> bytearray:
-    content = bytearray()
-    async for chunk in response.content.iter_any():
-        content += chunk
-        if len(content) > _LARGEST_REPLY:
-            raise CallError(REJECTED, f"the reply is over {_LARGEST_REPLY // 2**20} MB")
-    return content
-
-
-def _complaint(reply: Any, content: bytearray) -> str:
-    error = reply.get("error", reply) if isinstance(reply, dict) else None
-    if isinstance(error, dict) and "message" in error:
-        return f"{error['message']} {error.get('code') or ''}"
-    return content[:4096].decode(errors="replace")
 
 
 def _sample(choice: dict[str, Any]) -> Sample:

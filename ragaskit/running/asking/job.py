@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from ragaskit.running.asking import Asker
-from ragaskit.running.embedding import Embeddings
-from ragaskit.running.faults import CallError
-from ragaskit.running.replies import Reply
-from ragaskit.running.requests import Request
+from ragaskit.calls.retry import CallError
+from ragaskit.running.asking.chat import Asker
+from ragaskit.running.asking.embeddings import Embeddings
+from ragaskit.running.asking.replies import Reply
+from ragaskit.running.clients.messages import Request
 from ragaskit.store.writing import Cell, Vector, key_of
 
 CURRENT: ContextVar["Job"] = ContextVar("job")

@@ -9,8 +9,8 @@ from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
 
-from ragaskit.running.faults import JudgeError
-from ragaskit.running.requests import Completion, Request, Sample
+from ragaskit.running.clients.faults import JudgeError
+from ragaskit.running.clients.messages import Completion, Request, Sample
 
 THRESHOLD = 0.5
 _BATCH = 16

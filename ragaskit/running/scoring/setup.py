@@ -5,27 +5,28 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any
 
-from ragaskit.running import bridge, local
-from ragaskit.running.endpoint import Endpoint, EndpointChat, EndpointEmbedder, reply_format
-from ragaskit.running.faults import without_secrets
+from ragaskit.calls.secrets import recordable
+from ragaskit.running.clients import local
+from ragaskit.running.clients.endpoint import Endpoint, EndpointChat, EndpointEmbedder, reply_format
+from ragaskit.running.clients.messages import Chat, Embedder
+from ragaskit.running.clients.own import Own
 from ragaskit.running.judge import LOCAL, Judge
 from ragaskit.running.metrics import NAMED, Chosen, Family, choose
-from ragaskit.running.own import Own
-from ragaskit.running.requests import Chat, Embedder
+from ragaskit.running.scoring.ragas_metrics import RAGAS_VERSION, Scorer, silence_telemetry
 from ragaskit.store.writing import key_of
 
 _LEGACY_TEMPERATURE = "0.01, or 0.3 for several samples"
 
 
-class Panel:
+class Setup:
     """Making one fails at once if a key or a model is plainly missing, and makes no call."""
 
     def __init__(self, judge: Judge, family: Family, metrics: Sequence[Chosen]) -> None:
-        bridge.silence_telemetry()
+        silence_telemetry()
         # The local model takes the whole processor, and as long as it needs.
         self.judge = replace(judge, workers=1, timeout=1e9) if judge.local_model else judge
         self.family = family
-        self.scorers = {metric.name: bridge.Scorer(metric, family) for metric in metrics}
+        self.scorers = {metric.name: Scorer(metric, family) for metric in metrics}
         self._endpoints: list[Endpoint] = []
         self.chat: Chat
         self.embedder: Embedder
@@ -48,7 +49,7 @@ class Panel:
         self.chat_identity = [address.url, address.model, sampling]
         self._endpoints.append(endpoint := Endpoint(address, needed))
         self.chat = EndpointChat(endpoint, judge, self.family)
-        return judge.model, without_secrets(sampling) | {"endpoint": address.host}
+        return judge.model, recordable(sampling) | {"endpoint": address.host}
 
     def _choose_embedder(self, needed: bool) -> None:
         if isinstance(self.judge.embedding_model, str):
@@ -64,13 +65,13 @@ class Panel:
 
     async def connect(self, stack: AsyncExitStack) -> None:
         for endpoint in self._endpoints:
-            await stack.enter_async_context(endpoint)
+            await stack.enter_async_context(endpoint.client)
 
     @property
     def identity(self) -> dict[str, Any]:
         """Equal only where a stored score can stand for a fresh one."""
         models = key_of(self.chat_identity, self.embedding_identity).hex()
-        return {"models": models, "prompts": self._prompts(), "ragas": bridge.RAGAS_VERSION}
+        return {"models": models, "prompts": self._prompts(), "ragas": RAGAS_VERSION}
 
     @property
     def record(self) -> dict[str, Any]:
@@ -78,7 +79,7 @@ class Panel:
             "model": self.model,
             "prompts": self._prompts(),
             "sampling": self.sampling,
-            "ragas_version": bridge.RAGAS_VERSION,
+            "ragas_version": RAGAS_VERSION,
             "prompt_hashes": {name: scorer.signature for name, scorer in self.scorers.items()},
         }
 
@@ -89,6 +90,6 @@ class Panel:
             for name, scorer in sorted(self.scorers.items())
             if scorer.chosen.is_object
             and name in NAMED
-            and scorer.signature != bridge.Scorer(choose(name)[0], self.family).signature
+            and scorer.signature != Scorer(choose(name)[0], self.family).signature
         ]
         return f"{self.family}, with a changed {', '.join(changed)}" if changed else self.family

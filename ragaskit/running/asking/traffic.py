@@ -1,29 +1,26 @@
-"""The one place that limits, paces and retries calls to a judge."""
+"""The one place that limits and paces calls to a judge, and says which are retried."""
 
 import asyncio
 import logging
-import random
 import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from ragaskit.running.faults import (
+from ragaskit.calls.retry import (
     RATE_LIMITED,
     SERVER_ERROR,
     TIMEOUT,
     UNREACHABLE,
     CallError,
-    JudgeError,
+    retried,
 )
+from ragaskit.running.clients.faults import JudgeError
 from ragaskit.running.judge import Judge
 from ragaskit.wording import Phrase, Wording, phrase
 
 Reply = TypeVar("Reply")
 
-FIRST_WAIT = 1.0  # doubles with each retry, so that six of them outlast a per-minute quota
-_LONGEST_WAIT = 300.0
 _TIMEOUT_RETRIES = 2  # each costs a whole timeout
-_PASSING = (RATE_LIMITED, SERVER_ERROR, TIMEOUT, UNREACHABLE)
 
 log = logging.getLogger("ragaskit")
 
@@ -31,6 +28,8 @@ log = logging.getLogger("ragaskit")
 class Traffic:
     def __init__(self, judge: Judge) -> None:
         self._judge = judge
+        self._retries = dict.fromkeys((RATE_LIMITED, SERVER_ERROR, UNREACHABLE), judge.retries)
+        self._retries[TIMEOUT] = min(judge.retries, _TIMEOUT_RETRIES)
         self._next_start = 0.0
         self._announced = {TIMEOUT}  # which has a diagnosis of its own
         # Held through a retry's wait too, which eases the load on a server that is struggling.
@@ -45,27 +44,12 @@ class Traffic:
 
     async def send(self, attempt: Callable[[], Awaitable[Reply]]) -> Reply:
         """Make `attempt` until it works or is not worth repeating. The caller holds a worker."""
-        failures: list[str] = []
-        while True:
-            try:
-                return await self._once(attempt)
-            except CallError as error:
-                failures.append(error.code)
-                backoff = min(FIRST_WAIT * 2 ** (len(failures) - 1), 60) * random.uniform(1, 1.25)
-                wait = backoff * (error.code != TIMEOUT) if error.wait is None else error.wait
-                spent = len(failures) > self._judge.retries or not wait <= _LONGEST_WAIT
-                if spent and error.code == UNREACHABLE:
-                    raise JudgeError(f"{error.detail}. Run again to resume") from None
-                if (
-                    spent
-                    or error.code not in _PASSING
-                    or failures.count(TIMEOUT) > _TIMEOUT_RETRIES
-                ):
-                    raise
-                if error.code not in self._announced:
-                    self._announced.add(error.code)
-                    log.warning("A call to the judge failed (%s) and will be retried.", error.cause)
-            await asyncio.sleep(wait)
+        try:
+            return await retried(lambda: self._once(attempt), self._retries, self._announce)
+        except CallError as error:
+            if error.code == UNREACHABLE:
+                raise JudgeError(f"{error.detail}. Run again to resume") from None
+            raise
 
     async def take_turn(self) -> None:
         if self._judge.requests_per_minute:
@@ -83,4 +67,9 @@ class Traffic:
             self.timeouts += 1
             if self.timeouts == 1:
                 log.warning(Wording()(self.diagnosis))
-            raise CallError(TIMEOUT) from None
+            raise CallError(TIMEOUT, wait=0) from None
+
+    def _announce(self, error: CallError) -> None:
+        if error.code not in self._announced:
+            self._announced.add(error.code)
+            log.warning("A call to the judge failed (%s) and will be retried.", error.cause)

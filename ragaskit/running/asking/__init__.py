@@ -1,0 +1,1 @@
+"""Getting a metric its replies and embeddings: stored, shared, or asked for and checked."""

@@ -1,0 +1,1 @@
+"""The kinds of judge: a server, the user's own model, or the local one. None of them retries."""
