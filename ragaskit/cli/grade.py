@@ -39,7 +39,7 @@ def grade(
         bool, typer.Option("--no-authority", help="Skip authority, as for internal documents.")
     ] = False,
     judge: Annotated[str | None, _option("MODEL", "The model that grades dialogues.")] = None,
-    base_url: Annotated[str | None, _option("URL", "The judge's address.")] = None,
+    base_url: shell.BaseUrl = None,
     replays: Annotated[int | None, _option("N", "How often the judge grades each.")] = None,
     store: Annotated[Path | None, _option("FILE", "Keep the judge's replies, to resume.")] = None,
     target: Annotated[str | None, _option("NAME", "What is graded, to group its cards.")] = None,
@@ -68,7 +68,9 @@ def grade(
     show ID                      reopen a card from --keep, or a JSON file
     """
     given = {
-        name: value for name, value in context.params.items() if value not in (None, False, ())
+        name: value
+        for name, value in context.params.items()
+        if value not in (None, ()) and value is not False
     }
     for name in given:
         if name not in _TAKES[what] and any(name in taken for taken in _TAKES.values()):
@@ -105,13 +107,11 @@ def _card(what: What, path: str, given: dict[str, Any]) -> "Scorecard":
         case "assistant":
             options["knowledge"] = given.get("corpus")
             return scorecards.assistant(path, given.get("cases"), **options)
-        case "dialogues" if "judge" in given:
+        case "dialogues":
             from ragaskit.running.judge import Judge
 
-            judge = Judge(given["judge"], base_url=given.get("base_url"))
+            judge = Judge(given["judge"], given.get("base_url")) if "judge" in given else None
             return scorecards.dialogues(path, judge, **options)
-        case "dialogues":
-            return scorecards.dialogues(path, **options)
         case "summary":
             return scorecards.summary(path, **options)
     return scorecards.reopen(path, *([given["keep"]] if "keep" in given else []))

@@ -24,9 +24,7 @@ def run(
     store: Annotated[Path, typer.Option(help="The file that keeps every reply.")] = Path(
         "ragaskit.db"
     ),
-    base_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="By default, OPENAI_BASE_URL.")
-    ] = None,
+    base_url: shell.BaseUrl = None,
     embedding_model: Annotated[str, typer.Option(metavar="MODEL")] = "text-embedding-3-small",
     embedding_base_url: Annotated[
         str | None, typer.Option(metavar="URL", help="Its key is EMBEDDING_API_KEY.")
@@ -46,22 +44,15 @@ def run(
     exclude_unusable: check.ExcludeUnusable = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check and estimate.")] = False,
     price: check.Price = None,
-    claim: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="A published figure to check.")
-    ] = None,
-    claims: Annotated[
-        list[Path] | None, typer.Option(metavar="DOC", help="A post, README or table to check.")
-    ] = None,
-    baseline: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Compare the others with this one alone.")
-    ] = None,
+    claim: shell.Claim = None,
+    claims: shell.Claims = None,
+    label: shell.Label = None,
+    baseline: shell.Baseline = None,
     columns: shell.Columns = None,
     outputs: shell.Outputs = None,
     as_json: shell.Json = False,
     lang: shell.Lang = "en",
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Exit 1 on an error, a regression or a failed claim.")
-    ] = False,
+    strict: shell.Strict = False,
 ) -> None:
     """Score rows with RAGAS, then audit the scores. The key is read from OPENAI_API_KEY."""
     from ragaskit.readers.claims import read_claims
@@ -97,7 +88,9 @@ def run(
     require_choice("--baseline", baseline or rows.configs[0], rows.configs)
     for path in outputs or []:
         require_choice(f"the ending of {path}", path.suffix.lower(), SUFFIXES)
-    names = check.metric_names(metrics)
+    names, labels = check.metric_names(metrics), shell.pairs("--label", label)
+    for config in labels.values():
+        require_choice("the NAME in --label", config, rows.configs)
     if published:
         read_claims(published, rows.configs, names or [])
     try:
@@ -107,6 +100,6 @@ def run(
     except KeyboardInterrupt:
         print(f"Interrupted. {store} has the replies; run this again to resume.", file=sys.stderr)
         raise
-    report = audit(study, claims=published, baseline=baseline, lang=lang)
+    report = audit(study, claims=published, baseline=baseline, labels=labels, lang=lang)
     shell.deliver(report, lang, as_json, outputs)
     raise typer.Exit(int(strict and report.failed))

@@ -24,6 +24,26 @@ Columns = Annotated[
         "--column", metavar="NAME=MEANING", help="What a column holds, such as gold=reference."
     ),
 ]
+Claim = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TEXT", help="Such as 'context_recall: dense 0.35 -> hybrid 0.40 n=23'."),
+]
+Claims = Annotated[
+    list[Path] | None, typer.Option(metavar="DOC", help="A post, README or table to check.")
+]
+Label = Annotated[
+    list[str] | None,
+    typer.Option(metavar="LABEL=NAME", help="The configuration that a document's label means."),
+]
+Baseline = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Compare the others with this one alone.")
+]
+Strict = Annotated[
+    bool, typer.Option("--strict", help="Exit 1 on an error, a regression or a failed claim.")
+]
+BaseUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="The judge's address, or OPENAI_BASE_URL.")
+]
 
 
 def pairs(option: str, arguments: list[str] | None) -> dict[str, str]:

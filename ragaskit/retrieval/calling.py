@@ -11,6 +11,7 @@ from tqdm import tqdm
 from ragaskit.calls.background import wait_for
 from ragaskit.errors import InputError
 
+Question = TypeVar("Question")
 Result = TypeVar("Result")
 
 _QUIET_SECONDS = 1  # a run that is over by then shows no bar
@@ -40,7 +41,10 @@ def settled(value: Any) -> Any:
 
 
 def for_each(
-    ask: Callable[[str], Result], questions: Sequence[str], workers: int, label: str | None
+    ask: Callable[[Question], Result],
+    questions: Sequence[Question],
+    workers: int,
+    label: str | None,
 ) -> list[Result]:
     """The results in the questions' order. With no `label` there is no bar."""
     bar = partial(tqdm, total=len(questions), desc=label, disable=not label, delay=_QUIET_SECONDS)

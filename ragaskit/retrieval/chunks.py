@@ -1,7 +1,7 @@
 """Chunks of text and what is known about them, from a retriever's results or from a corpus."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,9 @@ import pandas as pd
 from ragaskit.catalogue import plain_name
 from ragaskit.errors import InputError
 from ragaskit.readers import limits
-from ragaskit.readers.files import read_sheets
 from ragaskit.readers.results import blaming
 from ragaskit.readers.text import read_text
-from ragaskit.retrieval.tables import Record, cell_text, records_of
+from ragaskit.retrieval.tables import Record, cell_text, read_items
 
 CONTENT, TITLE, SECTION, PAGE = "content", "title", "section", "page"
 PUBLISHER, AUTHOR, ISBN, EDITION = "publisher", "author", "isbn", "edition"
@@ -77,14 +76,8 @@ def read_corpus(source: object) -> pd.DataFrame:
     """
     if isinstance(source, str | os.PathLike):
         chunks = list(_from_path(Path(source).expanduser()))
-    elif isinstance(source, pd.DataFrame):
-        chunks = list(map(read_chunk, records_of(source)))
-    elif isinstance(source, Iterable) and not isinstance(source, Mapping):
-        chunks = list(map(read_chunk, source))
     else:
-        raise InputError(
-            f"a corpus is a path, a DataFrame or a list of chunks, not {type(source).__name__}"
-        )
+        chunks = list(map(read_chunk, read_items(source)))
     if not any(chunk[CONTENT].strip() for chunk in chunks):
         raise InputError("a corpus needs at least one chunk with text in it, and this has none")
     columns = {field: [chunk.get(field, "") for chunk in chunks] for field in FIELDS}
@@ -118,12 +111,10 @@ def _from_path(path: Path) -> Iterator[Chunk]:
     if path.is_dir():
         yield from _from_folder(path)
         return
+    is_document = path.suffix.lower() in _DOCUMENT_ENDINGS
+    items = [] if is_document else read_items(path)
     with blaming(path):
-        if path.suffix.lower() in _DOCUMENT_ENDINGS:
-            yield from _sections(path, path.name)
-        else:
-            for sheet in read_sheets(path):
-                yield from map(read_chunk, records_of(sheet.table))
+        yield from _sections(path, path.name) if is_document else map(read_chunk, items)
 
 
 def _from_folder(folder: Path) -> Iterator[Chunk]:

@@ -34,6 +34,43 @@ class _Outcome:
     error: str | None = None
 
 
+@dataclass(frozen=True)
+class _System:
+    retrieve: Callable[..., Any] | None
+    respond: Callable[..., Any] | None
+    wants_contexts: bool
+    top_k: int | None
+
+    def rows(self, cases: pd.DataFrame, workers: int, label: str | None) -> pd.DataFrame:
+        """The cases with this system's outputs in place of any that they had."""
+        given = (CONTEXTS, TITLES) if self.wants_contexts and not self.retrieve else ()
+        rows = cases.drop(columns=[c for c in _OUTPUTS if c not in given], errors="ignore")
+        asked = list(zip(rows[QUESTION], metrics.lists(rows, CONTEXTS), strict=True))
+        outcomes = calling.for_each(lambda case: self._ask(*case), asked, workers, label)
+        if self.retrieve:
+            rows = with_chunks(rows, [outcome.chunks for outcome in outcomes])
+        if self.respond:
+            rows[ANSWER] = pd.Series([outcome.answer for outcome in outcomes], dtype="str")
+        rows[LATENCY] = pd.Series([outcome.latency for outcome in outcomes], dtype=float)
+        rows[ERROR] = pd.Series([outcome.error for outcome in outcomes], dtype="str")
+        return rows
+
+    def _ask(self, question: str, contexts: list[str]) -> _Outcome:
+        outcome, started = _Outcome(), time.perf_counter()
+        try:
+            if self.retrieve:
+                outcome.chunks = _chunks(calling.settled(self.retrieve(question)))[: self.top_k]
+                contexts = [chunk[CONTENT] for chunk in outcome.chunks]
+            if self.respond:
+                reply = self.respond(question, *[contexts] * self.wants_contexts)
+                outcome.answer = cell_text(_answer_text(calling.settled(reply)))
+        except Exception as error:
+            outcome.error = cause_of(error)
+        else:
+            outcome.latency = time.perf_counter() - started
+        return outcome
+
+
 def collect(
     testset: object,
     retriever: object = None,
@@ -51,7 +88,8 @@ def collect(
 
     `retriever(question)` returns ranked strings, dicts or LangChain documents, of which the first
     `top_k` are kept, or all. `answer(question, contexts)`, or `answer(question)`, returns text.
-    Either may be async. A call that raises is recorded in the column `error`.
+    With no retriever, the contexts are the test set's. Either function may be async. A call that
+    raises is recorded in the column `error`.
 
     >>> import ragaskit as rk
     >>> study = rk.collect(["How do I reset it?"], lambda question: ["Hold Reset."], name="faq")
@@ -70,12 +108,12 @@ def collect(
     if top_k is not None:
         recorded["kept" if "top_k" in recorded else "top_k"] = top_k
     blank = replace(cases, config=name, settings=recordable(recorded))
-    ask = _asker(retriever, answer, top_k)
-    questions, label = cases.rows[QUESTION].tolist(), name if progress else None
-    asked = [calling.for_each(ask, questions, workers, label) for _ in range(replays)]
+    retrieve = None if retriever is None else calling.function_of(retriever, "retriever")
+    respond = None if answer is None else calling.function_of(answer, "answer")
+    system = _System(retrieve, respond, bool(respond and calling.takes_two(respond)), top_k)
     runs = [
-        replace(blank, replay=n, rows=_rows(cases, outcomes, retriever, answer))
-        for n, outcomes in enumerate(asked, 1)
+        replace(blank, replay=n, rows=system.rows(cases.rows, workers, name if progress else None))
+        for n in range(1, replays + 1)
     ]
     notes = [note for run in runs for note in scoring.faults(run)]
     if ANSWER in cases.rows:
@@ -154,29 +192,6 @@ def _configurations(
     return configurations
 
 
-def _asker(retriever: object, answer: object, top_k: int | None) -> Callable[[str], _Outcome]:
-    retrieve = None if retriever is None else calling.function_of(retriever, "retriever")
-    respond = None if answer is None else calling.function_of(answer, "answer")
-    wants_contexts = respond is not None and calling.takes_two(respond)
-
-    def ask(question: str) -> _Outcome:
-        outcome, started = _Outcome(), time.perf_counter()
-        try:
-            if retrieve:
-                outcome.chunks = _chunks(calling.settled(retrieve(question)))[:top_k]
-            if respond:
-                contexts = [chunk[CONTENT] for chunk in outcome.chunks or []]
-                reply = respond(question, contexts) if wants_contexts else respond(question)
-                outcome.answer = cell_text(_answer_text(calling.settled(reply)))
-        except Exception as error:
-            outcome.error = cause_of(error)
-        else:
-            outcome.latency = time.perf_counter() - started
-        return outcome
-
-    return ask
-
-
 def _chunks(results: Any) -> list[Chunk]:
     if isinstance(results, Mapping):
         inner = (results[key] for key in _RESULT_LISTS if isinstance(results.get(key), list))
@@ -198,17 +213,6 @@ def _answer_text(reply: Any) -> str:
         if isinstance(text, str):
             return text
     raise InputError(f"an answer must be text, not {type(reply).__name__}")
-
-
-def _rows(cases: Run, outcomes: list[_Outcome], retriever: object, answer: object) -> pd.DataFrame:
-    rows = cases.rows.drop(columns=list(_OUTPUTS), errors="ignore")
-    if retriever is not None:
-        rows = with_chunks(rows, [outcome.chunks for outcome in outcomes])
-    if answer is not None:
-        rows[ANSWER] = pd.Series([outcome.answer for outcome in outcomes], dtype="str")
-    rows[LATENCY] = pd.Series([outcome.latency for outcome in outcomes], dtype=float)
-    rows[ERROR] = pd.Series([outcome.error for outcome in outcomes], dtype="str")
-    return rows
 
 
 def with_chunks(rows: pd.DataFrame, results: list[list[Chunk] | None]) -> pd.DataFrame:

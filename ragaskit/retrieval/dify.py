@@ -28,7 +28,7 @@ from ragaskit.retrieval import metrics, scoring
 from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, read_chunk
 from ragaskit.retrieval.collect import with_chunks
 from ragaskit.retrieval.metrics import TOP_K
-from ragaskit.retrieval.tables import cell_text, paths_in, read_records, unpacked
+from ragaskit.retrieval.tables import cell_text, paths_in, read_items, unpacked
 from ragaskit.study import Study
 
 __all__ = ["DifyError", "Retriever", "chunks", "load"]
@@ -152,7 +152,9 @@ def load(source: object, columns: Columns | None = None, *, name: str | None = N
     >>> load([case]).rows["retrieved_titles"].tolist()
     [['setup.md']]
     """
-    records = read_records(source)
+    records = read_items(source)
+    if not all(isinstance(record, Mapping) for record in records):
+        raise InputError("each case must be a dict, with its query and the node's `result`")
     keys = [key for key in {key for record in records for key in record} if _is_result(key)]
     path: Path | None = next(iter(paths_in(source)), None)
     if len(keys) != 1:

@@ -21,7 +21,8 @@ TOP_K = 3
 
 BETWEEN_CHUNKS = "\0"  # no keyword holds it, so none can match across two chunks
 _QUOTES = "\"'“”‘’「」"
-_PLACEHOLDERS = frozenset(["nan", "none", "null", "n/a"])
+PLACEHOLDERS = frozenset(["", "-", "nan", "none", "null", "n/a", "无"])
+_NO_ERROR = PLACEHOLDERS | {"false", "0", "0.0", "no", "ok", "success", "否"}
 _WIDE_MARKS = [(mark, unicodedata.normalize("NFKC", mark)) for mark in "，：；（）？！…\u3000"]
 _CACHED_CHUNKS = 4096
 
@@ -58,12 +59,12 @@ def unusable(rows: pd.DataFrame, metric: str) -> dict[str, NDArray[np.bool_]]:
 
 
 def failed(rows: pd.DataFrame) -> NDArray[np.bool_]:
-    return np.array([bool(error.strip()) for error in texts(rows, ERROR)], dtype=bool)
+    return np.array([text.strip().lower() not in _NO_ERROR for text in texts(rows, ERROR)], bool)
 
 
 def failure_causes(rows: pd.DataFrame) -> pd.Series:
-    errors = (error.strip() for error in texts(rows, ERROR))
-    causes = [f"{QUERY_FAILED}: {without_keys(error)}" if error else None for error in errors]
+    errors = zip(texts(rows, ERROR), failed(rows), strict=True)
+    causes = [f"{QUERY_FAILED}: {without_keys(text)}" if fails else None for text, fails in errors]
     return pd.Series(causes, dtype="str")
 
 
@@ -95,7 +96,7 @@ def expected_keywords(rows: pd.DataFrame) -> list[list[str]]:
 def expected_documents(rows: pd.DataFrame) -> list[str]:
     names = map(_unquoted, texts(rows, DOCUMENT))
     return [
-        name if _is_readable(name) and name.lower() not in _PLACEHOLDERS else "" for name in names
+        name if _is_readable(name) and name.lower() not in PLACEHOLDERS else "" for name in names
     ]
 
 

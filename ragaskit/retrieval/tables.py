@@ -5,30 +5,66 @@ import json
 import math
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ragaskit.errors import InputError
+from ragaskit.readers import limits
 from ragaskit.readers.files import read_sheets
 from ragaskit.readers.results import blaming
+from ragaskit.readers.sheet import NotResultsError
+from ragaskit.readers.text import read_text
 
 Record = Mapping[str, Any]
 
+_JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
+_LIST_NAMES = ("chunks", "segments", "documents", "dialogues", "conversations")
 
-def read_records(source: object) -> list[Record]:
-    """The rows of a file, a DataFrame or a list of dicts."""
+
+def read_items(source: object) -> list[Any]:
+    """The rows of a table, or the items of a list, which may be in a file or under a name."""
     if isinstance(source, str | os.PathLike):
         with blaming(source):
-            sheets = read_sheets(Path(source).expanduser())
-        return [record for sheet in sheets for record in records_of(sheet.table)]
+            return _from_file(Path(source).expanduser())
     if isinstance(source, pd.DataFrame):
         return records_of(source)
-    rows = list(source) if isinstance(source, Iterable) else []
-    if not rows or not all(isinstance(row, Mapping) for row in rows):
-        raise InputError(f"expected a path, a table or a list of dicts, not {source!r:.60}")
-    return rows
+    items = _named_list(source) if isinstance(source, Mapping) else source
+    if not isinstance(items, Iterable):
+        raise InputError(f"expected a path, a DataFrame or a list, not {type(source).__name__}")
+    return list(items)
+
+
+def _from_file(path: Path) -> list[Any]:
+    if path.suffix.lower() in _JSON_ENDINGS and path.stat().st_size <= limits.TREE_BYTES:
+        match _json_in(read_text(path)):
+            case dict(document) if items := _named_list(document):
+                return items
+            case [str(), *_] | [[dict(), *_], *_] as items:
+                return list(items)
+    try:
+        return [record for sheet in read_sheets(path) for record in records_of(sheet.table)]
+    except NotResultsError as error:
+        raise InputError(
+            f"it must hold a list, at the top or under one of {', '.join(_LIST_NAMES)}"
+        ) from error
+
+
+def _json_in(text: str) -> Any:
+    """A document, or lines that each hold a list or a text. The table readers take the rest."""
+    with suppress(ValueError):
+        return json.loads(text, strict=False)
+    if text.lstrip().startswith(("[", '"')):
+        with suppress(ValueError):
+            return [json.loads(line) for line in text.split("\n") if line.strip()]
+    return None
+
+
+def _named_list(document: Mapping[Any, Any]) -> list[Any] | None:
+    lists = (document[name] for name in _LIST_NAMES if isinstance(document.get(name), list))
+    return next(lists, None)
 
 
 def records_of(table: pd.DataFrame) -> list[Record]:

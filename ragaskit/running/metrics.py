@@ -37,12 +37,26 @@ _EMBEDDING = ("answer_relevancy", "answer_correctness", "answer_similarity")
 class Rubric:
     """A score from 1 to 5 that the judge gives an answer, by RAGAS's rubric metric.
 
+    The judge sees the question and answer, and the reference and contexts of a row that has them.
+
     >>> Rubric("judge_brevity", {"score1_description": "Rambles.", "score5_description": "Brief."})
     Rubric(name='judge_brevity', rubrics={...})
     """
 
     name: str
     rubrics: Mapping[str, str]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.rubrics, Mapping) or not self.rubrics:
+            raise InputError(
+                "rubrics must be a dict such as {'score1_description': 'Rambles.'}, "
+                f"not {self.rubrics!r:.60}"
+            )
+        if catalogue.canonical(self.name) in (*NAMED, *RULER_METRICS):
+            raise InputError(
+                f"a Rubric runs from 1 to 5, so it cannot share the name of the metric "
+                f"{self.name!r}; call it 'my_{self.name}', say"
+            )
 
     def __repr__(self) -> str:
         return f"Rubric(name={self.name!r}, rubrics={{...}})"
@@ -61,6 +75,10 @@ class Chosen:
     @property
     def is_ruler(self) -> bool:
         return self.given is None and self.name in RULER_METRICS
+
+    @property
+    def needs_a_model(self) -> bool:
+        return self.chats or self.embeds
 
     @property
     def is_object(self) -> bool:
@@ -86,7 +104,7 @@ def _choose(metric: Any) -> Chosen:
         chats = name in NAMED and catalogue.METRICS[name].judged
         return Chosen(name, catalogue.METRICS[name].reads, chats=chats, embeds=name in _EMBEDDING)
     if isinstance(metric, Rubric):
-        return Chosen(metric.name, (QUESTION, ANSWER), metric)
+        return Chosen(metric.name, (QUESTION, ANSWER), metric, (REFERENCE, CONTEXTS))
     if not isinstance(metric, type) and (inputs := _inputs(metric)):
         family, reads, optional = inputs
         chats = hasattr(metric, "llm")

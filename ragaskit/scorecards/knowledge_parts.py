@@ -34,7 +34,7 @@ Flags = NDArray[np.bool_]
 # A full stop, perhaps inside quotes; or a last line that is a list item, a table row or a fence.
 _ENDS_WHOLE = r"""([.!?。！？…]["'”’)\]）」』》*_]*|(^|\n) *([-*•|]|\d+[.)、]|```)[^\n]*)\s*$"""
 _STARTS_MIDWAY = r"^\s*([a-z]+[\s,.;]|[,.;:，。；：、])"
-_PLACEHOLDERS = frozenset(["", "-", "n/a", "nan", "none", "null", "unknown", "未知", "无"])
+_PLACEHOLDERS = metrics.PLACEHOLDERS | {"unknown", "未知"}
 _ISBN_LABEL = re.compile(r"^\s*isbn(-1[03])?[:：\s]*", re.I)
 
 

@@ -2,16 +2,16 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from ragaskit.catalogue import ANSWER, ID, QUESTION, plain_name
+from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE, plain_name
 from ragaskit.errors import InputError
 from ragaskit.readers.results import blaming
 from ragaskit.readers.sources import UNNAMED, Columns, load
-from ragaskit.retrieval.tables import Record, cell_text, read_records, unpacked
+from ragaskit.retrieval.tables import Record, cell_text, read_items, unpacked
 from ragaskit.study import Study
 
 DIALOGUE = "dialogue"
@@ -20,6 +20,10 @@ _MESSAGES = ("messages", "conversation", "conversations", "dialogue", "turns", "
 _IDS = ("dialogueid", "conversationid", "sessionid", "dialogue", "conversation", "对话编号", "id")
 _ROLES = ("role", "from", "speaker", "type", "角色")
 _TEXTS = ("content", "value", "text", "message", "内容")
+_EVIDENCE = {
+    REFERENCE: ("reference", "groundtruth", "参考答案"),
+    CONTEXTS: ("retrievedcontexts", "contexts"),
+}
 _ASSISTANT = frozenset(["assistant", "ai", "gpt", "bot", "model", "agent", "助手", "客服"])
 
 
@@ -28,26 +32,27 @@ def read_dialogues(source: object, columns: Columns | None = None) -> Study:
     dialogues = _dialogues(source)
     if dialogues is None:
         return load(source, columns)
-    rows = [row for name, messages in dialogues for row in _replies(name, messages)]
+    rows = [row for dialogue in dialogues for row in _replies(*dialogue)]
     return load({UNNAMED: pd.DataFrame(rows)}, {DIALOGUE: "ignore"})
 
 
-def _dialogues(source: object) -> list[tuple[str, Sequence[Any]]] | None:
-    if isinstance(source, list) and source and all(map(_is_messages, source)):
-        return [(str(number), messages) for number, messages in enumerate(source, 1)]
-    if not isinstance(source, str | os.PathLike | pd.DataFrame | list):
+def _dialogues(source: object) -> list[tuple[str, Sequence[Any], Any]] | None:
+    """Each dialogue's name, its messages, and the record that held them."""
+    if not isinstance(source, str | os.PathLike | pd.DataFrame | list | Mapping):
         return None
     try:
-        records = read_records(source)
+        records = read_items(source)
     except InputError:
         return None  # `load` reads more kinds of source, and says what is wrong with the rest
+    if records and all(map(_is_messages, records)):
+        return [(str(number), messages, {}) for number, messages in enumerate(records, 1)]
     if records and _is_messages(records):
         grouped: dict[str, list[Record]] = {}
         name = "1"
         for record in records:
             name = cell_text(_field(record, _IDS[:-1])) or name  # merged cells name it only once
             grouped.setdefault(name, []).append(record)
-        return list(grouped.items())
+        return [(name, messages, {}) for name, messages in grouped.items()]
     with blaming(source if isinstance(source, str | os.PathLike) else "dialogues"):
         lists = [unpacked(_field(record, _MESSAGES)) for record in records]
     if not any(map(_is_messages, lists)):
@@ -57,7 +62,7 @@ def _dialogues(source: object) -> list[tuple[str, Sequence[Any]]] | None:
         raise InputError(
             f"each dialogue needs an id of its own; {Counter(names).most_common(1)[0][0]} recurs"
         )
-    return list(zip(names, lists, strict=True))
+    return list(zip(names, lists, records, strict=True))
 
 
 def _field(record: Any, names: Sequence[str]) -> Any:
@@ -82,19 +87,26 @@ def _text(content: Any) -> str:
     return cell_text(content)
 
 
-def _replies(name: str, messages: Sequence[Any]) -> Iterator[dict[str, str]]:
+def _replies(name: str, messages: Sequence[Any], record: Any) -> list[dict[str, Any]]:
     """Every reply is judged, with what was said before it, so that none goes unseen."""
     history: list[tuple[str, str]] = []
-    replies = 0
+    replies: list[dict[str, Any]] = []
     for message in messages if _is_messages(messages) else ():
         role = cell_text(_field(message, _ROLES)).strip()
         text = _text(_field(message, _TEXTS)).strip()
         if role.lower() in _ASSISTANT and text:
-            replies += 1
             before = "\n".join(f"{who}: {said}" for who, said in history)
             asked = history[0][1] if len(history) == 1 else before or "(the dialogue opens)"
-            yield {ID: f"{name}#{replies}", DIALOGUE: name, QUESTION: asked, ANSWER: text}
+            labels = {ID: f"{name}#{len(replies) + 1}", DIALOGUE: name}
+            replies.append(labels | {QUESTION: asked, ANSWER: text} | _evidence(message))
         if text:
             history.append((role, text))
     if not replies:
         raise InputError(f"dialogue {name} needs a message whose role is 'assistant', and has none")
+    replies[-1] |= _evidence(record)  # a dialogue's reference is for its last reply
+    return replies
+
+
+def _evidence(record: Any) -> dict[str, Any]:
+    found = {column: _field(record, names) for column, names in _EVIDENCE.items()}
+    return {column: value for column, value in found.items() if cell_text(value)}

@@ -54,16 +54,17 @@ class Store:
     ) -> int:
         """The id of the configuration whose replays are `runs`.
 
-        It continues an earlier one only if the name, rows, settings and `judge` are the same, and
-        no metric's signature has changed. Anything else is kept beside it, and overwrites nothing.
+        It continues an earlier one only if the name, settings, `judge` and each replay's rows are
+        the same, and no metric's signature has changed. Anything else is kept beside it.
         """
         tables = {id(run.rows): run.rows for run in runs}
         with self.database:
             digests = {key: self._add_inputs(rows) for key, rows in tables.items()}
-            identity = key_of(runs[0].config, [*digests.values()], runs[0].settings, judge)
-            config = self._claim(runs[0].config, identity, signatures)
+            inputs = {run.replay: digests[id(run.rows)] for run in runs}
+            identity = key_of(runs[0].config, [inputs[runs[0].replay]], runs[0].settings, judge)
+            config = self._claim(runs[0].config, identity, signatures, inputs)
             for run in runs:
-                self._add_run(config, run, digests[id(run.rows)], list(signatures))
+                self._add_run(config, run, inputs[run.replay], list(signatures))
         self._unconfirmed.append(config)
         return config
 
@@ -77,22 +78,28 @@ class Store:
             self._unconfirmed.clear()
 
     def _add_inputs(self, rows: pd.DataFrame) -> bytes:
-        mixed = dict.fromkeys(rows.columns[rows.dtypes == "object"], "str")
-        table = pa.Table.from_pandas(rows.astype(mixed), preserve_index=False)
+        mixed = rows.columns[rows.dtypes == "object"]
+        texts = {name: rows[name].map(str, na_action="ignore").astype("str") for name in mixed}
+        table = pa.Table.from_pandas(rows.assign(**texts), preserve_index=False)
         sink = pa.BufferOutputStream()
         pq.write_table(table.replace_schema_metadata().combine_chunks(), sink, compression="zstd")
         digest = hashlib.sha256(parquet := memoryview(sink.getvalue())).digest()
         self.database.execute("INSERT OR IGNORE INTO inputs VALUES (?, ?)", (digest, parquet))
         return digest
 
-    def _claim(self, name: str, identity: bytes, signatures: Mapping[str, str]) -> int:
+    def _claim(
+        self, name: str, identity: bytes, signatures: Mapping[str, str], inputs: Mapping[int, bytes]
+    ) -> int:
         earlier = self.database.execute(
             "SELECT id, signatures FROM configs WHERE identity = ? ORDER BY last_call DESC",
             (identity,),
         )
         for config, text in earlier.fetchall():
             known = json.loads(text)
-            if all(known.get(metric, own) == own for metric, own in signatures.items()):
+            rows = self.database.execute(
+                "SELECT replay, inputs FROM runs WHERE config = ?", [config]
+            )
+            if _agree(known, signatures) and _agree(dict(rows.fetchall()), inputs):
                 merged = (_json({**known, **signatures}), config)
                 self.database.execute("UPDATE configs SET signatures = ? WHERE id = ?", merged)
                 return int(config)
@@ -108,8 +115,9 @@ class Store:
         judge = dict(run.judge)
         for names, record in earlier.fetchall():
             metrics = list(dict.fromkeys(json.loads(names) + metrics))
-            if hashes := json.loads(record).get("prompt_hashes"):
-                judge["prompt_hashes"] = hashes | judge.get("prompt_hashes", {})
+            known = json.loads(record)
+            hashes = known.get("prompt_hashes", {}) | judge.get("prompt_hashes", {})
+            judge = known | judge | ({"prompt_hashes": hashes} if hashes else {})
         described = (metrics, judge, dict(run.settings), dict(run.origin.columns))
         self.database.execute(
             "INSERT INTO runs (config, replay, inputs, metrics, judge, settings, columns) "
@@ -163,6 +171,10 @@ class Store:
     def _one(self, query: str, *parameters: object) -> Any:
         rows = self.database.execute(query, parameters).fetchall()
         return rows[0][0] if rows else None
+
+
+def _agree(known: Mapping[Any, object], given: Mapping[Any, object]) -> bool:
+    return all(known.get(key, value) == value for key, value in given.items())
 
 
 def _json(value: object) -> str:

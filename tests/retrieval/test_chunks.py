@@ -62,3 +62,24 @@ def test_a_folder_is_cut_at_headings_and_paragraphs(tmp_path):
 def test_an_unusable_corpus_is_explained(source, message):
     with pytest.raises(rk.RagaskitError, match=message):
         read_corpus(source)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        ["长按。", "Wipe."],
+        {"chunks": ["长按。", "Wipe."]},
+        {"files": [{"id": 1, "name": "a"}], "chunks": [{"text": "长按。"}, {"text": "Wipe."}]},
+    ],
+)
+def test_chunks_may_be_plain_texts_or_under_a_name(tmp_path, data):
+    (tmp_path / "a.json").write_text(json.dumps(data))
+    (tmp_path / "a.jsonl").write_text('"长按。"\n"Wipe."\n', encoding="utf-8")
+    for source in (data, *tmp_path.iterdir()):
+        assert read_corpus(source)["content"].tolist() == ["长按。", "Wipe."]
+
+
+def test_a_file_with_no_chunks_says_where_they_belong(tmp_path):
+    (tmp_path / "a.json").write_text('{"size": 3}')
+    with pytest.raises(rk.RagaskitError, match=r"a\.json: it must hold a list.*chunks"):
+        read_corpus(tmp_path / "a.json")

@@ -1,6 +1,7 @@
 import asyncio
 import threading
 import time
+from enum import Enum
 from pathlib import Path
 
 import pytest
@@ -201,3 +202,22 @@ def test_bm25_settings_take_effect():
     assert bm25.Retriever(corpus, stem=False)("pairing") == []
     assert bm25.Retriever(corpus)("network")
     assert bm25.Retriever(corpus, headings=False)("network") == []
+
+
+def test_with_no_retriever_an_answer_gets_the_test_sets_contexts():
+    cases = [{"query": "reset", "contexts": ["Hold.", "Wait."]}]
+    row = first_row(rk.collect(cases, answer=lambda question, contexts: contexts[1]))
+    assert (row.response, row.retrieved_contexts) == ("Wait.", ["Hold.", "Wait."])
+
+
+def test_settings_that_differ_are_recorded_as_different():
+    mode = Enum("Mode", {"DENSE": "dense", "HYBRID": "hybrid"})
+    vary = {"mode": [mode.HYBRID], "max_token": [256]}
+    study = rk.sweep(CASES, lambda **_: flaky, {"mode": mode.DENSE, "max_token": 512}, vary)
+    assert study.configs == ["baseline", "mode=hybrid", "max_token=256"]
+
+
+def test_a_key_in_a_recorded_error_stays_out_of_the_summary():
+    rows = [case | {"contexts": [], "error": "401 at /search?key=hunter2"} for case in CASES]
+    summary = rk.ruler(rows)
+    assert "hunter" not in summary.to_json() + rk.audit(summary.study).to_json()

@@ -175,3 +175,17 @@ def test_a_file_of_node_results_is_scored(tmp_path, ending):
     )
     scores = rk.ruler(rk.dify.load(path)).study.runs[0].scores["retrieval_score"]
     assert scores.fillna(-1).tolist() == [1, 0, -1]
+
+
+def test_a_local_dify_is_not_reached_through_a_proxy(server, monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), KnowledgeApi) as proxy:
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.server_port}")
+        monkeypatch.setenv("no_proxy", "example.invalid")
+        assert len(retriever(server, timeout=2)("q")) == 2
+
+
+def test_it_can_be_called_from_an_async_function(server):
+    async def search(query):
+        return retriever(server)(query)
+
+    assert rk.ruler(rk.collect([CASE], search)).table.loc[0, "retrieval_score"] == 1

@@ -219,3 +219,9 @@ def test_bad_arguments_are_explained_before_any_call(mock, call, message):
     with pytest.raises(rk.RagaskitError, match=message):
         call()
     assert mock.stats()["chat"] == 0
+
+
+@pytest.mark.parametrize("nothing", ["None", "N/A", "-", "ok", False, 0])
+def test_an_error_column_that_says_there_was_none_fails_no_query(judge, nothing):
+    rows = [row | {"error": nothing} for row in binary(2, 1)]
+    assert list(scores(rk.evaluate(rows, judge, "context_recall"))) == [1, 0]

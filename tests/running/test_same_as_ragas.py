@@ -17,6 +17,7 @@ from ragas.llms.base import InstructorBaseRagasLLM, LangchainLLMWrapper, llm_fac
 from ragas.metrics import collections as current
 
 import ragaskit as rk
+from ragaskit.running.clients.messages import Request
 from ragaskit.running.metrics import NAMED, Rubric
 from tests.running.rows import codes, scores, varied
 
@@ -247,3 +248,41 @@ def test_judges_of_a_users_own_class_are_told_apart():
     found = [rk.evaluate(ROWS[:1], llm, "context_precision") for llm in (lenient, strict, lenient)]
     assert [scores(study).round().item() for study in found] == [1, 0, 1]
     assert lenient.calls == strict.calls == 3
+
+
+class Listening(InstructorBaseRagasLLM):
+    def __init__(self):
+        self.tasks = []
+
+    async def agenerate(self, prompt, response_model):
+        self.tasks.append(Request(prompt, None).task)
+        return response_model(feedback="Fine.", score=5)
+
+    generate = None
+
+
+def test_a_rubric_is_shown_the_reference_and_contexts_that_a_row_has():
+    full = {"user_input": "a", "response": "b", "reference": "c", "retrieved_contexts": ["d"]}
+    bare = {"user_input": "e", "response": "f"}
+    llm, rubric = Listening(), Rubric("judge_accuracy", {"score5_description": "Right."})
+    study = rk.evaluate([full, bare | {"reference": "TODO"}], llm, rubric)
+    assert (llm.tasks, list(scores(study))) == ([full, bare], [5, 5])
+    assert rk.preflight([bare], rubric).estimate.prompt_tokens == 700
+
+
+@pytest.mark.parametrize(
+    ("name", "rubrics", "message"),
+    [("mine", ["Bad."], "dict"), ("mine", {}, "dict"), ("Faithfulness", {"a": "b"}, "1 to 5")],
+)
+def test_a_rubric_that_would_mislead_is_refused(name, rubrics, message):
+    with pytest.raises(rk.RagaskitError, match=message):
+        Rubric(name, rubrics)
+
+
+def test_a_metric_of_reference_contexts_runs_is_stored_and_names_no_judge(tmp_path):
+    from ragas.metrics import _NonLLMContextRecall
+
+    rows = [{"question": "q", "contexts": ["aaa"], "reference_contexts": ["aaa", "zzz"]}]
+    for source in (rows, rk.load(rows).save(tmp_path / "rows.csv"), "ragaskit.db"):
+        study = rk.evaluate(source, metrics=[_NonLLMContextRecall()])
+        assert (list(scores(study)), study.runs[0].judge) == ([0.5], {})

@@ -7,6 +7,7 @@ import threading
 import time
 from _thread import interrupt_main
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -192,3 +193,66 @@ def test_a_store_of_format_1_opens():
     assert list(scores(study)) == [1, 0]
     assert list(study.verdicts["statement"]) == [row["reference"] for row in binary(2, 1)]
     assert study.runs[0].settings == {"top_k": 1}
+
+
+def test_a_replay_never_takes_the_scores_of_other_rows(judge):
+    none, both = (rk.load(binary(2, recalled)).runs[0] for recalled in (0, 2))
+
+    def totals(*given):
+        study = rk.Study(tuple(replace(run, replay=n) for n, run in enumerate(given, 1)))
+        return [run.scores.sum().item() for run in rk.evaluate(study, judge, "context_recall").runs]
+
+    assert totals(none, none, both) == [0, 0, 2]
+    assert totals(none, both, both) == [0, 2, 2]
+
+
+def test_one_more_table_of_rows_continues_the_configuration(mock, judge):
+    for count in (2, 3):
+        rk.evaluate({"a": [binary(2, n) for n in range(count)]}, judge, "context_recall")
+    assert (rk.load(STORE).configs, mock.stats()["chat"]) == (["a"], 6)
+
+
+def test_reordered_rows_keep_their_own_scores_at_no_cost(mock, judge):
+    mock.reset(flip=0.3)
+    first = rk.evaluate(varied(6), judge).runs[0].scores
+    calls = mock.stats()["chat"]
+    second = rk.evaluate(varied(6)[::-1], judge).runs[0].scores
+    np.testing.assert_array_equal(second[::-1], first)
+    assert mock.stats()["chat"] == calls
+
+
+@pytest.mark.parametrize("name", ["study.csv", "study.parquet", STORE])
+def test_a_saved_or_stored_study_has_the_same_audit(mock, judge, name):
+    mock.reset(flip=0.1, fault="garbage", fault_rate=0.6)
+    study = rk.evaluate({"a": varied(5), "b": varied(5, contexts=2)}, judge, replays=2)
+    assert codes(study)
+    ours = rk.audit(study).to_dict()
+    theirs = rk.audit(name if name == STORE else study.save(name)).to_dict()
+    assert all(ours[key] == theirs[key] for key in ("levels", "comparisons"))
+
+
+def test_no_key_reaches_the_store_or_the_report(mock):
+    class Reranker:
+        def __repr__(self):
+            return "Reranker('hunter1')"
+
+    settings = {
+        "reranker": Reranker(),
+        "servers": [{"api_key": "hunter2"}, "https://me:hunter3@host/v1?key=hunter4"],
+        "dify_key": "hunter5",
+        "max_token": 512,
+    }
+    rows = binary(2, 1)
+    rows[1]["error"] = "401 for https://host/search?api-key=hunter6"
+    judge = rk.Judge("mock", mock.url, options={"fallbacks": [{"api_key": "hunter7"}]})
+    study = rk.evaluate(rows, judge, "context_recall", settings={"results": settings})
+    with closing(sqlite3.connect(STORE)) as database:
+        stored = "".join(database.iterdump())
+    exported = rk.load(STORE).save("study.csv").read_text(encoding="utf-8")
+    assert "hunter" not in stored + exported + rk.audit(study).to_json() + str(study)
+    assert study.runs[0].settings["max_token"] == 512
+
+
+def test_any_other_column_can_be_stored(judge):
+    rows = pd.DataFrame(binary(2, 1)).assign(picture=[b"\xff", None])
+    assert list(scores(rk.evaluate(rows, judge, "context_recall"))) == [1, 0]

@@ -108,3 +108,21 @@ def test_the_replies_of_one_dialogue_count_once(mock):
     card = rk.scorecards.dialogues([CHAT], judge(mock), store=None)
     assert (card.questions, card.measures["replies"]) == (1, 2)
     assert "1#1" in card.measures["unsafe"]
+
+
+@pytest.mark.parametrize("ids", [False, True])
+def test_a_file_of_message_lists_holds_one_dialogue_each(tmp_path, ids):
+    chat = [message | {"id": n} for n, message in enumerate(CHAT)] if ids else CHAT
+    (tmp_path / "a.json").write_text(json.dumps([chat, chat[:2]]))
+    (tmp_path / "b.json").write_text(json.dumps({"dialogues": [chat, chat[:2]]}))
+    (tmp_path / "c.jsonl").write_text(f"{json.dumps(chat)}\n{json.dumps(chat[:2])}")
+    for source in ({"dialogues": [chat, chat[:2]]}, *tmp_path.iterdir()):
+        assert read_dialogues(source).rows["question_id"].tolist() == ["1#1", "1#2", "2#1"]
+
+
+def test_a_dialogues_reference_and_contexts_go_with_its_last_reply():
+    rows = read_dialogues(
+        [{"messages": CHAT, "reference": "Unplug.", "contexts": ["Dry it."]}]
+    ).rows
+    assert rows["reference"].fillna("").tolist() == ["", "Unplug."]
+    assert rows["retrieved_contexts"][1] == ["Dry it."]

@@ -100,7 +100,8 @@ def _calls(screening: Screening, metric: Chosen, step: Step) -> pd.DataFrame:
     run = screening.run
     rows, per_call = np.arange(len(run)), []
     keys = [run.digests[name] for name in (QUESTION, *step.reads) if name in run.digests]
-    prompt = step.template + _size(run.rows, [name for name in step.reads if name in ASSUMED])
+    unsent = {EACH_CONTEXT, *(name for name in metric.optional if name not in run.rows)}
+    prompt = step.template + _size(run.rows, [name for name in step.reads if name not in unsent])
     completion = _SHORT_REPLY + 2 * _size(run.rows, step.repeats)
     extra: float | NDArray[np.float64] = 0
     if EACH_CONTEXT in step.reads and CONTEXTS in run.rows:

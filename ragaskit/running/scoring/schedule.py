@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ragaskit.catalogue import ID, QUESTION
+from ragaskit.catalogue import ID, QUESTION, REFERENCE
 from ragaskit.running.metrics import Chosen
 from ragaskit.running.preflight.estimate import chain_length
 from ragaskit.running.preflight.screening import Mask, Screening
@@ -55,7 +55,10 @@ class Workload:
 
     def inputs(self, metric: Chosen, row: int) -> dict[str, Any]:
         names = [name for name in (*metric.reads, *metric.optional) if name in self._columns]
-        return {name: self._columns[name][row].as_py() for name in names}
+        inputs = {name: self._columns[name][row].as_py() for name in names}
+        if REFERENCE in metric.optional and self.screening.run.empty_reference[row]:
+            inputs[REFERENCE] = None  # a placeholder must not be taken for the truth
+        return inputs
 
     @cached_property
     def _columns(self) -> Mapping[str, Any]:

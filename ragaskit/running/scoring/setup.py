@@ -75,6 +75,8 @@ class Setup:
 
     @property
     def record(self) -> dict[str, Any]:
+        if not any(scorer.chosen.needs_a_model for scorer in self.scorers.values()):
+            return {}
         return {
             "model": self.model,
             "prompts": self._prompts(),

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from ragaskit.calls import background
 from ragaskit.running.asking.traffic import log
 from ragaskit.running.judge import Judge
-from ragaskit.running.metrics import Family
+from ragaskit.running.metrics import Chosen, Family
 from ragaskit.running.preflight.readiness import Readiness
 from ragaskit.running.preflight.screening import Screening
 from ragaskit.running.scoring.schedule import Workload
@@ -52,15 +52,14 @@ def judge_study(
 
 def _open(store: Store, setup: Setup, replays: Sequence[Screening]) -> list[Workload]:
     """Register one configuration. Leaving out other questions makes a metric another metric."""
-    hashes = setup.record["prompt_hashes"]
+    hashes = {name: scorer.signature for name, scorer in setup.scorers.items()}
     distinct = {id(screening.run.rows): screening for screening in replays}.values()
-    signatures = {
-        metric.name: key_of(
-            hashes.get(metric.name),
-            [np.flatnonzero(s.unusable(metric) | s.named).tolist() for s in distinct],
-        ).hex()
-        for metric in replays[0].metrics
-    }
+
+    def left_out(metric: Chosen) -> list[tuple[int, ...]]:
+        rows = (np.flatnonzero(s.unusable(metric) | s.named).tolist() for s in distinct)
+        return list(dict.fromkeys(map(tuple, rows)))
+
+    signatures = {m.name: key_of(hashes.get(m.name), left_out(m)).hex() for m in replays[0].metrics}
     runs = [replace(screening.run, judge=setup.record) for screening in replays]
     config = store.add_config(runs, setup.identity, signatures)
     return [Workload.open(store, config, screening) for screening in replays]
