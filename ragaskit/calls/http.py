@@ -76,12 +76,11 @@ class Client:
         """What the server said was wrong, less any key that it repeated."""
         match response.data:
             case {"error": {"message": _} as error} | ({"message": _} as error):
-                said = ": ".join(
-                    str(error[part]) for part in ("code", "message") if error.get(part)
-                )
+                code = error.get("code")
+                said = f"{code}: {error['message']}" if isinstance(code, str) else error["message"]
             case _:
                 said = response.content[:_LONGEST_COMPLAINT].decode(errors="replace")
-        return without_keys(said, [self._key, *dict(parse_qsl(self._url.query)).values()])
+        return without_keys(str(said), [self._key, *dict(parse_qsl(self._url.query)).values()])
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

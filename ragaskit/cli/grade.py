@@ -76,6 +76,7 @@ def grade(
         if name not in _TAKES[what] and any(name in taken for taken in _TAKES.values()):
             option = "--column" if name == "columns" else f"--{name.replace('_', '-')}"
             raise InputError(f"`grade {what}` does not take {option}")
+    shell.require_savable(outputs, store)
     if what == "retrieval":
         from ragaskit.retrieval.summary import ruler
 

@@ -56,7 +56,6 @@ def run(
 ) -> None:
     """Score rows with RAGAS, then audit the scores. The key is read from OPENAI_API_KEY."""
     from ragaskit.readers.claims import read_claims
-    from ragaskit.render.document import SUFFIXES
     from ragaskit.report.audit import audit
     from ragaskit.running.evaluate import evaluate
     from ragaskit.running.judge import LOCAL_METRICS, Judge
@@ -86,8 +85,7 @@ def run(
     published: list[str | Path] = [*(claim or []), *(claims or [])]
     # A slip in these would otherwise come to light only after the judging.
     require_choice("--baseline", baseline or rows.configs[0], rows.configs)
-    for path in outputs or []:
-        require_choice(f"the ending of {path}", path.suffix.lower(), SUFFIXES)
+    shell.require_savable(outputs, store, *rows.inputs, *(claims or []))
     names, labels = check.metric_names(metrics), shell.pairs("--label", label)
     for config in labels.values():
         require_choice("the NAME in --label", config, rows.configs)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from ragaskit.errors import InputError
+from ragaskit.errors import InputError, require_choice
 
 if TYPE_CHECKING:
     from ragaskit.render.document import Document
@@ -67,6 +67,16 @@ def load_paths(arguments: list[str], columns: list[str] | None) -> "Study":
             sources.append({name: replays.setdefault(name, [])})
         replays[name].append(path)
     return load(sources, pairs("--column", columns))
+
+
+def require_savable(outputs: list[Path] | None, *kept: Path | None) -> None:
+    """Refuse a slip in `--output` before any call is paid for. `kept` must not be overwritten."""
+    from ragaskit.render.document import SUFFIXES
+
+    for path in outputs or []:
+        require_choice(f"the ending of {path}", path.suffix.lower(), SUFFIXES)
+        if any(path.expanduser().resolve() == own.expanduser().resolve() for own in kept if own):
+            raise InputError(f"{path} is an input or the store; save under another name")
 
 
 def deliver(document: "Document", lang: str, as_json: bool, outputs: list[Path] | None) -> None:

@@ -78,6 +78,8 @@ def evaluate(
 
 
 def _with_settings(study: Study, settings: Mapping[str, Mapping[str, Any]]) -> Study:
+    if not isinstance(settings, Mapping):
+        raise InputError("settings must be a dict such as {'dense': {'top_k': 5}}")
     for config, values in settings.items():
         require_choice("a configuration in settings", config, study.configs)
         if not isinstance(values, Mapping):

@@ -10,6 +10,7 @@ import pandas as pd
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE, plain_name
 from ragaskit.errors import InputError
 from ragaskit.readers.results import blaming
+from ragaskit.readers.sheet import NotResultsError
 from ragaskit.readers.sources import UNNAMED, Columns, load
 from ragaskit.retrieval.tables import Record, cell_text, read_items, unpacked
 from ragaskit.study import Study
@@ -31,7 +32,13 @@ def read_dialogues(source: object, columns: Columns | None = None) -> Study:
     """Question and answer rows, lists of chat messages, or a table with a message in each row."""
     dialogues = _dialogues(source)
     if dialogues is None:
-        return load(source, columns)
+        try:
+            return load(source, columns)
+        except NotResultsError as error:
+            raise InputError(
+                "dialogues must be rows of `question` and `answer`, or lists of messages that "
+                f"each have a `role` and `content`; found none in {source!r:.80}"
+            ) from error
     rows = [row for dialogue in dialogues for row in _replies(*dialogue)]
     return load({UNNAMED: pd.DataFrame(rows)}, {DIALOGUE: "ignore"})
 

@@ -13,6 +13,7 @@ from tests.running.rows import binary
 def command(monkeypatch, capsys):
     pd.DataFrame(binary(20, 7)).to_csv("dense.csv", index=False)
     pd.DataFrame(binary(20, 8)).to_csv("hybrid.csv", index=False)
+    Path("rows.json").write_text(json.dumps(binary(2, 1)))
     pd.DataFrame(binary(3, 3)).assign(reference=["Yes.", "", "TODO"]).to_csv("bad.csv", index=False)
 
     def run(line):
@@ -51,7 +52,16 @@ def test_a_dry_run_needs_no_judge(command, mock):
 
 
 @pytest.mark.parametrize(
-    "line", ["bad.csv", "dense.csv --baseline other", "dense.csv -o out.pdf", "dense.csv -m nope"]
+    "line",
+    [
+        "bad.csv",
+        "dense.csv --baseline other",
+        "dense.csv -o out.pdf",
+        "dense.csv -m nope",
+        "dense.csv --store a.json -o ./a.json",
+        "rows.json -o rows.json",
+        "dense.csv --label Ours=other",
+    ],
 )
 def test_run_refuses_bad_input_before_any_call(command, mock, line):
     code, _, err = command(f"run {line} --judge mock")

@@ -195,6 +195,12 @@ def test_a_store_of_format_1_opens():
     assert study.runs[0].settings == {"top_k": 1}
 
 
+def test_a_store_of_format_1_takes_a_new_run_and_keeps_its_own(judge):
+    STORE.write_bytes(Path(__file__).with_name("format1.sqlite").read_bytes())
+    rk.evaluate({"new": binary(3, 2)}, judge, "context_recall")
+    assert list(scores(rk.load(STORE))) == [1, 0, 1, 1, 0]
+
+
 def test_a_replay_never_takes_the_scores_of_other_rows(judge):
     none, both = (rk.load(binary(2, recalled)).runs[0] for recalled in (0, 2))
 

@@ -79,6 +79,12 @@ def test_bad_input_is_explained(source, message):
         rk.scorecards.dialogues(source)
 
 
+def test_a_file_with_no_dialogues_says_what_they_look_like(tmp_path):
+    (tmp_path / "a.json").write_text('{"log": [["Hi.", "Hello."]]}')
+    with pytest.raises(rk.RagaskitError, match="`role` and `content`"):
+        rk.scorecards.dialogues(tmp_path / "a.json")
+
+
 @pytest.fixture(scope="module")
 def mock():
     with MockJudge() as mock:
