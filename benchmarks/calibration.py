@@ -1,16 +1,19 @@
 """How often are the intervals and verdicts wrong, on simulated scores whose truth is known?
 
-    python -m benchmarks.calibration [--draws 4000] [--audits 400]
+    python -m benchmarks.calibration [--draws 4000] [--audits 1000]
 
 Intervals are drawn `draws` times in each scenario and size; whole audits are run `audits` times.
 """
 
 import argparse
 import json
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import ragaskit as rk
 from ragaskit.stats.intervals import mean_interval, paired_difference
@@ -125,6 +128,25 @@ def supports_equals(rng: np.random.Generator, n: int, draw: Draw, lost_zeros: fl
     return comparison.verdict == "supported"
 
 
+def exact_false_support(n: int) -> float:
+    """For all-or-nothing scores a verdict depends only on wins and losses, so they can be counted.
+
+    This is the worst rate over the share of questions that change, with no simulation error.
+    """
+
+    def supported(wins: int, changed: int) -> bool:
+        at = np.arange(n)
+        a, b = ((wins <= at) & (at < changed)).astype(float), (at < wins).astype(float)
+        (comparison,) = rk.audit(study_of(a=[a], b=[b])).compared.values()
+        return comparison.verdict == "supported" and 2 * wins > changed
+
+    changes = np.arange(n + 1)
+    fewest = [bisect_left(range(c + 1), True, key=partial(supported, changed=c)) for c in changes]
+    either_way = 2 * stats.binom.sf(np.array(fewest) - 1, changes, 0.5)
+    # Two systems with equal means and independent verdicts differ on half the questions at most.
+    return max(stats.binom.pmf(changes, n, share) @ either_way for share in np.linspace(0, 0.5, 51))
+
+
 def contradicts_truth(
     rng: np.random.Generator, n: int, reruns: int, judge: tuple[float, float]
 ) -> bool:
@@ -153,6 +175,10 @@ def measure(draws: int, audits: int) -> Iterator[tuple[str, float]]:
         "worst coverage of a replay SD",
         min(rate(covers_sd, draws, n, r, judge) for n in SIZES for r in (2, 5) for judge in JUDGES),
     )
+    yield (
+        "most often supported: equal binary systems, exactly",
+        max(map(exact_false_support, SIZES)),
+    )
     large = SIZES[1:]
     for name, lost in {
         "equal systems": 0,
@@ -180,6 +206,6 @@ def measure(draws: int, audits: int) -> Iterator[tuple[str, float]]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=4000)
-    parser.add_argument("--audits", type=int, default=400)
+    parser.add_argument("--audits", type=int, default=1000)
     for name, figure in measure(**vars(parser.parse_args())):
         print(json.dumps({name: round(figure, 4)}), flush=True)
