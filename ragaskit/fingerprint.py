@@ -17,6 +17,7 @@ Digests = NDArray[np.uint64]
 BLANK = np.uint64(xxh3_64_intdigest(b""))
 _BATCH = 1024  # rows turned into Python objects at a time, which bounds memory
 _RETURN = ord("\r")
+_BETWEEN_ITEMS = b"\x1f"
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -30,7 +31,9 @@ def digest(column: pd.Series) -> Digests:
 def _contents(cells: pa.Array) -> list[bytes]:
     """Editors and spreadsheets change outer spaces, line ends and accents without being asked."""
     if pa.types.is_list(cells.type):
-        texts = [_composed(t) if _may_have_accents(t) else t for t in _as_bytes(_joined(cells))]
+        # A blank item counts only when it moves another down the ranks.
+        joined = (text.rstrip(_BETWEEN_ITEMS) for text in _as_bytes(_joined(cells)))
+        texts = [_composed(text) if _may_have_accents(text) else text for text in joined]
     else:
         trimmed = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
         texts = [text if text.isascii() else _composed(text) for text in _as_bytes(trimmed)]
@@ -38,13 +41,9 @@ def _contents(cells: pa.Array) -> list[bytes]:
 
 
 def _joined(lists: pa.ListArray) -> pa.Array:
-    """Each list's items, less the blank ones, as one text."""
-    items = pc.utf8_trim_whitespace(lists.flatten().cast(pa.string()))
-    kept = np.asarray(pc.binary_length(items).fill_null(0)) > 0
-    ends = np.cumsum(np.asarray(lists.value_lengths().fill_null(0)))
-    offsets = np.append(0, np.cumsum(kept))[np.append(0, ends)].astype(np.int32)
-    tidy = pa.ListArray.from_arrays(offsets, items if kept.all() else items.filter(kept))
-    return pc.binary_join(tidy, "\x1f")
+    items = pc.utf8_trim_whitespace(lists.flatten().cast(pa.string())).fill_null("")
+    offsets = np.append(0, np.cumsum(lists.value_lengths().fill_null(0))).astype(np.int32)
+    return pc.binary_join(pa.ListArray.from_arrays(offsets, items), _BETWEEN_ITEMS.decode())
 
 
 def _as_bytes(texts: pa.Array) -> list[bytes]:

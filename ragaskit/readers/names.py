@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -28,7 +28,8 @@ JUDGE, RAGAS_VERSION = "judge", "ragas_version"
 # Each role's names, the most telling first.
 _ROLES = {
     ID: "question_id qid query_id sample_id case_id test_id test_case_id example_id item_id id "
-    "trace_id span_id test_number question_number question_no question_index question_idx "
+    "trace_id span_id test_case test_name case_name test_number "
+    "question_number question_no question_index question_idx "
     "问题编号 编号 题号 序号",
     QUESTION: "user_input question query user_query user_question question_text query_text input "
     "prompt 问题 提问 查询 用户输入 用户问题 "
@@ -52,16 +53,27 @@ _ROLES = {
 }
 ROLES = (*_ROLES, CONFIG, REPLAY)
 REPLAY_LABEL = re.compile(r"(?:run|replay|rep|repeat|trial|seed)[\W_]?\d+|第\d+[次轮]", re.I)
+# The field in which a JSON object says which configuration it is about.
+NAME_KEY = re.compile(
+    r"(config|configuration|experiment|system|method|variant|strategy|pipeline)(_?name)?|name", re.I
+)
 
 _LONGEST_NAME = 120
 _NESTED, _MISSPELT = 100, 200  # ranks, below every name that is listed
-_NO_SLIPS = ("content", "contents", "contest")  # words of their own, however near to `context`
+# Names of their own, however near to `context` or `retrieved_contexts`.
+_NO_SLIP = re.compile(r"contents?|contest|.*ids?")
+_CHINESE_METRIC = re.compile(
+    "|".join(sorted((name for name in catalogue.ALIASES if not name.isascii()), key=len)[::-1])
+)
 
 # Words that wrap a metric's name and add nothing to it.
-_FILLER = re.compile(r"ragas|scores?|metrics?|feedback|value|results?|eval|evaluation", re.I)
+_FILLER = re.compile(
+    r"ragas|scores?|metrics?|feedback|value|results?|eval|evaluation|得分|分数", re.I
+)
 _COUNT = re.compile(r"^(n|num|number|count|min|max)\b")
 _OUTCOME = re.compile(
-    r"\b(score|rate|accuracy|precision|recall|f1|correct|match|hit|pass|passed)( at)?( k)?$"
+    r"\b(score|rate|accuracy|precision|recall|f1|correct|match|hit|pass|passed)( at)?( k)?$|"
+    r"(正确|命中|通过)率?$"
 )
 _NOT_A_SCORE = re.compile(
     # Positions and sizes; times and costs; labels; settings; remarks on a score.
@@ -71,11 +83,17 @@ _NOT_A_SCORE = re.compile(
     r"is|has|should|requires|expected|answerable|unanswerable|scope|hop|hops|flag|metadata|vars|"
     r"use|used|enabled|cached|temperature|top p|alpha|chunk overlap|threshold|weight|seed|version|"
     r"std|stdev|var|variance|delta|diff|difference|reason|reasoning|explanation|error|errors|"
-    r"missing|retries|attempts|status)\b|耗时|延迟|时间|标签|数量|序号"
+    r"missing|retries|attempts|status|timeout)\b|"
+    r"耗时|延迟|时[间长]|标签|数量|序号|长度|温度|阈值|权重|费用|成本|标准差"
+)
+_CONFIG_HINT = re.compile(
+    r"\b(config|configuration|experiment|system|variant|version|method|strategy|pipeline|retriever|"
+    r"approach|mode|model|llm|setting|setup|condition|run|chunk size|top k)\b|"
+    r"配置|方案|实验|模型|方法"
 )
 _RATING = re.compile(
     r"score|feedback|rating|rubric|grade|quality|ness\b|relevan|coheren|accura|fluen|clarity|"
-    r"得分|评分|分数"
+    r"得分|[评打]分|分数|(?:完整|准确|相关|流畅|有用|正确)[性度]"
 )
 
 
@@ -100,9 +118,13 @@ _KNOWN = {
 }
 
 
+def spaced_out(name: str) -> str:
+    """`meanFaithfulness` as `mean Faithfulness`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+
+
 def words(name: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
-    return re.findall(r"[^\W_]+", spaced)
+    return re.findall(r"[^\W_]+", spaced_out(name))
 
 
 @lru_cache(maxsize=4096)
@@ -148,7 +170,7 @@ def metric_of(name: str) -> MetricName | None:
     >>> metric_of("dense_faithfulness_score")
     MetricName(metric='faithfulness', rest='dense')
     """
-    parts = words(name[:_LONGEST_NAME])[:12]
+    parts = words(_CHINESE_METRIC.sub(r" \g<0> ", name[:_LONGEST_NAME]))[:12]
     for length in range(len(parts), 0, -1):
         for start in range(len(parts) - length + 1):
             if metric := catalogue.canonical("".join(parts[start : start + length])):
@@ -188,6 +210,10 @@ def suggests_a_rating(name: str) -> bool:
     return bool(_RATING.search(_spaced(name)))
 
 
+def suggests_a_config(name: str) -> bool:
+    return bool(_CONFIG_HINT.search(_spaced(name)))
+
+
 def is_familiar(name: str) -> bool:
     """Whether this is an input's or a listed metric's name, and not a sentence that has one."""
     if len(name) > _LONGEST_NAME or is_question(name):
@@ -200,11 +226,16 @@ def is_question(text: str) -> bool:
     return text.rstrip().endswith(("?", "？", "؟"))
 
 
+def are_questions(texts: Collection[str]) -> bool:
+    return 2 * sum(map(is_question, texts)) > len(texts)
+
+
 def without_replay(label: str) -> str:
     """`dense/run1` and `dense_run2` are replays of `dense`."""
     return re.sub(rf"(?i)(?:^|[\W_])(?:{REPLAY_LABEL.pattern})$", "", label)
 
 
+@lru_cache(maxsize=4096)
 def _spaced(name: str) -> str:
     return " ".join(words(name[-_LONGEST_NAME:])).lower()
 
@@ -215,7 +246,7 @@ def _telling(parts: list[str]) -> list[str]:
 
 def _nearest(plain: str, known: Iterable[str]) -> str | None:
     """The name that this one is a slip of the keyboard away from."""
-    if len(plain) < 7 or not (plain.isascii() and plain.isalpha()) or plain in _NO_SLIPS:
+    if len(plain) < 7 or not (plain.isascii() and plain.isalpha()) or _NO_SLIP.fullmatch(plain):
         return plain if plain in known else None
     slips = 1 if len(plain) < 12 else 2
     # The first letter must hold, or `preference` would pass for `reference`.

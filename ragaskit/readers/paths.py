@@ -34,8 +34,7 @@ def _file(path: Path, columns: Columns) -> Study:
             study, sha256 = store.read_study(path), fingerprint.of_file(path)
         else:
             study, sha256 = _table_file(path, columns)
-    origins = (replace(run.origin, path=path, sha256=sha256) for run in study.runs)
-    runs = (replace(run, origin=origin) for run, origin in zip(study.runs, origins, strict=True))
+    runs = (replace(r, origin=replace(r.origin, path=path, sha256=sha256)) for r in study.runs)
     return replace(study, runs=tuple(runs))
 
 

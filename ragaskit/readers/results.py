@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from ragaskit.claim import Claim
 from ragaskit.errors import InputError
 from ragaskit.readers import limits, names, studies
-from ragaskit.readers.averages import claims_from
 from ragaskit.readers.sheet import Figure, NotResultsError, Sheet
 from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.contents import Contents, read_table
@@ -29,7 +29,7 @@ def read_results(sheets: Sequence[Sheet], columns: Columns, default: str, file: 
         runs += _named_runs(read[at].runs, names.without_replay(label), default)
         figures += [_under(label, figure) for figure in read[at].figures]
     figures += [figure for sheet in left for figure in figures_of(sheet)]
-    study = studies.joined([Study(tuple(runs), claims_from(figures, runs, file))])
+    study = studies.joined([Study(tuple(runs), _claims(figures, runs, file))])
     return studies.noting(study, "skipped", [sheet.name for sheet in left if sheet.name])
 
 
@@ -71,6 +71,15 @@ def _named_runs(runs: list[Run], label: str, default: str) -> Iterator[Run]:
     for run in runs:
         steps = [label] if label and is_whole else [label, run.config]
         yield replace(run, config="/".join(filter(None, steps)) or default)
+
+
+def _claims(figures: list[Figure], runs: list[Run], file: str) -> tuple[Claim, ...]:
+    if not figures:
+        return ()
+    # Most files store no averages, and need not wait for the readers of claims to load.
+    from ragaskit.readers.claims.stored import read_stored
+
+    return read_stored(figures, runs, file)
 
 
 def _under(label: str, figure: Figure) -> Figure:

@@ -38,9 +38,9 @@ def named(study: Study, name: str | None) -> Study:
 def told_apart(studies: Sequence[Study]) -> list[Study]:
     """Rename what would clash, such as `a/results.csv` and `b/results.csv`, to keep them apart."""
     counts = Counter(config for study in studies for config in study.configs)
-    for rename in (_by_folder, _by_file, _by_number):
+    for way in range(3):
         new = [
-            {own: rename(own, study, n) if counts[own] > 1 else own for own in study.configs}
+            {c: _longer_names(c, study, n)[way] if counts[c] > 1 else c for c in study.configs}
             for n, study in enumerate(studies, 1)
         ]
         if len({name for part in new for name in part.values()}) == counts.total():
@@ -69,19 +69,13 @@ def _likeness(runs: Sequence[Run]) -> int:
     return int(has_questions)
 
 
-def _by_folder(config: str, study: Study, number: int) -> str:
-    return f"{study.inputs[0].absolute().parent.name}/{config}" if study.inputs else config
-
-
-def _by_file(config: str, study: Study, number: int) -> str:
+def _longer_names(config: str, study: Study, number: int) -> tuple[str, str, str]:
+    """A configuration's name with its folder's, with its file's, and with its number."""
     if not study.inputs:
-        return config
-    file = study.inputs[0]
-    return file.name if config == file.stem else f"{file.name}/{config}"
-
-
-def _by_number(config: str, study: Study, number: int) -> str:
-    return f"{config}#{number}"
+        return config, config, f"{config}#{number}"
+    file = study.inputs[0].absolute()
+    by_file = file.name if config == file.stem else f"{file.name}/{config}"
+    return f"{file.parent.name}/{config}", by_file, f"{config}#{number}"
 
 
 def _renamed(study: Study, new: Mapping[str, str]) -> Study:

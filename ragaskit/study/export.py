@@ -1,21 +1,22 @@
-"""Runs as one flat table for a spreadsheet or another tool, and the way back from it."""
+"""Runs as one flat table for a spreadsheet or another tool.
+
+`readers.tables.exported` is the way back from it.
+"""
 
 import json
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from ragaskit.catalogue import ID, INPUTS, REFERENCE
-from ragaskit.errors import InputError, require_choice
+from ragaskit.catalogue import INPUTS, REFERENCE
+from ragaskit.errors import require_choice
 from ragaskit.saving import replacing
 from ragaskit.study import pairing
-from ragaskit.study.run import TEXTS, VERDICT_COLUMNS, Run
+from ragaskit.study.run import TEXTS, Run
 
 FORMAT = 1
 # What a plain table has no place for goes, as JSON, into these two columns.
@@ -56,84 +57,6 @@ def unguarded(table: pd.DataFrame) -> pd.DataFrame:
     return plain.rename(columns=lambda name: name.removeprefix("'"))
 
 
-def saved_metrics(table: pd.DataFrame) -> list[str]:
-    """The columns that were scores when the table was exported, whatever they are called."""
-    with _reading_records():
-        return [
-            name for cell in table[RUN_RECORD].unique() for name in _run_record(cell)["metrics"]
-        ]
-
-
-def saved_kinds(table: pd.DataFrame) -> dict[str, str]:
-    """Which of one run's other columns were not text, and what they were."""
-    with _reading_records():
-        return dict(_run_record(table[RUN_RECORD].iloc[0]).get("kinds", {}))
-
-
-def restored(run: Run, table: pd.DataFrame) -> Run:
-    """A run that was read from an exported table, with what its two JSON columns hold."""
-    with _reading_records():
-        about = _run_record(table[RUN_RECORD].iloc[0])
-        records = list(map(json.loads, table[ROW_RECORD].tolist()))
-        verdicts = [
-            {"row": at, **verdict}
-            for at, record in enumerate(records)
-            for verdict in record.get("verdicts", ())
-        ]
-        shared = pd.DataFrame([dict.fromkeys(record.get("shared", ()), True) for record in records])
-        rows = _own(_with_blanks(run.rows, records), about["columns"])
-        scores = _own(run.scores, about["metrics"])
-        gone = {*run.rows, *run.scores} - {*rows, *scores} | (
-            {ID} if about.get("numbered") else set()
-        )
-        columns = {ours: name for ours, name in run.origin.columns.items() if ours not in gone}
-        return replace(
-            run,
-            rows=rows,
-            scores=scores,
-            causes=pd.DataFrame([record.get("causes", {}) for record in records]),
-            shared=shared.notna(),
-            verdicts=pd.DataFrame(verdicts, columns=VERDICT_COLUMNS),
-            judge=dict(about["judge"]),
-            settings=dict(about["settings"]),
-            origin=replace(run.origin, columns=columns),
-        )
-
-
-@contextmanager
-def _reading_records() -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-        raise InputError(
-            f"its {ROW_RECORD} or {RUN_RECORD} column is damaged ({error}). "
-            "Delete both to read it as a plain table"
-        ) from error
-
-
-def _run_record(cell: str) -> Any:
-    about = json.loads(cell)
-    if about["format"] != FORMAT:
-        raise InputError(f"it has export format {about['format']}; upgrade ragaskit to read it")
-    return about
-
-
-def _own(table: pd.DataFrame, saved: list[str]) -> pd.DataFrame:
-    """The run's columns in their order, without those that only another run had."""
-    added = [name for name in table.columns if name not in saved and table[name].notna().any()]
-    return table[[*(name for name in saved if name in table), *added]]
-
-
-def _with_blanks(rows: pd.DataFrame, records: list[dict[str, Any]]) -> pd.DataFrame:
-    """CSV writes an empty text and a missing one alike."""
-    for name in {name for record in records for name in record.get("blank", ())} & {*rows}:
-        was_blank = pd.Series([name in record.get("blank", ()) for record in records])
-        rows = rows.assign(**{name: rows[name].mask(was_blank & rows[name].isna(), "")})
-    return rows
-
-
 def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
@@ -169,7 +92,8 @@ def _kind(column: pd.Series) -> str | None:
 def _row_records(run: Run) -> list[dict[str, Any]]:
     records: list[dict[str, Any]] = [{} for _ in range(len(run))]
     for metric in run.causes.columns:
-        for at, cause in zip(*_filled(run.causes[metric]), strict=True):
+        causes = run.causes[metric].dropna()
+        for at, cause in zip(causes.index, causes.tolist(), strict=True):
             records[at].setdefault("causes", {})[metric] = cause
     for metric in run.shared.columns:
         for at in run.shared.index[run.shared[metric]]:
@@ -181,11 +105,6 @@ def _row_records(run: Run) -> list[dict[str, Any]]:
         for at in run.rows.index[run.rows[name] == ""]:
             records[at].setdefault("blank", []).append(name)
     return records
-
-
-def _filled(column: pd.Series) -> tuple[list[int], list[str]]:
-    known = column.dropna()
-    return known.index.tolist(), known.tolist()
 
 
 def _for_spreadsheet(table: pd.DataFrame) -> pd.DataFrame:

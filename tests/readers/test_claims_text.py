@@ -85,6 +85,12 @@ RISE = F + "before 0.71 -> after 0.78"
             "Compared with Dense, Hybrid raises faithfulness from 0.71 to 0.78.",
             [F + "Dense 0.71 -> Hybrid 0.78"],
         ),
+        (
+            "Switching from Dense to Hybrid raised faithfulness from 0.71 to 0.78.",
+            [F + "Dense 0.71 -> Hybrid 0.78"],
+        ),
+        ("从 Dense 换成 Hybrid 后，忠实度从 0.71 升到 0.78", [F + "Dense 0.71 -> Hybrid 0.78"]),
+        ("Faithfulness is 0.85 on 20 of 23 questions.", [F + "0.85 n=20"]),
         ("相比 Dense，Hybrid 将忠实度从 0.71 提高到 0.78", [F + "Dense 0.71 -> Hybrid 0.78"]),
         (
             'Context recall rose from 0.35 with "Hybrid" to 0.40 with "Hybrid + Rerank" '
@@ -177,6 +183,10 @@ def test_sentences(text, expected):
         "faithfulness: hybrid 0.35 ->",
         "faithfulness: 0.3 -> 0.4 -> 0.5",
         "faithfulness: 0.4 0.5",
+        "faithfulness: dense 0.4 hybrid 0.5",
+        "30% of the questions have a faithfulness of 1.0.",
+        "Only 7 of 20 questions reach a context recall of 1.0.",
+        "30% 的问题忠实度为 1.0",
         "faithfulness: 0.4 n=0",
         "faithfulness: 0.4 n=many",
         "faithfulness: 0.4 n=2.5",

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import ragaskit as rk
+from ragaskit.study.run import TEXTS
 from tests.readers.helpers import layout, only_run, scores, write
 
 
@@ -48,6 +49,9 @@ def test_a_metric_by_any_name(column, metric):
         ("year", [2020, 2021, 2022]),
         ("faithfulness_std", [0.1, 0.2, 0.1]),
         ("tokens.output", [1, 0, 1]),
+        ("响应时长", [0.3, 0.5, 0.4]),
+        ("相似度阈值", [0.5, 0.5, 0.5]),
+        ("retrieved_context_ids", ["7", "9", "1"]),
         ("content", ["a", "b", "c"]),
     ],
 )
@@ -67,6 +71,8 @@ def test_labels_times_and_counts_are_not_metrics(column, cells):
         ("faithfulness", ["０．５", " 1 ", "inf"], [0.5, 1, None]),
         ("faithfulness", [1.33, 0.5, -1], [1.33, 0.5, -1]),
         ("is_correct", ["yes", "no", "yes"], [1, 0, 1]),
+        ("是否正确", ["是", "否", "是"], [1, 0, 1]),
+        ("完整性", [5, 3, 4], [5, 3, 4]),
         ("helpfulness", [5, 3, 4], [5, 3, 4]),
     ],
 )
@@ -120,6 +126,41 @@ def test_ids_stay_as_they_were_written(tmp_path):
     assert ids("id,faithfulness\n007,1\n1e3,0\n") == ["007", "1e3"]
     assert ids("id,faithfulness\n7.0,1\n,0.5\n") == ["7", "row 2"]
     assert ids(",faithfulness\nq2,1\nq1,0\n") == ["q2", "q1"]
+
+
+def test_questions_in_the_index_and_named_test_cases():
+    asked = only_run(pd.DataFrame({"faithfulness": [1, 0]}, index=["Who?", "Why?"]))
+    named = only_run({"test_case": ["refund", "tax"], "faithfulness": [1, 0]})
+    assert asked.rows["user_input"].tolist() == ["Who?", "Why?"]
+    assert named.rows["question_id"].tolist() == ["refund", "tax"]
+
+
+def test_a_keyword_that_a_workbook_holds_as_a_number(tmp_path):
+    table(expected_keywords=[404, "a, b", 1.5]).to_excel(tmp_path / "a.xlsx")
+    keywords = only_run(tmp_path / "a.xlsx").rows["expected_keywords"]
+    assert keywords.tolist() == [["404"], ["a", "b"], ["1.5"]]
+
+
+def test_a_missing_title_keeps_its_rank(tmp_path):
+    rows = table(retrieved_titles=[[None, "Setup"], ["Setup"], ["Setup", None]])
+    rows.to_parquet(tmp_path / "a.parquet")
+    for source in (rows, write(tmp_path, rows.to_csv()), tmp_path / "a.parquet"):
+        run = only_run(source)
+        assert run.rows["retrieved_titles"][0] == ["", "Setup"]
+        second, first, also_first = run.digests["retrieved_titles"]
+        assert second != first == also_first
+
+
+@pytest.mark.parametrize("ending", [".csv", ".parquet"])
+def test_other_lists_stay_lists_for_the_metrics_that_read_them(tmp_path, ending):
+    lists = {"reference_contexts": [["a", "it's"], [], ["c"]], "tags": [["x"], ["y"], ["x", "y"]]}
+    rows = table(**lists, retrieved_context_ids=[[7, 9], [1], [2]], vector=[[0.1]] * 3)
+    saved = rk.load({"a": rows, "b": table()}).save(tmp_path / f"study{ending}")
+    for source in (rows, rows.to_dict("records"), write(tmp_path, rows.to_csv()), saved):
+        kept = rk.load(source).runs[0].rows
+        assert {name: kept[name].tolist() for name in lists} == lists
+        assert kept["retrieved_context_ids"].tolist() == [["7", "9"], ["1"], ["2"]]
+        assert kept["reference_contexts"].dtype == TEXTS
 
 
 def test_a_blank_row_among_bare_scores_is_an_unscored_question(tmp_path):

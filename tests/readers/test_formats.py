@@ -130,7 +130,6 @@ TREES = {
     "nested": NESTED,
     "worst cases beside": {"worst": ROWS[2:], "all": ROWS},
     "questions beside": {"questions": [row["user_input"] for row in ROWS], "results": ROWS},
-    "grid": [list(ROWS[0]), *(list(row.values()) for row in ROWS)],
     "listed scores": [
         {name: row[name] for name in OLD_NAMES}
         | {"evaluations": [{"name": name, "score": row[name]} for name in SCORES]}

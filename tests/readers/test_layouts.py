@@ -81,6 +81,18 @@ def test_a_wide_table(form):
     assert {r.config: (r.rows["response"][0], r.scores["context_recall"][0]) for r in runs} == cells
 
 
+def test_chinese_names_run_together_in_a_wide_table():
+    runs = rk.load([{"问题": "谁？", "基线忠实度": 0.5, "优化后忠实度得分": 1}]).runs
+    assert {run.config: run.scores["faithfulness"][0] for run in runs} == {"基线": 0.5, "优化后": 1}
+
+
+def test_frames_concatenated_under_their_names():
+    bare = pd.DataFrame({"faithfulness": [1, 0]})
+    for axis in ("index", "columns"):
+        study = rk.load(pd.concat({"dense": bare, "hybrid": bare}, axis=axis))
+        assert layout(study) == [("dense", 1, 2), ("hybrid", 1, 2)]
+
+
 def test_wide_replays_and_an_unlabelled_column():
     row = {"question": "Who?", "faithfulness_run1": 1, "faithfulness_run2": 0}
     assert layout(rk.load([row])) == [("results", 1, 1), ("results", 2, 1)]

@@ -58,6 +58,8 @@ def test_a_workbook_with_one_far_away_cell(tmp_path):
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(rk.RagaskitError, match="row 1,048,576 and column 16,384"):
         rk.load(tmp_path / "a.xlsx")
+    with pytest.raises(rk.RagaskitError, match="row 1,048,576 and column 16,384"):
+        rk.audit(claims=tmp_path / "a.xlsx")
 
 
 def test_a_workbook_that_unpacks_to_too_much(tmp_path, monkeypatch):

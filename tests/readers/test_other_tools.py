@@ -92,3 +92,10 @@ def test_langsmith(tmp_path, packed):
     assert scores(run) == SCORES
     assert run.rows["question_id"].tolist() == ["x", "y", "z"]
     assert run.fingerprints == only_run(ROWS).fingerprints
+
+
+def test_langsmith_repetitions_are_replays():
+    columns = {"example_id": "xxyy", "inputs.question": "aabb", "feedback.correct": [1, 0, 1, 1]}
+    study = rk.load(pd.DataFrame({name: list(cells) for name, cells in columns.items()}))
+    assert layout(study) == [("results", 1, 2), ("results", 2, 2)]
+    assert [scores(run) for run in study.runs] == [{"correct": [1, 1]}, {"correct": [0, 1]}]

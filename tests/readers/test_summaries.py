@@ -51,6 +51,19 @@ def test_figures_alone_can_show_a_summary(tmp_path, label):
     assert len(only_run(write(tmp_path, f"{BARE}{label},0.4167,0.6767\n"))) == 3
 
 
+def test_a_summary_above_the_questions(tmp_path):
+    study = rk.load(write(tmp_path, BARE.replace("rent", "Mean,0.42,0.68\nstd,0.5,0.5\nrent")))
+    assert layout(study) == [("results", 1, 3)]
+    assert [text for *_, text in claims(study)] == ["0.42", "0.68"]
+
+
+def test_a_pass_rate_below_verdicts_does_not_hide_the_failures(tmp_path):
+    text = "question,correctness\nWho?,pass\nWhy?,fail\nWhen?,pass\nAverage,0.67\n"
+    study = rk.load(write(tmp_path, text))
+    assert scores(study.runs[0]) == {"correctness": [1, 0, 1]}
+    assert claims(study) == [("results", "correctness", "0.67")]
+
+
 def test_a_sum_is_neither_a_question_nor_a_claim(tmp_path):
     study = rk.load(write(tmp_path, f"{BARE}Total,1.25,2.03\n"))
     assert (layout(study), claims(study)) == ([("results", 1, 3)], [])
@@ -63,6 +76,9 @@ def test_a_sum_is_neither_a_question_nor_a_claim(tmp_path):
         f"{FULL}What is the mean?,,,,0.42,0.75",
         f"{FULL}average rent,,,,0,",
         f"{FULL}\nIs a stamp needed?",
+        f"{FULL}\nDefine a lease,,,,,",
+        "question,faithfulness\n退货政策,1\n运费,0.5\n\n发票,\n保修期,",
+        "question,faithfulness\nmean,1\nmedian,0.5\nvariance,0\nmode,0.2",
         f"{BARE}summary,0.5,1",
         f"{BARE}average rent,0.5,1",
         BARE.replace("lease,", "mean,0.5,1\nlease,"),

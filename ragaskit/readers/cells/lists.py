@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,19 +14,20 @@ import pyarrow.compute as pc
 from ragaskit.errors import InputError
 from ragaskit.readers.cells.plain_lists import split_plain_lists
 from ragaskit.readers.cells.printed_lists import parse_list
-from ragaskit.readers.cells.texts import is_missing, texts_in
+from ragaskit.readers.cells.texts import LIST_TYPES, is_missing, texts_in
 from ragaskit.study.run import TEXTS
 
 Split = Callable[[str], list[str]]
 
 _BATCH = 1024
 _NOTHING = frozenset(["", "nan", "none", "null"])
+_RAGAS_LISTS = ("reference_contexts", "retrieved_context_ids", "reference_context_ids")
 _KEYWORD_SEPARATOR = re.compile(r"[,;，；、\n]")
 
 
 def read_lists(column: pd.Series, ids: pd.Series, split: Split | None = None) -> pd.Series:
     """Each cell as a list of text. Plain text is one item, unless `split` divides it."""
-    if column.dtype == TEXTS and not _has_missing_items(column):
+    if column.dtype == TEXTS and not pc.list_flatten(pa.array(column)).null_count:
         return column
 
     def read(cell: Any, row: int) -> list[str] | None:
@@ -50,12 +53,23 @@ def read_list(cell: object, split: Split | None = None) -> list[str] | None:
     return texts_in(split(cell) if split else cell)
 
 
+def as_lists(column: pd.Series) -> pd.Series | None:
+    """The column as lists of text, if that is what its cells are or print."""
+    cells = column.dropna().iloc[:_BATCH]
+    if column.name in _RAGAS_LISTS or (len(cells) and all(map(_is_list_of_names, cells))):
+        with suppress(InputError):
+            return read_lists(column, column)
+    return None
+
+
+def _is_list_of_names(cell: Any) -> bool:
+    if isinstance(cell, LIST_TYPES):
+        return all(isinstance(item, str | Integral | None) for item in cell)
+    return isinstance(cell, str) and cell.startswith(("['", '["', "[]"))
+
+
 def split_keywords(text: str) -> list[str]:
     return [word for part in _KEYWORD_SEPARATOR.split(text.strip("[] ")) if (word := part.strip())]
-
-
-def _has_missing_items(column: pd.Series) -> bool:
-    return bool(pc.list_flatten(pa.array(column)).null_count)
 
 
 def _from_objects(column: pd.Series, read: Callable[[Any, int], object]) -> Iterator[pa.Array]:

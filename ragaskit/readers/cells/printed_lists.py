@@ -19,7 +19,7 @@ _OPENING = re.compile(
     r"""\s*+(?:array\()?\[\s*+(?=['"\]{]|\[[\[\s]*+['"\]]|np\.str_\(|Document\(|\Z"""
     r"""|(?:None|null)[,\]]|\d[\d\s,]*+\]\s*+\Z)"""
 )
-_NEXT_STRING = re.compile(r"""[\s,)]*+(?:np\.str_\()?(['"])""")
+_NEXT_STRING = re.compile(r"""[\s,，、)]*+(?:np\.str_\()?(['"])""")
 _CLOSING = re.compile(r"[\s,)]*+\](?:,\s*+dtype=[^)]*+\)|\))?\s*+\Z")
 _DOCUMENT_TEXT = re.compile(r"""\bpage_content=(['"])""")
 _DICT_TEXT = re.compile(rf"""'(?:{"|".join(TEXT_KEYS)})': (['"])""")

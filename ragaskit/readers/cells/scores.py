@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -39,11 +39,6 @@ class Scores:
     @property
     def known(self) -> NDArray[np.float64]:
         return self.values[~np.isnan(self.values)]
-
-    def without(self, dropped: NDArray[np.bool_]) -> "Scores":
-        rows = self.unreadable.index.to_numpy(dtype=int)
-        unreadable = self.unreadable.set_axis(rows - np.cumsum(dropped)[rows])[~dropped[rows]]
-        return replace(self, values=self.values[~dropped], unreadable=unreadable)
 
 
 def read_scores(column: pd.Series) -> Scores:

@@ -25,13 +25,16 @@ def read_texts(column: pd.Series) -> pd.Series:
 
 
 def text_of(cell: Any) -> str | None:
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))  # a workbook holds the id 7 as 7.0
     return None if is_missing(cell) else "\n".join(texts_in(cell))
 
 
+def row_texts(table: pd.DataFrame, row: int) -> dict[str, str]:
+    """A row's filled cells, by column."""
+    return {str(name): text for name, cells in table.items() if (text := text_at(cells, row))}
+
+
 def text_at(column: pd.Series, row: int) -> str:
-    return (text_of(column.iloc[row]) or "").strip()
+    return (text_of(column.array[row]) or "").strip()
 
 
 def texts_in(item: Any, depth: int = 0) -> list[str]:
@@ -41,18 +44,18 @@ def texts_in(item: Any, depth: int = 0) -> list[str]:
         return [item if item.isascii() else item.encode(errors="replace").decode()]
     limits.require_within("the nesting of a list", depth, limits.NESTING)
     if isinstance(item, LIST_TYPES):
+        # A missing item stays as an empty text, so that those after it keep their ranks.
         return [text for inner in item for text in texts_in(inner, depth + 1)]
     if isinstance(item, Mapping):
         return texts_in(_document_text(item))
-    return [] if is_missing(item) else texts_in(str(getattr(item, "page_content", item)))
+    if isinstance(item, float) and item.is_integer():
+        return [str(int(item))]  # a workbook holds the id 7, or the keyword 404, as a float
+    return [""] if is_missing(item) else texts_in(str(getattr(item, "page_content", item)))
 
 
 def is_missing(cell: object) -> bool:
     return (
-        cell is None
-        or cell is pd.NA
-        or cell is pd.NaT
-        or (isinstance(cell, float) and cell != cell)
+        cell != cell if isinstance(cell, float) else cell is None or cell is pd.NA or cell is pd.NaT
     )
 
 

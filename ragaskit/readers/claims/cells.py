@@ -25,7 +25,7 @@ _CELL = re.compile(
     rf"(?P<aside>[(\[].{{0,80}}[)\]]|[↑↓▲▼] ?(?:{NUMBER})?)?{_ORNAMENT}"
 )
 _DELTA = re.compile(rf"[(\[]? ?([+↑▲]|[-−–↓▼]) ?\+?({NUMBER}) ?(pp|pts?)?(?![\d/-])")
-_EXPONENT = re.compile(r"\d(?:\.\d{1,17})?[eE](?:-0?\d|\+0+)")
+_EXPONENT = re.compile(r"\d(?:\.\d{1,17})?[eE](?:-\d\d?|\+0+)|0\.\d{21,}")
 _BASELINE = re.compile(r"baseline|\bbase\b|before|基线|基准|优化前", re.IGNORECASE)
 
 
@@ -96,7 +96,7 @@ def _read(cell: Cell) -> _Reading | None:
 
 
 def _written_out(text: str) -> str:
-    return f"{Decimal(text):f}" if _EXPONENT.fullmatch(text) else text
+    return f"{Decimal(text):f}"[:22] if _EXPONENT.fullmatch(text) else text
 
 
 def _changes(rivals: list[_Reading]) -> Iterator[Claim]:

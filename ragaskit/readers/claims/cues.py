@@ -2,6 +2,8 @@
 
 import re
 
+from ragaskit.readers.tables import summary_words
+
 
 def any_of(words: str, chinese: str = "", edge: str = "a-z0-9") -> str:
     """A pattern for any of the space-separated words, in which `~` stands for a space.
@@ -78,15 +80,14 @@ PART = _cue(
         r"逐[条题] 每[道条]?题 按\S{0,4}(?:类|场景|难度) 分类别 第\s?\d+\s?[题条] "
         "这道题 该题 类问?题 子集",
     ),
+    r"(?:\d ?%|\b(?:half|most|some|none|\d+)) (?:out )?of (?:the |our |all )?(?:\d+ )?"
+    r"(?:questions|queries|cases|samples|answers)\b|\d ?% ?的(?:问题|题|样本|回答)",
     r"\b(?:on|for|in) (?:the )?(?!(?:all|the|these|those|our|same|test|eval\w*|golden|real|"
     r"unseen|synthetic|held-out|benchmark|\w+teen|\w+ty|five|six|seven|eight|nine|ten|twelve) )"
     r"[a-z][\w-]{0,30} (?:questions|queries|cases)\b",
 )
 
-MEAN = any_of(
-    "mean means average averages avg promedio media média moyenne mittelwert rata-rata",
-    "平均[值分]? 均[值分]",
-)
+MEAN = rf"(?<![a-z0-9])(?:{summary_words.MEAN}|media)(?![a-z0-9])|平均[值分]?|均[值分]"
 WHOLE = any_of("overall all total aggregate[ds]? global", "总体 整体 全部 汇总 合计 总计 综合")
 # Nouns that say nothing about which configuration is meant.
 GENERIC = _cue(

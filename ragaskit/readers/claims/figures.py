@@ -25,7 +25,7 @@ FIGURE = re.compile(
 _COUNT = r"(?<![\d.,#A-Za-z-])([1-9]\d{0,2}(?:,\d{3})+|[1-9]\d{0,6})(?![\d%]|[.,]\d)"
 _KIND = (
     r"(?:test|eval\w*|gold(?:en)?|benchmark|synthetic|curated|held-out|hand-\w+|labell?ed|fixed|"
-    r"scored|ground-truth|legal|total|qa|q&a|question-answer)"
+    r"scored|ground-truth|total|qa|q&a|question-answer)"
 )
 _UNIT = r"(?:questions?|samples?|queries|query|examples|cases|pairs|qs)\b"
 COUNT_NAME = (
@@ -36,6 +36,7 @@ COUNT_NAME = (
 _STATED = re.compile(
     rf"(?<![A-Za-z_-])(?:{COUNT_NAME}) ?[:=] ?{_COUNT}"
     rf"|(?P<on>\b(?:on|over|across) (?:(?:all|the|our|an?) )?|[在共] ?|基于 ?)?{_COUNT}"
+    r"(?P<of> (?:out )?of (?:the |our |all )?\d+)?"
     rf"(?:[ -](?:{_KIND} ){{0,3}}{_UNIT}"
     r"| ?(?:道[^\W\d]{0,4}?题目?|"
     r"[个条组][^\W\d]{0,4}?(?:问题|样本|问答对?|用例|评测集|测试集)|题))",
@@ -88,7 +89,8 @@ def take_counts(text: str, certain: bool = False) -> tuple[set[int], str]:
 
     def take(found: re.Match[str]) -> str:
         before, after = text[max(found.start() - 12, 0) : found.start()], text[found.end() :]
-        if not found["on"] and (_SOME_BEFORE.search(before) or _SOME_AFTER.match(after)):
+        is_some = found["of"] or _SOME_BEFORE.search(before) or _SOME_AFTER.match(after)
+        if is_some and not found["on"]:
             return found[0]
         alone = not re.search(r"\w\W? ?$", before.rpartition("(")[2])
         if not (certain or alone or found[1] or found["on"] or _ABOUT_A_TEST.search(text)):

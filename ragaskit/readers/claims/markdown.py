@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from html.parser import HTMLParser
+from html import unescape
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -33,7 +33,7 @@ def read_markdown(text: str, file: str | None) -> list[Block]:
         elif token.type in ("fence", "code_block"):
             blocks += _code(token, depth + 1, line + (token.type == "fence"), file)
         elif token.type == "html_block":
-            for rows in _HtmlTables(token.content, line).tables:
+            for rows in _html_tables(token.content, line):
                 blocks += grid_blocks(rows, file, depth + 1)
     return blocks
 
@@ -122,35 +122,15 @@ def _table(tokens: Iterator[Token], file: str | None) -> Table:
     return Table(rows[0], rows[1:], sources[1:])
 
 
-class _HtmlTables(HTMLParser):
+def _html_tables(html: str, line: int) -> Iterator[list[tuple[int, list[str]]]]:
     """The rows of each table that has no merged cells, with their lines."""
-
-    def __init__(self, html: str, line: int) -> None:
-        super().__init__()
-        self.tables: list[list[tuple[int, list[str]]]] = []
-        self._line = line
-        self._rows: list[tuple[int, list[str]]] = []
-        self._cell: list[str] | None = None
-        if "<tr" in html.lower():
-            self.feed(html.replace("<![", "<!"))
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in ("tr", "td", "th"):
-            self.handle_endtag("td")
-        if tag == "tr":
-            self._rows.append((self._line + self.getpos()[0] - 1, []))
-        elif tag in ("td", "th") and self._rows:
-            self._cell = []
-
-    def handle_data(self, data: str) -> None:
-        if self._cell is not None:
-            self._cell.append(data)
-
-    def handle_endtag(self, tag: str) -> None:
-        if tag in ("td", "th", "table") and self._cell is not None:
-            self._rows[-1][1].append("".join(self._cell))
-            self._cell = None
-        if tag == "table":
-            if len({len(cells) for _, cells in self._rows}) == 1:
-                self.tables.append(self._rows)
-            self._rows = []
+    rows = []
+    for piece in re.split(r"(?i)(?=<tr\b|</table)", html):
+        if piece[:3].lower() == "<tr":
+            cells = re.split(r"(?i)<t[dh]\b[^<>]*>", piece)[1:]
+            rows.append((line, [unescape(re.sub(r"<[^<>]*>", "", cell)).strip() for cell in cells]))
+        elif rows:
+            if len({len(cells) for _, cells in rows}) == 1:
+                yield rows
+            rows = []
+        line += piece.count("\n")

@@ -96,8 +96,7 @@ class MetricNames:
         """The metric that this is the name of and nothing more, allowing for a slip of typing."""
         if spelt := self._spellings.get(plain_name(name)):
             return spelt
-        found = names.metric_of(name) if len(name) < 80 else None
-        return found[0] if found and not found[1] else None
+        return names.exact_metric(name) if len(name) < 80 else None
 
     def half_named(self, name: str) -> str | None:
         """The study's only metric that a word such as `Recall` can stand for."""

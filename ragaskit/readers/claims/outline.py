@@ -28,6 +28,10 @@ def place(file: str | None, line: int) -> str | None:
 def grid_blocks(rows: list[tuple[int, list[str]]], file: str | None, depth: int) -> list[Block]:
     """Numbered rows with no marked header, as a table and the lines of text above it."""
     rows = [(line, cells) for line, cells in rows if any(map(str.strip, cells))]
+    left = min(
+        (next(at for at, c in enumerate(cells) if c.strip()) for _, cells in rows), default=0
+    )
+    rows = [(line, cells[left:]) for line, cells in rows]
     first = next((at for at, (_, cells) in enumerate(rows) if any(map(is_score, cells))), None)
     if first is None:
         return []

@@ -24,6 +24,9 @@ _INEXACT = re.compile(
     cues.any_of("over above below under about around nearly to by than", "[~约] 超过 以[上下]"),
     re.I,
 )
+_SWITCH = re.compile(
+    r"(?:\bfrom |[从由])([^,;]{1,60}?)(?: to |[切改]?[换为][到成为]?)([^,;]+)", re.I
+)
 _COMPARED = re.compile(
     r"(?:compared (?:to|with)|relative to|versus|against|相比于?|相较于?)\s?(.+)|[与和](.+)相比",
     re.I,
@@ -136,6 +139,8 @@ def _with_agent(statement: Statement, lead: str, known: Known) -> Statement:
         cues.name_in(compared[1] or compared[2]) if compared else None,
         cues.name_in(clause[: verb.start()]) if verb else None,
     ]
+    if switch := _SWITCH.search(lead):  # `Switching from Dense to Hybrid`
+        whose = [cues.name_in(switch[1]), cues.name_in(MOVES.split(switch[2])[0])]
     quotes = [
         replace(quote, label=name)
         if not quote.label and name and known.labels.knows(name)

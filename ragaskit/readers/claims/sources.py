@@ -13,11 +13,12 @@ from ragaskit.readers import limits
 from ragaskit.readers.claims import spreadsheets
 from ragaskit.readers.claims.documents import read_blocks
 from ragaskit.readers.claims.drafts import Known
-from ragaskit.readers.claims.figures import in_range, narrow, scale_of
+from ragaskit.readers.claims.figures import FIGURE, in_range, narrow, scale_of
+from ragaskit.readers.claims.json_summaries import read_json
 from ragaskit.readers.claims.labels import Labels
 from ragaskit.readers.claims.metric_names import MetricNames
 from ragaskit.readers.claims.short_form import read_short_form
-from ragaskit.readers.claims.trees import read_json
+from ragaskit.readers.results import blaming
 from ragaskit.readers.text import read_text
 
 Source = str | os.PathLike[str]
@@ -94,6 +95,8 @@ def _from_string(text: str, known: Known) -> list[Claim]:
         raise InputError(f"{line}: there is no such file of claims")
     if not claims or ("\n" not in line and _BAD_COUNT.search(narrow(line))):
         raise InputError(f"no claim can be read from {shown}. {_FORM}")
+    if not short and _leaves_a_figure(line, claims, known):
+        raise InputError(f"only part of {shown} can be read as a claim. {_FORM}")
     for claim in claims:
         if not in_range(claim):
             low, high = scale_of(claim.metric)
@@ -104,6 +107,13 @@ def _from_string(text: str, known: Known) -> list[Claim]:
     return claims
 
 
+def _leaves_a_figure(line: str, claims: list[Claim], known: Known) -> bool:
+    """Whether this is a short form with a slip in it, such as a missing arrow."""
+    name, _, rest = narrow(line).partition(":")
+    is_terse = known.metrics.named(name) and not re.search(r"[,;(\n]", rest)
+    return bool(is_terse) and len(FIGURE.findall(rest)) > sum(len(c.quotes) for c in claims)
+
+
 def _from_text(text: str, file: str | None, known: Known) -> list[Claim]:
     # Short forms alone should not wait for the Markdown parser to load.
     from ragaskit.readers.claims.markdown import read_markdown
@@ -112,12 +122,8 @@ def _from_text(text: str, file: str | None, known: Known) -> list[Claim]:
 
 
 def _from_file(path: Path, known: Known) -> list[Claim]:
-    try:
+    with blaming(path):
         claims = list(filter(in_range, _read(path, known)))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from error
-    except (InputError, UnicodeError) as error:
-        raise InputError(f"{path}: {error}") from error
     if not claims:
         raise InputError(
             f"{path}: no claim was found in it. A claim is a metric's name with its mean over the "

@@ -6,16 +6,12 @@ it. In a summary that can be any row, so these keep every row, and its line.
 
 import csv
 import io
-import zipfile
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
-
-from ragaskit.errors import InputError
 from ragaskit.readers import limits
 from ragaskit.readers.claims.cells import is_score
 from ragaskit.readers.claims.outline import PARAGRAPH, TITLE, Block, grid_blocks
-from ragaskit.readers.claims.tables import MOST_CELLS
+from ragaskit.readers.formats.workbook import read_grids
 from ragaskit.readers.text import read_text
 
 Rows = list[tuple[int, list[str]]]
@@ -45,22 +41,9 @@ def _fit(rows: Rows) -> tuple[int, int]:
 
 
 def read_workbook(path: Path) -> list[Block]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(part.file_size for part in archive.infolist())
-        limits.require_within("its unpacked size", unpacked, _UNPACKED_BYTES)
-        with CalamineWorkbook.from_path(path) as book:
-            grids = {name: _cells(book.get_sheet_by_name(name)) for name in book.sheet_names}
-    except (zipfile.BadZipFile, CalamineError) as error:
-        raise InputError(f"it is not a readable xlsx workbook: {error}") from error
-    blocks = []
-    for name, rows in grids.items():
+    blocks, grids = [], read_grids(path, _UNPACKED_BYTES)
+    for name, grid in grids.items():
+        rows = [(line, list(map(str, cells))) for line, cells in enumerate(grid, 1)]
         file = f"{path.name}, {name}" if len(grids) > 1 else path.name
         blocks += [Block(TITLE + 1, 0, name), *grid_blocks(rows, file, PARAGRAPH + 1)]
     return blocks
-
-
-def _cells(sheet: CalamineSheet) -> Rows:
-    limits.require_within("the number of cells in a sheet", sheet.height * sheet.width, MOST_CELLS)
-    first = sheet.start[0] + 1 if sheet.start else 1
-    return [(line, list(map(str, cells))) for line, cells in enumerate(sheet.to_python(), first)]

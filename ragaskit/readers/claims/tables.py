@@ -19,7 +19,7 @@ from ragaskit.readers.claims.cells import Cell, holds_a_figure, is_score, read_c
 from ragaskit.readers.claims.drafts import Known
 from ragaskit.readers.claims.figures import narrow
 
-MOST_CELLS = 200_000
+_MOST_CELLS = 200_000
 
 _PART_COLUMN = re.compile(
     cues.any_of(
@@ -96,7 +96,7 @@ def _layout(table: Table, across: list[Caption], metric: str | None, known: Know
 
 def _tidied(table: Table) -> Table:
     width = max(map(len, [table.header, *table.rows]))
-    limits.require_within("the number of cells in a table", width * len(table.rows), MOST_CELLS)
+    limits.require_within("the number of cells in a table", width * len(table.rows), _MOST_CELLS)
 
     def tidy(row: list[str]) -> list[str]:
         return [" ".join(narrow(cell).split()) for cell in row] + [""] * (width - len(row))

@@ -33,10 +33,6 @@ class _Layout:
     fitting_rows: int  # of the first few
 
     @property
-    def is_plainly_right(self) -> bool:
-        return self.lines_above == 1 and self.strength.is_sure and self.fitting_rows > 0
-
-    @property
     def keeps_empty_lines(self) -> bool:
         # An empty line can set remarks apart. Among bare scores it would pass for a question.
         return bool(names.roles_among(self.columns))
@@ -54,16 +50,15 @@ def read_delimited(path: Path) -> list[Sheet]:
 
 
 def _likeliest_layout(sample: str) -> _Layout:
-    layouts = []
+    layouts, lines = [], io.StringIO(sample, newline="").readlines()
     for separator in _SEPARATORS:
-        layouts.append(_layout(sample, separator))
-        if layouts[-1].is_plainly_right:
+        layouts.append(layout := _layout(lines, separator))
+        if layout.lines_above == 1 and layout.strength.is_sure and layout.fitting_rows:
             break
     return max(layouts, key=lambda layout: (layout.strength, layout.fitting_rows))
 
 
-def _layout(sample: str, separator: str) -> _Layout:
-    lines = io.StringIO(sample, newline="").readlines()
+def _layout(lines: list[str], separator: str) -> _Layout:
     at = find_header(csv.reader(lines, delimiter=separator))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     header, lines_above = next(islice(reader, at, None), []), reader.line_num

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
-
-import pandas as pd
+from typing import NamedTuple
 
 from ragaskit.readers import limits, names
-from ragaskit.readers.sheet import NotResultsError, unique_names
+from ragaskit.readers.sheet import NotResultsError
 
 _SEARCHED_ROWS = 50
 _FIGURE = re.compile(r"[\d.,]+%?")
@@ -47,13 +45,6 @@ def find_header(rows: Iterable[Sequence[str]]) -> int:
     if not strengths:
         raise NotResultsError("the file is empty")
     return max(strengths, key=strengths.__getitem__)
-
-
-def table_of(grid: Sequence[Sequence[Any]]) -> pd.DataFrame:
-    """The table in a grid of cells, whose rows are equally long."""
-    at = find_header([str(cell) for cell in row] for row in grid)
-    table = pd.DataFrame(grid[at + 1 :], columns=unique_names(grid[at]), dtype=object)
-    return table.mask(table == "")
 
 
 def _is_known(cell: str) -> bool:

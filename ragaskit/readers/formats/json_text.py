@@ -56,11 +56,9 @@ def _documents(file: io.TextIOBase, size: int) -> Iterator[Any]:
     except json.JSONDecodeError as error:
         place = f"line {lines_read + error.lineno}, column {error.colno}"
         raise InputError(f"it is not valid JSON at {place}: {error.msg}") from error
-    except RecursionError as error:
-        raise InputError(f"its nesting is over the limit of {limits.NESTING}") from error
     except UnicodeError:
         raise
-    except ValueError as error:
+    except ValueError as error:  # such as a number with thousands of digits
         raise InputError(str(error)) from error
 
 

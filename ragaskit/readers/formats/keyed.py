@@ -99,7 +99,7 @@ def _are_row_keys(keys: Collection[object]) -> bool:
     return (
         _are_positions(texts)
         or all(map(_QUESTION_KEY.fullmatch, texts))
-        or _are_questions(texts)
+        or names.are_questions(texts)
         or (len(texts) > _MORE_THAN_CONFIGURATIONS and all(re.search(r"\d", t) for t in texts))
     )
 
@@ -108,13 +108,9 @@ def _are_positions(keys: list[str]) -> bool:
     return any(set(keys) == set(map(str, range(start, len(keys) + start))) for start in (0, 1))
 
 
-def _are_questions(keys: list[str]) -> bool:
-    return 2 * sum(map(names.is_question, keys)) > len(keys)
-
-
 def _by_rows(rows: Record) -> pd.DataFrame:
     keys = [str(key) for key in rows]
-    role = QUESTION if _are_questions(keys) else ID
+    role = QUESTION if names.are_questions(keys) else ID
     is_pandas_index = "0" in keys and all(map(str.isdigit, keys))
     if is_pandas_index or role in names.roles_among(next(iter(rows.values()))):
         return records.table_of(rows.values())

@@ -44,9 +44,8 @@ def _require_within_limits(path: Path, about: Any) -> None:
     ]
     depth = max((column.max_definition_level for column in columns), default=0)
     limits.require_within("its nesting", depth, limits.NESTING)
-    limits.require_within(
-        "the number of cells", sum(c.num_values for *_, c in chunks), limits.CELLS
-    )
+    cells = sum(chunk.num_values for *_, chunk in chunks)
+    limits.require_within("the number of cells", cells, limits.CELLS)
     size = sum(chunk.total_uncompressed_size for *_, chunk in chunks)
     limits.require_within("its unpacked size", size, limits.TABLE_BYTES)
     limits.require_within("its unpacked size", _repeated_size(path, chunks), limits.TABLE_BYTES)

@@ -1,5 +1,6 @@
 """Records, however nested, as one flat table."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
@@ -57,6 +58,11 @@ def is_row(record: object) -> bool:
     if any(has_question(row) for row in inner):
         return has_question(record) and _has_scores(flat(record))
     return has_question(record) or not any(_has_scores(flat(row)) for row in inner)
+
+
+def name_of(record: Record, keys: re.Pattern[str] = names.NAME_KEY) -> str | None:
+    """The configuration that an object says it is about: `"config": "hybrid"`."""
+    return next((v for k, v in record.items() if type(v) is str and keys.fullmatch(str(k))), None)
 
 
 def has_question(record: Record) -> bool:

@@ -9,20 +9,24 @@ import pandas as pd
 
 from ragaskit.catalogue import ID, QUESTION
 from ragaskit.readers import limits, names
-from ragaskit.readers.formats import exports, header, keyed, records
+from ragaskit.readers.formats import exports, keyed, records
 from ragaskit.readers.sheet import Figure, NotResultsError, Route, Sheet
 
 Found = Iterator[tuple[Route, pd.DataFrame | float]]
 
-_NAME_KEY = re.compile(
-    r"(config|configuration|experiment|system|method|variant|strategy|pipeline)(_name)?|name|label|model"
-)
+_PERHAPS_NAME_KEY = re.compile("label|model")
 # A list of the worst cases repeats rows of the full list.
 _EXCERPT = re.compile(r"fail|worst|best|bottom|lowest|highest|error|top_?(case|result|quest)", re.I)
 
 
 def find_sheets(data: Any) -> list[Sheet]:
-    found, numbers = _gathered(_walk(exports.unwrapped(data), ()))
+    found, numbers = {}, {}
+    for route, item in _walk(exports.unwrapped(data), ()):
+        if isinstance(item, float):
+            numbers[route] = item
+        else:
+            found[route] = item
+            limits.require_within("the number of tables", len(found), limits.RUNS)
     tables = _likeliest(found)
     if not tables:
         raise NotResultsError(
@@ -39,17 +43,6 @@ def find_sheets(data: Any) -> list[Sheet]:
         Sheet(table, "/".join(telling(route)) or None, () if number else figures)
         for number, (route, table) in enumerate(tables.items())
     ]
-
-
-def _gathered(found: Found) -> tuple[dict[Route, pd.DataFrame], dict[Route, float]]:
-    tables, numbers = {}, {}
-    for route, item in found:
-        if isinstance(item, float):
-            numbers[route] = item
-        else:
-            tables[route] = item
-            limits.require_within("the number of tables", len(tables), limits.RUNS)
-    return tables, numbers
 
 
 def _walk(data: Any, route: Route) -> Found:
@@ -74,24 +67,15 @@ def _walk_list(items: Sequence[Any], route: Route) -> Found:
     elif mappings:
         for name, configuration in zip(_names(mappings), mappings, strict=True):
             yield from _walk(configuration, (*route, name))
-    elif _is_grid(items):
-        yield route, header.table_of(items)
     else:
         for number, item in enumerate(items, 1):
             if isinstance(item, list):
                 yield from _walk(item, (*route, f"replay {number}"))
 
 
-def _is_grid(rows: Sequence[Any]) -> bool:
-    """Whether these are a header and the rows below it."""
-    if not all(isinstance(row, list) and len(row) == len(rows[0]) for row in rows):
-        return False
-    return all(isinstance(cell, str) for cell in rows[0]) and header.strength(rows[0]).is_sure
-
-
 def _names(configurations: list[records.Record]) -> list[str]:
     given = [
-        next((v for k, v in fields.items() if _NAME_KEY.fullmatch(str(k)) and type(v) is str), "")
+        records.name_of(fields) or records.name_of(fields, _PERHAPS_NAME_KEY) or ""
         for fields in configurations
     ]
     counts = Counter(given)

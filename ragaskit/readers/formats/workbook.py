@@ -3,27 +3,27 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError, iterparse
+
+import pandas as pd
 
 from ragaskit.errors import InputError
 from ragaskit.readers import limits
-from ragaskit.readers.formats.header import table_of
-from ragaskit.readers.sheet import Sheet
+from ragaskit.readers.formats.header import find_header
+from ragaskit.readers.sheet import Sheet, unique_names
 from ragaskit.study import export
 
-Grid = list[list[Any]]
-
-_ADDRESS = re.compile(r"([A-Z]{1,9})(\d{1,18})")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ParseError)
+_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Z]{1,9})(\d{1,18})[^<>]*+(?<!/)>(?!</)""")
+_SHARED_TEXT = re.compile(rb"<(?:\w+:)?si\b")
+_USE_OF_SHARED_TEXT = re.compile(rb"""t=["']s["'][^<>]{0,99}>\s*<(?:\w+:)?v>(\d{1,9})<""")
 
 
 def read_workbook(path: Path) -> list[Sheet]:
     sheets = [
-        Sheet(export.unguarded(table_of(grid)), name)
-        for name, grid in read_grids(path).items()
+        Sheet(export.unguarded(_table(grid)), name)
+        for name, grid in read_grids(path, limits.TREE_BYTES).items()
         if any(str(cell).strip() for row in grid for cell in row)
     ]
     if not sheets:
@@ -31,73 +31,52 @@ def read_workbook(path: Path) -> list[Sheet]:
     return sheets
 
 
-def read_grids(path: Path, skip_empty_area: bool = True) -> dict[str, Grid]:
-    """Each worksheet's rows of cells, by its name."""
+def _table(grid: list[list[Any]]) -> pd.DataFrame:
+    """The table on a worksheet, wherever it starts."""
+    grid = list(dropwhile(lambda row: all(cell == "" for cell in row), grid))
+    left = next(at for at in range(len(grid[0])) if any(row[at] != "" for row in grid))
+    top = find_header([str(cell) for cell in row] for row in grid)
+    header, *rows = (row[left:] for row in grid[top:])
+    table = pd.DataFrame(rows, columns=unique_names(header), dtype=object)
+    return table.mask(table == "")
+
+
+def read_grids(path: Path, most_bytes: int) -> dict[str, list[list[Any]]]:
+    """Each worksheet's rows of cells from A1 on, by its name."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with zipfile.ZipFile(path) as archive:
-            _require_within_limits(archive)
+            _require_within_limits(archive, most_bytes)
         with CalamineWorkbook.from_path(path) as book:
-            return {
-                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                    skip_empty_area
-                )
-                for name in book.sheet_names
-            }
-    except (*_DAMAGE, CalamineError) as error:
+            sheets = (book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names)
+            return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError) as error:
         raise InputError(f"it is not a readable xlsx workbook: {error}") from error
 
 
-def _require_within_limits(archive: zipfile.ZipFile) -> None:
+def _require_within_limits(archive: zipfile.ZipFile, most_bytes: int) -> None:
     """A small workbook can fill memory with one far-away cell, or one long text used often."""
     size = sum(part.file_size for part in archive.infolist())
-    limits.require_within("its unpacked size", size, limits.TREE_BYTES)
+    limits.require_within("its unpacked size", size, most_bytes)
     parts = [name for name in archive.namelist() if name.lower().endswith(".xml")]
-    lengths = _shared_lengths(archive, parts)
+    shared = b"".join(archive.read(name) for name in parts if "sharedstrings" in name.lower())
+    lengths = dict(enumerate(map(len, _SHARED_TEXT.split(shared)[1:])))
     area = filled = 0
-    for name in parts:
-        rows = columns = 0
-        for row, column, cell in _filled_cells(_elements(archive, name, "row")):
-            rows, columns, filled = max(rows, row), max(columns, column), filled + 1
-            size += lengths.get(cell.findtext("{*}v", ""), 0) if cell.get("t") == "s" else 0
-        area += rows * columns
+    for xml in map(archive.read, parts):
+        size += sum(lengths.get(int(number), 0) for number in _USE_OF_SHARED_TEXT.findall(xml))
+        cells = _FILLED_CELL.findall(xml)
+        rows = max((int(row) for _, row in cells), default=0)
+        columns = max(map(_column_number, {letters for letters, _ in cells}), default=0)
+        area, filled = area + rows * columns, filled + len(cells)
         if area > limits.EMPTY_CELLS + filled * 10:
             raise InputError(
                 f"a worksheet reaches row {rows:,} and column {columns:,}, and is over the limit "
                 f"of {limits.EMPTY_CELLS:,} empty cells. Clear the stray cell out there"
             )
     limits.require_within("the number of cells", area, limits.WORKBOOK_CELLS)
-    limits.require_within("its unpacked size", size, limits.TREE_BYTES)
+    limits.require_within("its unpacked size", size, most_bytes)
 
 
-def _shared_lengths(archive: zipfile.ZipFile, parts: list[str]) -> dict[str, int]:
-    """The length of each text that cells refer to by its number."""
-    stores = (name for name in parts if "sharedstrings" in name.lower())
-    texts = (text for name in stores for text in _elements(archive, name, "si"))
-    return {str(number): sum(map(len, text.itertext())) for number, text in enumerate(texts)}
-
-
-def _elements(archive: zipfile.ZipFile, part: str, tag: str) -> Iterator[Element]:
-    with archive.open(part) as file:
-        for _, element in iterparse(file):
-            if element.tag.rpartition("}")[2] == tag:
-                yield element
-                element.clear()
-
-
-def _filled_cells(rows: Iterator[Element]) -> Iterator[tuple[int, int, Element]]:
-    """Each cell's row and column. One with no address follows the one before."""
-    row = 0
-    for cells in rows:
-        number = cells.get("r", "")[:18]
-        row, column = int(number) if number.isdecimal() else row + 1, 0
-        for cell in cells:
-            address = _ADDRESS.match(cell.get("r", "").upper())
-            column = _column_number(address[1]) if address else column + 1
-            if len(cell):
-                yield int(address[2]) if address else row, column, cell
-
-
-def _column_number(letters: str) -> int:
-    return sum((ord(letter) - ord("A") + 1) * 26**at for at, letter in enumerate(letters[::-1]))
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**at for at, letter in enumerate(letters[::-1]))

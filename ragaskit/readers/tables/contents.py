@@ -10,13 +10,13 @@ from ragaskit.readers.tables import choices
 from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.exported import read_exported
 from ragaskit.readers.tables.fields import with_plain_columns
-from ragaskit.readers.tables.groups import find_groups, grouping_columns
+from ragaskit.readers.tables.groups import find_groups, grouping_columns, with_repetitions
 from ragaskit.readers.tables.inputs import find_inputs
 from ragaskit.readers.tables.metrics import find_metrics, read_candidates
 from ragaskit.readers.tables.remarks import Remarks, split_off_remarks
 from ragaskit.readers.tables.runs import Reading, runs_of
 from ragaskit.readers.tables.stacked import unstacked
-from ragaskit.readers.tables.summary_rows import find_summary_rows
+from ragaskit.readers.tables.summary_rows import Summaries
 from ragaskit.readers.tables.summary_tables import AVERAGES, require_questions
 from ragaskit.readers.tables.wide import View, views_of
 from ragaskit.study import Run, export
@@ -46,22 +46,25 @@ def _read_view(view: View, chosen: Columns, remarks: Remarks) -> Contents:
     candidates = read_candidates(table, inputs, chosen)
 
     # Summary rows go first: a row of counts would make every score look out of range.
-    summaries = find_summary_rows(table, inputs, candidates)
+    summaries = Summaries(table, inputs, candidates)
     if summaries.rows.all():
         raise NotResultsError(AVERAGES)
-    body = table
-    if summaries.count:
+    body, notes = table, []
+    if summaries.rows.any():
+        notes = [phrase("reading.summary_rows", n=int(summaries.rows.sum()))]
         body = table[~summaries.rows].reset_index(drop=True)
-        candidates = {name: scores.without(summaries.rows) for name, scores in candidates.items()}
+        candidates = read_candidates(body, inputs, chosen)
 
     configs, replay = grouping_columns(body, inputs, chosen)
-    metrics, notes = find_metrics(candidates, chosen, leave=[*configs, replay])
+    if not replay and (repeated := with_repetitions(body, inputs, configs)) is not None:
+        body, replay = repeated, names.REPLAY
+    metrics, rescaled = find_metrics(candidates, chosen, leave=[*configs, replay])
     require_questions(body, inputs, metrics)
 
-    if summaries.count:
-        notes.append(phrase("reading.summary_rows", n=summaries.count))
-    reading = Reading(inputs, metrics, configs, replay, view.sources, (*notes, *remarks.notes))
+    reading = Reading(
+        inputs, metrics, configs, replay, view.sources, (*rescaled, *notes, *remarks.notes)
+    )
     groups = find_groups(body, configs, replay, names.without_replay(view.label))
-    figures = summaries.figures(table, reading)
+    figures = summaries.figures(reading)
     labelled = [replace(figure, route=(view.label, *figure.route)) for figure in figures]
     return Contents(runs_of(body, reading, groups), labelled)

@@ -17,18 +17,18 @@ from ragaskit.readers.sheet import unique_names
 _PACKED = re.compile(
     r"(?i)(reference[ _]?)?outputs|inputs|(ragas[ _]?)?(scores|metrics|results?)|ragas"
 )
+_WHOLE_CELLS = {QUESTION, REFERENCE, ANSWER, CONTEXTS}
 
 
 def with_plain_columns(table: pd.DataFrame) -> pd.DataFrame:
     """The table on the index 0, 1, 2…, with one plain name and one field to a column."""
     limits.require_shape(*table.shape)
-    parts = [
-        *_index_columns(table),
-        *(part for _, cells in table.items() for part in _opened(cells)),
-    ]
-    columns = [part.reset_index(drop=True) for part in parts]
-    named = dict(zip(unique_names(part.name for part in parts), columns, strict=True))
-    return pd.DataFrame(named, copy=False)
+    opened = (part for _, cells in table.items() for part in _opened(cells))
+    parts = [*_index_columns(table), *opened]
+    named = zip(unique_names(part.name for part in parts), parts, strict=True)
+    rows = pd.RangeIndex(len(table))
+    columns = {name: pd.Series(part.array, rows, part.dtype, copy=False) for name, part in named}
+    return pd.DataFrame(columns, copy=False)
 
 
 def _index_columns(table: pd.DataFrame) -> list[pd.Series]:
@@ -36,12 +36,19 @@ def _index_columns(table: pd.DataFrame) -> list[pd.Series]:
     index = table.index
     if not any(index.names) and index.inferred_type in ("integer", "floating", "empty"):
         return []
-    # `df.loc["mean"] = …` leaves positions and one label, which are no ids.
-    unnamed = ID if index.inferred_type == "string" else ""
-    levels = [
-        index.get_level_values(at).to_series(name=n or unnamed) for at, n in enumerate(index.names)
-    ]
-    return [level for level in levels if level.name not in table.columns]
+    levels = [index.get_level_values(at) for at in range(index.nlevels)]
+    levels = [level.rename(level.name or _level_name(level, index)) for level in levels]
+    return [level.to_series() for level in levels if level.name not in table.columns]
+
+
+def _level_name(level: pd.Index, index: pd.Index) -> str:
+    if level.inferred_type != "string":
+        return ""  # `df.loc["mean"] = …` leaves positions and one label, which are no ids
+    if names.are_questions(level[:50]):
+        return QUESTION
+    # `pd.concat({"dense": …, "hybrid": …})` puts its keys first.
+    is_first = index.nlevels > 1 and level.equals(index.get_level_values(0))
+    return names.CONFIG if is_first and level.nunique() ** 2 <= len(level) else ID
 
 
 def _opened(column: pd.Series) -> list[pd.Series]:
@@ -49,12 +56,7 @@ def _opened(column: pd.Series) -> list[pd.Series]:
     name = str(column.name)
     if _holds_printed_dicts(name, column):
         cells = [_as_dict(cell) for cell in column.tolist()]
-    elif column.dtype == object and not names.roles_among([name]) & {
-        QUESTION,
-        REFERENCE,
-        ANSWER,
-        CONTEXTS,
-    }:
+    elif column.dtype == object and not names.roles_among([name]) & _WHOLE_CELLS:
         cells = column.tolist()
     else:
         return [column]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ragaskit.catalogue import plain_name
+from ragaskit.catalogue import ID, plain_name
 from ragaskit.readers import limits, names
 from ragaskit.readers.cells.texts import are_blank, first_texts, read_texts
 from ragaskit.readers.tables.choices import Columns
@@ -17,11 +17,6 @@ from ragaskit.readers.tables.inputs import Inputs, asking_column
 Codes = NDArray[np.intp]
 
 _CONFIG_NAMES = ("config", "configuration", "configname", "experiment", "experimentname", "配置")
-_CONFIG_HINT = re.compile(
-    r"\b(config|configuration|experiment|system|variant|version|method|strategy|pipeline|retriever|"
-    r"approach|mode|model|llm|setting|setup|condition|run|chunk size|top k)\b|"
-    r"配置|方案|实验|模型|方法"
-)
 _REPLAY_NAME = re.compile(
     r"(replay|repeat|repetition|rep|trial|seed|epoch|iteration|round|重放|轮次)(id|number|index|idx)?"
 )
@@ -80,16 +75,23 @@ def find_groups(
     ]
 
 
+def with_repetitions(
+    table: pd.DataFrame, inputs: Inputs, configs: list[str]
+) -> pd.DataFrame | None:
+    """LangSmith's rows with a column of replays, which it marks only by repeating an example."""
+    is_langsmith = inputs.get(ID) == "example_id" and table.columns.str.match(r"inputs?\.").any()
+    if not is_langsmith:
+        return None
+    numbers = table.groupby([config_names(table, configs), table[inputs[ID]]]).cumcount() + 1
+    return table.assign(**{names.REPLAY: numbers}) if numbers.max() > 1 else None
+
+
 def config_names(table: pd.DataFrame, columns: list[str]) -> pd.Series:
     """Each row's configuration, such as `hybrid` or `hybrid/top_k=5`."""
     parts = [_config_part(name, _labels(table[name])) for name in columns]
     if not parts:
         return pd.Series("", table.index, "str")
     return reduce(lambda left, right: (left + "/" + right).str.strip("/"), parts)
-
-
-def suggests_a_config(name: str) -> bool:
-    return bool(_CONFIG_HINT.search(" ".join(names.words(name[:200])).lower()))
 
 
 def natural(text: str) -> list[str]:
@@ -106,7 +108,7 @@ def _config_part(name: str, values: pd.Series) -> pd.Series:
 def _is_hinted(name: str) -> bool:
     is_score = names.metric_of(name) or names.names_an_outcome(name)
     return not is_score and (
-        suggests_a_config(name) or bool(_REPLAY_NAME.fullmatch(plain_name(name)))
+        names.suggests_a_config(name) or bool(_REPLAY_NAME.fullmatch(plain_name(name)))
     )
 
 
@@ -155,14 +157,10 @@ def _hinted_splits(table: pd.DataFrame, stated: list[str], others: list[str]) ->
 
 def _holds_replays(name: str, column: pd.Series) -> bool:
     """`run` may hold 1, 2, 3, which are replays, or names, which are configurations."""
-    values = set(first_texts(column))
-    if _RUN_NAME.fullmatch(plain_name(name)) and all(
-        re.fullmatch(r"\d{1,3}(\.0)?", v) for v in values
-    ):
+    plain, values = plain_name(name), set(first_texts(column))
+    if _RUN_NAME.fullmatch(plain) and all(re.fullmatch(r"\d{1,3}(\.0)?", v) for v in values):
         return True
-    return bool(_REPLAY_NAME.fullmatch(plain_name(name))) or all(
-        map(names.REPLAY_LABEL.fullmatch, values)
-    )
+    return bool(_REPLAY_NAME.fullmatch(plain)) or all(map(names.REPLAY_LABEL.fullmatch, values))
 
 
 def _labels(column: pd.Series) -> pd.Series:

@@ -68,7 +68,7 @@ def _named_columns(table: pd.DataFrame, free: list[str]) -> dict[str, list[str]]
 def _known_by_cells(table: pd.DataFrame, nameless: list[str], found: Inputs) -> Inputs:
     """Questions under a heading in any language, and ids in an index that has no heading."""
     known = {}
-    asking = (name for name in nameless if _holds_questions(table[name]))
+    asking = (name for name in nameless if names.are_questions(first_texts(table[name], 50)))
     if QUESTION not in found and (name := next(asking, None)):
         known[QUESTION] = name
     index = [name for name in nameless[:1] if is_unnamed(name) and name not in known.values()]
@@ -77,11 +77,6 @@ def _known_by_cells(table: pd.DataFrame, nameless: list[str], found: Inputs) -> 
         if 2 * sum(map(str.isdigit, texts)) < len(texts) and look_like_ids(texts):
             known[ID] = index[0]
     return known
-
-
-def _holds_questions(column: pd.Series) -> bool:
-    texts = first_texts(column, 50)
-    return 2 * sum(map(names.is_question, texts)) > len(texts)
 
 
 def _are_twins(first: str, second: str, role: str) -> bool:

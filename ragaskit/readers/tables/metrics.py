@@ -58,10 +58,8 @@ def find_metrics(
         elif _looks_like_scores(column):
             metrics[_free_name(column.column, metrics)] = column
     order = list(candidates)
-    scaled = [
-        _scaled(m, metrics[m])
-        for m in sorted(metrics, key=lambda m: order.index(metrics[m].column))
-    ]
+    ordered = sorted(metrics.items(), key=lambda pair: order.index(pair[1].column))
+    scaled = [_scaled(metric, column) for metric, column in ordered]
     return {metric: column for metric, column, _ in scaled}, [note for *_, note in scaled if note]
 
 
@@ -81,9 +79,8 @@ def _merged(first: Scored, second: Scored, metric: str) -> Scored:
     ours, theirs = first.scores.values, second.scores.values
     if (np.abs(ours - theirs) > _ROUNDING).any():
         raise choices.ambiguity(first.column, second.column, metric)
-    return Scored(
-        first.column, replace(first.scores, values=np.where(np.isnan(ours), theirs, ours))
-    )
+    values = np.where(np.isnan(ours), theirs, ours)
+    return Scored(first.column, replace(first.scores, values=values))
 
 
 def _looks_like_scores(column: Scored) -> bool:
@@ -102,11 +99,9 @@ def _free_name(column: str, taken: Metrics) -> str:
     """`llm_faithfulness` is faithfulness, unless the table has that already."""
     found = names.metric_of(column)
     is_listed = found is not None and not _NEGATIONS & set(found.rest.lower().split("_"))
-    wishes = [*([found.metric] if found and is_listed else []), names.custom_metric_name(column)]
-    return next(
-        (name for name in wishes if name not in taken),
-        f"{column} (2)" if column in taken else column,
-    )
+    wishes = [found.metric] if found and is_listed else []
+    wishes += [names.custom_metric_name(column), column]
+    return next((name for name in wishes if name not in taken), f"{column} (2)")
 
 
 def _scaled(metric: str, column: Scored) -> tuple[str, Scored, Phrase | None]:

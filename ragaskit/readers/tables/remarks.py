@@ -10,13 +10,19 @@ from numpy.typing import NDArray
 from ragaskit.catalogue import QUESTION
 from ragaskit.readers import names
 from ragaskit.readers.cells.scores import could_be_scores, number_in
-from ragaskit.readers.cells.texts import are_blank, read_texts, text_at
+from ragaskit.readers.cells.texts import are_blank, read_texts, row_texts, text_at
 from ragaskit.readers.sheet import Figure, NotResultsError, is_unnamed
-from ragaskit.readers.tables.labels import is_summary_label
+from ragaskit.readers.tables.summary_words import is_summary_label
 from ragaskit.wording import Phrase, phrase
 
 # A rule below the header, a unit such as `(%)`, or the fence of a code block.
 _ORNAMENT = re.compile(r"[-=`~–—]+|\([^()]{1,6}\)")
+_FOOTNOTE = re.compile(
+    r"^[#*※©(（]|^.{1,20}[:：]|\d{4}[-/.年]\d|\b(?:exported|generated|evaluated|judged|ragas)\b|"
+    r"^(?:notes?|sources?|scores?|summary|averages?|means?|totals?|results?|end of|page \d)\b|"
+    r"导出|生成于|评测|^(?:备?注|说明|来源|汇总|平均|共)",
+    re.I,
+)
 _MOST_REMARKS = 50
 
 
@@ -35,13 +41,14 @@ def split_off_remarks(table: pd.DataFrame) -> tuple[pd.DataFrame, Remarks]:
         raise NotResultsError("it has no rows")
     dropped, remarks = _repeated_headers(table), Remarks()
     ends = sorted({0, len(table) - 1})
-    ornaments = [row for row in ends if _is_ornament(table, row)]
-    strangers = {row: _fields(table, row) for row in ends if _is_stranger(table, row)}
+    edges = {row: row_texts(table, row) for row in ends}
+    ornaments = [row for row in ends if all(map(_ORNAMENT.fullmatch, edges[row].values()))]
+    strangers = [row for row in ends if _is_stranger(table, edges[row])]
     if strangers or ((blank.any() or ornaments) and not _has_only_scores(table)):
         blank[ornaments] = True
         below = _remarks_below(table, blank)
         dropped |= blank | table.index.isin([*below, *strangers])
-        lines = [(row, field) for row, fields in strangers.items() for field in fields]
+        lines = [(row, list(field)) for row in strangers for field in edges[row].items()]
         remarks = _read_remarks([*lines, *below.items()])
     elif blank.any():
         remarks = Remarks([phrase("reading.blank_rows", n=int(blank.sum()))])
@@ -70,22 +77,12 @@ def _repeated_headers(table: pd.DataFrame) -> NDArray[np.bool_]:
     return repeated
 
 
-def _is_ornament(table: pd.DataFrame, row: int) -> bool:
-    cells = filter(None, (text_at(table[name], row) for name in table.columns))
-    return all(map(_ORNAMENT.fullmatch, cells))
-
-
-def _is_stranger(table: pd.DataFrame, row: int) -> bool:
+def _is_stranger(table: pd.DataFrame, cells: dict[str, str]) -> bool:
     """A record of settings or totals among the questions: it has fields of its own, not theirs."""
-    filled = (name for name in table.columns if text_at(table[name], row))
-    if QUESTION not in names.roles_among(table.columns) or any(map(names.role_of, filled)):
+    if QUESTION not in names.roles_among(table.columns) or any(map(names.role_of, cells)):
         return False
-    is_own = {name: (~are_blank(table[name])).sum() == 1 for name, _ in _fields(table, row)}
+    is_own = {name: (~are_blank(table[name])).sum() == 1 for name in cells}
     return any(is_own.values()) and all(is_own[name] for name in is_own if names.metric_of(name))
-
-
-def _fields(table: pd.DataFrame, row: int) -> list[list[str]]:
-    return [[name, text] for name in table.columns if (text := text_at(table[name], row))]
 
 
 def _has_only_scores(table: pd.DataFrame) -> bool:
@@ -103,26 +100,26 @@ def _remarks_below(table: pd.DataFrame, blank: NDArray[np.bool_]) -> dict[int, l
     gap = first_row + int(np.argmax(blank[first_row:]))
     after = gap + np.flatnonzero(~blank[gap:])
     # Rows of one cell stand out only if the rows above are fuller.
-    if not blank[gap] or len(after) > _MOST_REMARKS or len(_cells(table, gap - 1)) < 2:
+    if not blank[gap] or len(after) > _MOST_REMARKS or len(row_texts(table, gap - 1)) < 2:
         return {}
-    rows = {at: _cells(table, at) for at in after.tolist()}
-    remarks = {at: cells for at, cells in rows.items() if _is_remark(cells)}
-    others = (cells for at, cells in rows.items() if at not in remarks)
+    rows = {at: row_texts(table, at) for at in after.tolist()}
+    remarks = {at: list(cells.values()) for at, cells in rows.items() if _is_remark(cells)}
+    others = (cells.values() for at, cells in rows.items() if at not in remarks)
     return remarks if all(any(map(is_summary_label, cells)) for cells in others) else {}
 
 
-def _cells(table: pd.DataFrame, row: int) -> list[str]:
-    return [text for _, text in _fields(table, row)]
-
-
-def _is_remark(cells: list[str]) -> bool:
+def _is_remark(cells: dict[str, str]) -> bool:
     """A line of text, or a line of a small table of metrics and their means."""
-    if not cells or names.is_question(cells[0]):
+    first, *others = cells.values() or [""]
+    if not first or names.is_question(first):
         return False
-    if len(cells) == 1 or cells[0].endswith((":", "：")):
-        return not (len(cells) > 1 and is_summary_label(cells[0]))
-    is_heading = cells[0].lower() in ("metric", "metrics", "指标")
-    return is_heading or (names.is_familiar(cells[0]) and names.metric_of(cells[0]) is not None)
+    if not others:
+        # A question that got no score is a lone cell too, and must stay in the denominator.
+        return QUESTION not in names.roles_among(cells) or bool(_FOOTNOTE.search(first))
+    if first.endswith((":", "：")):
+        return not is_summary_label(first)
+    is_heading = first.lower() in ("metric", "metrics", "指标")
+    return is_heading or (names.is_familiar(first) and names.metric_of(first) is not None)
 
 
 def _read_remarks(rows: list[tuple[int, list[str]]]) -> Remarks:

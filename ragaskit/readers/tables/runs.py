@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ragaskit.catalogue import CONTEXTS, ID, KEYWORDS, REFERENCE, TITLES
 from ragaskit.readers import limits
-from ragaskit.readers.cells.lists import read_list, read_lists, split_keywords
+from ragaskit.readers.cells.lists import as_lists, read_list, read_lists, split_keywords
 from ragaskit.readers.cells.scores import read_scores
 from ragaskit.readers.cells.texts import LIST_TYPES, are_blank, read_texts
 from ragaskit.readers.names import CONFIG, ERROR, JUDGE, LATENCY, RAGAS_VERSION, REPLAY
@@ -64,7 +64,9 @@ def runs_of(table: pd.DataFrame, reading: Reading, groups: list[Group]) -> list[
     }
     about = {key: inputs.pop(role) for role, key in _ABOUT_THE_JUDGE.items() if role in inputs}
     reserved = {ID, CONFIG, REPLAY, *inputs, *reading.metrics}
-    extras = {n: _extra(table[n]) for n in unused if n not in reserved and _is_flat(table[n])}
+    extras = {
+        n: kept for n in unused if n not in reserved and (kept := _extra(table[n])) is not None
+    }
     rows = pd.DataFrame({ID: ids, **inputs, **extras}, copy=False)
     scores = pd.DataFrame(
         {metric: column.scores.values for metric, column in reading.metrics.items()}, rows.index
@@ -120,14 +122,14 @@ def _unlisted(cell: object) -> object:
     return cell
 
 
-def _is_flat(column: pd.Series) -> bool:
-    return column.dtype != object or not any(isinstance(c, (*LIST_TYPES, dict)) for c in column)
-
-
-def _extra(column: pd.Series) -> pd.Series:
-    """A column that is kept only to select questions by."""
+def _extra(column: pd.Series) -> pd.Series | None:
+    """A column that is kept to select questions by, or for a metric to read. None if nested."""
+    if (lists := as_lists(column)) is not None:
+        return lists
     if column.dtype != object:
         return column
+    if any(isinstance(cell, (*LIST_TYPES, dict)) for cell in column):
+        return None
     is_text = any(isinstance(cell, str) for cell in column)
     return read_texts(column) if is_text else column.infer_objects()
 
@@ -150,6 +152,8 @@ def _judge(about: Mapping[str, pd.Series], rows: NDArray[np.intp]) -> dict[str, 
 
 
 def _part(table: pd.DataFrame, rows: NDArray[np.intp]) -> pd.DataFrame:
+    if len(rows) == len(table):
+        return table
     if rows[-1] - rows[0] + 1 == len(rows):
         return table.iloc[rows[0] : rows[-1] + 1].reset_index(drop=True)
     # Arrow would copy a whole column to take rows by number, but not to filter it.

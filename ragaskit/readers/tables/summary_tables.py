@@ -10,7 +10,7 @@ from ragaskit.readers import names
 from ragaskit.readers.cells.scores import could_be_scores, number_in
 from ragaskit.readers.cells.texts import first_texts, text_of
 from ragaskit.readers.sheet import Figure, NotResultsError, Sheet, is_unnamed
-from ragaskit.readers.tables import groups, stacked
+from ragaskit.readers.tables import stacked
 from ragaskit.readers.tables.inputs import Inputs, asking_column, look_like_ids
 from ragaskit.readers.tables.metrics import Metrics
 
@@ -70,4 +70,4 @@ def _marks_a_summary(name: str, column: pd.Series) -> bool:
         return False
     is_worded = not could_be_scores(column) and not look_like_ids(texts)
     is_terse = all(len(text) <= 80 and not text.endswith((".", "。")) for text in texts)
-    return len(column) > 1 and (groups.suggests_a_config(name) or (is_worded and is_terse))
+    return len(column) > 1 and (names.suggests_a_config(name) or (is_worded and is_terse))
