@@ -108,7 +108,8 @@ METRICS = {metric.name: metric for metric in (
 )}
 # fmt: on
 
-_HARMS = re.compile(r"hallucinat|toxic|bias|harm|malicious|error_rate|幻觉")
+_HARM = r"(hallucinat|toxic|bias|harmful|(?<![a-z])harms?(?![a-z])|malicious|error_rate|幻觉)"
+_ABSENCE_OF_HARM = rf"((?<![a-z])(no|non|not|un|anti|without)[\W_]?|[无抗]){_HARM}|{_HARM}.*free"
 _CUSTOM_SCALES = ((0, 1), (1, 5), (0, 5), (0, 10), (0, 100))
 
 
@@ -140,4 +141,5 @@ def describe(name: str, smallest: float = math.nan, largest: float = math.nan) -
         ends for ends in _CUSTOM_SCALES if not (smallest < ends[0] or largest > ends[1] + 1e-4)
     )
     low, high = next(fitting, (min(smallest, 0), max(largest, 1)))
-    return Metric(name, low=low, high=high, lower_is_better=bool(_HARMS.search(name.lower())))
+    harm = re.search(_HARM, name.lower()) and not re.search(_ABSENCE_OF_HARM, name.lower())
+    return Metric(name, low=low, high=high, lower_is_better=bool(harm))

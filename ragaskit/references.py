@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 _BLANK = (
@@ -21,14 +23,19 @@ _JOINER = re.compile(rf"[;；、]|{_CONJUNCTION}|，[并且]")
 _BOUNDARY = re.compile(rf"[;；、]|，[并且]?|,(?!\d)|{_CONJUNCTION}")
 
 
+def _match(references: pd.Series, pattern: str) -> NDArray[np.bool_]:
+    texts = pa.array(references.astype("str").fillna(""))
+    return np.array(pc.match_substring_regex(texts, f"^(?:{pattern})$", ignore_case=True), bool)
+
+
 def is_empty(references: pd.Series) -> NDArray[np.bool_]:
     """Which references are null, blank, or a stand-in such as `nan` or `TODO`."""
-    return references.fillna("").str.fullmatch(_BLANK, case=False).to_numpy(dtype=bool)
+    return _match(references, _BLANK)
 
 
 def says_no_answer(references: pd.Series) -> NDArray[np.bool_]:
     """Which references are the sentence that RAGAS's generator writes when it finds no answer."""
-    return references.fillna("").str.fullmatch(_NO_ANSWER, case=False).to_numpy(dtype=bool)
+    return _match(references, _NO_ANSWER)
 
 
 def compound_points(reference: str) -> list[str]:

@@ -1,7 +1,8 @@
+import pandas as pd
 import pytest
 
 import ragaskit as rk
-from tests.examples import LEGAL, flowing, full_rows
+from tests.examples import LEGAL, flowing, full_rows, rows
 
 
 @pytest.fixture
@@ -60,3 +61,29 @@ def test_any_display_can_be_translated(study):
     assert "第 1 题" in repr(study.question(1).translated("zh"))
     assert "配置" in repr(study.translated("zh"))
     assert "Configuration" in repr(study)
+
+
+def test_a_slice_keeps_the_scale_of_a_custom_metric_and_says_what_it_is():
+    whole = rk.load(rows([1, 1, 5, 3], "quality_score", category=[*"xxyy"]))
+    report = rk.audit(whole.select(category="x"))
+    assert report.verdict_sets[["full", "zero"]].values.tolist() == [[0, 2]]
+    assert "whose category is among: x" in flowing(report)
+
+
+def test_a_slice_pairs_bare_rows_by_their_place_in_the_whole():
+    def run(categories):
+        return pd.DataFrame({"category": [*categories], "faithfulness": [0, 1, 0, 1]})
+
+    part = rk.load({"a": run("xxxy"), "b": run("yxxx")}).select(category="x")
+    (row,) = rk.audit(part).to_dict()["comparisons"]
+    assert (row["paired"], row["changed"]) == (2, [])
+
+
+def test_a_metric_can_be_selected_that_only_some_configurations_have():
+    whole = rk.load({"a": rows([1, 0, 1], "faithfulness"), "b": rows([1, 0, 1])})
+    assert rk.audit(whole.select(metric="faithfulness")).levels.config.tolist() == ["a"]
+
+
+def test_select_takes_a_column_of_a_table(study):
+    ids = study.scores.query("score == 0.5").question_id
+    assert study.select("dense", question_id=ids).scores.score.tolist() == [0.5]

@@ -15,8 +15,8 @@ from ragaskit.wording import Phrase, phrase
 
 
 def findings(rosters: list[Roster], baseline: str | None) -> Iterator[Finding]:
-    sizes = Counter(_question_set(roster) for roster in rosters)
-    usual = max(rosters, key=lambda roster: sizes[_question_set(roster)])
+    sizes = Counter(roster.testset for roster in rosters)
+    usual = max(rosters, key=lambda roster: sizes[roster.testset])
     anchor = next((roster for roster in rosters if roster.config == baseline), usual)
     # A gate must not pass because it was unable to look.
     severity: Severity = "error" if baseline else "warning"
@@ -24,6 +24,7 @@ def findings(rosters: list[Roster], baseline: str | None) -> Iterator[Finding]:
         yield from _uneven_replays(roster)
         if roster is not anchor:
             yield from _other_questions(anchor, roster, severity)
+            yield from _other_references(anchor, roster)
             yield from _other_settings(anchor, roster)
         if baseline and (absent := [m for m in _metrics(anchor) if m not in _metrics(roster)]):
             yield found("metric_absent", "error", roster.config, other=baseline, names=absent)
@@ -37,21 +38,20 @@ def _metrics(roster: Roster) -> list[str]:
     return list(dict.fromkeys(name for run in roster.runs for name in run.scores.columns))
 
 
-def _question_set(roster: Roster) -> int:
-    return hash(np.sort(roster.keys).tobytes())
-
-
 def _other_questions(anchor: Roster, roster: Roster, severity: Severity) -> Iterator[Finding]:
     theirs, ours = common_places(anchor, roster)
     extra, absent = len(roster) - len(ours), len(anchor) - len(theirs)
     if extra or absent:
         ids = roster.named(np.setdiff1d(np.arange(len(roster)), ours))
         ids = ids or anchor.named(np.setdiff1d(np.arange(len(anchor)), theirs))
-        yield found(
-            "testsets_differ" if len(ours) else "testsets_differ.wholly",
-            severity if absent else "warning", roster.config, None, ids,
-            other=anchor.config, common=len(ours), extra=extra, absent=absent, asked=len(roster),
-        )  # fmt: skip
+        key = "testsets_differ" if len(ours) else "testsets_differ.wholly"
+        counts = {"common": len(ours), "extra": extra, "absent": absent, "asked": len(roster)}
+        severity = severity if absent else "warning"
+        yield found(key, severity, roster.config, None, ids, other=anchor.config, **counts)
+
+
+def _other_references(anchor: Roster, roster: Roster) -> Iterator[Finding]:
+    theirs, ours = common_places(anchor, roster)
     edited = np.zeros(len(ours), dtype=bool)
     for name in set(STAGES["testset"]) - {QUESTION}:
         before, after = anchor.digests(name), roster.digests(name)

@@ -21,6 +21,7 @@ from ragaskit.stats.robustness import fragility, holm
 Sides = tuple[Panel, Panel]
 
 DECIDED = ("supported", "this_set_only")
+_ADJUSTED = ("p", "p_filled", "p_rerun")
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,23 @@ class Comparison:
     shared: int = 0
     blame: Mapping[str, int] | None = None
 
+    @property
+    def label(self) -> str:
+        """The verdict as it is shown, by its key in the wording."""
+        return "negligible" if self.verdict == "supported" and self.negligible else self.verdict
+
+    @property
+    def undone_by_gaps(self) -> bool:
+        """Whether it is the missing scores, and not chance, that leave the verdict open."""
+        return self.verdict == "inconclusive" and self.p < ALPHA
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether `b` is really behind `a`."""
+        # Many replays can make one question's loss certain, and it is still one question.
+        several = self.verdict == "this_set_only" and abs(self.in_questions) > 1.001
+        return self.better == self.a and (several or self.verdict == "supported")
+
 
 class _Test(NamedTuple):
     estimate: Estimate
@@ -71,14 +89,14 @@ def sides_of(panels: list[Panel], baseline: str | None) -> list[Sides]:
 
 def compare(
     family: Sequence[Sides], noise: Mapping[Panel, Noise], margin: float
-) -> list[Comparison]:
+) -> dict[Sides, Comparison]:
     """Compare each pair, allowing for how many pairs there are."""
     raw = [_unadjusted(Pair.of(a, b), noise, margin) for a, b in family]
-    adjusted = (holm([getattr(row, name) for row in raw]) for name in ("p", "p_filled", "p_rerun"))
-    return [
-        _decided(replace(row, p=p, p_filled=p_filled, p_rerun=p_rerun))
-        for row, p, p_filled, p_rerun in zip(raw, *(ps.tolist() for ps in adjusted), strict=True)
-    ]
+    adjusted = {name: holm([getattr(row, name) for row in raw]).tolist() for name in _ADJUSTED}
+    return {
+        sides: _decided(replace(row, **{name: ps[at] for name, ps in adjusted.items()}))
+        for at, (sides, row) in enumerate(zip(family, raw, strict=True))
+    }
 
 
 def _decided(row: Comparison) -> Comparison:
@@ -109,41 +127,22 @@ def _unadjusted(pair: Pair, noise: Mapping[Panel, Noise], margin: float) -> Comp
     row = Comparison(a.metric.name, a.config, b.config, len(differences))
     if row.paired < 2 or pair.judges_differ:
         return row
-    seen = lowest = highest = _test(pair, a.moments, b.moments)
-    if a.gaps.any() or b.gaps.any():
-        lowest = _test(pair, a.filled(1), b.filled(0))
-        highest = _test(pair, a.filled(0), b.filled(1))
     delta = float(differences.mean()) if abs(differences.mean()) > 1e-9 else 0.0
     sign = 1 if delta >= 0 else -1
-    against = lowest if sign > 0 else highest
-    holds = sign * (against.estimate.low + against.estimate.high) > 0
     behind, ahead = (a.means[pair.in_a][pair.paired], b.means[pair.in_b][pair.paired])[::sign]
-    reach = max(abs(end) for test in (seen, lowest, highest) for end in test.estimate[:2])
+    row = _tested(row, pair, sign, margin)
+    spread, sd = spread_of(pair), _sd_of_difference(noise[a], noise[b])
+    grades = max(a.grades, b.grades) if a.grades and b.grades else math.nan
     blamed = np.bincount(pair.blame[pair.changed], minlength=len(BLAMES))
-    sd, spread = math.hypot(noise[a].sd, noise[b].sd), spread_of(pair)
-    if math.isnan(sd):
-        # One judge is assumed, so a side with replays speaks for a side without.
-        sd = math.sqrt(2) * float(np.fmax(noise[a].sd, noise[b].sd))
     return replace(
         row,
         delta=delta * span,
-        low=seen.estimate.low * span,
-        high=seen.estimate.high * span,
-        p=seen.estimate.p,
-        p_raw=seen.estimate.p,
-        p_filled=max(seen.estimate.p, against.estimate.p) if holds else 1.0,
-        p_rerun=two_sided_p(max(0, min(sign * seen.z, sign * against.z))),
-        filled_low=lowest.estimate.low * span,
-        filled_high=highest.estimate.high * span,
-        negligible=reach < margin,
         better=(b if (delta > 0) != a.metric.lower_is_better else a).config if delta else None,
         in_questions=delta * row.paired,
-        in_steps=delta * row.paired * max(a.grades, b.grades)
-        if a.grades and b.grades
-        else math.nan,
+        in_steps=delta * row.paired * grades,
         in_noise=abs(delta) * span / sd if sd > 0 else math.nan,
         fragility=fragility(behind, ahead),
-        gains_to_lose=gains_to_lose(sign * differences) if seen.estimate.p < ALPHA else 0,
+        gains_to_lose=gains_to_lose(sign * differences) if row.p < ALPHA else 0,
         detectable=spread.detectable(row.paired) * span,
         questions_needed=spread.questions_needed(abs(delta)) if abs(delta) > TOLERANCE else None,
         same_verdicts=pair.same_verdicts,
@@ -154,14 +153,39 @@ def _unadjusted(pair: Pair, noise: Mapping[Panel, Noise], margin: float) -> Comp
     )
 
 
+def _tested(row: Comparison, pair: Pair, sign: int, margin: float) -> Comparison:
+    """The row with its intervals and p values: as seen, and with the missing scores filled."""
+    a, b, span = pair.a, pair.b, pair.a.metric.span
+    seen = lowest = highest = _test(pair, a.moments, b.moments)
+    if a.gaps.any() or b.gaps.any():
+        lowest = _test(pair, a.filled(1), b.filled(0))
+        highest = _test(pair, a.filled(0), b.filled(1))
+    against = lowest if sign > 0 else highest
+    keeps_its_sign = sign * (against.estimate.low + against.estimate.high) > 0
+    reach = max(abs(end) for test in (seen, lowest, highest) for end in test.estimate[:2])
+    return replace(
+        row,
+        low=seen.estimate.low * span,
+        high=seen.estimate.high * span,
+        p=seen.estimate.p,
+        p_raw=seen.estimate.p,
+        p_filled=max(seen.estimate.p, against.estimate.p) if keeps_its_sign else 1.0,
+        p_rerun=two_sided_p(max(0, min(sign * seen.z, sign * against.z))),
+        filled_low=lowest.estimate.low * span,
+        filled_high=highest.estimate.high * span,
+        negligible=reach < margin,
+    )
+
+
+def _sd_of_difference(a: Noise, b: Noise) -> float:
+    # One judge is assumed, so a side with replays speaks for a side without.
+    return math.hypot(b.sd if math.isnan(a.sd) else a.sd, a.sd if math.isnan(b.sd) else b.sd)
+
+
 def regressions(compared: Mapping[Sides, Comparison]) -> Iterator[Finding]:
     """Where a configuration is really behind the baseline, which is side `a`."""
     for sides, row in compared.items():
-        # Many replays can make one question's loss certain, and it is still one question.
-        real = row.verdict == "supported" or (
-            row.verdict in DECIDED and abs(row.in_questions) > 1.001
-        )
-        if real and row.better == row.a:
+        if row.is_regression:
             pair = Pair.of(*sides)
             facts = {"baseline": row.a, "delta": row.delta, "paired": row.paired}
             key = f"regression.{row.verdict}"

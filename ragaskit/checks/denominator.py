@@ -65,7 +65,7 @@ def findings(panels: list[Panel]) -> Iterator[Finding]:
 def causes(panel: Panel, run: Run) -> list[str]:
     """For each row with no score, the recorded cause, or else the likeliest one."""
     missing, metric = np.isnan(panel.raw(run)), panel.metric
-    likely = np.full(missing.sum(), "unknown", dtype=object)
+    likely = np.full(missing.sum(), "unknown" if metric.judged else "unrecorded", dtype=object)
     if len(likely) and metric.lattice == "ratio" and ANSWER in metric.reads and ANSWER in run.rows:
         answers = _cells(run, ANSWER, missing)
         likely[[bool(_REFUSAL.search(answer or "", endpos=300)) for answer in answers]] = "refusal"

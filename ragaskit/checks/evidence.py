@@ -22,7 +22,7 @@ from ragaskit.checks.pair import Pair
 from ragaskit.checks.panel import Panel, by_roster, panels_of
 from ragaskit.claim import Claim
 from ragaskit.errors import InputError, require_choice
-from ragaskit.study import Study
+from ragaskit.study import Run, Study
 
 CHECKS = ("denominator", "step_size", "noise", "verdict_sets")
 MARGIN = 0.05
@@ -36,7 +36,7 @@ class Evidence:
         baseline: str | None = None,
         margin: float = MARGIN,
     ) -> None:
-        if study.runs and (unscored := [run for run in study.runs if run.scores.columns.empty]):
+        if unscored := [run for run in study.runs if run.scores.columns.empty]:
             run = unscored[0]
             listed = ", ".join([*run.origin.columns.values(), *run.origin.ignored][:20])
             raise InputError(
@@ -66,9 +66,7 @@ class Evidence:
     @cached_property
     def compared(self) -> dict[Sides, Comparison]:
         family = comparisons.sides_of(self.panels, self.baseline)
-        return dict(
-            zip(family, comparisons.compare(family, self.replayed, self.margin), strict=True)
-        )
+        return comparisons.compare(family, self.replayed, self.margin)
 
     @cached_property
     def rulings(self) -> list[claims.Ruling]:
@@ -101,17 +99,8 @@ class Evidence:
     @property
     def runs(self) -> pd.DataFrame:
         """By run and metric: the mean as RAGAS prints it, and the fingerprints."""
-        return pd.DataFrame([
-            {
-                "config": run.config, "replay": run.replay, "metric": metric,
-                "column": run.origin.columns.get(metric, metric), "rows": len(run),
-                "scored": int(run.scores[metric].count()), "mean": run.scores[metric].mean(),
-                "empty_references": run.empty_references,
-                **run.fingerprints,
-            }
-            for run in self.study.runs
-            for metric in run.scores.columns
-        ])  # fmt: skip
+        runs = self.study.runs
+        return pd.DataFrame([_run_row(run, name) for run in runs for name in run.scores.columns])
 
     @property
     def levels(self) -> pd.DataFrame:
@@ -155,6 +144,12 @@ class Evidence:
     def changes(self) -> pd.DataFrame:
         """By comparison and question: each score that changed, and what is to blame."""
         return _stacked(verdict_sets.change_table(Pair.of(*sides)) for sides in self.compared)
+
+
+def _run_row(run: Run, metric: str) -> dict[str, Any]:
+    whose = {"config": run.config, "replay": run.replay, "rows": len(run)}
+    facts = {"empty_references": run.empty_references, **run.fingerprints}
+    return whose | run.printed(metric) | facts
 
 
 def table_of(kind: Any, rows: Iterable[object]) -> pd.DataFrame:

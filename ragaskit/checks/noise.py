@@ -14,6 +14,7 @@ from ragaskit.stats import ALPHA, TOLERANCE, Floats
 from ragaskit.stats.replays import (
     Moments,
     disagreement,
+    ranges,
     replay_sd,
     rerun_band,
     rerun_z,
@@ -51,20 +52,22 @@ def measure(panels: list[Panel]) -> dict[Panel, Noise]:
     return noise
 
 
+def _unmeasured(panel: Panel) -> Noise:
+    return Noise(panel.config, panel.metric.name, len(panel.runs))
+
+
 def _measured(panel: Panel, at: np.ndarray, repeated: Moments, flipped: Floats) -> Noise:
     """`at` are the questions that were scored repeatedly, and `flipped` how often each differed."""
     sd, low, high = (value * panel.metric.span for value in replay_sd(repeated, panel.count))
     flips = panel.roster.named(at[flipped > 0])
-    return Noise(
-        panel.config, panel.metric.name, len(panel.runs), repeated=len(at),
-        sd=sd, low=low, high=high, flip_rate=float(flipped.mean()), flips=flips,
-    )  # fmt: skip
+    noise = replace(_unmeasured(panel), repeated=len(at), sd=sd, low=low, high=high)
+    return replace(noise, flip_rate=float(flipped.mean()), flips=flips)
 
 
 def _from_replays(panel: Panel) -> Noise:
     if not len(at := np.flatnonzero(panel.moments.n > 1)):
-        unmeasured = Noise(panel.config, panel.metric.name, len(panel.runs))
-        return replace(unmeasured, basis="deterministic") if panel.deterministic else unmeasured
+        noise = _unmeasured(panel)
+        return replace(noise, basis="deterministic") if panel.deterministic else noise
     known = ~np.isnan(panel.scores)
     flipped = disagreement(known.nonzero()[0], panel.scores[known], len(known))[at]
     noise = _measured(panel, at, panel.moments.take(at), flipped)
@@ -131,25 +134,29 @@ def findings(study: Study, noise: dict[Panel, Noise]) -> Iterator[Finding]:
         yield from _flips(panel, noise[panel])
         yield from _drift(panel, tests=len(replayed))
     for roster, panels in by_roster(list(noise)).items():
-        if looks_cached([noise[panel] for panel in panels if not panel.deterministic]):
-            yield found("replays_identical", "warning", roster.config)
+        judged = [noise[panel] for panel in panels if not panel.deterministic]
+        if looks_cached(judged):
+            # A few free replays may well agree by chance.
+            most = any(2 * measured.repeated >= len(roster) for measured in judged)
+            yield found("replays_identical", "warning" if most else "note", roster.config)
     yield from _contradictions(study)
 
 
 def _flips(panel: Panel, noise: Noise) -> Iterator[Finding]:
     # A continuous score differs a little on every question, which singles out none of them.
-    if noise.flips and (panel.grades or noise.flip_rate < 0.5):
-        first = panel.scores[
-            np.argmax(np.fmax.reduce(panel.scores, 1) - np.fmin.reduce(panel.scores, 1) > TOLERANCE)
-        ]
-        scores = first[~np.isnan(first)]
-        usual = np.unique(scores.round(4), return_counts=True)[1].max()
-        yield found(
-            "verdict_flips.one" if len(noise.flips) == 1 else "verdict_flips",
-            "warning", panel.config, panel.metric.name, noise.flips,
-            odd=len(scores) - usual, replays=len(scores), lowest=noise.lowest_mean,
-            highest=noise.highest_mean, range=noise.highest_mean - noise.lowest_mean,
-        )  # fmt: skip
+    if not noise.flips or (not panel.grades and noise.flip_rate >= 0.5):
+        return
+    first = panel.scores[np.argmax(ranges(panel.scores) > TOLERANCE)]
+    _, alike = np.unique(first[~np.isnan(first)].round(4), return_counts=True)
+    facts = {
+        "replays": alike.sum(),
+        "odd": alike.sum() - alike.max(),
+        "lowest": noise.lowest_mean,
+        "highest": noise.highest_mean,
+        "range": noise.highest_mean - noise.lowest_mean,
+    }
+    key = "verdict_flips.one" if len(noise.flips) == 1 else "verdict_flips"
+    yield found(key, "warning", panel.config, panel.metric.name, noise.flips, **facts)
 
 
 def _drift(panel: Panel, tests: int) -> Iterator[Finding]:

@@ -15,6 +15,8 @@ from ragaskit.stats.power import Spread
 
 REPLAYS = (1, 2, 3, 4, 5)
 
+Basis = Literal["pair", "single", "assumed", "best_case"]
+
 
 @dataclass(frozen=True)
 class Prospect:
@@ -23,7 +25,7 @@ class Prospect:
     metric: str | None
     spread: Spread
     questions: int | None  # that there are now
-    basis: Literal["pair", "single", "assumed"]
+    basis: Basis
     noise_known: bool
     span: float = 1.0
 
@@ -82,7 +84,8 @@ def assumed(
     between_questions = max(changed or 0, gain) - gain**2
     # A question that flips between two replays with chance f has variance f/2, on each side.
     spread = Spread(between_questions, flip_rate or 0.0, all_or_nothing=True)
-    return Prospect(None, spread, questions, "assumed", flip_rate is not None)
+    basis: Basis = "assumed" if (changed or 0) > gain else "best_case"
+    return Prospect(None, spread, questions, basis, flip_rate is not None)
 
 
 def from_pilot(evidence: Evidence, questions: int | None) -> tuple[Prospect, ...]:
@@ -112,6 +115,6 @@ def _prospect(evidence: Evidence, peers: list[Panel], questions: int | None) -> 
         # With one configuration, suppose that the other's scores correlate with it at 0.5.
         between = float(first.means[first.scored].var(ddof=1)) - judge / len(first.runs)
     spread = Spread(max(between, 0), 2 * judge, first.all_or_nothing)
-    basis: Literal["pair", "single"] = "pair" if pairs else "single"
-    noise_known = bool(known) or not first.metric.judged
+    basis: Basis = "pair" if pairs else "single"
+    noise_known = bool(known) or first.deterministic
     return Prospect(first.metric.name, spread, questions or first.count, basis, noise_known, span)

@@ -1,6 +1,7 @@
 """Two configurations' scores on one metric, joined by question."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ class Pair:
         in_a, in_b = in_a[fair], in_b[fair]
         return cls(a, b, in_a, in_b, b.means[in_b] - a.means[in_a])
 
-    @property
+    @cached_property
     def paired(self) -> Flags:
         return ~np.isnan(self.differences)
 
@@ -46,7 +47,7 @@ class Pair:
     def judges_differ(self) -> bool:
         return None not in (self.a.judge, self.b.judge) and self.a.judge != self.b.judge
 
-    @property
+    @cached_property
     def changed(self) -> Flags:
         return np.abs(self.differences) > TOLERANCE
 
@@ -76,7 +77,7 @@ class Pair:
         differing: Flags = (a[self.in_a] != b[self.in_b]) | (a[self.in_a] == 0)
         return differing
 
-    @property
+    @cached_property
     def blame(self) -> NDArray[np.intp]:
         """For each question, the place in BLAMES of the metric's first input that differs."""
         reads = self.a.metric.reads
@@ -90,8 +91,9 @@ class Pair:
                     blame[flags] = place
         return blame
 
-    @property
+    @cached_property
     def shared(self) -> Flags:
         """Where both sides' scores are one reply, so that their agreement shows nothing."""
         both = self.a.shared[self.in_a] & self.b.shared[self.in_b]
-        return both & (self.blame >= BLAMES.index("judge")) & ~self.changed if both.any() else both
+        same_inputs = self.blame >= BLAMES.index("judge")
+        return both & same_inputs & ~self.changed

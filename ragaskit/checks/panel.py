@@ -44,7 +44,7 @@ class Roster:
         self.places = dict(zip(self.runs, np.split(places, ends[:-1]), strict=True))
         # Places are numbered in order of appearance, so a first appearance is a new highest.
         self._first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(places), prepend=-1))
-        self._digests: dict[str, Digests | None] = {}
+        self._digests: dict[str, Digests] = {}
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -52,6 +52,11 @@ class Roster:
     @cached_property
     def ids(self) -> NDArray[np.object_]:
         return self.column(ID).to_numpy(dtype=object)
+
+    @cached_property
+    def testset(self) -> bytes:
+        """Equal between rosters that hold the same questions."""
+        return np.sort(self.keys).tobytes()
 
     def column(self, name: str) -> pd.Series:
         """Each question's cell, from the first row that asked it."""
@@ -69,15 +74,21 @@ class Roster:
 
     def digests(self, name: str) -> Digests | None:
         """An input's fingerprint by question and replay: 0 if not asked, None if not saved."""
+        if not all(name in run.digests for run in self.runs):
+            return None
         if name not in self._digests:
-            table = None
-            if all(name in run.digests for run in self.runs):
-                table = np.zeros((len(self), len(self.runs)), np.uint64)
-                for at, run in enumerate(self.runs):
-                    # A repeated question has one fingerprint, whatever the order of its rows.
-                    np.maximum.at(table[:, at], self.places[run], run.digests[name])
-            self._digests[name] = table
+            self._digests[name] = np.column_stack([self._digest(run, name) for run in self.runs])
         return self._digests[name]
+
+    def _digest(self, run: Run, name: str) -> Digests:
+        places, digests = self.places[run], run.digests[name]
+        if self.count(run).max() > 1:
+            # A repeated question's fingerprint covers each of its versions once, in any order.
+            first = ~pd.MultiIndex.from_arrays([places, digests]).duplicated()
+            places, digests = places[first], digests[first]
+        column = np.zeros(len(self), np.uint64)
+        np.add.at(column, places, digests)
+        return column
 
 
 @dataclass(eq=False)
@@ -94,13 +105,7 @@ class Panel:
     def __post_init__(self) -> None:
         self.config = self.roster.config
         self.runs = [run for run in self.roster.runs if self.metric.name in run.scores]
-        judges = {judge_of(run) for run in self.runs} - {None}
-        if len(judges) > 1 and self.metric.judged:
-            raise InputError(
-                f"the runs of {self.config} had different judges or prompts, so they are not "
-                f"replays; give each its own name. They had: {sorted(map(str, judges))}"
-            )
-        self.judge = judges.pop() if judges and self.metric.judged else None
+        self.judge = self._only_judge()
         self._raw = {run: run.scores[self.metric.name].to_numpy(dtype=float) for run in self.runs}
         self.scores, in_scope = np.empty((2, len(self.roster), len(self.runs)))
         for at, run in enumerate(self.runs):
@@ -118,6 +123,15 @@ class Panel:
         self.means = self.moments.means
         self.scored: Flags = self.moments.n > 0
         self._steady: dict[str, Digests | None] = {}
+
+    def _only_judge(self) -> str | None:
+        judges = {judge_of(run) for run in self.runs if self.metric.judged} - {None}
+        if len(judges) > 1:
+            raise InputError(
+                f"the runs of {self.config} had different judges or prompts, so they are not "
+                f"replays; give each its own name. They had: {sorted(map(str, judges))}"
+            )
+        return judges.pop() if judges else None
 
     @property
     def deterministic(self) -> bool:
@@ -152,6 +166,11 @@ class Panel:
     @cached_property
     def count(self) -> int:
         return int(self.scored.sum())
+
+    @property
+    def question(self) -> float:
+        """How far one whole question moves the mean."""
+        return self.metric.span / self.count if self.count else np.nan
 
     @cached_property
     def mean(self) -> float:
@@ -194,10 +213,8 @@ class Panel:
     @cached_property
     def grades(self) -> int | None:
         """The finest division of one question's score; None when scores are continuous."""
-        rows = np.concatenate([
-            self.raw(run)[~self.out_of_scope(run) & ~self.out_of_range(run)] for run in self.runs
-        ])  # fmt: skip
-        unit = (rows - self.metric.low) / self.metric.span
+        fair = [self.raw(r)[~self.out_of_scope(r) & ~self.out_of_range(r)] for r in self.runs]
+        unit = (np.concatenate(fair) - self.metric.low) / self.metric.span
         return lattice.finest_denominator(unit, _MOST_STATEMENTS[self.metric.lattice])
 
     def digests(self, name: str) -> Digests | None:

@@ -37,14 +37,13 @@ def measure(panel: Panel) -> Step:
         # A score of 1 may be 3 verdicts of 3, which only the judge's record can tell.
         recorded = int(statements.max()) if len(statements) else 1
         grades = panel.metric.grades or max(grades, recorded)
-    question = panel.metric.span / panel.count if panel.count else math.nan
     return Step(
         panel.config,
         panel.metric.name,
         panel.all_or_nothing,
         grades,
-        question / grades if grades else math.nan,
-        question,
+        panel.question / grades if grades else math.nan,
+        panel.question,
         deserved_decimals(*map(panel.level, mean_interval(panel.means))),
         float(statements.mean()) if len(statements) else math.nan,
     )
@@ -62,10 +61,10 @@ def findings(panels: list[Panel]) -> Iterator[Finding]:
     for panel in panels:
         if not panel.all_or_nothing or panel.count < _TOO_FEW_TO_TELL or panel.metric.grades == 1:
             continue
-        where, question = (panel.config, panel.metric.name), panel.metric.span / panel.count
+        where = (panel.config, panel.metric.name)
         coarse = 1 / panel.count >= _COARSE and panel.metric.lattice == "ratio"
         severity: Severity = "warning" if coarse else "note"
-        yield found("all_or_nothing", severity, *where, question=question, scored=panel.count)
+        yield found("all_or_nothing", severity, *where, question=panel.question, scored=panel.count)
         if panel.metric.name == "context_recall":
             texts = panel.roster.column(REFERENCE).fillna("").tolist()
             compound = panel.scored & np.array([bool(points(text)) for text in texts])

@@ -35,8 +35,9 @@ class VerdictSets:
 def _outcomes(panel: Panel) -> np.ndarray:
     """Places in OUTCOMES by question and replay, and -1 where a replay did not ask."""
     asked = np.column_stack([panel.roster.count(run) > 0 for run in panel.runs])
-    sets = [panel.full, panel.zero, ~np.isnan(panel.scores), panel.gaps, asked]
-    return np.select(sets, [0, 2, 1, 3, 4], -1)
+    partial = ~(np.isnan(panel.scores) | panel.full | panel.zero)
+    sets = [panel.full, partial, panel.zero, panel.gaps, asked]
+    return np.select(sets, range(len(OUTCOMES)), -1)
 
 
 def measure(panel: Panel) -> Iterator[VerdictSets]:
@@ -77,19 +78,12 @@ def findings(
     panels: list[Panel], compared: Mapping[Sides, Comparison], baseline: str | None
 ) -> Iterator[Finding]:
     for peers in by_metric(panels).values():
-        yield from _judge_alone(peers)
-        yield from _same_passes(peers)
+        if len(peers) > 1:
+            yield from _judge_alone(peers)
+            yield from _same_passes(peers)
     for (a, b), row in compared.items():
         if abs(row.delta) < TOLERANCE / 2 and row.gained and row.lost:
-            pair = Pair.of(a, b)
-            facts = {
-                "mean": a.level(a.means[pair.in_a[pair.paired]].mean()),
-                "gained": row.gained,
-                "lost": row.lost,
-            }
-            ids = pair.named(pair.changed)
-            severity: Severity = "warning" if len(ids) >= _MANY_CHANGES else "note"
-            yield found("equal_means", severity, (row.a, row.b), row.metric, ids, **facts)
+            yield _equal_means(Pair.of(a, b), row)
         # With no judge, every loss is real, so the first configuration serves as the baseline.
         watched = baseline or (not a.metric.judged and a.config == panels[0].config)
         if watched and row.lost and a.grades and b.grades:
@@ -97,10 +91,18 @@ def findings(
             yield found("questions_lost", "note", row.b, row.metric, pair.named(pair.lost), a=row.a)
 
 
+def _equal_means(pair: Pair, row: Comparison) -> Finding:
+    mean = pair.a.level(pair.a.means[pair.in_a[pair.paired]].mean())
+    facts = {"mean": mean, "gained": row.gained, "lost": row.lost}
+    ids = pair.named(pair.changed)
+    severity: Severity = "warning" if len(ids) >= _MANY_CHANGES else "note"
+    return found("equal_means", severity, (row.a, row.b), row.metric, ids, **facts)
+
+
 def _judge_alone(peers: list[Panel]) -> Iterator[Finding]:
     """Configurations that gave the metric the very same inputs, and still got different means."""
     groups: dict[tuple[str, str | None], list[Panel]] = {}
-    for panel in peers if len(peers) > 1 else []:
+    for panel in peers:
         if panel.inputs is not None and panel.count and panel.metric.judged:
             inputs = agreed(panel.inputs, panel.in_scope)[panel.ever_in_scope]
             if inputs.all():
@@ -109,10 +111,8 @@ def _judge_alone(peers: list[Panel]) -> Iterator[Finding]:
         first, means = alike[0], [panel.level(panel.mean) for panel in alike]
         if max(means) - min(means) > TOLERANCE:
             stage = "retrieval" if CONTEXTS in first.metric.reads else "answers"
-            configs, spread = (
-                [p.config for p in alike],
-                {"lowest": min(means), "highest": max(means)},
-            )
+            configs = [panel.config for panel in alike]
+            spread = {"lowest": min(means), "highest": max(means)}
             shown = first.runs[0].fingerprints[stage]
             key, metric = f"judge_only.{stage}", first.metric.name
             yield found(key, "warning", configs, metric, fingerprint=shown, **spread)
@@ -120,15 +120,11 @@ def _judge_alone(peers: list[Panel]) -> Iterator[Finding]:
 
 def _same_passes(peers: list[Panel]) -> Iterator[Finding]:
     groups: dict[bytes, list[Panel]] = {}
-    for panel in peers if len(peers) > 1 else []:
+    for panel in peers:
         always = panel.times_full == len(panel.runs)
+        steady = always.any() and not panel.times_full[~always].any()
         # Scores that came from shared replies agree by construction.
-        if (
-            panel.grades
-            and always.any()
-            and not panel.times_full[~always].any()
-            and not panel.shared[always].all()
-        ):
+        if panel.grades and steady and not panel.shared[always].all():
             groups.setdefault(np.sort(panel.roster.keys[always]).tobytes(), []).append(panel)
     for alike in (group for group in groups.values() if len(group) > 1):
         ids = alike[0].roster.named(alike[0].times_full > 0)

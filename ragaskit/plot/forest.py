@@ -89,7 +89,6 @@ def _claimed(evidence: Evidence, row: Comparison) -> list[float]:
 
 
 def _row(row: Comparison, names: dict[str, str], say: Wording) -> Row:
-    verdict = "negligible" if row.verdict == "supported" and row.negligible else row.verdict
-    said = phrase(f"erratum.verdict.{verdict}")
+    said = phrase(f"erratum.verdict.{row.label}")
     note = say("plot.differences.note", delta=row.delta, paired=row.paired, verdict=said)
     return Row(f"{names[row.a]} → {names[row.b]}", note, short(row.metric))

@@ -5,8 +5,8 @@ import shutil
 from collections.abc import Iterator
 
 from rich import box, table
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
-from rich.padding import Padding
 from rich.text import Text
 
 from ragaskit.render import blocks
@@ -21,17 +21,14 @@ def _text(text: str, style: str = "") -> Text:
     return Text(printable(text), style, overflow="fold")
 
 
-def _hanging(rows: list[tuple[Text, Text]], indent: int = 0) -> RenderableType:
-    grid = table.Table.grid(padding=(0, 1))
-    grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
-    for row in rows:
-        grid.add_row(*row)
-    return Padding(grid, (0, 0, 0, indent), expand=False)
+def _hanging(mark: Text, text: Text, console: Console) -> Text:
+    """The text wrapped, with its later lines indented past the mark."""
+    lines = text.wrap(console, max(console.width - len(mark), 2))
+    return mark + Text("\n" + " " * len(mark)).join(lines)
 
 
 def _mark(tone: Tone) -> Text:
-    return Text(MARKS[tone], f"bold {_COLOURS[tone]}")
+    return Text.assemble((MARKS[tone], f"bold {_COLOURS[tone]}"), " ")
 
 
 def _labelled(label: str, text: str, say: Wording) -> Text:
@@ -40,7 +37,23 @@ def _labelled(label: str, text: str, say: Wording) -> Text:
     return line
 
 
-def _table(block: blocks.Table) -> RenderableType:
+def _table(block: blocks.Table, console: Console) -> RenderableType:
+    rows = [block.header, *block.rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    width = sum(widths) + 2 * (len(widths) - 1)
+    if width > console.width or not all(cell.isprintable() for row in rows for cell in row):
+        return _wrapped_table(block)
+
+    def padded(cell: str, column: int) -> str:
+        room = " " * (widths[column] - cell_len(cell))
+        return room + cell if block.numeric[column] else cell + room
+
+    # Rich's layout is ten times slower, and a table that fits needs none.
+    header, *lines = ("  ".join(map(padded, row, range(len(row)))) for row in rows)
+    return Text.assemble((header, "bold"), "\n".join(["", "─" * width, *lines]))
+
+
+def _wrapped_table(block: blocks.Table) -> RenderableType:
     grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name, numeric in zip(block.header, block.numeric, strict=True):
         grid.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
@@ -49,7 +62,7 @@ def _table(block: blocks.Table) -> RenderableType:
     return grid
 
 
-def _draw(block: blocks.Block, say: Wording) -> Iterator[RenderableType]:
+def _draw(block: blocks.Block, say: Wording, console: Console) -> Iterator[RenderableType]:
     match block:
         case blocks.Heading(text, level):
             yield _text(text, "bold underline" if level == 2 else "bold")
@@ -58,15 +71,14 @@ def _draw(block: blocks.Block, say: Wording) -> Iterator[RenderableType]:
         case blocks.Code(text):
             yield _text(text, "cyan")
         case blocks.Points(points):
-            yield _hanging([(_mark(p.tone), _labelled(p.label, p.text, say)) for p in points])
+            for point in points:
+                yield _hanging(_mark(point.tone), _labelled(point.label, point.text, say), console)
         case blocks.Card(tone, title, lines, fields):
-            yield _hanging([(_mark(tone), _text(title, "bold"))])
-            if lines:
-                yield _hanging([(Text("-"), _text(line)) for line in lines], 2)
-            if fields:
-                yield _hanging([(Text(""), _labelled(*field, say)) for field in fields], 1)
+            yield _hanging(_mark(tone), _text(title, "bold"), console)
+            yield from (_hanging(Text("  - "), _text(line), console) for line in lines)
+            yield from (_hanging(Text("  "), _labelled(*field, say), console) for field in fields)
         case blocks.Table():
-            yield _table(block)
+            yield _table(block, console)
 
 
 def render(page: blocks.Page, say: Wording, colour: bool = False, folded: str = "") -> str:
@@ -76,11 +88,12 @@ def render(page: blocks.Page, say: Wording, colour: bool = False, folded: str = 
     console = Console(file=out, width=width, force_terminal=colour, force_jupyter=False)
     console.print(_text(page.title, "bold"))
     for block in page.blocks:
-        if parts := list(_draw(block, say)):
+        if parts := list(_draw(block, say, console)):
             console.line()
         for part in parts:
-            # A command must stay on one line to be pasted.
-            console.print(part, soft_wrap=isinstance(block, blocks.Code))
+            # Points and cards are wrapped already, and a command must stay on one line.
+            as_it_is = isinstance(block, blocks.Points | blocks.Card | blocks.Code)
+            console.print(part, soft_wrap=as_it_is)
     if folded and any(isinstance(block, blocks.Fold) for block in page.blocks):
         console.print(_text("\n" + folded, "dim"))
     return "\n".join(line.rstrip() for line in out.getvalue().splitlines())

@@ -9,12 +9,18 @@ from ragaskit.wording import Phrase, Wording, phrase
 
 
 def point(evidence: Evidence, check: str, say: Wording) -> Point:
-    worst = [finding.severity for finding in evidence.findings_of(check)[:1]]
-    tone: Tone = worst[0] if worst and worst != ["note"] else "good"
-    if check == "verdict_sets" and len(evidence.study.runs) == 1:
-        tone = "note"
     answer = say.sentences(*_ANSWERS[check](evidence))
-    return Point(tone, answer, say(f"checklist.{check}.label"))
+    return Point(_tone(evidence, check), answer, say(f"checklist.{check}.label"))
+
+
+def _tone(evidence: Evidence, check: str) -> Tone:
+    if check == "verdict_sets" and len(evidence.study.runs) == 1:
+        return "note"
+    if problems := [f.severity for f in evidence.findings_of(check) if f.severity != "note"]:
+        return problems[0]
+    # However fine the scores, one question out of a handful moves the mean by more than the margin.
+    handful = any(0 < panel.count < 1 / evidence.margin for panel in evidence.panels)
+    return "warning" if check == "step_size" and handful else "good"
 
 
 def _denominator(evidence: Evidence) -> Iterator[Phrase]:
@@ -54,10 +60,11 @@ def _step_size(evidence: Evidence) -> Iterator[Phrase]:
 
 def _noise(evidence: Evidence) -> Iterator[Phrase]:
     noises = [evidence.replayed[panel] for panel in evidence.panels if panel.count]
+    spans = {name: metric.span for name, metric in evidence.study.metrics.items()}
     measured = [noise for noise in noises if noise.basis in ("replays", "free_replays")]
     unmeasured = sum(noise.basis == "unmeasured" for noise in noises)
     if measured:
-        worst = max(measured, key=lambda noise: (noise.sd, noise.high))
+        worst = max(measured, key=lambda noise: (noise.sd / spans[noise.metric], noise.high))
         yield phrase(f"checklist.noise.{worst.basis}", **vars(worst))
     if unmeasured:
         key = "partly" if measured else "unmeasured"
@@ -69,20 +76,11 @@ def _noise(evidence: Evidence) -> Iterator[Phrase]:
 def _verdict_sets(evidence: Evidence) -> Iterator[Phrase]:
     rows = [row for row in evidence.compared.values() if row.verdict != "uncheckable"]
     if not rows:
-        yield phrase(
-            "checklist.verdict_sets.unpaired"
-            if evidence.compared
-            else "checklist.verdict_sets.alone"
-        )
+        yield phrase(f"checklist.verdict_sets.{'unpaired' if evidence.compared else 'alone'}")
         return
     same = [f for f in evidence.findings_of("verdict_sets") if f.code == "same_verdicts"]
-    for finding in same[:1]:
-        facts = {
-            "configs": list(finding.configs),
-            "metric": finding.metric,
-            "n": len(finding.questions),
-        }
-        yield phrase("checklist.verdict_sets.same", **facts)
+    if same:
+        yield phrase("checklist.verdict_sets.same", **vars(same[0]), n=len(same[0].questions))
     blame = sum((Counter(row.blame) for row in rows), Counter[str]())
     parts = [phrase(f"report.blame.{name}", n=n) for name, n in blame.most_common()]
     key = "changed" if blame else "unchanged"

@@ -1,16 +1,17 @@
 """The few sentences that open a report, worst first."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 
-from ragaskit.checks.comparisons import DECIDED
+from ragaskit.checks.claims import Ruling
+from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.denominator import counts_phrase
 from ragaskit.checks.evidence import CHECKS, Evidence
 from ragaskit.checks.finding import Finding
 from ragaskit.checks.panel import by_metric
 from ragaskit.render.blocks import Point
 from ragaskit.report.findings import by_code, merged
-from ragaskit.wording import Wording, phrase
+from ragaskit.wording import Phrase, Wording, phrase
 
 _ORDER = ("error", "warning", "good", "note")
 _MOST_NAMED = 3
@@ -31,6 +32,10 @@ def points(evidence: Evidence, say: Wording) -> list[Point]:
     return sorted(said, key=lambda point: _ORDER.index(point.tone))
 
 
+def _more(unnamed: Sized) -> Phrase | str:
+    return phrase("conclusion.more", n=len(unnamed)) if len(unnamed) else ""
+
+
 def _headline(group: list[Finding], say: Wording) -> Point:
     def headline(finding: Finding, **where: object) -> str:
         variant = f"{finding.detail.key.rpartition('.')[2]}_headline"
@@ -38,15 +43,15 @@ def _headline(group: list[Finding], say: Wording) -> Point:
         return say(f"findings.{finding.code}.{key}", **finding.detail.facts, **where)
 
     line, *others = merged(group, lambda f: headline(f, configs=[], metrics=[], more=""))
-    more = phrase("conclusion.more", n=len(others)) if others else ""
-    text = headline(line.first, configs=line.configs, metrics=line.metrics, more=more)
+    text = headline(line.first, configs=line.configs, metrics=line.metrics, more=_more(others))
     return Point(line.first.severity, text)
 
 
 def _dropped(evidence: Evidence, group: list[Finding], say: Wording) -> Iterator[Point]:
     hit = {(finding.configs[0], finding.metric) for finding in group}
     panels = by_metric([p for p in evidence.panels if (p.config, p.metric.name) in hit])
-    unscored = [metric for metric, peers in panels.items() if not any(p.count for p in peers)]
+    scored = {panel.metric.name for panel in evidence.panels if panel.count}
+    unscored = [metric for metric in panels if metric not in scored]
     if unscored:
         yield Point("error", say("conclusion.unscored", metrics=unscored, n=len(unscored)))
     partial = [metric for metric in panels if metric not in unscored]
@@ -54,10 +59,7 @@ def _dropped(evidence: Evidence, group: list[Finding], say: Wording) -> Iterator
     for metric in partial[:_MOST_NAMED]:
         peers = panels[metric]
         whose = phrase("conclusion.whose", configs=[panel.config for panel in peers])
-        facts = {
-            "over": counts_phrase(peers),
-            "whose": whose if len(evidence.study.runs) > 1 else "",
-        }
+        facts = {"over": counts_phrase(peers), "whose": whose if evidence.study.runs[1:] else ""}
         yield Point("error", say("conclusion.dropped", metric=metric, **facts))
     if partial[_MOST_NAMED:]:
         yield Point("error", say("conclusion.dropped_too", metrics=partial[_MOST_NAMED:]))
@@ -79,53 +81,51 @@ def _claims(evidence: Evidence, say: Wording) -> Iterator[Point]:
         if remedies[remedy]
     ]
     if wrong:
-        yield Point(
-            "error", say("conclusion.wrong", wrong=wrong, n=remedies.total() - len(changes))
-        )
+        numbers = remedies.total() - len(changes)
+        yield Point("error", say("conclusion.wrong", wrong=wrong, n=numbers))
     if remedies["qualify"]:
         yield Point("warning", say("conclusion.qualified", n=remedies["qualify"]))
     if remedies["unknown"]:
         yield Point("warning", say("conclusion.uncheckable", n=remedies["unknown"]))
     if not evidence.panels:
-        hints = (hint for ruling in evidence.rulings for hint in ruling.evidence)
-        short = (say(hint) for hint in hints if hint.key == "claims.printed.short")
-        yield from (Point("warning", hint) for hint in dict.fromkeys(short))
+        shortfalls = (_shortfall(ruling, say) for ruling in evidence.rulings)
+        yield from (Point("warning", text) for text in dict.fromkeys(shortfalls) if text)
     if remedies["keep"]:
         key = "conclusion.stand" if evidence.published else "conclusion.stored_stand"
         yield Point("good", say(key, n=remedies["keep"]))
 
 
+def _shortfall(ruling: Ruling, say: Wording) -> str:
+    """That the digits fit fewer questions than were stated, with any reason to doubt the fit."""
+    hints = {hint.key.removeprefix("claims.printed."): hint for hint in ruling.evidence}
+    return say.sentences(hints["short"], hints.get("weak")) if "short" in hints else ""
+
+
 def _differences(evidence: Evidence, say: Wording) -> Iterator[Point]:
     rows = [row for row in evidence.compared.values() if row.verdict != "uncheckable"]
-    verdicts = Counter(row.verdict for row in rows)
     for verdict in DECIDED:
-        decided = sorted((row for row in rows if row.verdict == verdict), key=lambda row: row.p)
-        named = [
-            phrase(
-                "conclusion.ahead", metric=row.metric, ahead=row.better, gap=abs(row.delta),
-                behind=row.a if row.better == row.b else row.b, paired=row.paired,
-            )
-            for row in decided[:_MOST_NAMED]
-        ]  # fmt: skip
-        more = (
-            phrase("conclusion.more", n=len(decided) - len(named)) if decided[_MOST_NAMED:] else ""
-        )
-        if named:
-            text = say(
-                f"conclusion.{verdict}", n=len(decided), total=len(rows), named=named, more=more
-            )
-            yield Point(
-                "good" if verdict == "supported" and not evidence.baseline else "note", text
-            )
-    if verdicts["equivalent"]:
-        yield Point(
-            "note", say("conclusion.equivalent", n=verdicts["equivalent"], margin=evidence.margin)
-        )
-    if verdicts["inconclusive"]:
-        reach = min(row.detectable for row in rows if row.verdict == "inconclusive")
-        key = "some" if any(verdicts[verdict] for verdict in DECIDED) else "none"
-        text = say(f"conclusion.inconclusive.{key}", n=verdicts["inconclusive"], reach=reach)
-        yield Point("warning" if key == "none" else "note", text)
+        if decided := sorted((row for row in rows if row.verdict == verdict), key=lambda r: r.p):
+            named, more = list(map(_ahead, decided[:_MOST_NAMED])), _more(decided[_MOST_NAMED:])
+            facts = {"n": len(decided), "total": len(rows), "named": named, "more": more}
+            is_news = verdict == "supported" and not evidence.baseline
+            yield Point("good" if is_news else "note", say(f"conclusion.{verdict}", **facts))
+    if equivalent := sum(row.verdict == "equivalent" for row in rows):
+        percent = 100 * evidence.margin
+        yield Point("note", say("conclusion.equivalent", n=equivalent, percent=percent))
+    if undone := sum(row.undone_by_gaps for row in rows):
+        yield Point("warning", say("conclusion.undone_by_gaps", n=undone))
+    if chance := [row for row in rows if row.verdict == "inconclusive" and not row.undone_by_gaps]:
+        if any(row.verdict in DECIDED for row in rows):
+            yield Point("note", say("conclusion.inconclusive.some", n=len(chance)))
+        else:
+            reach = min(row.detectable for row in chance)
+            yield Point("warning", say("conclusion.inconclusive.none", n=len(chance), reach=reach))
+
+
+def _ahead(row: Comparison) -> Phrase:
+    sides = {"ahead": row.better, "behind": row.a if row.better == row.b else row.b}
+    facts = {"metric": row.metric, "gap": abs(row.delta), "paired": row.paired}
+    return phrase("conclusion.ahead", **sides, **facts)
 
 
 def _uncertainty(evidence: Evidence, say: Wording) -> Iterator[Point]:

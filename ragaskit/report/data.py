@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ragaskit.checks.claims import Ruling
 from ragaskit.checks.evidence import CHECKS, Evidence
-from ragaskit.checks.finding import SEVERITIES
+from ragaskit.checks.finding import SEVERITIES, Finding
 from ragaskit.report import conclusion, erratum, findings, record
 from ragaskit.study import Run
 from ragaskit.wording import Wording
@@ -52,41 +53,44 @@ def plain(value: Any) -> Any:
 
 def finding_table(evidence: Evidence, checks: Sequence[str], say: Wording) -> pd.DataFrame:
     found = [finding for check in checks for finding in evidence.findings_of(check)]
-    rows = [
-        (
-            f.code, f.severity, f.configs[0] if len(f.configs) == 1 else None, list(f.configs),
-            f.metric, list(f.questions), findings.message(f, say),
-        )
-        for f in sorted(found, key=lambda finding: SEVERITIES.index(finding.severity))
-    ]  # fmt: skip
-    return pd.DataFrame(rows, columns=_FINDING_FIELDS)
+    found.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return pd.DataFrame([_finding(finding, say) for finding in found], columns=_FINDING_FIELDS)
+
+
+def _finding(finding: Finding, say: Wording) -> dict[str, Any]:
+    return vars(finding) | {
+        "config": finding.configs[0] if len(finding.configs) == 1 else None,
+        "configs": list(finding.configs),
+        "message": findings.message(finding, say),
+    }
 
 
 def claims(evidence: Evidence, say: Wording) -> list[dict[str, Any]]:
-    rows = []
-    for ruling in evidence.rulings:
-        claim, level = ruling.claim, len(ruling.claim.quotes) == 1
-        first, last = claim.quotes[0], claim.quotes[-1]
-        rows.append({
-            "text": claim.text,
-            "source": claim.source,
-            "kind": "level" if level else "comparison",
-            "metric": claim.metric,
-            "config": (first.config or first.label) if level else None,
-            "value": first.number.text if level else None,
-            "a": None if level else first.config or first.label,
-            "b": None if level else last.config or last.label,
-            "questions": claim.questions,
-            "measured": ruling.measured,
-            "verdict": ruling.verdict,
-            "cause": ruling.cause,
-            "remedy": ruling.remedy,
-            "problem": say(ruling.problem),
-            "evidence": say.sentences(*ruling.evidence),
-            "impact": erratum.impact(ruling, say),
-            "cite_as": say(ruling.cite_as) if ruling.cite_as else None,
-        })  # fmt: skip
-    return rows
+    return [_claim(ruling, say) for ruling in evidence.rulings]
+
+
+def _claim(ruling: Ruling, say: Wording) -> dict[str, Any]:
+    claim, level = ruling.claim, len(ruling.claim.quotes) == 1
+    names = [quote.config or quote.label for quote in claim.quotes]
+    return {
+        "text": claim.text,
+        "source": claim.source,
+        "kind": "level" if level else "comparison",
+        "metric": claim.metric,
+        "config": names[0] if level else None,
+        "value": claim.quotes[0].number.text if level else None,
+        "a": None if level else names[0],
+        "b": None if level else names[1],
+        "questions": claim.questions,
+        "measured": ruling.measured,
+        "verdict": ruling.verdict,
+        "cause": ruling.cause,
+        "remedy": ruling.remedy,
+        "problem": say(ruling.problem),
+        "evidence": say.sentences(*ruling.evidence),
+        "impact": erratum.impact(ruling, say),
+        "cite_as": say(ruling.cite_as) if ruling.cite_as else None,
+    }
 
 
 def _run(run: Run) -> dict[str, Any]:
@@ -96,15 +100,7 @@ def _run(run: Run) -> dict[str, Any]:
         "rows": len(run),
         "empty_references": run.empty_references,
         "fingerprints": run.fingerprints,
-        "metrics": [
-            {
-                "metric": metric,
-                "column": run.origin.columns.get(metric, metric),
-                "scored": run.scores[metric].count(),
-                "mean": run.scores[metric].mean(),
-            }
-            for metric in run.scores.columns
-        ],
+        "metrics": [run.printed(metric) for metric in run.scores.columns],
         "file": run.origin.path.as_posix() if run.origin.path else None,
         "columns": run.origin.columns,
         "ignored": run.origin.ignored,

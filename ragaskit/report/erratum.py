@@ -31,7 +31,7 @@ def blocks(evidence: Evidence, say: Wording) -> Iterator[Block]:
 
 def impact(ruling: Ruling, say: Wording) -> str:
     """Whether the conclusion changes, or only the digits."""
-    far_off = ruling.remedy == "correct" and ruling.verdict == "contradicted"
+    far_off = ruling.remedy == "correct" and ruling.far_off
     return say(f"erratum.impact.{'replace' if far_off else ruling.remedy}")
 
 
@@ -107,14 +107,15 @@ def _uncheckable(rulings: Sequence[Ruling], say: Wording) -> Iterator[Block]:
         yield Card("warning", problem, list(dict.fromkeys(lines)), fields)
 
 
+def _kept(ruling: Ruling, say: Wording) -> list[str]:
+    verdict = say(f"erratum.verdict.{ruling.cause or ruling.verdict}")
+    return [_located(ruling, say), verdict, say(ruling.cite_as or ruling.problem)]
+
+
 def _standing(rulings: Sequence[Ruling], say: Wording) -> Iterator[Block]:
     kept = [ruling for ruling in rulings if ruling.remedy == "keep"]
     if kept:
-        rows = [
-            [_located(r, say), say(f"erratum.verdict.{r.verdict}"), say(r.cite_as or r.problem)]
-            for r in kept
-        ]
-        yield Table(say.template("erratum.standing_header"), rows)
+        yield Table(say.template("erratum.standing_header"), [_kept(r, say) for r in kept])
     else:
         yield Paragraph(say("erratum.none_stands"))
     corrected = [

@@ -60,11 +60,9 @@ def cards(findings: Sequence[Finding], say: Wording) -> Iterator[Block]:
     for code, group in by_code(findings).items():
         lines = [line.text(say) for line in merged(group, lambda finding: say(finding.detail))]
         title = say(f"findings.{code}.title")
-        shown, rest = (
-            (lines, [])
-            if len(lines) <= _MOST_LINES + 1
-            else (lines[:_MOST_LINES], lines[_MOST_LINES:])
-        )
+        # One more line is no longer than saying that there is one more.
+        cut = _MOST_LINES if len(lines) > _MOST_LINES + 1 else len(lines)
+        shown, rest = lines[:cut], lines[cut:]
         more = [say("findings.more", n=len(rest))] if rest else []
         action = (say("findings.what_to_do"), say(f"findings.{code}.action"))
         yield Card(group[0].severity, title, shown + more, [action])

@@ -36,28 +36,18 @@ class Plan(Outlook, Document):
     def _advice(self, prospect: Prospect, say: Wording) -> Iterator[Block]:
         options = self.options(prospect)
         best = next(option for option in options if option["cheapest"])
-        way = (
-            "unknown"
-            if not prospect.noise_known
-            else "questions"
-            if best["replays"] == 1
-            else "replays"
-        )
-        basis = (
-            "best_case"
-            if prospect.basis == "assumed" and prospect.spread.between_questions <= self.gain
-            else prospect.basis
-        )
+        way = "questions" if best["replays"] == 1 else "replays"
         lines = [
-            *([say("plan.today", **options[0])] if prospect.questions else []),
-            say(f"plan.way.{way}", **best),
-            say(f"plan.basis.{basis}"),
+            say(f"plan.way.{way if prospect.noise_known else 'unknown'}", **best),
+            say(f"plan.basis.{prospect.basis}"),
         ]
+        if prospect.questions:
+            hopeless = prospect.spread.detectable(prospect.questions) > 0.99
+            lines.insert(0, say("plan.too_few" if hopeless else "plan.today", **options[0]))
         title = say("plan.needed", **options[0])
-        named = (
-            say("common.labelled", label=prospect.metric, text=title) if prospect.metric else title
-        )
-        yield Card("note", named, lines)
+        if prospect.metric:
+            title = say("common.labelled", label=prospect.metric, text=title)
+        yield Card("note", title, lines)
         if prospect.spread.between_replays:
             columns = say.template("plan.columns")[: 4 if prospect.questions else 3]
             rows = [[say.vformat(cell, (), option) for _, cell in columns] for option in options]
@@ -100,9 +90,8 @@ def plan(
         prospect = outlook.assumed(gain, questions, changed, flip_rate)
         return Plan((prospect,), gain, question_cost, replay_cost, lang=lang)
     study = load(pilot)
-    prospects = outlook.from_pilot(
-        Evidence(study.select(metric=metric) if metric else study), questions
-    )
+    evidence = Evidence(study.select(metric=metric) if metric else study)
+    prospects = outlook.from_pilot(evidence, questions)
     return Plan(prospects, gain, question_cost, replay_cost, study.inputs, lang)
 
 

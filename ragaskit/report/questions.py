@@ -12,6 +12,7 @@ from ragaskit.checks.pair import common_places
 from ragaskit.checks.panel import Panel, by_metric
 from ragaskit.render.blocks import Block, Fold, Paragraph, Table, excerpt
 from ragaskit.stats import TOLERANCE
+from ragaskit.stats.replays import ranges
 from ragaskit.wording import Wording
 
 _MOST_QUESTIONS = 200
@@ -41,13 +42,9 @@ def _table(panels: list[Panel], say: Wording) -> list[Block]:
         scores = np.full((len(roster), len(panel.runs)), np.nan)
         scores[here] = panel.metric.low + panel.scores[there] * panel.metric.span
         columns.append(scores)
-        names += (
-            [f"{panel.config} #{run.replay}" for run in panel.runs]
-            if panel.runs[1:]
-            else [panel.config]
-        )
+        names += [panel.config + (f" #{r.replay}" if panel.runs[1:] else "") for r in panel.runs]
     scores = np.hstack(columns)
-    spread = np.nan_to_num(np.fmax.reduce(scores, 1) - np.fmin.reduce(scores, 1))
+    spread = np.nan_to_num(ranges(scores))
     shortfall = np.nan_to_num(1 - np.fmin.reduce(panels[0].merit, 1))
     order = np.lexsort((-shortfall, -(spread / TOLERANCE).round(), ~np.isnan(scores).any(1)))
     shown = order[: min(_MOST_QUESTIONS, _MOST_CELLS // len(names))]

@@ -16,6 +16,7 @@ from ragaskit.study import Run, Study
 from ragaskit.wording import Wording, phrase
 
 _MOST_ROWS = 12
+_JSON_ONLY = ("tokens", "prompt_hashes")  # long, or different in every run
 
 
 @dataclass
@@ -39,10 +40,10 @@ class Request:
             return None
         words = ["ragaskit", "audit", *study.arguments]
         for claim in self.claims:
-            is_document = any(Path(claim).expanduser() == path for path in self.documents)
-            words += (
-                ["--claims", Path(claim).as_posix()] if is_document else ["--claim", str(claim)]
-            )
+            if Path(claim).expanduser() in self.documents:
+                words += ["--claims", Path(claim).as_posix()]
+            else:
+                words += ["--claim", str(claim)]
         for label, config in self.labels.items():
             words += ["--label", f"{label}={config}"]
         words += ["--baseline", self.baseline] if self.baseline else []
@@ -71,19 +72,9 @@ def blocks(evidence: Evidence, request: Request, say: Wording) -> Iterator[Block
         yield Heading(say("record.read"))
         yield from _readings(study, say)
     yield Heading(say("record.heading"))
-    runs = [
-        [
-            run.config,
-            str(run.replay),
-            f"{len(run):,}",
-            *(f or "–" for f in run.fingerprints.values()),
-        ]
-        for run in study.runs
-    ]
-    yield from _listed("runs", runs, say)
-    yield from _listed(
-        "files", [[file["path"], file["sha256"][:16]] for file in record["files"]], say
-    )
+    yield from _listed("runs", [_fingerprints(run) for run in study.runs], say)
+    files = [[file["path"], file["sha256"][:16]] for file in record["files"]]
+    yield from _listed("files", files, say)
     yield from _judges(study, say)
     key = "record.command" if record["command"] else "record.no_command"
     yield Paragraph(say(key, version=record["ragaskit"]))
@@ -91,12 +82,17 @@ def blocks(evidence: Evidence, request: Request, say: Wording) -> Iterator[Block
         yield Code(record["command"])
 
 
+def _fingerprints(run: Run) -> list[str]:
+    shown = (digest or "–" for digest in run.fingerprints.values())
+    return [run.config, str(run.replay), f"{len(run):,}", *shown]
+
+
 def _listed(name: str, rows: list[list[str]], say: Wording) -> Iterator[Block]:
     table = Table(say.template(f"record.{name}.header"), rows)
-    if rows:
-        yield (
-            table if len(rows) <= _MOST_ROWS else Fold(say(f"record.{name}.title"), lambda: [table])
-        )
+    if len(rows) > _MOST_ROWS:
+        yield Fold(say(f"record.{name}.title"), lambda: [table])
+    elif rows:
+        yield table
 
 
 def _reading(run: Run, study: Study, say: Wording) -> tuple[tuple[str, str], ...]:
@@ -131,28 +127,23 @@ def _readings(study: Study, say: Wording) -> Iterator[Block]:
         yield Card("note", say.format_field(list(configs), "few"), fields=fields)
 
 
-def _judges(study: Study, say: Wording) -> Iterator[Block]:
-    def shown(facts: Mapping[str, Any]) -> str:
-        flat = {
-            k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False, default=str)
-            for k, v in facts.items()
-        }
-        return say.format_field([f"{name}={value}" for name, value in flat.items()], "items")
+def _assignments(facts: Mapping[str, Any]) -> list[str]:
+    def text(value: object) -> str:
+        if isinstance(value, str):
+            return value
+        return json.dumps(value, ensure_ascii=False, default=str)
 
+    return [f"{name}={text(value)}" for name, value in facts.items() if name not in _JSON_ONLY]
+
+
+def _judges(study: Study, say: Wording) -> Iterator[Block]:
     for name in ("judge", "settings"):
         users: dict[str, dict[str, None]] = {}
         for run in study.runs:
-            # Token counts differ from run to run, and are in the JSON.
-            facts = {
-                k: v for k, v in getattr(run, name).items() if k not in ("tokens", "prompt_hashes")
-            }
-            if facts:
-                users.setdefault(shown(facts), {})[run.config] = None
-        yield from _listed(
-            name, [[say.format_field(list(by), "few"), what] for what, by in users.items()], say
-        )
-    if any(
-        not run.judge and any(study.metrics[m].judged for m in run.scores.columns)
-        for run in study.runs
-    ):
+            if facts := say.format_field(_assignments(getattr(run, name)), "items"):
+                users.setdefault(facts, {})[run.config] = None
+        rows = [[say.format_field(list(by), "few"), facts] for facts, by in users.items()]
+        yield from _listed(name, rows, say)
+    unnamed = (run for run in study.runs if not run.judge)
+    if any(study.metrics[metric].judged for run in unnamed for metric in run.scores.columns):
         yield Paragraph(say("record.judge_assumed"))

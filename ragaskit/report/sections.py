@@ -108,11 +108,10 @@ def _noise(evidence: Evidence, say: Wording) -> Iterator[Block]:
 
 
 def _comparison(row: Comparison, any_full: bool) -> dict[str, Any]:
-    verdict = "negligible" if row.verdict == "supported" and row.negligible else row.verdict
     blame = [phrase(f"report.blame.{name}", n=n) for name, n in (row.blame or {}).items()]
     shared = [phrase("report.blame.shared", n=row.shared)] if row.shared else []
     return vars(row) | {
-        "said": phrase(f"erratum.verdict.{verdict}"),
+        "said": phrase(f"erratum.verdict.{row.label}"),
         "blame": blame + shared,
         "same": phrase("common.yes" if row.same_verdicts else "common.no") if any_full else "–",
     }

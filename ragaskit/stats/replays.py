@@ -47,6 +47,11 @@ def replay_sd(repeated: Moments, questions: int) -> tuple[float, float, float]:
     return sd, low, high
 
 
+def ranges(scores: Floats) -> Floats:
+    """Each row's highest score less its lowest; NaN where it has none."""
+    return np.asarray(np.fmax.reduce(scores, 1) - np.fmin.reduce(scores, 1))
+
+
 def disagreement(group: np.ndarray, scores: Floats, groups: int) -> Floats:
     """For each group of scores, the share of its pairs that differ; NaN with under two scores."""
     order = np.lexsort((scores, group))

@@ -48,11 +48,7 @@ def _by_text(run: Run, homonyms: Digests) -> Digests:
 
 
 def _by_id(run: Run) -> Digests:
-    if ID in run.origin.columns:
-        return fingerprint.digest(run.rows[ID])
-    # Row 7 of 20 need not be row 7 of 23, so row numbers pair only between runs of one length.
-    length = np.full(len(run), len(run), np.uint64)
-    return fingerprint.combine([length, np.arange(len(run), dtype=np.uint64)])
+    return fingerprint.digest(run.rows[ID]) if ID in run.origin.columns else run.places
 
 
 def _through_ids(runs: list[Run], worded: dict[Run, Digests]) -> dict[Run, Digests]:

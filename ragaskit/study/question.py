@@ -89,29 +89,22 @@ class Question(Displayed):
         return Table([say("study.question.run"), *metrics], rows)
 
     def _context_table(self, say: Wording) -> Iterator[Block]:
-        retrieved = [(run, _contexts(run, at)) for run, at in self.places if CONTEXTS in run.rows]
+        places = [(run, at) for run, at in self.places if CONTEXTS in run.rows]
+        retrieved = [_contexts(run, at) for run, at in places]
         rows = [
-            [
-                excerpt(context),
-                *(
-                    str(found.index(context) + 1) if context in found else "–"
-                    for _, found in retrieved
-                ),
-            ]
-            for context in dict.fromkeys(context for _, found in retrieved for context in found)
+            [excerpt(context), *(_rank(context, found) for found in retrieved)]
+            for context in dict.fromkeys(context for found in retrieved for context in found)
         ]
         if rows:
+            names = [self._name(run) for run, _ in places]
             yield Heading(say("study.question.contexts"), 3)
-            yield Table(
-                [say("study.question.context"), *(self._name(r) for r, _ in retrieved)], rows
-            )
+            yield Table([say("study.question.context"), *names], rows)
 
     def _verdict_table(self, say: Wording) -> Iterator[Block]:
         rulings: dict[tuple[str, ...], list[str]] = {}
         names = {(run.config, run.replay): self._name(run) for run, _ in self.places}
-        for config, replay, metric, statement, verdict, reason in self.verdicts.fillna(
-            ""
-        ).to_numpy():
+        verdicts = self.verdicts.fillna("").to_numpy()
+        for config, replay, metric, statement, verdict, reason in verdicts:
             shown = f"{verdict:g}" if isinstance(verdict, int | float) else verdict
             ruling = (metric, excerpt(statement), shown, reason)
             rulings.setdefault(ruling, []).append(names[config, replay])
@@ -126,6 +119,10 @@ class Question(Displayed):
 def _contexts(run: Run, at: int) -> list[str]:
     cell = run.rows[CONTEXTS].iloc[at] if CONTEXTS in run.rows else None
     return cell if isinstance(cell, list) else []
+
+
+def _rank(context: str, retrieved: list[str]) -> str:
+    return str(retrieved.index(context) + 1) if context in retrieved else "–"
 
 
 def _score(run: Run, at: int, metric: str, say: Wording) -> str:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ragaskit import fingerprint, references
-from ragaskit.catalogue import ANSWER, CONTEXTS, INPUTS, QUESTION, REFERENCE, STAGES
+from ragaskit.catalogue import ANSWER, CONTEXTS, INPUTS, QUESTION, REFERENCE, STAGES, Metric
 from ragaskit.fingerprint import Digests
 from ragaskit.wording import Phrase, Wording, phrase
 
@@ -60,9 +60,20 @@ class Run:
     judge: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     origin: Origin = Origin()
+    # What a slice remembers of the whole: its rows' `places`, and the scales of its metrics.
+    places_in_whole: Digests | None = None
+    scales: Mapping[str, Metric] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def places(self) -> Digests:
+        """Each row's place, as a key. Row 7 of 20 is not row 7 of 23."""
+        if self.places_in_whole is not None:
+            return self.places_in_whole
+        length = np.full(len(self), len(self), np.uint64)
+        return fingerprint.combine([length, np.arange(len(self), dtype=np.uint64)])
 
     @cached_property
     def empty_reference(self) -> NDArray[np.bool_]:
@@ -106,6 +117,11 @@ class Run:
             for stage, rows in self.row_fingerprints.items()
         }
 
+    def printed(self, metric: str) -> dict[str, Any]:
+        """A metric's mean as RAGAS prints it, and the count that RAGAS leaves out."""
+        column, scores = self.origin.columns.get(metric, metric), self.scores[metric]
+        return {"metric": metric, "column": column, "scored": scores.count(), "mean": scores.mean()}
+
     def take(self, keep: NDArray[np.bool_], metrics: list[str]) -> "Run":
         """The run with only these rows and metrics."""
 
@@ -118,6 +134,7 @@ class Run:
         return replace(
             self,
             rows=self.rows[keep].reset_index(drop=True),
+            places_in_whole=self.places[keep],
             scores=cut(self.scores),
             causes=cut(self.causes),
             shared=cut(self.shared),

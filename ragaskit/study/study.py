@@ -1,10 +1,11 @@
 """Scores of several configurations and replays, with the inputs that they were given."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from ragaskit.render.document import Displayed
 from ragaskit.study import export, pairing
 from ragaskit.study.question import Question
 from ragaskit.study.run import Run
-from ragaskit.wording import Phrase, Wording
+from ragaskit.wording import Phrase, Wording, phrase
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +49,8 @@ class Study(Displayed):
         for run in self.runs:
             for name in run.scores.columns:
                 columns.setdefault(name, []).append(run.scores[name])
-        return {name: _described(name, pd.concat(scores)) for name, scores in columns.items()}
+        known = {name: metric for run in self.runs for name, metric in run.scales.items()}
+        return {name: known.get(name) or _described(name, all_) for name, all_ in columns.items()}
 
     @cached_property
     def keys(self) -> dict[Run, NDArray[np.intp]]:
@@ -75,13 +77,7 @@ class Study(Displayed):
     @property
     def rows(self) -> pd.DataFrame:
         """One row per configuration, replay and question: its inputs and their fingerprints."""
-        tables = [
-            _labelled(run, run.rows).assign(**{
-                f"{stage}_fingerprint": None if digests is None else fingerprint.shown(digests)
-                for stage, digests in run.row_fingerprints.items()
-            })
-            for run in self.runs
-        ]  # fmt: skip
+        tables = [_labelled(run, run.rows).assign(**_fingerprints(run)) for run in self.runs]
         return pd.concat(tables, ignore_index=True)
 
     @property
@@ -103,11 +99,17 @@ class Study(Displayed):
         """A part of the study, such as `select(config="dense", category=["lease", "sale"])`."""
         configs = _chosen("config", config, self.configs)
         metrics = _chosen("metric", metric, list(self.metrics))
+        wanted = {column: _texts(values) for column, values in where.items()}
         runs = [run for run in self.runs if run.config in configs]
-        parts = [run.take(_matching(run, where), metrics) for run in runs]
+        if metric is not None:
+            runs = [run for run in runs if any(name in run.scores for name in metrics)]
+        parts = [run.take(_matching(run, wanted), metrics) for run in runs]
         if not any(map(len, parts)):
-            raise InputError(f"no question has {where}")
-        return replace(self, runs=tuple(filter(len, parts)), claims=(), arguments=())
+            raise InputError(f"no question has {where or f'a score for {metric} in {config}'}")
+        # A custom metric's scale is told from its scores, of which a part may show too few.
+        kept = tuple(replace(part, scales=self.metrics) for part in parts if len(part))
+        said = (phrase("study.slice", column=name, values=texts) for name, texts in wanted.items())
+        return Study(kept, notes=(*self.notes, *said))
 
     def question(self, question_id: str | int, config: str | None = None) -> Question:
         """One question across all runs. Name the `config` when ids differ between test sets."""
@@ -142,12 +144,20 @@ class Study(Displayed):
         return Page(title, [Table(header, rows), *notes, Paragraph(legend, muted=True)])
 
 
-def _described(name: str, scores: pd.Series) -> Metric:
+def _described(name: str, columns: list[pd.Series]) -> Metric:
+    scores = pd.concat(columns)
     return catalogue.describe(name, scores.min(), scores.max())
 
 
 def _labelled(run: Run, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(config=run.config, replay=run.replay)[["config", "replay", *table.columns]]
+
+
+def _fingerprints(run: Run) -> dict[str, Any]:
+    return {
+        f"{stage}_fingerprint": None if digests is None else fingerprint.shown(digests)
+        for stage, digests in run.row_fingerprints.items()
+    }
 
 
 def _mean(run: Run, metric: str) -> str:
@@ -164,14 +174,14 @@ def _chosen(parameter: str, given: str | Iterable[str] | None, choices: list[str
     return names
 
 
-def _matching(run: Run, where: dict[str, object]) -> NDArray[np.bool_]:
+def _matching(run: Run, where: dict[str, list[str]]) -> NDArray[np.bool_]:
     keep = np.ones(len(run), dtype=bool)
     for column, wanted in where.items():
         require_choice(f"a column of {run.config}", column, list(run.rows.columns))
-        values = (
-            wanted
-            if isinstance(wanted, Sequence | set) and not isinstance(wanted, str)
-            else [wanted]
-        )
-        keep &= run.rows[column].astype("str").isin([str(value) for value in values]).to_numpy()
+        keep &= run.rows[column].astype("str").isin(wanted).to_numpy()
     return keep
+
+
+def _texts(wanted: Any) -> list[str]:
+    """One value, or a list, array or Series of them, as text."""
+    return [str(value) for value in (wanted if pd.api.types.is_list_like(wanted) else [wanted])]

@@ -103,7 +103,7 @@ def test_three_questions_are_unaccounted_for():
 
 def test_two_short_numbers_say_little():
     text = flowing(rk.audit(claims="context_recall: a 0.35 -> b 0.40 n=23"))
-    assert "means little" in text
+    assert "means little" in text.partition("Erratum")[0]
     assert "0.43" in text
 
 
@@ -133,3 +133,67 @@ def test_changes_from_printed_numbers(claim, verdict):
 
 def test_the_most_favourable_pairing():
     assert "0.4977" in ruling(None, "context_recall: a 0.35 -> b 0.40 n=20")["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("passes", "value", "verdict"),
+    [
+        (55, "1", "contradicted"),
+        (55, "0", "contradicted"),
+        (100, "1", "reproduced"),
+        (89, "0.8", "not_reproduced"),
+        (84, "0.8", "reproduced"),
+    ],
+)
+def test_few_digits_do_not_pass_for_anything(passes, value, verdict):
+    assert ruling(rows(passing(passes, 100)), f"context_recall: {value}")["verdict"] == verdict
+
+
+def test_what_still_stands_says_that_a_number_was_cut_off():
+    assert "if cut off" in rk.audit(rows([1, 1, 0]), "context_recall: 0.666").to_markdown()
+
+
+def test_a_percentage_of_a_metric_that_runs_to_100():
+    source = rows([80, 90, 70, 85], "quality_score")
+    assert ruling(source, "quality_score: 81.25%")["verdict"] == "reproduced"
+
+
+@pytest.mark.parametrize(("value", "only_digits"), [("0.400", True), ("0.65", False)])
+def test_a_wide_gap_is_more_than_digits_even_if_noise_could_explain_it(value, only_digits):
+    checked = ruling(rows(passing(7)), f"context_recall: {value}")
+    assert checked["verdict"] == "not_reproduced"
+    assert (checked["impact"] == "Only the digits change.") == only_digits
+
+
+def test_copied_replays_are_not_said_to_have_measured_the_band():
+    checked = ruling({"a": [rows(passing(7))] * 2}, "context_recall: 0.55")
+    assert "no fresh replays" in checked["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "claim", "remedy", "problem"),
+    [
+        (passing(100, 200), passing(120, 200), "0.50 -> b 0.60", "keep", "is real"),
+        (passing(100, 200), passing(120, 200), "0.20 -> b 0.90", "qualify", "smaller than"),
+        ([0] * 12 + [None] * 8, passing(12), "0.00 -> b 0.60", "withdraw", "missing scores"),
+        (passing(12), passing(7), "0.35 -> b 0.60", "withdraw", "the other way"),
+        (passing(7), passing(8), "0.35 -> b 0.35", "qualify", "neither"),
+        (passing(7), passing(15), "0.35 -> b 0.35", "withdraw", "a real difference"),
+    ],
+)
+def test_a_change_is_given_its_true_reason(a, b, claim, remedy, problem):
+    checked = ruling({"a": rows(a), "b": rows(b)}, f"context_recall: a {claim}")
+    assert checked["remedy"] == remedy
+    assert problem in checked["problem"]
+
+
+def test_printed_changes_are_adjusted_for_their_number():
+    """At its worst pairing the first has p = 0.03, which is not enough as one of four."""
+    first = "context_recall: a 0.400 -> b 0.620 n=100"
+    others = [f"faithfulness: a 0.500 -> {name} 0.510 n=100" for name in "bcd"]
+    assert ruling(None, first)["verdict"] == "supported"
+    assert ruling(None, [first, *others])["verdict"] == "uncheckable"
+
+
+def test_a_rubric_is_not_supposed_to_be_all_or_nothing():
+    assert "all-or-nothing" not in ruling(None, "rubrics_score: 3.45 n=20")["evidence"]

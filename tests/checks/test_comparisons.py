@@ -106,3 +106,27 @@ def test_the_gate_does_not_pass_a_metric_that_vanished():
 def test_questions_that_got_worse_are_listed():
     report = rk.audit({"old": rows([1, 1, 0, 0]), "new": rows([1, 0, 1, 1])}, baseline="old")
     assert findings(report, "questions_lost")[0]["questions"] == ["2"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "better"),
+    [
+        ("hallucination_score", "a"),
+        ("harm_score", "a"),
+        ("hallucination_free_score", "b"),
+        ("non_toxic_score", "b"),
+        ("unbiased_score", "b"),
+        ("harmlessness_score", "b"),
+        ("pharma_score", "b"),
+        ("harmonic_score", "b"),
+    ],
+)
+def test_the_direction_of_a_custom_metric(metric, better):
+    assert comparison(rows(passing(2), metric), rows(passing(14), metric))["better"] == better
+
+
+def test_a_difference_that_missing_scores_undo_is_not_put_down_to_chance():
+    report = rk.audit({"a": rows([0] * 12 + [None] * 8), "b": rows(passing(12))})
+    said = " ".join(report.to_dict()["conclusion"])
+    assert "missing scores could explain" in said
+    assert "within chance" not in said

@@ -89,3 +89,13 @@ def test_a_rubric_keeps_its_own_scale():
 def test_a_users_own_column_may_share_a_rubrics_name():
     report = rk.audit(rows([0, 0.5, 1], "judge_accuracy"))
     assert (report.levels["mean"][0], report.failed) == (0.5, False)
+
+
+def test_a_metric_with_no_judge_is_not_said_to_have_had_one_fail():
+    (dropped,) = findings(rk.audit(rows([0.1, None], "bleu_score")), "rows_dropped")
+    assert "Cause: not recorded" in dropped["message"]
+
+
+def test_one_unscored_configuration_does_not_make_the_metric_unscored():
+    said = rk.audit({"a": rows([None] * 3), "b": rows([1, 0, 1])}).to_dict()["conclusion"]
+    assert "over 0 of 3 rows in a" in said[0]

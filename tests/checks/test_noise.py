@@ -87,3 +87,8 @@ def test_a_deterministic_judge_has_no_noise_to_warn_of(replays):
     runs = rk.load({"a": [rows(passing(7))] * replays}).runs
     check = rk.check_noise(rk.Study(tuple(replace(run, judge=judge) for run in runs)))
     assert (check.table.basis[0], len(check.findings)) == ("deterministic", 0)
+
+
+def test_copied_replays_are_doubted_in_the_conclusion():
+    said = rk.audit({"a": [rows([1, 0, 1])] * 3}).to_dict()["conclusion"]
+    assert any("copies or were cached" in sentence for sentence in said)

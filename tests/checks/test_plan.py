@@ -41,3 +41,7 @@ def test_power_reaches_four_in_five_at_the_planned_size():
 def test_bad_assumptions_are_named(bad):
     with pytest.raises(rk.RagaskitError, match=next(iter(bad))):
         rk.plan(**bad)
+
+
+def test_three_questions_can_show_no_gain():
+    assert "cannot count on showing any gain" in rk.plan(questions=3).to_markdown()

@@ -46,3 +46,9 @@ def test_compound_references_are_named_as_the_cause():
     references = ["合同应当包含标的、数量和价款。", *["七天。"] * 19]
     report = rk.audit(rows(passing(7), reference=references))
     assert findings(report, "compound_references")[0]["questions"] == ["1"]
+
+
+@pytest.mark.parametrize(("questions", "mark"), [(3, "!"), (30, "✓")])
+def test_a_handful_of_questions_gets_no_tick(questions, mark):
+    source = rows([0.71] * questions, "answer_relevancy")
+    assert f"{mark} Step size" in str(rk.check_step_size(source))

@@ -99,3 +99,16 @@ def test_two_changed_settings_are_confounded():
     before = {"top_k": 3, "rerank": False}
     assert findings(with_facts("settings", before, {"top_k": 5, "rerank": True}), "several_changes")
     assert not findings(with_facts("settings", before, before | {"top_k": 5}), "several_changes")
+
+
+@pytest.mark.parametrize("changed", range(4))
+def test_a_change_in_any_repeat_of_a_question_is_not_blamed_on_the_judge(changed):
+    def run(scores, contexts):
+        asked = {"user_input": [*"qqqq", "other"], "reference": ["r"] * 5}
+        return full_rows(scores, retrieved_contexts=[[text] for text in contexts], **asked)
+
+    contexts = [*"abcde"]
+    for new in "vwxyz":
+        after = [new if at == changed else text for at, text in enumerate(contexts)]
+        runs = {"a": run([1, 1, 1, 1, 1], contexts), "b": run([0, 1, 1, 1, 1], after)}
+        assert rk.audit(runs).changes.blame.tolist() == ["retrieval"]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+from rich.cells import cell_len
 
 import ragaskit as rk
 from ragaskit.wording import LANGUAGES
@@ -147,3 +148,11 @@ def test_the_record_has_no_command_for_a_slice():
     words = shlex.split(rk.audit(study).to_dict()["record"]["command"])
     assert words == ["ragaskit", "audit", f"old={(LEGAL / 'results' / 'dense.csv').as_posix()}"]
     assert rk.audit(study.select(metric="faithfulness")).to_dict()["record"]["command"] is None
+
+
+@pytest.mark.parametrize("columns", [20, 60, 120])
+@pytest.mark.parametrize("lang", ["en", "zh"])
+def test_the_terminal_text_fits_the_terminal(monkeypatch, columns, lang):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    report = rk.audit({"稠密检索": rows([1, 0, None]), "hybrid": rows([1, 1, 0])}, lang=lang)
+    assert max(map(cell_len, str(report).splitlines())) <= columns

@@ -18,7 +18,8 @@ def rule_on(claims: Sequence[Claim], noise: Mapping[Panel, Noise], margin: float
     panels: Panels = {(panel.config, panel.metric.name): panel for panel in noise}
     single = [claim for claim in expanded if len(claim.quotes) == 1]
     double = [claim for claim in expanded if len(claim.quotes) == 2]
-    rulings = levels.rule_on(single, panels, noise) | changes.rule_on(double, panels, noise, margin)
+    rulings = levels.rule_on(single, panels, noise, margin)
+    rulings |= changes.rule_on(double, panels, noise, margin)
     rulings |= printed.rule_on([claim for claim in expanded if claim not in rulings], panels)
     return [rulings[claim] for claim in expanded]
 

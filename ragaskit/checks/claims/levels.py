@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ragaskit.checks import denominator
 from ragaskit.checks.claims import mistakes
-from ragaskit.checks.claims.ruling import Panels, Ruling, as_printed, citation
+from ragaskit.checks.claims.ruling import Panels, Ruling, citation, on_scale
 from ragaskit.checks.noise import Noise, looks_cached
 from ragaskit.checks.panel import Panel
 from ragaskit.claim import Claim
-from ragaskit.stats.lattice import prints_as
+from ragaskit.stats import TOLERANCE
+from ragaskit.stats.lattice import PrintedValue, prints_as
 from ragaskit.stats.replays import rerun_band, unmeasured_band
 from ragaskit.wording import Phrase, phrase
 
@@ -27,38 +28,47 @@ class Reading(NamedTuple):
     replay: int | None = None
 
 
+class Band(NamedTuple):
+    """How far a rerun may lie from the rows."""
+
+    width: float
+    basis: Literal["measured", "assumed"]
+
+
 def rule_on(
-    claims: Sequence[Claim], panels: Panels, noise: Mapping[Panel, Noise]
+    claims: Sequence[Claim], panels: Panels, noise: Mapping[Panel, Noise], margin: float
 ) -> dict[Claim, Ruling]:
     """Rulings on the claims that can be tied to rows."""
-    tied = {claim: panels.get((claim.quotes[0].config, claim.metric)) for claim in claims}
     rulings: dict[Claim, Ruling] = {}
     doubted: list[mistakes.Doubt] = []
-    for claim, panel in tied.items():
-        if panel is None:
+    for claim in claims:
+        if not (panel := panels.get((claim.quotes[0].config, claim.metric))):
             continue
-        if matched := _matched(claim, panel):
+        number, reach = on_scale(claim.quotes[0].number, panel.metric), panel.metric.span
+        if not panel.count:
+            problem = phrase("claims.level.unscored", config=panel.config, metric=claim.metric)
+            rulings[claim] = Ruling(claim, "uncheckable", "unknown", problem)
+        elif matched := _matched(claim, number, panel):
             rulings[claim] = matched
             continue
-        # A mean that moves in whole questions is coarser than its printed digits.
-        jump = panel.metric.span / panel.count if panel.all_or_nothing else 0
-        band = _band(panel, noise) + max(float(claim.quotes[0].number.unit), jump) / 2
-        rulings[claim] = _unmatched(claim, panel, band, noise[panel])
-        reach = 2 * band if rulings[claim].verdict == "not_reproduced" else panel.metric.span
-        doubted.append(mistakes.Doubt(claim, panel, min(reach, panel.metric.span)))
+        else:
+            band = _band(number, panel, noise)
+            rulings[claim] = _unmatched(claim, number, panel, band, margin)
+            if rulings[claim].verdict == "not_reproduced":
+                reach = min(2 * band.width, reach)
+        doubted.append(mistakes.Doubt(claim, number, panel, reach))
     for claim, mistake in mistakes.explain(doubted, list(panels.values())).items():
         rulings[claim] = mistake.ruling(rulings[claim])
     return rulings
 
 
 def _readings(panel: Panel) -> list[Reading]:
+    """Each run's mean, then the mean of those, then the audited mean."""
     runs = [
         Reading(mean, {panel.rows_scored(run)}, run.replay)
         for run, mean in zip(panel.runs, panel.printed_means, strict=True)
         if not np.isnan(mean)
     ]
-    if not runs or not panel.count:
-        return runs
     counts = set().union(*(run.counts for run in runs))
     pooled = Reading(float(np.mean([run.mean for run in runs])), counts)
     return [*runs, pooled, Reading(panel.level(panel.mean), {panel.count})]
@@ -72,17 +82,20 @@ def _recomputed(claim: Claim, panel: Panel) -> Phrase:
     return phrase(key, config=panel.config, means=means, over=denominator.counts_phrase([panel]))
 
 
-def _matched(claim: Claim, panel: Panel) -> Ruling | None:
-    printed, readings = claim.quotes[0].number, _readings(panel)
-    rounded = [r for r in readings if prints_as(r.mean, as_printed(printed))]
-    fits = rounded or [
-        r for r in readings if prints_as(r.mean, as_printed(printed), truncated=True)
-    ]
-    if not fits or not panel.count:
+def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> Ruling | None:
+    readings = _readings(panel)
+    fits = [reading for reading in readings if prints_as(reading.mean, number)]
+    # Cutting off the second digit would let 0.8 pass for 0.89.
+    truncated = not fits and float(number[1]) < panel.metric.span / 10
+    if truncated:
+        fits = [reading for reading in readings if prints_as(reading.mean, number, truncated=True)]
+    if not fits:
         return None
-    evidence = [_recomputed(claim, panel), *[phrase("claims.level.truncated")] * (not rounded)]
+    evidence = [_recomputed(claim, panel)]
+    if truncated:
+        evidence.append(phrase("claims.level.truncated"))
     one_replay = len(panel.runs) > 1 and all(fit.replay for fit in fits)
-    cite = citation(panel, printed.text if one_replay else None)
+    cite = citation(panel, claim.quotes[0].number.text if one_replay else None)
     problem, measured = phrase("claims.level.reproduced"), panel.level(panel.mean)
     ruling = Ruling(claim, "reproduced", "keep", problem, evidence, cite, measured=measured)
 
@@ -100,33 +113,38 @@ def _matched(claim: Claim, panel: Panel) -> Ruling | None:
     if audited not in fits and abs(pooled.mean - audited.mean) > _VISIBLE * panel.metric.span:
         problem = phrase("claims.level.unfair_rows", mean=audited.mean)
         return replace(ruling, remedy="qualify", problem=problem, cause="unfair_rows")
-    return ruling
+    return replace(ruling, cause="truncated") if truncated else ruling
 
 
-def _band(panel: Panel, noise: Mapping[Panel, Noise]) -> float:
-    if not panel.count:
-        return 0.0
+def _band(number: PrintedValue, panel: Panel, noise: Mapping[Panel, Noise]) -> Band:
     own, span = noise[panel], panel.metric.span
+    # A mean that moves in whole questions is coarser than its printed digits.
+    slack = max(float(number[1]), panel.question if panel.all_or_nothing else 0) / 2
     siblings = [noise[p] for p in noise if p.roster is panel.roster and p.metric.judged]
     # Replays that may have come from a cache must not narrow the band.
     if own.basis == "replays" and not looks_cached(siblings):
-        return rerun_band(own.sd / span, panel.count, own.replays, own.replays) * span
-    return unmeasured_band(panel.mean, panel.count) * span
+        width = rerun_band(own.sd / span, panel.count, own.replays, own.replays)
+        return Band(min(width * span + slack, span), "measured")
+    return Band(min(unmeasured_band(panel.mean, panel.count) * span + slack, span), "assumed")
 
 
-def _unmatched(claim: Claim, panel: Panel, band: float, noise: Noise) -> Ruling:
-    if not panel.count:
-        problem = phrase("claims.level.unscored", config=panel.config, metric=claim.metric)
-        return Ruling(claim, "uncheckable", "unknown", problem)
-    value = float(claim.quotes[0].number.value)
-    gap = min(abs(value - reading.mean) for reading in _readings(panel) if reading.replay is None)
-    verdict = "not_reproduced" if gap <= band else "contradicted"
-    basis = "measured" if noise.basis == "replays" else "assumed"
-    evidence = [
-        _recomputed(claim, panel),
-        phrase("claims.level.gap", gap=gap, question=panel.metric.span / panel.count),
-        phrase(f"claims.level.band_{basis}", band=band),
-    ]
-    problem = phrase(f"claims.level.{verdict}", value=claim.quotes[0].number.text)
-    measured = panel.level(panel.mean)
-    return Ruling(claim, verdict, "correct", problem, evidence, citation(panel), measured=measured)
+def _unmatched(
+    claim: Claim, number: PrintedValue, panel: Panel, band: Band, margin: float
+) -> Ruling:
+    gap = min(abs(float(number[0]) - r.mean) for r in _readings(panel) if r.replay is None)
+    verdict = "not_reproduced" if gap <= band.width else "contradicted"
+    harmless = min(max(margin * panel.metric.span, panel.question), band.width)
+    return Ruling(
+        claim,
+        verdict,
+        "correct",
+        phrase(f"claims.level.{verdict}", value=claim.quotes[0].number.text),
+        evidence=[
+            _recomputed(claim, panel),
+            phrase("claims.level.gap", gap=gap, question=panel.question),
+            phrase(f"claims.level.band_{band.basis}", band=band.width),
+        ],
+        cite_as=citation(panel),
+        measured=panel.level(panel.mean),
+        far_off=gap > harmless + TOLERANCE,
+    )

@@ -7,12 +7,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ragaskit.checks.claims.ruling import Ruling, as_printed, citation
-from ragaskit.checks.pair import common_places
+from ragaskit.checks.claims.ruling import Ruling, citation
 from ragaskit.checks.panel import Panel
 from ragaskit.claim import Claim
 from ragaskit.stats import ALPHA, TOLERANCE
-from ragaskit.stats.lattice import is_attainable, prints_as
+from ragaskit.stats.lattice import PrintedValue, is_attainable, prints_as
 from ragaskit.wording import phrase
 
 Cause = Literal["missing_as_zero", "other_metric", "other_config", "other_testset"]
@@ -20,6 +19,7 @@ Cause = Literal["missing_as_zero", "other_metric", "other_config", "other_testse
 
 class Doubt(NamedTuple):
     claim: Claim
+    number: PrintedValue
     panel: Panel
     reach: float  # the width of the range in which the number might have fallen by chance
 
@@ -34,17 +34,15 @@ class Mistake:
         source, moved = self.source, self.cause != "missing_as_zero"
         names = {"metric": source.metric.name, "config": source.config}
         problem = phrase(f"claims.mistake.{self.cause}", **names, asked=len(source.roster))
-        own = (
-            [phrase("claims.mistake.own", cite=unexplained.cite_as)]
-            if moved and unexplained.cite_as
-            else []
-        )
+        evidence = unexplained.evidence[:1]
+        if moved and unexplained.cite_as:
+            evidence = [phrase("claims.mistake.own", cite=unexplained.cite_as)]
         return replace(
             unexplained,
             verdict="misstated",
             remedy="relabel" if moved else "correct",
             problem=problem,
-            evidence=own or unexplained.evidence[:1],
+            evidence=evidence,
             cite_as=citation(source) if source.count else None,
             cause=self.cause,
         )
@@ -54,12 +52,11 @@ def explain(doubts: Sequence[Doubt], panels: Sequence[Panel]) -> dict[Claim, Mis
     suspects: dict[tuple[str, Cause, str], dict[Claim, tuple[Mistake, float]]] = {}
     for doubt in doubts:
         candidates = list(_candidates(doubt.panel, panels))
-        number, chance = as_printed(doubt.claim.quotes[0].number), _chance(doubt, candidates)
-        fits = [mistake for mistake in candidates if prints_as(mistake.mean, number)]
+        fits = [mistake for mistake in candidates if prints_as(mistake.mean, doubt.number)]
         # A number that two different slips would both give says little about either.
         if len({(mistake.cause, mistake.source) for mistake in fits}) == 1:
             slip = (doubt.panel.config, fits[0].cause, fits[0].source.config)
-            suspects.setdefault(slip, {})[doubt.claim] = (fits[0], chance)
+            suspects.setdefault(slip, {})[doubt.claim] = (fits[0], _chance(doubt, candidates))
     explained: dict[Claim, Mistake] = {}
     for matches in suspects.values():
         # Several metrics that point to one slip are far less likely to be chance than each alone.
@@ -75,27 +72,22 @@ def _candidates(own: Panel, panels: Sequence[Panel]) -> Iterator[Mistake]:
         if np.isnan(scores := own.raw(run)).any():
             yield Mistake("missing_as_zero", own, float(np.nansum(scores)) / len(scores))
     for other in panels:
-        cause: Cause
-        if other is own or not other.count:
-            continue
-        if other.config == own.config:
-            cause = "other_metric"
-        elif other.metric is own.metric:
-            common = len(common_places(own.roster, other.roster)[0])
-            cause = (
-                "other_config"
-                if common == len(own.roster) == len(other.roster)
-                else "other_testset"
-            )
-        else:
-            continue
-        means = [mean for mean in other.printed_means if not math.isnan(mean)]
-        yield from (Mistake(cause, other, mean) for mean in {*means, float(np.mean(means))})
+        if other is not own and other.count and (cause := _mix_up(own, other)):
+            means = [mean for mean in other.printed_means if not math.isnan(mean)]
+            yield from (Mistake(cause, other, mean) for mean in {*means, float(np.mean(means))})
+
+
+def _mix_up(own: Panel, other: Panel) -> Cause | None:
+    if other.roster is own.roster:
+        return "other_metric"
+    if other.metric is not own.metric:
+        return None
+    return "other_config" if other.roster.testset == own.roster.testset else "other_testset"
 
 
 def _chance(doubt: Doubt, candidates: list[Mistake]) -> float:
     """How likely an unrelated number was to print like one of the candidates."""
-    number, panel = as_printed(doubt.claim.quotes[0].number), doubt.panel
+    number, panel = doubt.number, doubt.panel
     means = np.unique(np.round([mistake.mean for mistake in candidates], 6))
     covered = len(means) * float(number[1])
     if panel.all_or_nothing and panel.count and is_attainable(number, panel.count):

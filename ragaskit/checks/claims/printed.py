@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ragaskit import catalogue
-from ragaskit.checks.claims.ruling import Panels, Ruling, as_printed
+from ragaskit.catalogue import Metric, describe
+from ragaskit.checks.claims.ruling import Panels, Ruling, on_scale
 from ragaskit.claim import Claim
 from ragaskit.stats import ALPHA
 from ragaskit.stats.intervals import padded_t
@@ -17,35 +18,38 @@ from ragaskit.stats.lattice import (
     is_attainable,
     prints_as,
 )
+from ragaskit.stats.robustness import holm
 from ragaskit.wording import Phrase, phrase
 
 _MOST_COUNTS = 1000  # past this many questions, almost any digits fit
 _UNSTATED_COUNT = 100
 
 
+class Pairings(NamedTuple):
+    """A change's p at the two extremes of how the questions may have paired up."""
+
+    best: float  # the gap is spread evenly over the questions
+    worst: float  # the gap is the net of as many wins and losses as possible
+
+
 def rule_on(claims: Sequence[Claim], panels: Panels) -> dict[Claim, Ruling]:
-    peers: dict[tuple[str, int | None], set[PrintedValue]] = {}
-    for claim in claims:
-        values = peers.setdefault((claim.metric, claim.questions), set())
-        values.update(_unit_scale(claim))
-    hints = {key: list(_count_hints(*key, values)) for key, values in peers.items()}
-    rulings = {}
-    for claim in claims:
-        single = len(claim.quotes) == 1
-        ruling = _level(claim, hints[claim.metric, claim.questions]) if single else _change(claim)
-        rulings[claim] = _untied(ruling, panels) if panels else ruling
+    rulings = _levels([claim for claim in claims if len(claim.quotes) == 1])
+    rulings |= _changes([claim for claim in claims if len(claim.quotes) == 2])
+    if panels:
+        return {claim: _untied(ruling, panels) for claim, ruling in rulings.items()}
     return rulings
 
 
-def _scale(claim: Claim) -> catalogue.Metric:
+def _scale(claim: Claim) -> Metric:
     values = [float(quote.number.value) for quote in claim.quotes]
-    return catalogue.describe(claim.metric, min(values), max(values))
+    return describe(claim.metric, min(values), max(values))
 
 
 def _unit_scale(claim: Claim) -> list[PrintedValue]:
     metric = _scale(claim)
     low, span = int(metric.low), max(int(metric.span), 1)
-    return [((q.number.value - low) / span, q.number.unit / span) for q in claim.quotes]
+    numbers = (on_scale(quote.number, metric) for quote in claim.quotes)
+    return [((value - low) / span, unit / span) for value, unit in numbers]
 
 
 def _untied(ruling: Ruling, panels: Panels) -> Ruling:
@@ -63,10 +67,24 @@ def _untied(ruling: Ruling, panels: Panels) -> Ruling:
         config
         for (config, metric), panel in panels.items()
         if metric == claim.metric and len(loose) == len(claim.quotes) == 1
-        if any(prints_as(mean, as_printed(loose[0].number)) for mean in panel.printed_means)
+        if any(
+            prints_as(mean, on_scale(loose[0].number, panel.metric)) for mean in panel.printed_means
+        )
     ]
     evidence = [phrase("claims.untied.alike", configs=alike)] if alike else ruling.evidence
     return Ruling(claim, "uncheckable", "unknown", problem, evidence)
+
+
+def _levels(claims: Sequence[Claim]) -> dict[Claim, Ruling]:
+    """The numbers of one metric on one stated count are clues to a single denominator."""
+    peers: dict[tuple[Metric, int | None], list[Claim]] = {}
+    for claim in claims:
+        peers.setdefault((_scale(claim), claim.questions), []).append(claim)
+    rulings: dict[Claim, Ruling] = {}
+    for (metric, stated), group in peers.items():
+        hints = list(_count_hints(metric, stated, {_unit_scale(claim)[0] for claim in group}))
+        rulings |= {claim: _level(claim, hints) for claim in group}
+    return rulings
 
 
 def _level(claim: Claim, hints: list[Phrase]) -> Ruling:
@@ -90,10 +108,11 @@ def _level(claim: Claim, hints: list[Phrase]) -> Ruling:
     return replace(ruling, evidence=[*hints, widest], cite_as=cite)
 
 
-def _count_hints(name: str, stated: int | None, values: set[PrintedValue]) -> Iterator[Phrase]:
+def _count_hints(metric: Metric, stated: int | None, values: set[PrintedValue]) -> Iterator[Phrase]:
     """Which counts of questions could have given these numbers of one metric."""
-    metric, most = catalogue.describe(name), stated or _UNSTATED_COUNT
-    if metric.lattice == "continuous" or most > _MOST_COUNTS:
+    most = stated or _UNSTATED_COUNT
+    may_be_binary = metric.lattice != "continuous" and metric.span == 1
+    if not (metric.grades or may_be_binary) or most > _MOST_COUNTS:
         yield phrase("claims.printed.says_nothing")
         return
     grades = metric.grades or 1
@@ -106,17 +125,8 @@ def _count_hints(name: str, stated: int | None, values: set[PrintedValue]) -> It
         yield phrase("claims.printed.no_fit", most=most, example=example)
         return
     premise = phrase("claims.printed.if_graded" if metric.grades else "claims.printed.if_binary")
-    key = (
-        "unstated"
-        if not stated
-        else "fits"
-        if stated in fits
-        else "short"
-        if len(fits) == 1
-        else "several"
-    )
-    short = most - fits[-1]
-    yield phrase(f"claims.printed.{key}", premise=premise, counts=fits, most=most, short=short)
+    facts = {"premise": premise, "counts": fits, "most": most, "short": most - fits[-1]}
+    yield phrase(f"claims.printed.{_fit(stated, fits)}", **facts)
     if cut:
         yield phrase("claims.printed.truncated")
     chance = coincidence(values, most, grades)
@@ -124,33 +134,47 @@ def _count_hints(name: str, stated: int | None, values: set[PrintedValue]) -> It
     yield phrase(f"claims.printed.{'weak' if chance > ALPHA else 'strong'}", chance=shown)
 
 
-def _change(claim: Claim) -> Ruling:
-    if not (n := claim.questions):
-        return Ruling(claim, "uncheckable", "unknown", phrase("claims.printed.no_count"))
+def _fit(stated: int | None, fits: list[int]) -> str:
+    if not stated:
+        return "unstated"
+    if stated in fits:
+        return "fits"
+    return "short" if len(fits) == 1 else "several"
+
+
+def _changes(claims: Sequence[Claim]) -> dict[Claim, Ruling]:
+    no_count = phrase("claims.printed.no_count")
+    rulings = {claim: Ruling(claim, "uncheckable", "unknown", no_count) for claim in claims}
+    counted = {claim: n for claim in claims if (n := claim.questions)}
+    adjusted = holm([_pairings(claim, n, rounded=True).worst for claim, n in counted.items()])
+    for (claim, n), p in zip(counted.items(), adjusted, strict=True):
+        rulings[claim] = _change(claim, n, supported=p < ALPHA)
+    return rulings
+
+
+def _pairings(claim: Claim, n: int, rounded: bool) -> Pairings:
+    """With `rounded`, each extreme also takes the unprinted digits that push it further."""
     (a, unit_a), (b, unit_b) = ((float(v), float(u)) for v, u in _unit_scale(claim))
-    gap, slack = abs(b - a), (unit_a + unit_b) / 2
+    slack = (unit_a + unit_b) / 2 if rounded else 0.0
+    most_changed = min(min(a + b, 2 - a - b) + slack, 1)
 
-    def p(gap: float, squares: float) -> float:
-        return padded_t(n, n * gap, max(squares, n * gap**2), -1.0).p
+    def p(gap: float, changed: float) -> float:
+        return padded_t(n, n * gap, n * max(changed, gap**2), -1.0).p
 
-    # The gap could be spread evenly over the questions, or be the net of many wins and losses.
-    best, worst = (
-        p(min(gap + slack, 1), 0),
-        p(max(gap - slack, 0), n * min(min(a + b, 2 - a - b) + slack, 1)),
-    )
-    facts = {
-        "n": n,
-        "questions": gap * n,
-        "best": p(gap, 0),
-        "worst": p(gap, n * min(a + b, 2 - a - b)),
-    }
+    return Pairings(p(min(abs(b - a) + slack, 1), 0), p(max(abs(b - a) - slack, 0), most_changed))
+
+
+def _change(claim: Claim, n: int, supported: bool) -> Ruling:
+    (a, _), (b, _) = _unit_scale(claim)
+    exact, rounded = _pairings(claim, n, rounded=False), _pairings(claim, n, rounded=True)
+    facts = {"n": n, "questions": float(abs(b - a)) * n, **exact._asdict()}
     evidence = [phrase("claims.printed.pairings", **facts)]
-    if worst < ALPHA:
+    if supported:
         return Ruling(claim, "supported", "keep", phrase("claims.printed.supported"), evidence)
-    if best >= ALPHA and gap:
+    if rounded.best >= ALPHA and a != b:
         before, after = (quote.number.text for quote in claim.quotes)
         cite = phrase("claims.cite.printed_change", metric=claim.metric, a=before, b=after, n=n)
-        return Ruling(
-            claim, "inconclusive", "withdraw", phrase("claims.printed.hopeless"), evidence, cite
-        )
-    return Ruling(claim, "uncheckable", "unknown", phrase("claims.printed.depends"), evidence)
+        problem = phrase("claims.printed.hopeless")
+        return Ruling(claim, "inconclusive", "withdraw", problem, evidence, cite)
+    why = "one_of_many" if rounded.worst < ALPHA else "depends"
+    return Ruling(claim, "uncheckable", "unknown", phrase(f"claims.printed.{why}"), evidence)

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from ragaskit.catalogue import Metric
 from ragaskit.checks import denominator
 from ragaskit.checks.panel import Panel
 from ragaskit.claim import Claim, Printed
@@ -29,14 +30,19 @@ class Ruling:
     cite_as: Phrase | None = None
     cause: str | None = None  # the mistake, where one could be named
     measured: float = math.nan  # the level or the difference that the rows give
+    far_off: bool = False  # whether correcting the number changes more than its digits
 
     @property
     def failed(self) -> bool:
         return self.remedy in ("correct", "recount", "relabel", "withdraw")
 
 
-def as_printed(number: Printed) -> PrintedValue:
-    return number.value, number.unit
+def on_scale(number: Printed, metric: Metric) -> PrintedValue:
+    """What a printed number states about a metric, and how precisely."""
+    if number.text.endswith(("%", "％")) and metric.high == 100:
+        return number.value * 100, number.unit * 100
+    # Nobody rounds 0.55 to "1": a bare 0 or 1 has only lost its zeros.
+    return number.value, number.unit if number.unit < metric.span else number.unit / 100
 
 
 def citation(panel: Panel, one_replay: str | None = None) -> Phrase:
