@@ -1,6 +1,6 @@
 """How often are the intervals and verdicts wrong, on simulated scores whose truth is known?
 
-    python -m benchmarks.calibration [--draws 4000] [--audits 1000]
+    python -m benchmarks.calibration [--draws 4000] [--audits 4000]
 
 Intervals are drawn `draws` times in each scenario and size; whole audits are run `audits` times.
 """
@@ -10,6 +10,7 @@ import json
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -163,49 +164,30 @@ def supports_false_gain(rng: np.random.Generator, n: int, draw: Draw) -> bool:
 
 
 def measure(draws: int, audits: int) -> Iterator[tuple[str, float]]:
-    yield (
-        "worst coverage of a mean",
-        min(rate(covers_level, draws, n, *case) for n in SIZES for case in LEVELS),
-    )
-    yield (
-        "worst coverage of a difference",
-        min(rate(covers_difference, draws, n, *case) for n in SIZES for case in PAIRS),
-    )
-    yield (
-        "worst coverage of a replay SD",
-        min(rate(covers_sd, draws, n, r, judge) for n in SIZES for r in (2, 5) for judge in JUDGES),
-    )
-    yield (
-        "most often supported: equal binary systems, exactly",
-        max(map(exact_false_support, SIZES)),
-    )
-    large = SIZES[1:]
-    for name, lost in {
-        "equal systems": 0,
-        "equal systems, one losing 30% of its zeros": 0.3,
-    }.items():
-        rates = [
-            rate(supports_equals, audits, n, draw, lost) for n in large for draw in EQUAL_PAIRS
-        ]
-        yield f"most often supported: {name}", max(rates)
-    yield (
-        "most often contradicted: a true level",
-        max(
-            rate(contradicts_truth, audits, n, reruns, judge)
-            for n in large
-            for reruns in (1, 2, 5)
-            for judge in JUDGES
-        ),
-    )
-    yield (
-        "most often supported: a false gain",
-        max(rate(supports_false_gain, audits, n, draw) for n in large for draw in EQUAL_PAIRS),
-    )
+    """The worst scenario of each kind."""
+    coverage = {
+        "a mean": (covers_level, LEVELS),
+        "a difference": (covers_difference, PAIRS),
+        "a replay SD": (covers_sd, list(product((2, 5), JUDGES))),
+    }
+    for name, (event, cases) in coverage.items():
+        yield f"covers {name}", min(rate(event, draws, n, *case) for n in SIZES for case in cases)
+    yield "supports equal binary systems, exactly", max(map(exact_false_support, SIZES))
+    # The padding makes false support rare on few questions, so the audits go to larger sets.
+    errors = {
+        "supports equal systems": (supports_equals, product(EQUAL_PAIRS, [0])),
+        "supports equal systems, zeros lost": (supports_equals, product(EQUAL_PAIRS, [0.3])),
+        "supports a false gain": (supports_false_gain, product(EQUAL_PAIRS)),
+    }
+    for name, (event, cases) in errors.items():
+        yield name, max(rate(event, audits, n, *case) for case in cases for n in SIZES[2:])
+    reruns = product(SIZES[1:], (1, 2, 5), JUDGES)
+    yield "contradicts a true level", max(rate(contradicts_truth, audits // 4, *c) for c in reruns)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=4000)
-    parser.add_argument("--audits", type=int, default=1000)
+    parser.add_argument("--audits", type=int, default=4000)
     for name, figure in measure(**vars(parser.parse_args())):
         print(json.dumps({name: round(figure, 4)}), flush=True)
