@@ -84,7 +84,7 @@ _NOT_A_SCORE = re.compile(
     r"use|used|enabled|cached|temperature|top p|alpha|chunk overlap|threshold|weight|seed|version|"
     r"std|stdev|var|variance|delta|diff|difference|reason|reasoning|explanation|error|errors|"
     r"missing|retries|attempts|status|timeout)\b|"
-    r"耗时|延迟|时[间长]|标签|数量|序号|长度|温度|阈值|权重|费用|成本|标准差"
+    r"耗时|延迟|时[间长]|标签|数量|序号|长度|温度|阈值|权重|费用|成本|标准差|理由|原因|说明"
 )
 _CONFIG_HINT = re.compile(
     r"\b(config|configuration|experiment|system|variant|version|method|strategy|pipeline|retriever|"

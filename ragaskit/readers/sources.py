@@ -42,44 +42,35 @@ def load(source: object, columns: Columns | None = None) -> Study:
     columns = columns or {}
     if not isinstance(columns, Mapping):
         raise InputError(f"columns must be a dict such as {{'gold': 'reference'}}, not {columns!r}")
+    paths: list[str] = []
     with blaming(None):
-        study = _load(source, columns, None)
+        study = _load(source, columns, None, paths)
     choices.require_used(columns, study.runs)
-    paths = list(_as_arguments(source, columns, None))
     options = [part for pair in columns.items() for part in ("--column", f"{pair[0]}={pair[1]}")]
     return replace(study, arguments=(*paths, *options) if all(paths) else ())
 
 
-def _load(source: Any, columns: Columns, name: str | None) -> Study:
-    """`name`, when given, is the configuration that the source belongs to."""
-    if isinstance(source, Study):
-        return studies.named(source, name)
+def _load(source: Any, columns: Columns, name: str | None, paths: list[str]) -> Study:
+    """`name`, when given, is the configuration that the source belongs to.
+
+    `paths` collects each source as the command line takes it, or an empty string if it cannot.
+    """
+    source = list(source) if isinstance(source, Iterator) else source
     if isinstance(source, str | os.PathLike):
+        paths.append(f"{name}={Path(source).as_posix()}" if name else Path(source).as_posix())
         return read_path(Path(source).expanduser(), columns, name)
-    if isinstance(source, Iterator):
-        return _load(list(source), columns, name)
     if _is_configurations(source, columns):
-        parts = [_load(part, columns, str(key)) for key, part in source.items()]
+        paths += [""] if name else []
+        parts = [_load(part, columns, str(key), paths) for key, part in source.items()]
         return studies.named(studies.joined(studies.told_apart(parts)), name)
     if _is_several_sources(source):
-        parts = [_load(part, columns, name) for part in source]
+        parts = [_load(part, columns, name, paths) for part in source]
         return studies.joined(parts if name else studies.told_apart(parts))
+    paths.append("")
+    if isinstance(source, Study):
+        return studies.named(source, name)
     with blaming(name):
         return studies.named(read_results(_sheets(source), columns, UNNAMED), name)
-
-
-def _as_arguments(source: Any, columns: Columns, name: str | None) -> Iterator[str]:
-    """Each path as the command line takes it, and an empty string for data that is no file."""
-    if isinstance(source, str | os.PathLike):
-        yield f"{name}={Path(source).as_posix()}" if name else Path(source).as_posix()
-    elif _is_configurations(source, columns) and not name:
-        for key, part in source.items():
-            yield from _as_arguments(part, columns, str(key))
-    elif _is_several_sources(source):
-        for part in source:
-            yield from _as_arguments(part, columns, name)
-    else:
-        yield ""
 
 
 def _is_configurations(source: object, columns: Columns) -> bool:
@@ -130,10 +121,8 @@ def _is_table(value: object) -> bool:
 
 
 def _is_path(value: object) -> bool:
-    endings = (*READERS, ".db")
-    return isinstance(value, os.PathLike) or (
-        isinstance(value, str) and value.lower().endswith(endings)
-    )
+    has_ending = isinstance(value, str) and value.lower().endswith((*READERS, ".db"))
+    return has_ending or isinstance(value, os.PathLike)
 
 
 def _sheets(source: Any) -> list[Sheet]:
@@ -149,6 +138,5 @@ def _sheets(source: Any) -> list[Sheet]:
     if isinstance(source, Mapping):
         return find_sheets(source)
     # RAGAS's samples are pydantic models.
-    return find_sheets(
-        [row.model_dump(exclude_none=True) if hasattr(row, "model_dump") else row for row in source]
-    )
+    rows = [r.model_dump(exclude_none=True) if hasattr(r, "model_dump") else r for r in source]
+    return find_sheets(rows)

@@ -114,6 +114,12 @@ def test_results_of_two_ragas_versions_stacked():
     assert scores(run) == {"answer_relevancy": [0.5, 1]}
 
 
+def test_references_listed_as_early_ragas_took_them(tmp_path):
+    rows = table(ground_truths=[["The owner."], ["Notice.", "Expiry."], []])
+    for source in (rows, write(tmp_path, rows.to_csv())):
+        assert only_run(source).rows["reference"].tolist() == ["The owner.", "Notice.\nExpiry.", ""]
+
+
 def test_questions_under_a_heading_in_another_language():
     run = only_run(pd.DataFrame({"Kysymys": ["Kuka?", "Miksi?"], "faithfulness": [1, 0]}))
     assert run.origin.columns["user_input"] == "Kysymys"

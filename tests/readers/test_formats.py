@@ -38,6 +38,7 @@ TEXTS = {
     "old mac": CSV.replace("\n", "\r"),
     "index column": frame().to_csv(),
     "title": "Faithfulness of the lease bot\nJudge,gpt-4o\nExported,2026\n\n" + CSV,
+    "chinese title": "忠实度评测结果,上下文召回率对比\n\n" + CSV,
     "padded title": "Results,,,,,\n,,,,,\n" + CSV,
     "excel hint": "sep=;\n" + frame().to_csv(index=False, sep=";"),
     "blank rows": f"\n{HEADER}\n\n,,,,,\n{BODY}\n  \n,,,,,\n",

@@ -148,6 +148,13 @@ def test_records_of_settings_and_totals_are_not_questions(tmp_path):
     assert len(only_run([*ROWS, {"error": "timeout"}])) == 4
 
 
+def test_aggregates_under_odd_names_and_out_of_range(tmp_path):
+    means = {"top_k=5": 0.5, "max_context": 0.6, "v1.2": 0.7, "0.5": 1.25}
+    tree = {name: {"meanFaithfulness": mean, "rows": ROWS} for name, mean in means.items()}
+    study = rk.load(write(tmp_path, tree, "results.json"))
+    assert claims(study) == [(name, "faithfulness", str(mean)) for name, mean in means.items()]
+
+
 def test_aggregates_of_each_configuration(tmp_path):
     tree = [
         {"name": n, "means": {"faithfulness": m}, "rows": ROWS} for n, m in [("a", 0.4), ("b", 0.5)]
@@ -165,6 +172,7 @@ def test_aggregates_of_each_configuration(tmp_path):
         ("a.csv", ",faithfulness\ndense,0.9\nhybrid,0.8\n"),
         ("a.csv", "chunk_size,faithfulness\n256,0.9\n512,0.8\n"),
         ("a.csv", "day,n_questions,faithfulness\n1,20,0.9\n2,20,0.8\n"),
+        ("a.csv", "平均忠实度\n0.9\n0.8\n"),
         ("a.csv", "avg_faithfulness\n0.9\n0.8\n"),
         ("a.csv", frame()[list(SCORES)].describe().to_csv()),
         ("a.json", {"faithfulness": 0.9, "n": 20}),

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -27,14 +27,15 @@ _ALSO_FAULTS = ("fail", "failed", "错误")
 MISSING = frozenset(
     ["", "nan", "na", "n/a", "n.a.", "#n/a", "<na>", "none", "null", "-", "--", "–", "—", "无"]
 )
+_NO_CELLS = pd.Series(dtype="str")
 
 
 @dataclass(frozen=True)
 class Scores:
     values: NDArray[np.float64]
     # The cells that are neither a score nor a mark for a missing one, by row.
-    unreadable: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
-    are_verdicts: bool = False  # written as pass and fail, or true and false
+    unreadable: pd.Series
+    are_verdicts: bool  # written as pass and fail, or true and false
 
     @property
     def known(self) -> NDArray[np.float64]:
@@ -46,7 +47,7 @@ def read_scores(column: pd.Series) -> Scores:
     values = _plain_numbers(column)
     if values is None or np.isinf(values).any():
         return _read_cell_by_cell(read_texts(column).fillna(""))
-    return Scores(values, are_verdicts=pd.api.types.is_bool_dtype(column))
+    return Scores(values, _NO_CELLS, pd.api.types.is_bool_dtype(column))
 
 
 def could_be_scores(column: pd.Series) -> bool:

@@ -72,9 +72,10 @@ def are_blank(column: pd.Series) -> NDArray[np.bool_]:
 
 def first_texts(column: pd.Series, count: int = 200) -> list[str]:
     """A sample by which to judge a column without reading all of it."""
-    filled = column.iloc[:count]
-    if filled.hasnans:
-        filled = column[column.notna() & (column.notna().cumsum() <= count)]
+    filled = column.array[:count]
+    if filled.isna().any():
+        is_filled = column.notna().to_numpy()
+        filled = column.array[is_filled & (is_filled.cumsum() <= count)]
     return [text for cell in filled.tolist() if (text := (text_of(cell) or "").strip())]
 
 

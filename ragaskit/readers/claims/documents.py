@@ -112,13 +112,11 @@ def _disputes(levels: Iterable[_Found]) -> list[list[_Found]]:
     by_metric: dict[str, list[_Found]] = {}
     for each in levels:
         by_metric.setdefault(each.claim.metric, []).append(each)
-    return [
-        group
-        for group in by_metric.values()
-        if any(
-            each.claim.text != group[0].claim.text and not _agree(each, group[0]) for each in group
-        )
-    ]
+    return [group for group in by_metric.values() if any(_clash(each, group[0]) for each in group)]
+
+
+def _clash(a: _Found, b: _Found) -> bool:
+    return a.claim.text != b.claim.text and not _agree(a, b)
 
 
 def _agree(a: _Found, b: _Found) -> bool:

@@ -132,22 +132,24 @@ def _subject(lead: str, known: Known, follows_a_figure: bool = False) -> str | N
 
 def _with_agent(statement: Statement, lead: str, known: Known) -> Statement:
     """`Compared with Dense, Hybrid lifts recall from…` says whose both sides are."""
+    sides = [name if name and known.labels.knows(name) else None for name in _sides(lead)]
+    quotes = [
+        replace(quote, label=quote.label or name)
+        for quote, name in zip(statement.quotes, sides, strict=True)
+    ]
+    return replace(statement, quotes=quotes)
+
+
+def _sides(lead: str) -> tuple[str | None, str | None]:
+    if switch := _SWITCH.search(lead):  # `Switching from Dense to Hybrid`
+        return cues.name_in(switch[1]), cues.name_in(MOVES.split(switch[2])[0])
     *earlier, clause = _CLAUSE.split(lead)
     compared = _COMPARED.search(earlier[-1]) if earlier else None
     verb = MOVES.search(clause)
-    whose = [
+    return (
         cues.name_in(compared[1] or compared[2]) if compared else None,
         cues.name_in(clause[: verb.start()]) if verb else None,
-    ]
-    if switch := _SWITCH.search(lead):  # `Switching from Dense to Hybrid`
-        whose = [cues.name_in(switch[1]), cues.name_in(MOVES.split(switch[2])[0])]
-    quotes = [
-        replace(quote, label=name)
-        if not quote.label and name and known.labels.knows(name)
-        else quote
-        for quote, name in zip(statement.quotes, whose, strict=True)
-    ]
-    return replace(statement, quotes=quotes)
+    )
 
 
 def _shared_out(

@@ -64,6 +64,5 @@ def _side(text: str, known: Known) -> Quote | None:
     if is_prose:
         return None
     # `faithfulness: mean 0.8` names no configuration.
-    return drafts.quote(
-        figure, label if len(label) == 1 or cues.GLUE.sub("", label).strip() else None
-    )
+    is_a_name = len(label) == 1 or cues.GLUE.sub("", label).strip()
+    return drafts.quote(figure, label if is_a_name else None)

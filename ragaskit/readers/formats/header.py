@@ -10,7 +10,7 @@ from ragaskit.readers.sheet import NotResultsError
 
 _SEARCHED_ROWS = 50
 _FIGURE = re.compile(r"[\d.,]+%?")
-_PHRASE = re.compile(r"\w \w|[,;|\t\"']")
+_PHRASE = re.compile(r"\w \w|[,;|\t\"'一-鿿]")
 # These also stand above a table, as in "Judge: gpt-4o", so they prove nothing.
 _ALSO_REMARKS = {names.JUDGE, names.RAGAS_VERSION, names.CATEGORY}
 

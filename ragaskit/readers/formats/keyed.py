@@ -34,7 +34,7 @@ def split(data: Record) -> tuple[pd.DataFrame | None, Record]:
     return None, data
 
 
-def is_column(value: Any) -> bool:
+def _is_column(value: Any) -> bool:
     if isinstance(value, Mapping):
         is_index = all(str(key).isdigit() for key in value) or _are_row_keys(value)
         return bool(value) and is_index and not isinstance(next(iter(value.values())), Mapping)
@@ -45,26 +45,26 @@ def is_column(value: Any) -> bool:
 def _is_split_form(data: Record) -> bool:
     """pandas' `orient="split"`."""
     columns, rows = data.get("columns"), data.get("data")
-    return (
-        isinstance(columns, list) and isinstance(rows, list) and all(type(r) is list for r in rows)
-    )
+    return type(columns) is list and type(rows) is list and all(type(r) is list for r in rows)
 
 
 def is_single_row(record: Record) -> bool:
     """One question's record may list its contexts, but not its scores."""
-    lists_scores = any(names.metric_of(str(key)) and is_column(record[key]) for key in record)
+    lists_scores = any(names.metric_of(str(key)) and _is_column(record[key]) for key in record)
     return records.is_row(record) and not lists_scores
 
 
 def _columns(data: Record) -> dict[str, Any]:
     """The fields that are columns, with those one step down, such as `scores.faithfulness`."""
-    columns = {str(key): value for key, value in data.items() if is_column(value)}
+    columns = {str(key): value for key, value in data.items() if _is_column(value)}
     is_all_columns = len(columns) == len(data) > 1 and len(set(map(len, columns.values()))) == 1
     if not is_all_columns and not any(map(names.is_familiar, columns)):
         return {}
     for key, group in data.items():
-        if isinstance(group, Mapping) and not is_column(group):
-            columns |= {f"{key}.{name}": cells for name, cells in group.items() if is_column(cells)}
+        if isinstance(group, Mapping) and not _is_column(group):
+            columns |= {
+                f"{key}.{name}": cells for name, cells in group.items() if _is_column(cells)
+            }
     return columns
 
 

@@ -15,7 +15,9 @@ from ragaskit.readers.formats.header import find_header
 from ragaskit.readers.sheet import Sheet, unique_names
 from ragaskit.study import export
 
-_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Z]{1,9})(\d{1,18})[^<>]*+(?<!/)>(?!</)""")
+_FILLED_CELL = re.compile(
+    rb"""[<:]c\s[^<>]{0,99}?\br=["']([A-Z]{1,9})(\d{1,18})[^<>]{0,99}+(?<!/)>(?!</)"""
+)
 _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si\b")
 _USE_OF_SHARED_TEXT = re.compile(rb"""t=["']s["'][^<>]{0,99}>\s*<(?:\w+:)?v>(\d{1,9})<""")
 
@@ -65,10 +67,12 @@ def _require_within_limits(archive: zipfile.ZipFile, most_bytes: int) -> None:
     area = filled = 0
     for xml in map(archive.read, parts):
         size += sum(lengths.get(int(number), 0) for number in _USE_OF_SHARED_TEXT.findall(xml))
-        cells = _FILLED_CELL.findall(xml)
-        rows = max((int(row) for _, row in cells), default=0)
-        columns = max(map(_column_number, {letters for letters, _ in cells}), default=0)
-        area, filled = area + rows * columns, filled + len(cells)
+        rows, letters = 0, set()
+        for cell in _FILLED_CELL.finditer(xml):
+            rows, filled = max(rows, int(cell[2])), filled + 1
+            letters.add(cell[1])
+        columns = max(map(_column_number, letters), default=0)
+        area += rows * columns
         if area > limits.EMPTY_CELLS + filled * 10:
             raise InputError(
                 f"a worksheet reaches row {rows:,} and column {columns:,}, and is over the limit "

@@ -82,7 +82,8 @@ def with_repetitions(
     is_langsmith = inputs.get(ID) == "example_id" and table.columns.str.match(r"inputs?\.").any()
     if not is_langsmith:
         return None
-    numbers = table.groupby([config_names(table, configs), table[inputs[ID]]]).cumcount() + 1
+    examples = [config_names(table, configs), table[inputs[ID]]]
+    numbers = table.groupby(examples).cumcount().fillna(0) + 1
     return table.assign(**{names.REPLAY: numbers}) if numbers.max() > 1 else None
 
 

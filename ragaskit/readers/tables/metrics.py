@@ -14,7 +14,7 @@ from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.inputs import Inputs
 from ragaskit.wording import Phrase, phrase
 
-_NEGATIONS = {"not", "non", "un", "no", "inverse"}
+_NEGATIONS = {"not", "non", "un", "no", "inverse", "不", "非"}
 _ROUNDING = 1e-6
 
 

@@ -21,7 +21,7 @@ _COUNTS_QUESTIONS = re.compile(
     r"n|(n|num|number of|total) (questions|samples|queries|rows|cases|evaluated)|"
     r"(question|sample|query) count|题数|样本数"
 )
-_AVERAGED = re.compile(r"(?i)(avg|average|mean)[\W_]")
+_AVERAGED = re.compile(r"(?i)(avg|average|mean)[\W_]|平均")
 
 
 def require_questions(table: pd.DataFrame, inputs: Inputs, metrics: Metrics) -> None:
