@@ -6,7 +6,7 @@ import chardet
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _ENCODINGS = (*_UNICODE, "gb18030", "big5", "cp1252")
-_SAMPLE = 200_000
+_SAMPLE = 2**20
 
 
 def encoding_of(path: Path) -> str:

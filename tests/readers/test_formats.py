@@ -249,3 +249,10 @@ def test_bytes_that_are_no_text(tmp_path):
     (tmp_path / "a.csv").write_bytes(np.random.default_rng(0).bytes(5000))
     with pytest.raises(rk.RagaskitError, match=r"a\.csv: "):
         rk.load(tmp_path / "a.csv")
+
+
+def test_an_accent_far_down_a_file_decides_its_encoding(tmp_path):
+    lines = [f"Question {at} {'x' * 500},1" for at in range(1000)]
+    text = "\n".join(["question,faithfulness", *lines, "Un café crème ?,0"])
+    (path := tmp_path / "results.csv").write_bytes(text.encode("cp1252"))
+    assert rk.load(path).rows.user_input.iloc[-1] == "Un café crème ?"
