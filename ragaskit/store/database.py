@@ -55,7 +55,7 @@ def is_store(path: Path) -> bool:
 def reading(path: Path) -> Iterator[sqlite3.Connection]:
     address = f"{path.resolve().as_uri()}?mode=ro"
     try:
-        with closing(sqlite3.connect(address, _PATIENCE, uri=True)) as database:
+        with closing(sqlite3.connect(address, timeout=_PATIENCE, uri=True)) as database:
             database.execute("BEGIN")  # one view throughout, although a run may be writing
             _require_format(database, "it")
             yield database
@@ -94,7 +94,7 @@ def _connect(path: Path | None) -> sqlite3.Connection:
             path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise _unusable(path, error.strerror) from error
-    return sqlite3.connect(path or "", _PATIENCE, check_same_thread=False)
+    return sqlite3.connect(path or "", timeout=_PATIENCE, check_same_thread=False)
 
 
 def _unusable(path: Path | None, why: str | None) -> StoreError:
