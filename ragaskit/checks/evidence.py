@@ -68,6 +68,10 @@ class Evidence:
         family = comparisons.sides_of(self.panels, self.baseline)
         return comparisons.compare(family, self.replayed, self.margin)
 
+    @property
+    def checkable(self) -> dict[Sides, Comparison]:
+        return {sides: row for sides, row in self.compared.items() if row.verdict != "uncheckable"}
+
     @cached_property
     def rulings(self) -> list[claims.Ruling]:
         """The user's claims, then the stored averages. Beside the former, only failures matter."""

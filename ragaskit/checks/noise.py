@@ -73,15 +73,15 @@ def _from_replays(panel: Panel) -> Noise:
     noise = _measured(panel, at, panel.moments.take(at), flipped)
     if panel.deterministic and not noise.flips:
         return replace(noise, basis="deterministic")
-    means = Moments.of(panel.scores.T).means
+    means = panel.replay_means
     same_inputs = panel.inputs is not None and bool(agreed(panel.inputs, known)[at].all())
     band = rerun_band(noise.sd / panel.metric.span, panel.count, len(panel.runs), reruns=1)
     return replace(
         noise,
         basis="replays",
         source="judge" if same_inputs else "unknown" if panel.inputs is None else "pipeline",
-        lowest_mean=panel.level(np.nanmin(means)),
-        highest_mean=panel.level(np.nanmax(means)),
+        lowest_mean=float(means.min()),
+        highest_mean=float(means.max()),
         band=band * panel.metric.span,
     )
 
@@ -142,9 +142,13 @@ def findings(study: Study, noise: dict[Panel, Noise]) -> Iterator[Finding]:
     yield from _contradictions(study)
 
 
+def has_telling_flips(panel: Panel, noise: Noise) -> bool:
+    """A continuous score differs a little on every question, which singles out none of them."""
+    return bool(panel.grades) or noise.flip_rate < 0.5
+
+
 def _flips(panel: Panel, noise: Noise) -> Iterator[Finding]:
-    # A continuous score differs a little on every question, which singles out none of them.
-    if not noise.flips or (not panel.grades and noise.flip_rate >= 0.5):
+    if not noise.flips or not has_telling_flips(panel, noise):
         return
     first = panel.scores[np.argmax(ranges(panel.scores) > TOLERANCE)]
     _, alike = np.unique(first[~np.isnan(first)].round(4), return_counts=True)

@@ -100,11 +100,7 @@ def _prospect(evidence: Evidence, peers: list[Panel], questions: int | None) -> 
     noises = [(evidence.replayed[panel].sd / span) ** 2 * panel.count for panel in peers]
     known = [noise for noise in noises if not np.isnan(noise)]
     judge = float(np.mean(known)) if known else 0.0
-    pairs = [
-        Pair.of(*sides)
-        for sides, row in evidence.compared.items()
-        if sides[0] in peers and row.verdict != "uncheckable"
-    ]
+    pairs = [Pair.of(*sides) for sides in evidence.checkable if sides[0] in peers]
     if pairs:
         parts = [
             spread_of(p).between_questions - judge * (1 / len(p.a.runs) + 1 / len(p.b.runs))

@@ -22,6 +22,15 @@ def common_places(a: Roster, b: Roster) -> tuple[Places, Places]:
     return np.flatnonzero(in_b >= 0), in_b[in_b >= 0]
 
 
+def by_test_set(panels: list[Panel]) -> list[list[Panel]]:
+    """Groups in which every panel has a question in common with the first."""
+    groups = []
+    while panels:
+        groups.append([p for p in panels if len(common_places(panels[0].roster, p.roster)[0])])
+        panels = [panel for panel in panels if panel not in groups[-1]]
+    return groups
+
+
 @dataclass(frozen=True)
 class Pair:
     """The arrays line up, with an entry for each question that is in scope on both sides."""

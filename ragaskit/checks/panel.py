@@ -163,6 +163,16 @@ class Panel:
         """A level from 0 to 1, back on the metric's own scale."""
         return self.metric.low + float(unit) * self.metric.span
 
+    @property
+    def asked(self) -> Flags:
+        return np.column_stack([self.roster.count(run) > 0 for run in self.runs])
+
+    @property
+    def replay_means(self) -> Floats:
+        """The audited mean of each replay that has a score, on the metric's own scale."""
+        means = Moments.of(self.scores.T).means
+        return self.metric.low + means[~np.isnan(means)] * self.metric.span
+
     @cached_property
     def count(self) -> int:
         return int(self.scored.sum())

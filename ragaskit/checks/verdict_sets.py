@@ -34,9 +34,8 @@ class VerdictSets:
 
 def _outcomes(panel: Panel) -> np.ndarray:
     """Places in OUTCOMES by question and replay, and -1 where a replay did not ask."""
-    asked = np.column_stack([panel.roster.count(run) > 0 for run in panel.runs])
     partial = ~(np.isnan(panel.scores) | panel.full | panel.zero)
-    sets = [panel.full, partial, panel.zero, panel.gaps, asked]
+    sets = [panel.full, partial, panel.zero, panel.gaps, panel.asked]
     return np.select(sets, range(len(OUTCOMES)), -1)
 
 

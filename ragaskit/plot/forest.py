@@ -35,7 +35,7 @@ def differences(
     evidence, say = subject.read(data, lang)
     if metric:
         subject.peers(evidence, metric)
-    every = [row for row in checkable(evidence) if metric in (None, row.metric)]
+    every = [row for row in evidence.checkable.values() if metric in (None, row.metric)]
     if not every:
         raise InputError(
             "a difference needs two configurations that one judge scored on the same questions, "
@@ -62,10 +62,6 @@ def differences(
     ax.locator_params(axis="x", nbins=7, steps=[1, 2, 5, 10])
     title = canvas.titled(say("plot.differences.title"), len(shown), len(every), say)
     return canvas.finish(ax, title, say("plot.differences.axis"))
-
-
-def checkable(evidence: Evidence) -> list[Comparison]:
-    return [row for row in evidence.compared.values() if row.verdict != "uncheckable"]
 
 
 def _foremost(rows: list[Comparison], evidence: Evidence) -> list[Comparison]:

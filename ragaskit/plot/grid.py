@@ -12,13 +12,15 @@ import pandas as pd
 from rich.cells import cell_len
 
 from ragaskit.checks.evidence import Evidence
-from ragaskit.checks.pair import common_places
+from ragaskit.checks.noise import has_telling_flips
+from ragaskit.checks.pair import by_test_set
 from ragaskit.checks.panel import Panel, Places
 from ragaskit.errors import InputError
 from ragaskit.plot import canvas, subject
 from ragaskit.plot.canvas import BLUE, GREY, MOST_ROWS, ORANGE, Row
 from ragaskit.plot.names import short, shortened
 from ragaskit.stats import TOLERANCE, Flags, Floats
+from ragaskit.stats.replays import ranges
 from ragaskit.wording import Wording
 
 if TYPE_CHECKING:
@@ -53,18 +55,17 @@ class _Cells:
             frames = (pd.DataFrame(t, p.roster.keys) for t, p in zip(tables, panels, strict=True))
             return np.hstack([frame.reindex(keys[first], fill_value=absent) for frame in frames])
 
-        asked = (np.column_stack([p.roster.count(run) > 0 for run in p.runs]) for p in panels)
         return cls(
             np.concatenate([panel.roster.ids for panel in panels])[first],
             joined((panel.merit for panel in panels), np.nan),
             joined((panel.gaps for panel in panels), False),
-            joined((a & ~p.in_scope for a, p in zip(asked, panels, strict=True)), False),
+            joined((panel.asked & ~panel.in_scope for panel in panels), False),
             joined((_flipped(panel, evidence) for panel in panels), False),
         )
 
     def telling(self) -> Places:
         """The questions to show: by turns one that varies, one that flips and one with no score."""
-        spread = np.nan_to_num(np.fmax.reduce(self.merit, 1) - np.fmin.reduce(self.merit, 1))
+        spread = np.nan_to_num(ranges(self.merit))
         kinds = (spread * (spread > TOLERANCE), self.flipped.sum(1), self.missing.sum(1))
         ranked = [
             np.argsort(-kind, kind="stable")[: min(np.count_nonzero(kind), _MOST_QUESTIONS)]
@@ -105,7 +106,7 @@ def verdicts(
     """
     evidence, say = subject.read(data, lang)
     every = subject.peers(evidence, metric)
-    panels = _one_test_set(every)
+    panels = max(by_test_set(every), key=lambda group: sum(len(panel.runs) for panel in group))
     cells = _Cells.of(panels, evidence)
     columns = cells.telling() if questions is None else cells.named(questions)
     runs = [(panel, at) for panel in panels for at in range(len(panel.runs))]
@@ -137,18 +138,9 @@ def verdicts(
     return ax
 
 
-def _one_test_set(panels: list[Panel]) -> list[Panel]:
-    groups = []
-    while panels:
-        groups.append([p for p in panels if len(common_places(panels[0].roster, p.roster)[0])])
-        panels = [panel for panel in panels if panel not in groups[-1]]
-    return max(groups, key=lambda group: sum(len(panel.runs) for panel in group))
-
-
 def _flipped(panel: Panel, evidence: Evidence) -> Flags:
     """The scores that differ from their question's usual one."""
-    # A continuous score differs a little on every question, which singles out none of them.
-    if not panel.runs[1:] or not (panel.grades or evidence.replayed[panel].flip_rate < 0.5):
+    if not panel.runs[1:] or not has_telling_flips(panel, evidence.replayed[panel]):
         return np.zeros(panel.scores.shape, dtype=bool)
     usual = pd.DataFrame(panel.scores).median(axis=1).to_numpy()
     return np.abs(panel.scores - usual[:, None]) > TOLERANCE / 2

@@ -61,7 +61,7 @@ def replays(
     canvas.lay_out(ax, rows, inches=0.62 if roomy else 0.34)
     xs, ys = [], []
     for at, panel in enumerate(panels):
-        means = subject.replay_means(panel)
+        means = panel.replay_means
         xs += means.tolist()
         # Spread out, so that equal replays can be counted.
         ys += (at + np.linspace(-0.42, 0.42, len(means) + 2)[1:-1]).tolist()

@@ -37,7 +37,7 @@ def steps(
     every = subject.scored_peers(evidence, metric)
     published = {panel: subject.published_levels(evidence, panel) for panel in every}
     panels = canvas.foremost(every, lambda panel: not published[panel], _MOST_RULERS)
-    marks = [(at, x) for at, panel in enumerate(panels) for x in subject.replay_means(panel)]
+    marks = [(at, x) for at, panel in enumerate(panels) for x in panel.replay_means]
     claims = [(at, number) for at, panel in enumerate(panels) for number in published[panel]]
     low, high = _window(panels, [x for _, x in marks] + [float(n.value) for _, n in claims])
 

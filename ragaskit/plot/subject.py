@@ -2,15 +2,11 @@
 
 from collections import Counter
 
-import numpy as np
-
 from ragaskit.checks.evidence import CHECKS, Evidence
 from ragaskit.checks.panel import Panel, by_metric
 from ragaskit.claim import Printed, Quote
 from ragaskit.errors import InputError, require_choice
 from ragaskit.readers.sources import load
-from ragaskit.stats import Floats
-from ragaskit.stats.replays import Moments
 from ragaskit.wording import Wording
 
 
@@ -48,11 +44,6 @@ def scored_peers(evidence: Evidence, metric: str | None) -> list[Panel]:
     if not any(panel.count for panel in panels):
         raise InputError(f"this figure needs scores, but {panels[0].metric.name} has none")
     return [panel for panel in panels if panel.count]
-
-
-def replay_means(panel: Panel) -> Floats:
-    means = Moments.of(panel.scores.T).means
-    return panel.metric.low + means[~np.isnan(means)] * panel.metric.span
 
 
 def published_levels(evidence: Evidence, panel: Panel) -> list[Printed]:

@@ -74,7 +74,7 @@ def _noise(evidence: Evidence) -> Iterator[Phrase]:
 
 
 def _verdict_sets(evidence: Evidence) -> Iterator[Phrase]:
-    rows = [row for row in evidence.compared.values() if row.verdict != "uncheckable"]
+    rows = list(evidence.checkable.values())
     if not rows:
         yield phrase(f"checklist.verdict_sets.{'unpaired' if evidence.compared else 'alone'}")
         return

@@ -102,7 +102,7 @@ def _shortfall(ruling: Ruling, say: Wording) -> str:
 
 
 def _differences(evidence: Evidence, say: Wording) -> Iterator[Point]:
-    rows = [row for row in evidence.compared.values() if row.verdict != "uncheckable"]
+    rows = list(evidence.checkable.values())
     for verdict in DECIDED:
         if decided := sorted((row for row in rows if row.verdict == verdict), key=lambda r: r.p):
             named, more = list(map(_ahead, decided[:_MOST_NAMED])), _more(decided[_MOST_NAMED:])

@@ -6,7 +6,7 @@ from typing import Any
 
 from ragaskit import plot
 from ragaskit.checks.evidence import Evidence
-from ragaskit.plot import forest, subject, svg
+from ragaskit.plot import subject, svg
 from ragaskit.render.blocks import Figure
 from ragaskit.wording import Wording
 
@@ -30,7 +30,7 @@ def of_check(evidence: Evidence, check: str, say: Wording) -> list[Figure]:
             return [figure(plot.replays, metric) for metric in _leading(evidence, replayed)]
         case _:
             metrics = _leading(evidence, set(evidence.study.metrics))
-            compared = [figure(plot.differences)] if forest.checkable(evidence) else []
+            compared = [figure(plot.differences)] if evidence.checkable else []
             return [*(figure(plot.verdicts, metric) for metric in metrics), *compared]
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ragaskit.catalogue import QUESTION
 from ragaskit.checks.evidence import Evidence
-from ragaskit.checks.pair import common_places
+from ragaskit.checks.pair import by_test_set, common_places
 from ragaskit.checks.panel import Panel, by_metric
 from ragaskit.render.blocks import Block, Fold, Paragraph, Table, excerpt
 from ragaskit.stats import TOLERANCE
@@ -26,12 +26,7 @@ def folds(evidence: Evidence, say: Wording) -> Iterator[Fold]:
 
 def _tables(peers: list[Panel], say: Wording) -> list[Block]:
     """A table for each test set: configurations with no question in common stand apart."""
-    blocks: list[Block] = []
-    while peers:
-        related = [p for p in peers if len(common_places(peers[0].roster, p.roster)[0])]
-        blocks += _table(related, say)
-        peers = [panel for panel in peers if panel not in related]
-    return blocks
+    return [block for related in by_test_set(peers) for block in _table(related, say)]
 
 
 def _table(panels: list[Panel], say: Wording) -> list[Block]:

@@ -120,8 +120,7 @@ def _comparison(row: Comparison, any_full: bool) -> dict[str, Any]:
 def _verdicts(evidence: Evidence, say: Wording) -> Iterator[Block]:
     rows = [
         _comparison(row, any_full=bool(a.times_full.any() or b.times_full.any()))
-        for (a, b), row in evidence.compared.items()
-        if row.verdict != "uncheckable"
+        for (a, b), row in evidence.checkable.items()
     ]
     yield from _shown_or_folded("comparisons", rows, say, lambda row: row["verdict"] in DECIDED)
     yield from _shown_or_folded("sizes", rows, say)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ragaskit.checks.evidence import Evidence
+from ragaskit.checks.denominator import Denominator
+from ragaskit.checks.evidence import Evidence, table_of
 from ragaskit.readers.sources import load
 from ragaskit.render.blocks import Page, Points
 from ragaskit.render.document import Displayed
@@ -41,7 +42,7 @@ def check_denominator(source: object, *, lang: str = "en") -> Check:
     [2]
     """
     evidence = Evidence(load(source))
-    return Check(evidence, "denominator", evidence.levels.loc[:, :"ceiling"], lang)
+    return Check(evidence, "denominator", table_of(Denominator, evidence.counted.values()), lang)
 
 
 def check_step_size(source: object, *, lang: str = "en") -> Check:

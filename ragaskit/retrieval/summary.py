@@ -209,7 +209,7 @@ def _scores(run: Run) -> pd.DataFrame:
 def _figures(cases: pd.DataFrame) -> tuple[float | None, ...]:
     """The columns `_FIGURES`. Nothing is rounded."""
     scores, matches = cases[RETRIEVAL_SCORE].dropna(), cases[TOP1_MATCH].sum(min_count=1)
-    low, high = mean_interval(scores.to_numpy()) if len(scores) else (float("nan"),) * 2
+    low, high = mean_interval(scores.to_numpy())
     scored = int(cases[list(RULER_METRICS)].count().max())
     return len(cases), scored, scores.mean(), low, high, cases[KEYWORD_HIT_RATE].mean(), matches
 
