@@ -2,13 +2,17 @@
 
 import math
 import re
-import unicodedata
 from dataclasses import dataclass
 from typing import Literal
+
+from ragaskit.text import plain_name
 
 ID = "question_id"
 QUESTION, REFERENCE, ANSWER, CONTEXTS = "user_input", "reference", "response", "retrieved_contexts"
 TITLES, KEYWORDS, DOCUMENT = "retrieved_titles", "expected_keywords", "expected_doc"
+CONFIG, REPLAY = "config", "replay"
+CATEGORY, LATENCY, ERROR = "category", "latency", "error"
+JUDGE, RAGAS_VERSION = "judge", "ragas_version"
 
 Stage = Literal["testset", "retrieval", "answer"]
 
@@ -33,6 +37,7 @@ class Metric:
     high: float = 1.0
     cosine: bool = False  # may dip below zero without being wrong
     lower_is_better: bool = False
+    direction_known: bool = True  # False when nothing says which end is the good one
     judged: bool = True  # False when the same inputs always give the same score
 
     @property
@@ -111,11 +116,6 @@ METRICS = {metric.name: metric for metric in (
 _HARM = r"(hallucinat|toxic|bias|harmful|(?<![a-z])harms?(?![a-z])|malicious|error_rate|幻觉)"
 _ABSENCE_OF_HARM = rf"((?<![a-z])(no|non|not|un|anti|without)[\W_]?|[无抗]){_HARM}|{_HARM}.*free"
 _CUSTOM_SCALES = ((0, 1), (1, 5), (0, 5), (0, 10), (0, 100))
-
-
-def plain_name(name: str) -> str:
-    """A name without its case, width, spaces and punctuation: `Hybrid + Rerank`, `hybridrerank`."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 ALIASES = {

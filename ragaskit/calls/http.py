@@ -15,7 +15,7 @@ import aiohttp
 import certifi
 
 from ragaskit.calls.retry import REJECTED, SERVER_ERROR, UNREACHABLE, CallError
-from ragaskit.calls.secrets import without_keys
+from ragaskit.privacy import without_keys
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _CONNECT_SECONDS = 10

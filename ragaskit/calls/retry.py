@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeVar
 
-from ragaskit.calls.secrets import one_line
+from ragaskit.privacy import one_line
 
 Result = TypeVar("Result")
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from ragaskit.catalogue import QUESTION, STAGES
-from ragaskit.checks.finding import Finding, Severity, found
 from ragaskit.checks.pair import common_places
-from ragaskit.checks.panel import Roster, judge_of
+from ragaskit.finding import Finding, Severity, found
 from ragaskit.study import Run
 from ragaskit.study.pairing import has_only_row_numbers
+from ragaskit.study.panel import Roster, judge_of
 from ragaskit.wording import Phrase, phrase
 
 

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ragaskit.checks.finding import Finding, found
 from ragaskit.checks.noise import Noise
 from ragaskit.checks.pair import BLAMES, Pair
-from ragaskit.checks.panel import Panel, by_metric
+from ragaskit.finding import Finding, found
 from ragaskit.stats import ALPHA, TOLERANCE
 from ragaskit.stats.intervals import Estimate, gains_to_lose, paired_difference
 from ragaskit.stats.power import Spread
 from ragaskit.stats.replays import Moments, rerun_z, two_sided_p
 from ragaskit.stats.robustness import fragility, holm
+from ragaskit.study.panel import Panel, by_metric
 
 Sides = tuple[Panel, Panel]
 

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from ragaskit import references
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, REFERENCE
-from ragaskit.checks.finding import Finding, Severity, found
-from ragaskit.checks.panel import Panel, Roster, by_roster
-from ragaskit.fingerprint import BLANK
+from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE, Flags
 from ragaskit.stats.intervals import mean_interval
 from ragaskit.study import Run
+from ragaskit.study.fingerprint import BLANK
+from ragaskit.study.panel import Panel, Roster, by_roster
 from ragaskit.study.run import EXCLUDED, cause_phrase
 from ragaskit.wording import Phrase, phrase
 

@@ -17,12 +17,12 @@ from ragaskit.checks import (
     verdict_sets,
 )
 from ragaskit.checks.comparisons import Comparison, Sides
-from ragaskit.checks.finding import SEVERITIES, Finding
 from ragaskit.checks.pair import Pair
-from ragaskit.checks.panel import Panel, by_roster, panels_of
 from ragaskit.claim import Claim
 from ragaskit.errors import InputError, require_choice
+from ragaskit.finding import SEVERITIES, Finding
 from ragaskit.study import Run, Study
+from ragaskit.study.panel import Panel, by_roster, panels_of
 
 CHECKS = ("denominator", "step_size", "noise", "verdict_sets")
 MARGIN = 0.05

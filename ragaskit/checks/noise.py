@@ -8,8 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ragaskit.checks.finding import Finding, found
-from ragaskit.checks.panel import Panel, agreed, by_metric, by_roster
+from ragaskit.finding import Finding, found
 from ragaskit.stats import ALPHA, TOLERANCE, Floats
 from ragaskit.stats.replays import (
     Moments,
@@ -21,6 +20,7 @@ from ragaskit.stats.replays import (
     two_sided_p,
 )
 from ragaskit.study import Study
+from ragaskit.study.panel import Panel, agreed, by_metric, by_roster
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import pandas as pd
 from ragaskit.checks.comparisons import spread_of
 from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.pair import Pair
-from ragaskit.checks.panel import Panel, by_metric
 from ragaskit.errors import InputError
 from ragaskit.stats.power import Spread
+from ragaskit.study.panel import Panel, by_metric
 
 REPLAYS = (1, 2, 3, 4, 5)
 

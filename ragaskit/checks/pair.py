@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ragaskit.catalogue import QUESTION, STAGES
-from ragaskit.checks.panel import Panel, Places, Roster
 from ragaskit.stats import TOLERANCE, Flags, Floats
+from ragaskit.study.panel import Panel, Places, Roster
 
 BLAMES = (*STAGES, "judge", "unknown")
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ragaskit.catalogue import REFERENCE
-from ragaskit.checks.finding import Finding, Severity, found
-from ragaskit.checks.panel import Panel
+from ragaskit.finding import Finding, Severity, found
 from ragaskit.references import compound_points
 from ragaskit.stats.intervals import deserved_decimals, mean_interval
+from ragaskit.study.panel import Panel
 
 _TOO_FEW_TO_TELL = 5
 _COARSE = 0.01  # a step that shows in the two decimals that people quote

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ragaskit import fingerprint
 from ragaskit.catalogue import CONTEXTS
 from ragaskit.checks.comparisons import Comparison, Sides
-from ragaskit.checks.finding import Finding, Severity, found
 from ragaskit.checks.pair import BLAMES, Pair
-from ragaskit.checks.panel import Panel, agreed, by_metric
+from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE
+from ragaskit.study import fingerprint
+from ragaskit.study.panel import Panel, agreed, by_metric
 
 OUTCOMES = ("full", "partial", "zero", "missing", "excluded")
 _MANY_CHANGES = 4  # one win and one loss that cancel are too common to warn of

@@ -31,7 +31,7 @@ def main() -> None:
     try:
         app(prog_name="ragaskit")
     except RagaskitError as error:
-        from ragaskit.render.blocks import printable
+        from ragaskit.text import printable
 
         print(f"ragaskit: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ragaskit.errors import InputError
-from ragaskit.saving import replacing
+from ragaskit.files import replacing
 
 _USUAL_FOLDER = Path("ragaskit-lab")
 _FIRST = "notebooks/01-tour.ipynb"

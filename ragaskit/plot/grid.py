@@ -14,13 +14,13 @@ from rich.cells import cell_len
 from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.noise import has_telling_flips
 from ragaskit.checks.pair import by_test_set
-from ragaskit.checks.panel import Panel, Places
 from ragaskit.errors import InputError
 from ragaskit.plot import canvas, subject
 from ragaskit.plot.canvas import BLUE, GREY, MOST_ROWS, ORANGE, Row
 from ragaskit.plot.names import short, shortened
 from ragaskit.stats import TOLERANCE, Flags, Floats
 from ragaskit.stats.replays import ranges
+from ragaskit.study.panel import Panel, Places
 from ragaskit.wording import Wording
 
 if TYPE_CHECKING:

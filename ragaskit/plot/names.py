@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from rich.cells import cell_len
 
-from ragaskit.render.blocks import printable
+from ragaskit.text import printable
 
 LONGEST = 30
 

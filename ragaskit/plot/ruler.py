@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ragaskit.checks.panel import Panel
 from ragaskit.checks.step_size import Step
 from ragaskit.plot import canvas, subject
 from ragaskit.plot.canvas import GREY, ORANGE, Row
 from ragaskit.plot.names import short, shortened
 from ragaskit.stats import Floats
+from ragaskit.study.panel import Panel
 from ragaskit.wording import Wording
 
 if TYPE_CHECKING:

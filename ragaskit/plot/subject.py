@@ -3,10 +3,10 @@
 from collections import Counter
 
 from ragaskit.checks.evidence import CHECKS, Evidence
-from ragaskit.checks.panel import Panel, by_metric
 from ragaskit.claim import Printed, Quote
 from ragaskit.errors import InputError, require_choice
 from ragaskit.readers.sources import load
+from ragaskit.study.panel import Panel, by_metric
 from ragaskit.wording import Wording
 
 

@@ -11,19 +11,22 @@ from rapidfuzz.distance import OSA
 from ragaskit import catalogue
 from ragaskit.catalogue import (
     ANSWER,
+    CATEGORY,
+    CONFIG,
     CONTEXTS,
     DOCUMENT,
+    ERROR,
     ID,
+    JUDGE,
     KEYWORDS,
+    LATENCY,
     QUESTION,
+    RAGAS_VERSION,
     REFERENCE,
+    REPLAY,
     TITLES,
-    plain_name,
 )
-
-CONFIG, REPLAY = "config", "replay"
-CATEGORY, LATENCY, ERROR = "category", "latency", "error"
-JUDGE, RAGAS_VERSION = "judge", "ragas_version"
+from ragaskit.text import plain_name
 
 # Each role's names, the most telling first.
 _ROLES = {

@@ -7,29 +7,30 @@ from pathlib import Path
 
 import numpy as np
 
-from ragaskit import fingerprint, store
+from ragaskit import store
 from ragaskit.catalogue import ID, INPUTS
+from ragaskit.files import error_context
 from ragaskit.readers import studies
 from ragaskit.readers.files import READERS, read_sheets
-from ragaskit.readers.results import blaming, read_results
+from ragaskit.readers.results import read_results
 from ragaskit.readers.sheet import NotResultsError
 from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.groups import natural
 from ragaskit.readers.tables.summary_tables import AVERAGES
-from ragaskit.study import Run, Study
+from ragaskit.study import Run, Study, fingerprint
 
 _NOT_THE_USERS = (".", "~$", "__")  # hidden files, Excel's locks, caches
 
 
 def read_path(path: Path, columns: Columns, name: str | None) -> Study:
     """`name`, when given, is the configuration that the path belongs to."""
-    with blaming(path):
+    with error_context(path):
         is_folder = path.is_dir()
     return _folder(path, columns, name) if is_folder else studies.named(_file(path, columns), name)
 
 
 def _file(path: Path, columns: Columns) -> Study:
-    with blaming(path):
+    with error_context(path):
         if store.is_store(path):
             study, sha256 = store.read_study(path), fingerprint.of_file(path)
         else:
@@ -77,7 +78,7 @@ def _folder(folder: Path, columns: Columns, name: str | None) -> Study:
 
 
 def _entries(folder: Path) -> list[Path]:
-    with blaming(folder):
+    with error_context(folder):
         paths = [path for path in folder.iterdir() if not path.name.startswith(_NOT_THE_USERS)]
         readable = [path for path in paths if path.suffix.lower() in READERS or path.is_dir()]
     return sorted(readable, key=lambda path: (natural(path.stem), path.suffix))

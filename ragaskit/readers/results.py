@@ -1,14 +1,12 @@
 """The sheets of one file, or of one object, as a Study."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 
-import pyarrow as pa
-
+from ragaskit import limits
 from ragaskit.claim import Claim
-from ragaskit.errors import InputError
-from ragaskit.readers import limits, names, studies
+from ragaskit.files import error_context
+from ragaskit.readers import names, studies
 from ragaskit.readers.sheet import Figure, NotResultsError, Sheet
 from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.contents import Contents, read_table
@@ -33,30 +31,12 @@ def read_results(sheets: Sequence[Sheet], columns: Columns, default: str, file: 
     return studies.noting(study, "skipped", [sheet.name for sheet in left if sheet.name])
 
 
-@contextmanager
-def blaming(source: object) -> Iterator[None]:
-    """Put the source's name before whatever goes wrong in reading it."""
-    prefix = f"{source}: " if source else ""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{prefix}{error}") from error
-    except OSError as error:
-        raise InputError(f"{prefix}{error.strerror or error}") from error
-    except UnicodeError as error:
-        raise InputError(f"{prefix}it is not text in one encoding; save it as UTF-8") from error
-    except pa.ArrowException as error:
-        raise InputError(f"{prefix}it cannot be read: {error}") from error
-    except RecursionError as error:
-        raise InputError(f"{prefix}its nesting is over the limit of {limits.NESTING}") from error
-
-
 def _read_sheets(sheets: Sequence[Sheet], columns: Columns) -> dict[int, Contents]:
     """The sheets that hold questions, by their place. If none does, the first says why."""
     read, refusals = {}, []
     for at, sheet in enumerate(sheets):
         try:
-            with blaming(sheet.name if len(sheets) > 1 else None):
+            with error_context(sheet.name if len(sheets) > 1 else None):
                 read[at] = read_table(sheet.table, columns)
         except NotResultsError as error:
             refusals.append(error)

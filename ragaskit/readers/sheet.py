@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ragaskit import limits
 from ragaskit.errors import InputError
-from ragaskit.readers import limits
 
 Route = tuple[str, ...]
 

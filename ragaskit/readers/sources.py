@@ -9,12 +9,13 @@ from typing import Any
 import pandas as pd
 
 from ragaskit.errors import InputError
+from ragaskit.files import error_context
 from ragaskit.readers import names, studies
 from ragaskit.readers.files import READERS
 from ragaskit.readers.formats import keyed, records
 from ragaskit.readers.formats.trees import find_sheets
 from ragaskit.readers.paths import read_path
-from ragaskit.readers.results import blaming, read_results
+from ragaskit.readers.results import read_results
 from ragaskit.readers.sheet import Sheet
 from ragaskit.readers.tables import choices
 from ragaskit.readers.tables.choices import Columns as Columns
@@ -43,7 +44,7 @@ def load(source: object, columns: Columns | None = None) -> Study:
     if not isinstance(columns, Mapping):
         raise InputError(f"columns must be a dict such as {{'gold': 'reference'}}, not {columns!r}")
     paths: list[str] = []
-    with blaming(None):
+    with error_context(None):
         study = _load(source, columns, None, paths)
     choices.require_used(columns, study.runs)
     options = [part for pair in columns.items() for part in ("--column", f"{pair[0]}={pair[1]}")]
@@ -69,7 +70,7 @@ def _load(source: Any, columns: Columns, name: str | None, paths: list[str]) -> 
     paths.append("")
     if isinstance(source, Study):
         return studies.named(source, name)
-    with blaming(name):
+    with error_context(name):
         return studies.named(read_results(_sheets(source), columns, UNNAMED), name)
 
 

@@ -11,17 +11,6 @@ Tone = Literal["error", "warning", "note", "good"]
 MARKS: dict[Tone, str] = {"error": "✗", "warning": "!", "note": "•", "good": "✓"}
 
 _FIGURES = re.compile(r"[-+–±−\d.,%×/ \[\]<>=≤]*")
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Text without the control codes that would move a cursor or reorder a line."""
-    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
-
-
-def excerpt(text: str, longest: int = 160) -> str:
-    line = " ".join(text[: 4 * longest].split())
-    return line if len(line) <= longest else line[:longest] + "…"
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from ragaskit.errors import require_choice
+from ragaskit.files import replacing
 from ragaskit.render import markdown, terminal
 from ragaskit.render.blocks import Page
-from ragaskit.saving import replacing
 from ragaskit.wording import Wording
 
 SUFFIXES = (".html", ".md", ".json", ".txt")

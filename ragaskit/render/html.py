@@ -2,7 +2,8 @@
 
 import jinja2
 
-from ragaskit.render.blocks import MARKS, Page, printable
+from ragaskit.render.blocks import MARKS, Page
+from ragaskit.text import printable
 from ragaskit.wording import Wording
 
 _TEMPLATES = jinja2.Environment(

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ragaskit.render import blocks
-from ragaskit.render.blocks import MARKS, printable
+from ragaskit.render.blocks import MARKS
+from ragaskit.text import printable
 from ragaskit.wording import Wording
 
 # Only what could take effect is escaped, so that context_recall stays readable in the source.

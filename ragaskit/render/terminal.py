@@ -10,7 +10,8 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from ragaskit.render import blocks
-from ragaskit.render.blocks import MARKS, Tone, printable
+from ragaskit.render.blocks import MARKS, Tone
+from ragaskit.text import printable
 from ragaskit.wording import Wording
 
 _COLOURS: dict[Tone, str] = {"error": "red", "warning": "yellow", "note": "cyan", "good": "green"}

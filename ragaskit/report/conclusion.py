@@ -7,10 +7,10 @@ from ragaskit.checks.claims import Ruling
 from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.denominator import counts_phrase
 from ragaskit.checks.evidence import CHECKS, Evidence
-from ragaskit.checks.finding import Finding
-from ragaskit.checks.panel import by_metric
+from ragaskit.finding import Finding
 from ragaskit.render.blocks import Point
 from ragaskit.report.findings import by_code, merged
+from ragaskit.study.panel import by_metric
 from ragaskit.wording import Phrase, Wording, phrase
 
 _ORDER = ("error", "warning", "good", "note")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ragaskit.checks.claims import Ruling
 from ragaskit.checks.evidence import CHECKS, Evidence
-from ragaskit.checks.finding import SEVERITIES, Finding
+from ragaskit.finding import SEVERITIES, Finding
 from ragaskit.report import conclusion, erratum, findings, record
 from ragaskit.study import Run
 from ragaskit.wording import Wording

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ragaskit.checks.finding import Finding
+from ragaskit.finding import Finding
 from ragaskit.render.blocks import Block, Card, Fold, Paragraph
 from ragaskit.wording import Wording
 

@@ -9,10 +9,11 @@ import pandas as pd
 from ragaskit.catalogue import QUESTION
 from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.pair import by_test_set, common_places
-from ragaskit.checks.panel import Panel, by_metric
-from ragaskit.render.blocks import Block, Fold, Paragraph, Table, excerpt
+from ragaskit.render.blocks import Block, Fold, Paragraph, Table
 from ragaskit.stats import TOLERANCE
 from ragaskit.stats.replays import ranges
+from ragaskit.study.panel import Panel, by_metric
+from ragaskit.text import excerpt
 from ragaskit.wording import Wording
 
 _MOST_QUESTIONS = 200

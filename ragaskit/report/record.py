@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import ragaskit
-from ragaskit import fingerprint
 from ragaskit.catalogue import METRICS
 from ragaskit.checks.evidence import MARGIN, Evidence
 from ragaskit.render.blocks import Block, Card, Code, Fold, Heading, Paragraph, Table
-from ragaskit.study import Run, Study
+from ragaskit.study import Run, Study, fingerprint
 from ragaskit.wording import Wording, phrase
 
 _MOST_ROWS = 12

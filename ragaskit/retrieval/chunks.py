@@ -8,12 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit.catalogue import plain_name
+from ragaskit import limits
 from ragaskit.errors import InputError
-from ragaskit.readers import limits
-from ragaskit.readers.results import blaming
-from ragaskit.readers.text import read_text
+from ragaskit.files import error_context, read_text
 from ragaskit.retrieval.tables import Record, cell_text, read_items
+from ragaskit.text import plain_name
 
 CONTENT, TITLE, SECTION, PAGE = "content", "title", "section", "page"
 PUBLISHER, AUTHOR, ISBN, EDITION = "publisher", "author", "isbn", "edition"
@@ -113,7 +112,7 @@ def _from_path(path: Path) -> Iterator[Chunk]:
         return
     is_document = path.suffix.lower() in _DOCUMENT_ENDINGS
     items = [] if is_document else read_items(path)
-    with blaming(path):
+    with error_context(path):
         yield from _sections(path, path.name) if is_document else map(read_chunk, items)
 
 
@@ -128,7 +127,7 @@ def _from_folder(folder: Path) -> Iterator[Chunk]:
     if not documents:
         raise InputError(f"{folder}: a corpus folder needs .md or .txt files, and this has none")
     for name in documents:
-        with blaming(folder / name):
+        with error_context(folder / name):
             yield from _sections(folder / name, name.as_posix())
 
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit.calls.secrets import cause_of, recordable
-from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, TITLES
+from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, QUESTION, TITLES
 from ragaskit.errors import InputError, PreflightError, require_count
-from ragaskit.readers.names import ERROR, LATENCY
+from ragaskit.privacy import cause_of, recordable
 from ragaskit.readers.sources import UNNAMED, Columns, load
 from ragaskit.retrieval import calling, metrics, scoring
 from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, read_chunk

@@ -18,10 +18,9 @@ import pandas as pd
 from ragaskit.calls.background import wait_for
 from ragaskit.calls.http import Client
 from ragaskit.calls.retry import RATE_LIMITED, REJECTED, SERVER_ERROR, CallError, retried
-from ragaskit.catalogue import plain_name
+from ragaskit.catalogue import ERROR
 from ragaskit.errors import InputError, RagaskitError, require_choice, require_count
-from ragaskit.readers.names import ERROR
-from ragaskit.readers.results import blaming
+from ragaskit.files import error_context
 from ragaskit.readers.sources import UNNAMED, Columns
 from ragaskit.readers.sources import load as load_rows
 from ragaskit.retrieval import metrics, scoring
@@ -30,6 +29,7 @@ from ragaskit.retrieval.collect import with_chunks
 from ragaskit.retrieval.metrics import TOP_K
 from ragaskit.retrieval.tables import cell_text, paths_in, read_items, unpacked
 from ragaskit.study import Study
+from ragaskit.text import plain_name
 
 __all__ = ["DifyError", "Retriever", "chunks", "load"]
 
@@ -162,7 +162,7 @@ def load(source: object, columns: Columns | None = None, *, name: str | None = N
     results: list[list[Chunk] | None] = []
     for number, record in enumerate(records, 1):
         cell = record.get(keys[0])
-        with blaming(f"case {number}"):
+        with error_context(f"case {number}"):
             absent = not pd.api.types.is_list_like(cell) and not cell_text(cell).strip()
             results.append(None if absent else chunks(cell))
     table = with_chunks(pd.DataFrame(records).drop(columns=keys), results)

@@ -9,10 +9,9 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ragaskit.calls.secrets import without_keys
-from ragaskit.catalogue import CONTEXTS, DOCUMENT, KEYWORDS, METRICS, TITLES
+from ragaskit.catalogue import CONTEXTS, DOCUMENT, ERROR, KEYWORDS, METRICS, TITLES
 from ragaskit.errors import require_choice
-from ragaskit.readers.names import ERROR
+from ragaskit.privacy import without_keys
 
 KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE = "keyword_hit_rate", "top1_match", "retrieval_score"
 RULER_METRICS = (KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE)

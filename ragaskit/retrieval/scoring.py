@@ -6,10 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ragaskit.calls.secrets import without_keys
-from ragaskit.catalogue import CONTEXTS, DOCUMENT, ID, KEYWORDS, TITLES
+from ragaskit.catalogue import CONTEXTS, DOCUMENT, ERROR, ID, KEYWORDS, TITLES
 from ragaskit.errors import PreflightError
-from ragaskit.readers.names import ERROR
+from ragaskit.privacy import without_keys
 from ragaskit.retrieval import metrics
 from ragaskit.retrieval.metrics import KEYWORD_HIT_RATE, RETRIEVAL_SCORE, TOP1_MATCH
 from ragaskit.study import Run, Study

@@ -9,9 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit.catalogue import CONTEXTS, DOCUMENT, ID, KEYWORDS, QUESTION, TITLES
+from ragaskit.catalogue import CATEGORY, CONTEXTS, DOCUMENT, ID, KEYWORDS, QUESTION, TITLES
 from ragaskit.errors import InputError
-from ragaskit.readers.names import CATEGORY
 from ragaskit.readers.sources import Columns, load
 from ragaskit.render.blocks import Block, Fold, Heading, Page, Paragraph, Point, Points, Table
 from ragaskit.render.document import Document

@@ -11,12 +11,11 @@ from typing import Any
 
 import pandas as pd
 
+from ragaskit import limits
 from ragaskit.errors import InputError
-from ragaskit.readers import limits
+from ragaskit.files import error_context, read_text
 from ragaskit.readers.files import read_sheets
-from ragaskit.readers.results import blaming
 from ragaskit.readers.sheet import NotResultsError
-from ragaskit.readers.text import read_text
 
 Record = Mapping[str, Any]
 
@@ -27,7 +26,7 @@ _LIST_NAMES = ("chunks", "segments", "documents", "dialogues", "conversations")
 def read_items(source: object) -> list[Any]:
     """The rows of a table, or the items of a list, which may be in a file or under a name."""
     if isinstance(source, str | os.PathLike):
-        with blaming(source):
+        with error_context(source):
             return _from_file(Path(source).expanduser())
     if isinstance(source, pd.DataFrame):
         return records_of(source)

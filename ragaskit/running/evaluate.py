@@ -8,10 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit.calls.secrets import recordable, without_keys
-from ragaskit.catalogue import ANSWER, REFERENCE
+from ragaskit.catalogue import ANSWER, ERROR, REFERENCE
 from ragaskit.errors import InputError, require_choice
-from ragaskit.readers.names import ERROR
+from ragaskit.privacy import recordable, without_keys
 from ragaskit.readers.sources import load
 from ragaskit.running.clients.faults import JudgeError
 from ragaskit.running.judge import LOCAL_METRICS, LOCAL_MODEL, Judge, as_judge

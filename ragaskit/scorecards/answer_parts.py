@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ragaskit import references
-from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE
-from ragaskit.readers.names import LATENCY
+from ragaskit.catalogue import ANSWER, CONTEXTS, LATENCY, QUESTION, REFERENCE
 from ragaskit.retrieval import bm25, metrics, words
 from ragaskit.retrieval.chunks import CONTENT
 from ragaskit.scorecards.rules import Rules

@@ -5,9 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION
+from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, QUESTION
 from ragaskit.errors import InputError
-from ragaskit.readers.names import ERROR, LATENCY
 from ragaskit.readers.sources import Columns, load
 from ragaskit.retrieval import bm25, metrics, scoring
 from ragaskit.retrieval.chunks import read_corpus

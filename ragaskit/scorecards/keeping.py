@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ragaskit import limits
 from ragaskit.errors import InputError
-from ragaskit.readers import limits
-from ragaskit.readers.results import blaming
+from ragaskit.files import error_context, read_text
 from ragaskit.readers.sources import load
-from ragaskit.readers.text import read_text
 from ragaskit.scorecards.card import FOLDER, FORMAT, Grade, Scorecard
 from ragaskit.wording import LANGUAGES, Wording
 
@@ -39,7 +38,7 @@ def reopen(
     """
     path = Path(evaluation_id).expanduser()
     if path.suffix.lower() == ".json":
-        with blaming(path):
+        with error_context(path):
             card = _read(path)
     else:
         cards = kept_in(folder)
@@ -52,11 +51,11 @@ def reopen(
 
 def kept_in(folder: str | os.PathLike[str]) -> dict[str, Scorecard]:
     """A folder's scorecards by id, oldest first. Its other JSON files are passed over."""
-    with blaming(folder):
+    with error_context(folder):
         paths = [path for path in Path(folder).expanduser().iterdir() if path.suffix == ".json"]
     cards = []
     for path in paths:
-        with blaming(path):
+        with error_context(path):
             try:
                 cards.append(_read(path))
             except _NotAScorecardError:

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ragaskit.errors import InputError, require_choice
-from ragaskit.readers.results import blaming
-from ragaskit.readers.text import read_text
+from ragaskit.files import error_context, read_text
 
 Rules = dict[str, Any]
 GivenRules = Mapping[str, Any] | str | os.PathLike[str] | None
@@ -24,7 +23,7 @@ _MAY_BE_ZERO = (".weights.", ".points.", ".pass_marks.", ".levels.")
 def read_rules(given: GivenRules = None) -> Rules:
     ours = tomllib.loads((files(__package__) / "rules.toml").read_text(encoding="utf-8"))
     if isinstance(given, str | os.PathLike):
-        with blaming(given):
+        with error_context(given):
             try:
                 given = tomllib.loads(read_text(Path(given).expanduser()))
             except tomllib.TOMLDecodeError as error:

@@ -7,13 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE, plain_name
+from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
 from ragaskit.errors import InputError
-from ragaskit.readers.results import blaming
+from ragaskit.files import error_context
 from ragaskit.readers.sheet import NotResultsError
 from ragaskit.readers.sources import UNNAMED, Columns, load
 from ragaskit.retrieval.tables import Record, cell_text, read_items, unpacked
 from ragaskit.study import Study
+from ragaskit.text import plain_name
 
 DIALOGUE = "dialogue"
 
@@ -60,7 +61,7 @@ def _dialogues(source: object) -> list[tuple[str, Sequence[Any], Any]] | None:
             name = cell_text(_field(record, _IDS[:-1])) or name  # merged cells name it only once
             grouped.setdefault(name, []).append(record)
         return [(name, messages, {}) for name, messages in grouped.items()]
-    with blaming(source if isinstance(source, str | os.PathLike) else "dialogues"):
+    with error_context(source if isinstance(source, str | os.PathLike) else "dialogues"):
         lists = [unpacked(_field(record, _MESSAGES)) for record in records]
     if not any(map(_is_messages, lists)):
         return None

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ragaskit.catalogue import INPUTS, REFERENCE
 from ragaskit.errors import require_choice
-from ragaskit.saving import replacing
+from ragaskit.files import replacing
 from ragaskit.study import pairing
 from ragaskit.study.run import TEXTS, Run
 

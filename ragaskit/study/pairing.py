@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ragaskit import fingerprint
 from ragaskit.catalogue import ID, QUESTION, REFERENCE
-from ragaskit.fingerprint import Digests
+from ragaskit.study import fingerprint
+from ragaskit.study.fingerprint import Digests
 from ragaskit.study.run import Run
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE
-from ragaskit.render.blocks import Block, Card, Heading, Page, Paragraph, Table, excerpt
+from ragaskit.render.blocks import Block, Card, Heading, Page, Paragraph, Table
 from ragaskit.render.document import Displayed
 from ragaskit.study.run import Run, cause_phrase
+from ragaskit.text import excerpt
 from ragaskit.wording import Wording
 
 

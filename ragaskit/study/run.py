@@ -11,9 +11,10 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ragaskit import fingerprint, references
+from ragaskit import references
 from ragaskit.catalogue import ANSWER, CONTEXTS, INPUTS, QUESTION, REFERENCE, STAGES, Metric
-from ragaskit.fingerprint import Digests
+from ragaskit.study import fingerprint
+from ragaskit.study.fingerprint import Digests
 from ragaskit.wording import Phrase, Wording, phrase
 
 TEXTS = pd.ArrowDtype(pa.list_(pa.string()))  # the type of a column whose cells are lists of text

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ragaskit import catalogue, fingerprint
+from ragaskit import catalogue
 from ragaskit.catalogue import ID, Metric
 from ragaskit.claim import Claim
 from ragaskit.errors import InputError, require_choice
 from ragaskit.render.blocks import Page, Paragraph, Table
 from ragaskit.render.document import Displayed
-from ragaskit.study import export, pairing
+from ragaskit.study import export, fingerprint, pairing
 from ragaskit.study.question import Question
 from ragaskit.study.run import Run
 from ragaskit.wording import Phrase, Wording, phrase

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import ragaskit as rk
-from ragaskit.readers import limits
+from ragaskit import limits
 from tests.readers.helpers import ROWS, frame, write
 
 LONG = "x" * (limits.CELL_BYTES + 1)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from ragaskit.checks.claims import changes, levels, printed
 from ragaskit.checks.claims.ruling import Panels, Ruling
 from ragaskit.checks.noise import Noise
-from ragaskit.checks.panel import Panel
 from ragaskit.claim import Claim
+from ragaskit.study.panel import Panel
 
 __all__ = ["Ruling", "rule_on"]
 

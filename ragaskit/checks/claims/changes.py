@@ -7,9 +7,9 @@ from ragaskit.checks.claims.ruling import Panels, Remedy, Ruling, on_scale
 from ragaskit.checks.comparisons import DECIDED, Comparison, Sides, compare, spread_of
 from ragaskit.checks.noise import Noise
 from ragaskit.checks.pair import Pair
-from ragaskit.checks.panel import Panel
 from ragaskit.claim import Claim
 from ragaskit.stats.intervals import deserved_decimals
+from ragaskit.study.panel import Panel
 from ragaskit.wording import Phrase, phrase
 
 # What the rows can say of a claim, by its key in the wording: the verdict, and the remedy.

@@ -10,11 +10,11 @@ from ragaskit.checks import denominator
 from ragaskit.checks.claims import mistakes
 from ragaskit.checks.claims.ruling import Panels, Ruling, citation, on_scale
 from ragaskit.checks.noise import Noise, looks_cached
-from ragaskit.checks.panel import Panel
 from ragaskit.claim import Claim
 from ragaskit.stats import TOLERANCE
 from ragaskit.stats.lattice import PrintedValue, prints_as
 from ragaskit.stats.replays import rerun_band, unmeasured_band
+from ragaskit.study.panel import Panel
 from ragaskit.wording import Phrase, phrase
 
 _VISIBLE = 0.005  # a shift that shows in the two decimals that people quote

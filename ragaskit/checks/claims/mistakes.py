@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ragaskit.checks.claims.ruling import Ruling, citation
-from ragaskit.checks.panel import Panel
 from ragaskit.claim import Claim
 from ragaskit.stats import ALPHA, TOLERANCE
 from ragaskit.stats.lattice import PrintedValue, is_attainable, prints_as
+from ragaskit.study.panel import Panel
 from ragaskit.wording import phrase
 
 Cause = Literal["missing_as_zero", "other_metric", "other_config", "other_testset"]

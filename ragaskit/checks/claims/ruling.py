@@ -9,11 +9,11 @@ import numpy as np
 
 from ragaskit.catalogue import Metric
 from ragaskit.checks import denominator
-from ragaskit.checks.panel import Panel
 from ragaskit.claim import Claim, Printed
 from ragaskit.stats import TOLERANCE
 from ragaskit.stats.intervals import deserved_decimals
 from ragaskit.stats.lattice import PrintedValue
+from ragaskit.study.panel import Panel
 from ragaskit.wording import Phrase, phrase
 
 Panels = Mapping[tuple[str | None, str], Panel]  # by configuration and metric

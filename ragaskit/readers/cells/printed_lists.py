@@ -11,7 +11,7 @@ import re
 import warnings
 from typing import Any
 
-from ragaskit.readers import limits
+from ragaskit import limits
 from ragaskit.readers.cells.texts import TEXT_KEYS
 
 # What follows the bracket tells a list from text that starts "[1] The lease…".

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ragaskit.readers import limits
+from ragaskit import limits
 
 LIST_TYPES = (list, tuple, np.ndarray)
 TEXT_KEYS = ("page_content", "content", "text", "chunk", "document")

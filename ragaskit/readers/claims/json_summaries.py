@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from ragaskit import limits
 from ragaskit.claim import Claim
 from ragaskit.errors import InputError
-from ragaskit.readers import limits
 from ragaskit.readers.claims import captions
 from ragaskit.readers.claims.captions import Caption, combined, read_caption
 from ragaskit.readers.claims.cells import Cell, read_cells

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from ragaskit.catalogue import plain_name
 from ragaskit.claim import Claim, Quote
 from ragaskit.errors import InputError, require_choice
 from ragaskit.readers import names
 from ragaskit.readers.claims.cues import GENERIC
+from ragaskit.text import plain_name
 
 BEFORE, AFTER = "before", "after"
 # Stands in for the label of a figure that has none, but need not be the only configuration's.

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ragaskit import catalogue
-from ragaskit.catalogue import plain_name
 from ragaskit.readers import names
+from ragaskit.text import plain_name
 
 _SHORT = {
     "faithfulness": ("faith",),

@@ -7,9 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ragaskit import limits
 from ragaskit.claim import Claim
 from ragaskit.errors import InputError
-from ragaskit.readers import limits
+from ragaskit.files import error_context, read_text
 from ragaskit.readers.claims import spreadsheets
 from ragaskit.readers.claims.documents import read_blocks
 from ragaskit.readers.claims.drafts import Known
@@ -18,8 +19,6 @@ from ragaskit.readers.claims.json_summaries import read_json
 from ragaskit.readers.claims.labels import Labels
 from ragaskit.readers.claims.metric_names import MetricNames
 from ragaskit.readers.claims.short_form import read_short_form
-from ragaskit.readers.results import blaming
-from ragaskit.readers.text import read_text
 
 Source = str | os.PathLike[str]
 
@@ -122,7 +121,7 @@ def _from_text(text: str, file: str | None, known: Known) -> list[Claim]:
 
 
 def _from_file(path: Path, known: Known) -> list[Claim]:
-    with blaming(path):
+    with error_context(path):
         claims = list(filter(in_range, _read(path, known)))
     if not claims:
         raise InputError(

@@ -8,11 +8,11 @@ import csv
 import io
 from pathlib import Path
 
-from ragaskit.readers import limits
+from ragaskit import limits
+from ragaskit.files import read_text
 from ragaskit.readers.claims.cells import is_score
 from ragaskit.readers.claims.outline import PARAGRAPH, TITLE, Block, grid_blocks
 from ragaskit.readers.formats.workbook import read_grids
-from ragaskit.readers.text import read_text
 
 Rows = list[tuple[int, list[str]]]
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
+from ragaskit import limits
 from ragaskit.claim import Claim
-from ragaskit.readers import limits
 from ragaskit.readers.claims import cues
 from ragaskit.readers.claims.captions import (
     Caption,

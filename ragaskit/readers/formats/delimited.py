@@ -10,11 +10,12 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from ragaskit import limits
 from ragaskit.errors import InputError
-from ragaskit.readers import limits, names
+from ragaskit.files import encoding_of
+from ragaskit.readers import names
 from ragaskit.readers.formats.header import Strength, find_header, strength
 from ragaskit.readers.sheet import Sheet, unique_names
-from ragaskit.readers.text import encoding_of
 from ragaskit.study import export
 
 _SEPARATORS = ",;\t|"

@@ -4,9 +4,8 @@ from collections import Counter
 from statistics import fmean
 from typing import Any
 
-from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
+from ragaskit.catalogue import ANSWER, CONFIG, CONTEXTS, ERROR, ID, JUDGE, QUESTION, REFERENCE
 from ragaskit.errors import InputError
-from ragaskit.readers.names import CONFIG, ERROR, JUDGE
 
 Record = dict[str, Any]
 

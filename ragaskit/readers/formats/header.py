@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from ragaskit.readers import limits, names
+from ragaskit import catalogue, limits
+from ragaskit.readers import names
 from ragaskit.readers.sheet import NotResultsError
 
 _SEARCHED_ROWS = 50
 _FIGURE = re.compile(r"[\d.,]+%?")
 _PHRASE = re.compile(r"\w \w|[,;|\t\"'一-鿿]")
 # These also stand above a table, as in "Judge: gpt-4o", so they prove nothing.
-_ALSO_REMARKS = {names.JUDGE, names.RAGAS_VERSION, names.CATEGORY}
+_ALSO_REMARKS = {catalogue.JUDGE, catalogue.RAGAS_VERSION, catalogue.CATEGORY}
 
 
 class Strength(NamedTuple):

@@ -8,12 +8,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+from ragaskit import limits
 from ragaskit.errors import InputError
-from ragaskit.readers import limits
+from ragaskit.files import encoding_of
 from ragaskit.readers.formats import exports, records
 from ragaskit.readers.formats.trees import find_sheets
 from ragaskit.readers.sheet import Sheet
-from ragaskit.readers.text import encoding_of
 
 _DECODER = json.JSONDecoder(strict=False)  # a line break typed inside a string is let through
 _BETWEEN_DOCUMENTS = re.compile(r"[\s,\x1a]*")

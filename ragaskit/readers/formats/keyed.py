@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ragaskit import limits
 from ragaskit.catalogue import ID, QUESTION
-from ragaskit.readers import limits, names
+from ragaskit.readers import names
 from ragaskit.readers.formats import records
 from ragaskit.readers.formats.records import Record
 from ragaskit.readers.sheet import NotResultsError

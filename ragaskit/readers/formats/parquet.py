@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ragaskit.readers import limits
+from ragaskit import limits
 from ragaskit.readers.sheet import Sheet, unique_names
 from ragaskit.study.run import TEXTS
 

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from ragaskit import limits
 from ragaskit.catalogue import QUESTION
-from ragaskit.readers import limits, names
+from ragaskit.readers import names
 from ragaskit.study.run import TEXTS
 
 Record = Mapping[Any, Any]

@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from ragaskit import limits
 from ragaskit.catalogue import ID, QUESTION
-from ragaskit.readers import limits, names
+from ragaskit.readers import names
 from ragaskit.readers.formats import exports, keyed, records
 from ragaskit.readers.sheet import Figure, NotResultsError, Route, Sheet
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from ragaskit import limits
 from ragaskit.errors import InputError
-from ragaskit.readers import limits
 from ragaskit.readers.formats.header import find_header
 from ragaskit.readers.sheet import Sheet, unique_names
 from ragaskit.study import export

@@ -8,6 +8,7 @@ from ragaskit import catalogue
 from ragaskit.errors import InputError
 from ragaskit.readers import names
 from ragaskit.study import Run
+from ragaskit.text import plain_name
 
 Columns = Mapping[str, str]
 
@@ -24,7 +25,7 @@ def for_table(table: pd.DataFrame, columns: Columns) -> dict[str, str]:
     }
     claimed: dict[str, str] = {}
     for name, meaning in chosen.items():
-        if meaning not in (IGNORE, names.CONFIG) and claimed.setdefault(meaning, name) != name:
+        if meaning not in (IGNORE, catalogue.CONFIG) and claimed.setdefault(meaning, name) != name:
             raise InputError(
                 f"only one column can be {meaning}, not {claimed[meaning]!r} and {name!r}"
             )
@@ -62,7 +63,7 @@ def ambiguity(first: str, second: str, meaning: str) -> InputError:
 def _meaning(given: str | None) -> str:
     if not given or given.lower() == IGNORE:
         return IGNORE
-    if catalogue.plain_name(given) in ("config", "configuration"):
-        return names.CONFIG
+    if plain_name(given) in ("config", "configuration"):
+        return catalogue.CONFIG
     role = names.role_of(given)
     return catalogue.canonical(given) or (role.role if role and role.is_exact else given)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from ragaskit import catalogue
 from ragaskit.readers import names
 from ragaskit.readers.sheet import Figure, NotResultsError
 from ragaskit.readers.tables import choices
@@ -57,7 +58,7 @@ def _read_view(view: View, chosen: Columns, remarks: Remarks) -> Contents:
 
     configs, replay = grouping_columns(body, inputs, chosen)
     if not replay and (repeated := with_repetitions(body, inputs, configs)) is not None:
-        body, replay = repeated, names.REPLAY
+        body, replay = repeated, catalogue.REPLAY
     metrics, rescaled = find_metrics(candidates, chosen, leave=[*configs, replay])
     require_questions(body, inputs, metrics)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from ragaskit import catalogue
 from ragaskit.catalogue import ID
 from ragaskit.errors import InputError
 from ragaskit.readers import names
@@ -19,14 +20,21 @@ from ragaskit.study import Run
 from ragaskit.study.export import FLAGS, FORMAT, LISTS, NUMBERS, ROW_RECORD, RUN_RECORD
 from ragaskit.study.run import VERDICT_COLUMNS
 
-_INPUTS = set(names.ROLES) - {names.CONFIG, names.REPLAY, names.JUDGE, names.RAGAS_VERSION}
+_INPUTS = set(names.ROLES) - {
+    catalogue.CONFIG,
+    catalogue.REPLAY,
+    catalogue.JUDGE,
+    catalogue.RAGAS_VERSION,
+}
 
 
 def read_exported(table: pd.DataFrame, chosen: Columns) -> list[Run]:
-    if absent := [n for n in (names.CONFIG, names.REPLAY, ID, ROW_RECORD) if n not in table]:
+    if absent := [
+        n for n in (catalogue.CONFIG, catalogue.REPLAY, ID, ROW_RECORD) if n not in table
+    ]:
         raise InputError(f"it was saved by ragaskit, but its column {absent[0]!r} is gone")
     body = table.drop(columns=[ROW_RECORD, RUN_RECORD])
-    groups = find_groups(body, [names.CONFIG], names.REPLAY, "")
+    groups = find_groups(body, [catalogue.CONFIG], catalogue.REPLAY, "")
     try:
         abouts = [_about(table[RUN_RECORD].iloc[group.rows[0]]) for group in groups]
         metrics = {name for about in abouts for name in about["metrics"]}
@@ -58,7 +66,7 @@ def _reading(table: pd.DataFrame, metrics: set[str], chosen: Columns) -> Reading
     meanings = {name: name for name in table.columns if name in saved} | dict(chosen)
     inputs = {role: name for name, role in meanings.items() if role in _INPUTS}
     scored = {m: Scored(n, read_scores(table[n])) for n, m in chosen_metrics(meanings).items()}
-    return Reading(inputs, scored, [names.CONFIG], names.REPLAY, {})
+    return Reading(inputs, scored, [catalogue.CONFIG], catalogue.REPLAY, {})
 
 
 def _restored(run: Run, about: dict[str, Any], records: list[dict[str, Any]]) -> Run:

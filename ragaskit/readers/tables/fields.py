@@ -6,8 +6,9 @@ import re
 
 import pandas as pd
 
+from ragaskit import catalogue, limits
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
-from ragaskit.readers import limits, names
+from ragaskit.readers import names
 from ragaskit.readers.cells.printed_lists import parse_literal
 from ragaskit.readers.cells.texts import first_texts
 from ragaskit.readers.formats import records
@@ -48,7 +49,7 @@ def _level_name(level: pd.Index, index: pd.Index) -> str:
         return QUESTION
     # `pd.concat({"dense": …, "hybrid": …})` puts its keys first.
     is_first = index.nlevels > 1 and level.equals(index.get_level_values(0))
-    return names.CONFIG if is_first and level.nunique() ** 2 <= len(level) else ID
+    return catalogue.CONFIG if is_first and level.nunique() ** 2 <= len(level) else ID
 
 
 def _opened(column: pd.Series) -> list[pd.Series]:

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ragaskit.catalogue import ID, plain_name
-from ragaskit.readers import limits, names
+from ragaskit import catalogue, limits
+from ragaskit.catalogue import ID
+from ragaskit.readers import names
 from ragaskit.readers.cells.texts import are_blank, first_texts, read_texts
 from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.inputs import Inputs, asking_column
+from ragaskit.text import plain_name
 
 Codes = NDArray[np.intp]
 
@@ -36,7 +38,9 @@ def grouping_columns(
 ) -> tuple[list[str], str | None]:
     """The columns that tell configurations apart, and the one that tells replays apart."""
     # Two judges, or two "categories" that ask the same questions, are two configurations.
-    taken = {name for role, name in inputs.items() if role not in (names.JUDGE, names.CATEGORY)}
+    taken = {
+        name for role, name in inputs.items() if role not in (catalogue.JUDGE, catalogue.CATEGORY)
+    }
     asks = asks or list(filter(None, [asking_column(inputs)]))
     free = [
         n for n in table.columns if n not in (*chosen, *taken, *asks) and not names.exact_metric(n)
@@ -46,7 +50,10 @@ def grouping_columns(
         given = [name for name, meaning in chosen.items() if meaning == role and name in table]
         return given or [name for name in free if plain_name(name) in spellings][:1]
 
-    configs, replays = stated(names.CONFIG, _CONFIG_NAMES), stated(names.REPLAY, (names.REPLAY,))
+    configs, replays = (
+        stated(catalogue.CONFIG, _CONFIG_NAMES),
+        stated(catalogue.REPLAY, (catalogue.REPLAY,)),
+    )
     others = [name for name in free if name not in (*configs, *replays)]
     others.sort(key=lambda name: not _is_hinted(name))
     if asks and others:
@@ -84,7 +91,7 @@ def with_repetitions(
         return None
     examples = [config_names(table, configs), table[inputs[ID]]]
     numbers = table.groupby(examples).cumcount().fillna(0) + 1
-    return table.assign(**{names.REPLAY: numbers}) if numbers.max() > 1 else None
+    return table.assign(**{catalogue.REPLAY: numbers}) if numbers.max() > 1 else None
 
 
 def config_names(table: pd.DataFrame, columns: list[str]) -> pd.Series:

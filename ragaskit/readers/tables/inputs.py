@@ -5,13 +5,15 @@ import re
 import pandas as pd
 import pyarrow as pa
 
-from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE, plain_name
+from ragaskit import catalogue
+from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
 from ragaskit.readers import names
 from ragaskit.readers.cells.lists import read_lists
 from ragaskit.readers.cells.texts import are_blank, first_texts, read_texts
 from ragaskit.readers.sheet import is_unnamed
 from ragaskit.readers.tables import choices
 from ragaskit.readers.tables.choices import Columns
+from ragaskit.text import plain_name
 
 Inputs = dict[str, str]  # role: column
 
@@ -37,7 +39,7 @@ def find_inputs(table: pd.DataFrame, chosen: Columns) -> tuple[pd.DataFrame, Inp
                 table = table.assign(**{best: _merged(table[best], table[twin], role)})
     nameless = [name for name in free if not names.role_of(name) and not names.metric_of(name)]
     found = _known_by_cells(table, nameless, found) | found
-    grouping = (names.CONFIG, names.REPLAY)
+    grouping = (catalogue.CONFIG, catalogue.REPLAY)
     return table, {
         role: found[role] for role in names.ROLES if role in found and role not in grouping
     }

@@ -10,12 +10,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ragaskit.catalogue import CONTEXTS, ID, KEYWORDS, REFERENCE, TITLES
-from ragaskit.readers import limits
+from ragaskit import limits
+from ragaskit.catalogue import (
+    CONFIG,
+    CONTEXTS,
+    ERROR,
+    ID,
+    JUDGE,
+    KEYWORDS,
+    LATENCY,
+    RAGAS_VERSION,
+    REFERENCE,
+    REPLAY,
+    TITLES,
+)
 from ragaskit.readers.cells.lists import as_lists, read_list, read_lists, split_keywords
 from ragaskit.readers.cells.scores import read_scores
 from ragaskit.readers.cells.texts import LIST_TYPES, are_blank, read_texts
-from ragaskit.readers.names import CONFIG, ERROR, JUDGE, LATENCY, RAGAS_VERSION, REPLAY
 from ragaskit.readers.sheet import is_unnamed
 from ragaskit.readers.tables.choices import JOINER
 from ragaskit.readers.tables.groups import Group

@@ -2,13 +2,14 @@
 
 import pandas as pd
 
-from ragaskit.catalogue import plain_name
-from ragaskit.readers import limits, names
+from ragaskit import catalogue, limits
+from ragaskit.readers import names
 from ragaskit.readers.cells.scores import could_be_scores
 from ragaskit.readers.cells.texts import first_texts, read_texts
 from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.groups import grouping_columns
 from ragaskit.readers.tables.inputs import asking_column, find_inputs
+from ragaskit.text import plain_name
 
 _SURE_METRIC_NAMES = ("metric", "metricname", "annotationname", "evaluator", "scorer", "指标")
 _METRIC_NAMES = (*_SURE_METRIC_NAMES, "metrics", "name", "key", "variable")
@@ -30,7 +31,7 @@ def unstacked(table: pd.DataFrame, chosen: Columns) -> pd.DataFrame:
     )
     if not asks or not values:
         return table
-    others = table.drop(columns=[*values, *filter(None, [inputs.get(names.ERROR)])])
+    others = table.drop(columns=[*values, *filter(None, [inputs.get(catalogue.ERROR)])])
     configs, replay = grouping_columns(others, inputs, chosen, [asks, metric])
     labels = read_texts(table[metric]).fillna("")
     row = _row_numbers(table, list(filter(None, [asks, *configs, replay])), labels)

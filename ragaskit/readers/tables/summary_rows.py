@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ragaskit import catalogue
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
 from ragaskit.readers import names
 from ragaskit.readers.cells.scores import MISSING, Scores
@@ -53,7 +54,7 @@ class Summaries:
         rows = list(filter(self._states_means, np.flatnonzero(self.rows).tolist()))
         configs = config_names(self._table, reading.configs) if rows else pd.Series()
         for row in rows:
-            said = (configs.iloc[row], self._cell(names.CATEGORY, row), self._label(row))
+            said = (configs.iloc[row], self._cell(catalogue.CATEGORY, row), self._label(row))
             whose = [MEAN_WORD.sub(" ", text) for text in said if not is_summary_label(text)]
             for metric, scored in reading.metrics.items():
                 text = text_at(self._table[scored.column], row)

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from ragaskit.calls.retry import CallError
-from ragaskit.catalogue import plain_name
 from ragaskit.running.clients.faults import TRUNCATED, UNPARSEABLE
 from ragaskit.running.clients.messages import Request, Sample
+from ragaskit.text import plain_name
 
 NO_STATEMENTS, OMITTED, OUT_OF_RANGE = "no_statements", "verdicts_omitted", "verdict_out_of_range"
 

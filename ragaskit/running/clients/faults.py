@@ -3,8 +3,8 @@
 import re
 
 from ragaskit.calls.retry import RATE_LIMITED, REJECTED, SERVER_ERROR, TIMEOUT, CallError
-from ragaskit.calls.secrets import one_line
 from ragaskit.errors import RagaskitError
+from ragaskit.privacy import one_line
 
 UNPARSEABLE, TRUNCATED = "unparseable", "truncated"
 

@@ -15,7 +15,7 @@ from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM, LangchainLLMWr
 
 from ragaskit.calls.http import retry_after
 from ragaskit.calls.retry import REJECTED, SERVER_ERROR, TIMEOUT, UNREACHABLE, CallError
-from ragaskit.calls.secrets import SECRET_NAME, cause_of, without_keys
+from ragaskit.privacy import SECRET_NAME, cause_of, without_keys
 from ragaskit.running.clients.faults import TRUNCATED, UNPARSEABLE, JudgeError, from_status
 from ragaskit.running.clients.messages import Completion, Request, Sample
 from ragaskit.store.writing import Vector

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ragaskit import fingerprint
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE
 from ragaskit.running.metrics import NAMED, Chosen
 from ragaskit.running.preflight.screening import Screening
+from ragaskit.study import fingerprint
 
 EACH_CONTEXT = "each context"
 # Tokens taken for what a bare test set does not have yet.

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
-from ragaskit.calls.secrets import cause_of
+from ragaskit.privacy import cause_of
 from ragaskit.running.asking.chat import Asker
 from ragaskit.running.asking.embeddings import Embeddings
 from ragaskit.running.asking.job import CURRENT, Job, NotEmbeddedError, Round

@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any
 
-from ragaskit.calls.secrets import recordable
+from ragaskit.privacy import recordable
 from ragaskit.running.clients import local
 from ragaskit.running.clients.endpoint import Endpoint, EndpointChat, EndpointEmbedder, reply_format
 from ragaskit.running.clients.messages import Chat, Embedder

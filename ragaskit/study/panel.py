@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ragaskit import fingerprint
 from ragaskit.catalogue import ID, QUESTION, REFERENCE, Metric
 from ragaskit.errors import InputError
-from ragaskit.fingerprint import Digests
 from ragaskit.stats import TOLERANCE, Flags, Floats, lattice
 from ragaskit.stats.replays import Moments
-from ragaskit.study import Run, Study
+from ragaskit.study import Run, Study, fingerprint
+from ragaskit.study.fingerprint import Digests
 from ragaskit.study.run import EXCLUDED
 
 Places = NDArray[np.intp]

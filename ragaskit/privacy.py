@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ragaskit.errors import RagaskitError
-from ragaskit.render.blocks import printable
+from ragaskit.text import printable
 
 HIDDEN = "[key]"
 
