@@ -85,7 +85,7 @@ def run(
     published: list[str | Path] = [*(claim or []), *(claims or [])]
     # A slip in these would otherwise come to light only after the judging.
     require_choice("--baseline", baseline or rows.configs[0], rows.configs)
-    shell.require_savable(outputs, store, *rows.inputs, *(claims or []))
+    shell.require_savable(outputs, store, *rows._inputs, *(claims or []))
     names, labels = check.metric_names(metrics), shell.pairs("--label", label)
     for config in labels.values():
         require_choice("the NAME in --label", config, rows.configs)

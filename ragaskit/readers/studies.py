@@ -71,9 +71,9 @@ def _likeness(runs: Sequence[Run]) -> int:
 
 def _longer_names(config: str, study: Study, number: int) -> tuple[str, str, str]:
     """A configuration's name with its folder's, with its file's, and with its number."""
-    if not study.inputs:
+    if not study._inputs:
         return config, config, f"{config}#{number}"
-    file = study.inputs[0].absolute()
+    file = study._inputs[0].absolute()
     by_file = file.name if config == file.stem else f"{file.name}/{config}"
     return f"{file.parent.name}/{config}", by_file, f"{config}#{number}"
 

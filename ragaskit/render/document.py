@@ -2,11 +2,16 @@
 
 import copy
 import json
+import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from datetime import date
+from pathlib import Path, PurePath
 from typing import Any, Self
+
+import numpy as np
+import pandas as pd
 
 from ragaskit.errors import require_choice
 from ragaskit.files import replacing
@@ -23,11 +28,11 @@ class Displayed(ABC):
     lang: str = "en"
 
     @abstractmethod
-    def outline(self, say: Wording) -> Page: ...
+    def _outline(self, say: Wording) -> Page: ...
 
-    def glance(self, say: Wording) -> Page:
+    def _glance(self, say: Wording) -> Page:
         """The outline for a notebook cell, where it should be short."""
-        return self.outline(say)
+        return self._outline(say)
 
     def translated(self, lang: str) -> Self:
         """The same object, showing itself in another language."""
@@ -37,20 +42,20 @@ class Displayed(ABC):
 
     def to_text(self, lang: str | None = None, *, colour: bool = False) -> str:
         say = Wording(lang or self.lang)
-        return terminal.render(self.outline(say), say, colour, say("common.folded"))
+        return terminal.render(self._outline(say), say, colour, say("common.folded"))
 
     def __str__(self) -> str:
         return self.to_text()
 
     def __repr__(self) -> str:
         say = Wording(self.lang)
-        return terminal.render(self.glance(say), say)
+        return terminal.render(self._glance(say), say)
 
     def _repr_html_(self) -> str:
         from ragaskit.render import html  # Jinja2 would slow every terminal command's start
 
         say = Wording(self.lang)
-        return html.render(self.glance(say), say, standalone=False)
+        return html.render(self._glance(say), say, standalone=False)
 
 
 class Document(Displayed):
@@ -61,7 +66,7 @@ class Document(Displayed):
         """Plain data for strict JSON: None stands where a number is unknown."""
 
     @property
-    def inputs(self) -> Sequence[Path]:
+    def _inputs(self) -> Sequence[Path]:
         """The files that this was made from, which saving must not overwrite."""
         return ()
 
@@ -70,19 +75,48 @@ class Document(Displayed):
 
     def to_markdown(self, lang: str | None = None) -> str:
         say = Wording(lang or self.lang)
-        return markdown.render(self.outline(say), say)
+        return markdown.render(self._outline(say), say)
 
     def to_html(self, lang: str | None = None) -> str:
         from ragaskit.render import html
 
         say = Wording(lang or self.lang)
-        return html.render(self.outline(say), say)
+        return html.render(self._outline(say), say)
 
     def save(self, path: str | os.PathLike[str], lang: str | None = None) -> Path:
         """Write a `.html`, `.md`, `.json` or `.txt` file, and return its path."""
         suffix = Path(path).suffix.lower()
         require_choice(f"the ending of {path}", suffix, SUFFIXES)
         writers = (self.to_html, self.to_markdown, self.to_json, self.to_text)
-        with replacing(path, self.inputs) as draft:
+        with replacing(path, self._inputs) as draft:
             draft.write_bytes(writers[SUFFIXES.index(suffix)](lang).encode())
         return Path(path)
+
+
+def plain(value: Any) -> Any:
+    """Convert to Python's own types, for strict JSON: None for NaN, text for a path or a time."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, str | int):
+        return value
+    if isinstance(value, pd.DataFrame):
+        return records(value)
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray | pd.Index):
+        # Lists of ids can be very long, and their items are plain already.
+        return [item if type(item) is str else plain(item) for item in value]
+    if value is pd.NA or value is pd.NaT:
+        return None
+    if isinstance(value, PurePath):
+        return value.as_posix()
+    if isinstance(value, date):
+        return value.isoformat()
+    return value
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """Convert a table to one plain dictionary for each row."""
+    return [plain(row) for row in table.to_dict("records")]

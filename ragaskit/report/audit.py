@@ -52,20 +52,20 @@ class Report(Evidence, Document):
         return pd.DataFrame(data.claims(self, Wording(self.lang)), columns=data.CLAIM_FIELDS)
 
     @property
-    def inputs(self) -> list[Path]:
-        return [*self.study.inputs, *self.request.documents]
+    def _inputs(self) -> list[Path]:
+        return [*self.study._inputs, *self.request.documents]
 
     def to_dict(self, lang: str | None = None) -> dict[str, Any]:
         return data.as_dict(self, self.request, Wording(lang or self.lang))
 
-    def outline(self, say: Wording) -> Page:
+    def _outline(self, say: Wording) -> Page:
         blocks = [*self._conclusion(say), *erratum.blocks(self, say), *self._checklist(say)]
         for number, check in enumerate(CHECKS if self.panels else (), 1):
             blocks.append(Heading(f"{number}. {say(f'report.section.{check}')}"))
             blocks += sections.section(self, check, say)
         return Page(self._title(say), [*blocks, *record.blocks(self, self.request, say)])
 
-    def glance(self, say: Wording) -> Page:
+    def _glance(self, say: Wording) -> Page:
         corrections = list(erratum.blocks(self, say))
         first, rest = corrections[:2], corrections[2:]
         more = [Fold(say("report.rest_of_erratum"), lambda: rest)] if rest else []

@@ -1,15 +1,14 @@
 """A report as plain data, for JSON."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ragaskit.checks.claims import Ruling
 from ragaskit.checks.evidence import CHECKS, Evidence
 from ragaskit.finding import SEVERITIES, Finding
+from ragaskit.render.document import plain, records
 from ragaskit.report import conclusion, erratum, findings, record
 from ragaskit.study import Run
 from ragaskit.wording import Wording
@@ -33,22 +32,6 @@ def as_dict(evidence: Evidence, request: record.Request, say: Wording) -> dict[s
         "findings": records(finding_table(evidence, CHECKS, say)),
         "record": record.as_dict(evidence.study, request, say),
     }
-
-
-def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return [plain(row) for row in table.to_dict("records")]
-
-
-def plain(value: Any) -> Any:
-    """Python's own types, with None for NaN."""
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        # Lists of ids can be very long, and are plain already.
-        return list(value) if value and isinstance(value[0], str) else [plain(v) for v in value]
-    if isinstance(value, np.generic):
-        value = value.item()
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def finding_table(evidence: Evidence, checks: Sequence[str], say: Wording) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from ragaskit.checks.outlook import Outlook, Prospect
 from ragaskit.errors import InputError
 from ragaskit.readers.sources import load
 from ragaskit.render.blocks import Block, Card, Page, Paragraph, Table
-from ragaskit.render.document import Document
+from ragaskit.render.document import Document, records
 from ragaskit.report import data
 from ragaskit.wording import Wording
 
@@ -22,13 +22,13 @@ class Plan(Outlook, Document):
     lang: str = "en"
 
     @property
-    def inputs(self) -> Sequence[Path]:
+    def _inputs(self) -> Sequence[Path]:
         return self.files
 
     def to_dict(self, lang: str | None = None) -> dict[str, Any]:
-        return {"format": data.FORMAT, "gain": self.gain, "options": data.records(self.table)}
+        return {"format": data.FORMAT, "gain": self.gain, "options": records(self.table)}
 
-    def outline(self, say: Wording) -> Page:
+    def _outline(self, say: Wording) -> Page:
         blocks = [block for prospect in self.prospects for block in self._advice(prospect, say)]
         legend = say("plan.legend", question_cost=self.question_cost, replay_cost=self.replay_cost)
         return Page(say("plan.title", gain=self.gain), [*blocks, Paragraph(legend, muted=True)])
@@ -92,7 +92,7 @@ def plan(
     study = load(pilot)
     evidence = Evidence(study.select(metric=metric) if metric else study)
     prospects = outlook.from_pilot(evidence, questions)
-    return Plan(prospects, gain, question_cost, replay_cost, study.inputs, lang)
+    return Plan(prospects, gain, question_cost, replay_cost, study._inputs, lang)
 
 
 def _require(name: str, value: object, holds: bool, requirement: str) -> None:

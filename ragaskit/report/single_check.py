@@ -25,7 +25,7 @@ class Check(Displayed):
         """One row per problem, worst first."""
         return data.finding_table(self.evidence, [self.name], Wording(self.lang))
 
-    def outline(self, say: Wording) -> Page:
+    def _outline(self, say: Wording) -> Page:
         answer = checklist.point(self.evidence, self.name, say)
         blocks = [
             *sections.findings_alone(self.evidence, self.name, say),

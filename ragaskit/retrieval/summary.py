@@ -71,8 +71,8 @@ class RulerSummary(Document):
     lang: str = "en"
 
     @property
-    def inputs(self) -> list[Path]:
-        return [*self.study.inputs, *self.corpus_files]
+    def _inputs(self) -> list[Path]:
+        return [*self.study._inputs, *self.corpus_files]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -115,7 +115,7 @@ class RulerSummary(Document):
             "warnings": [point.text for point in self._points(say) if point.tone != "good"],
         }
 
-    def outline(self, say: Wording) -> Page:
+    def _outline(self, say: Wording) -> Page:
         points = list(self._points(say))
         blocks: list[Block] = [Points(points)] if points else []
         if not self._measured:

@@ -101,9 +101,9 @@ class Scorecard(Document):
         return [*super().__dir__(), *(each.name for each in fields(Grade))]
 
     @property
-    def inputs(self) -> list[Path]:
-        nested = [path for card in self.cards for path in card.inputs]
-        return [*self.sources, *(self.study.inputs if self.study else ()), *nested]
+    def _inputs(self) -> list[Path]:
+        nested = [path for card in self.cards for path in card._inputs]
+        return [*self.sources, *(self.study._inputs if self.study else ()), *nested]
 
     def dimension(self, name: str) -> Dimension:
         named = {dimension.name: dimension for dimension in self.grades[self.lang].dimensions}
@@ -137,15 +137,15 @@ class Scorecard(Document):
             "translations": translations,
         }
 
-    def glance(self, say: Wording) -> Page:
-        page = replace(self, cards=()).outline(say)
-        parts = (card.outline(say) for card in self.cards)
+    def _glance(self, say: Wording) -> Page:
+        page = replace(self, cards=())._outline(say)
+        parts = (card._outline(say) for card in self.cards)
         folds = [Fold(part.title, partial(list, part.blocks)) for part in parts]
         return Page(page.title, [*page.blocks, *folds])
 
-    def outline(self, say: Wording) -> Page:
+    def _outline(self, say: Wording) -> Page:
         blocks = list(_blocks(self.grades[say.lang], say, advice=not self.cards))
-        for page in (card.outline(say) for card in self.cards):
+        for page in (card._outline(say) for card in self.cards):
             blocks += [Heading(page.title), *page.blocks]
         kind = say(f"scorecards.title.{self.evaluation_type}")
         return Page(say("common.labelled", label=kind, text=self.target_id), blocks)

@@ -49,7 +49,7 @@ class Question(Displayed):
         ]
         return pd.DataFrame(rows, columns=["config", "replay", *columns])
 
-    def outline(self, say: Wording) -> Page:
+    def _outline(self, say: Wording) -> Page:
         blocks = [
             *self._inputs(say),
             self._score_table(say),

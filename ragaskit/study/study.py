@@ -58,7 +58,7 @@ class Study(Displayed):
         return dict(zip(self.runs, pairing.question_keys(self.runs), strict=True))
 
     @property
-    def inputs(self) -> list[Path]:
+    def _inputs(self) -> list[Path]:
         return list(dict.fromkeys(run.origin.path for run in self.runs if run.origin.path))
 
     @property
@@ -127,10 +127,10 @@ class Study(Displayed):
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write one `.csv` or `.parquet` table, which `load` reads back whole."""
-        export.write(self.runs, path, self.inputs)
+        export.write(self.runs, path, self._inputs)
         return Path(path)
 
-    def outline(self, say: Wording) -> Page:
+    def _outline(self, say: Wording) -> Page:
         header = [*say.template("study.header"), *self.metrics]
         rows = [
             [run.config, str(run.replay), f"{len(run):,}", *(_mean(run, m) for m in self.metrics)]

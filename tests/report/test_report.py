@@ -137,7 +137,7 @@ def test_saving_never_overwrites_an_input(tmp_path):
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     report = rk.audit(rows(passing(7)))
     before = report.save(tmp_path / "report.md").read_bytes()
-    monkeypatch.setattr(rk.Report, "outline", lambda *_: 1 / 0)
+    monkeypatch.setattr(rk.Report, "_outline", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         report.save(tmp_path / "report.md")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]

@@ -94,7 +94,7 @@ class Readiness(Document):
         return estimate(self.runs, self.price)
 
     @property
-    def inputs(self) -> list[Path]:
+    def _inputs(self) -> list[Path]:
         return [s.run.origin.path for s in self.runs if s.run.origin.path]
 
     def refusal(self) -> str:
@@ -125,7 +125,7 @@ class Readiness(Document):
             "estimate": asdict(self.estimate),
         }
 
-    def outline(self, say: Wording) -> Page:
+    def _outline(self, say: Wording) -> Page:
         points = [
             Point(f.severity, f.say(say, every_id=f.severity == "error")) for f in self.findings
         ]
