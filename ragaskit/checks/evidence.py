@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from ragaskit.checks import (
-    claims,
     comparability,
     comparisons,
     denominator,
@@ -19,6 +18,7 @@ from ragaskit.checks import (
 from ragaskit.checks.comparisons import Comparison, Sides
 from ragaskit.checks.pair import Pair
 from ragaskit.claim import Claim
+from ragaskit.claims import checking as claims
 from ragaskit.errors import InputError, require_choice
 from ragaskit.finding import SEVERITIES, Finding
 from ragaskit.study import Run, Study
@@ -73,7 +73,7 @@ class Evidence:
         return {sides: row for sides, row in self.compared.items() if row.verdict != "uncheckable"}
 
     @cached_property
-    def rulings(self) -> list[claims.Ruling]:
+    def rulings(self) -> list[claims.ClaimResult]:
         """The user's claims, then the stored averages. Beside the former, only failures matter."""
         asked = claims.rule_on(self.published, self.replayed, self.margin)
         stored = claims.rule_on(self.study.claims, self.replayed, self.margin)

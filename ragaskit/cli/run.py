@@ -55,7 +55,7 @@ def run(
     strict: shell.Strict = False,
 ) -> None:
     """Score rows with RAGAS, then audit the scores. The key is read from OPENAI_API_KEY."""
-    from ragaskit.readers.claims import read_claims
+    from ragaskit.claims.reading import read_claims
     from ragaskit.report.audit import audit
     from ragaskit.running.evaluate import evaluate
     from ragaskit.running.judge import LOCAL_METRICS, Judge

@@ -57,7 +57,7 @@ def _claims(figures: list[Figure], runs: list[Run], file: str) -> tuple[Claim, .
     if not figures:
         return ()
     # Most files store no averages, and need not wait for the readers of claims to load.
-    from ragaskit.readers.claims.stored import read_stored
+    from ragaskit.claims.reading.stored import read_stored
 
     return read_stored(figures, runs, file)
 

@@ -122,7 +122,7 @@ def audit(
     read: list[Claim] = []
     documents: list[Path] = []
     if given:
-        from ragaskit.readers.claims import read_claims  # the Markdown parser is slow to import
+        from ragaskit.claims.reading import read_claims  # the Markdown parser is slow to import
 
         published = read_claims(given, study.configs, list(study.metrics), labels)
         read, documents = published.claims, published.documents

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sized
 
-from ragaskit.checks.claims import Ruling
 from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.denominator import counts_phrase
 from ragaskit.checks.evidence import CHECKS, Evidence
+from ragaskit.claims.checking import ClaimResult
 from ragaskit.finding import Finding
 from ragaskit.render.blocks import Point
 from ragaskit.report.findings import by_code, merged
@@ -95,7 +95,7 @@ def _claims(evidence: Evidence, say: Wording) -> Iterator[Point]:
         yield Point("good", say(key, n=remedies["keep"]))
 
 
-def _shortfall(ruling: Ruling, say: Wording) -> str:
+def _shortfall(ruling: ClaimResult, say: Wording) -> str:
     """That the digits fit fewer questions than were stated, with any reason to doubt the fit."""
     hints = {hint.key.removeprefix("claims.printed."): hint for hint in ruling.evidence}
     return say.sentences(hints["short"], hints.get("weak")) if "short" in hints else ""

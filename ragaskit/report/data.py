@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit.checks.claims import Ruling
 from ragaskit.checks.evidence import CHECKS, Evidence
+from ragaskit.claims.checking import ClaimResult
 from ragaskit.finding import SEVERITIES, Finding
 from ragaskit.render.document import plain, records
 from ragaskit.report import conclusion, erratum, findings, record
@@ -52,7 +52,7 @@ def claims(evidence: Evidence, say: Wording) -> list[dict[str, Any]]:
     return [_claim(ruling, say) for ruling in evidence.rulings]
 
 
-def _claim(ruling: Ruling, say: Wording) -> dict[str, Any]:
+def _claim(ruling: ClaimResult, say: Wording) -> dict[str, Any]:
     claim, level = ruling.claim, len(ruling.claim.quotes) == 1
     names = [quote.config or quote.label for quote in claim.quotes]
     return {

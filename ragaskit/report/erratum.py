@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from ragaskit.checks.claims import Ruling
 from ragaskit.checks.evidence import Evidence
+from ragaskit.claims.checking import ClaimResult
 from ragaskit.render.blocks import Block, Card, Fold, Heading, Paragraph, Table, Tone
 from ragaskit.wording import Wording, phrase
 
@@ -29,29 +29,29 @@ def blocks(evidence: Evidence, say: Wording) -> Iterator[Block]:
         yield from _standing(rulings, say)
 
 
-def impact(ruling: Ruling, say: Wording) -> str:
+def impact(ruling: ClaimResult, say: Wording) -> str:
     """Whether the conclusion changes, or only the digits."""
     far_off = ruling.remedy == "correct" and ruling.far_off
     return say(f"erratum.impact.{'replace' if far_off else ruling.remedy}")
 
 
-def _published(ruling: Ruling, say: Wording) -> str:
+def _published(ruling: ClaimResult, say: Wording) -> str:
     claim = ruling.claim
     return say("erratum.quoted_at" if claim.source else "erratum.quoted", **vars(claim))
 
 
-def _gist(ruling: Ruling) -> str:
+def _gist(ruling: ClaimResult) -> str:
     quotes = ruling.claim.quotes
     sides = [" ".join(filter(None, [q.config or q.label, q.number.text])) for q in quotes]
     return f"{ruling.claim.metric}, {' → '.join(sides)}"
 
 
-def _located(ruling: Ruling, say: Wording) -> str:
+def _located(ruling: ClaimResult, say: Wording) -> str:
     source = ruling.claim.source
     return say("erratum.located", gist=_gist(ruling), source=source) if source else _gist(ruling)
 
 
-def _card(ruling: Ruling, say: Wording) -> Card:
+def _card(ruling: ClaimResult, say: Wording) -> Card:
     title = say(
         "erratum.title",
         gist=_gist(ruling),
@@ -69,8 +69,8 @@ def _card(ruling: Ruling, say: Wording) -> Card:
     return Card(tone, title, fields=[(say(f"erratum.field.{k}"), v) for k, v in texts.items() if v])
 
 
-def _corrections(flawed: Sequence[Ruling], say: Wording) -> Iterator[Block]:
-    kinds: dict[tuple[str, str | None], list[Ruling]] = {}
+def _corrections(flawed: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
+    kinds: dict[tuple[str, str | None], list[ClaimResult]] = {}
     for ruling in flawed:
         kinds.setdefault((ruling.verdict, ruling.cause), []).append(ruling)
     for alike in kinds.values():
@@ -83,12 +83,12 @@ def _corrections(flawed: Sequence[Ruling], say: Wording) -> Iterator[Block]:
             yield Fold(say("erratum.in_full", n=len(rest)), partial(_cards, rest, say))
 
 
-def _cards(rulings: Sequence[Ruling], say: Wording) -> list[Card]:
+def _cards(rulings: Sequence[ClaimResult], say: Wording) -> list[Card]:
     return [_card(ruling, say) for ruling in rulings]
 
 
-def _uncheckable(rulings: Sequence[Ruling], say: Wording) -> Iterator[Block]:
-    groups: dict[tuple[str, str], list[Ruling]] = {}
+def _uncheckable(rulings: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
+    groups: dict[tuple[str, str], list[ClaimResult]] = {}
     for ruling in rulings:
         # Hints about a denominator come from all the numbers of a metric, and are said once.
         hint = say(ruling.evidence[0]) if ruling.evidence[1:] else ""
@@ -107,12 +107,12 @@ def _uncheckable(rulings: Sequence[Ruling], say: Wording) -> Iterator[Block]:
         yield Card("warning", problem, list(dict.fromkeys(lines)), fields)
 
 
-def _kept(ruling: Ruling, say: Wording) -> list[str]:
+def _kept(ruling: ClaimResult, say: Wording) -> list[str]:
     verdict = say(f"erratum.verdict.{ruling.cause or ruling.verdict}")
     return [_located(ruling, say), verdict, say(ruling.cite_as or ruling.problem)]
 
 
-def _standing(rulings: Sequence[Ruling], say: Wording) -> Iterator[Block]:
+def _standing(rulings: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
     kept = [ruling for ruling in rulings if ruling.remedy == "keep"]
     if kept:
         yield Table(say.template("erratum.standing_header"), [_kept(r, say) for r in kept])

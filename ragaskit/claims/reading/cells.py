@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from ragaskit.claim import Claim, Printed, Quote
-from ragaskit.readers.claims import cues, drafts
-from ragaskit.readers.claims.captions import Caption
-from ragaskit.readers.claims.figures import (
+from ragaskit.claims.reading import cues, drafts
+from ragaskit.claims.reading.captions import Caption
+from ragaskit.claims.reading.figures import (
     ARROW,
     NUMBER,
     SPREAD,

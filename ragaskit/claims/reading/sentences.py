@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ragaskit.claim import Claim, Quote
-from ragaskit.readers.claims import cues, drafts
-from ragaskit.readers.claims.drafts import Known
-from ragaskit.readers.claims.figures import FIGURE, narrow, only, take_counts
-from ragaskit.readers.claims.metric_names import Mention
-from ragaskit.readers.claims.phrases import BRACKETS, MOVES, Statement, read_phrase
+from ragaskit.claims.reading import cues, drafts
+from ragaskit.claims.reading.drafts import Known
+from ragaskit.claims.reading.figures import FIGURE, narrow, only, take_counts
+from ragaskit.claims.reading.metric_names import Mention
+from ragaskit.claims.reading.phrases import BRACKETS, MOVES, Statement, read_phrase
 
 LONGEST_SENTENCE = 1000
 

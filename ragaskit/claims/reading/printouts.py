@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from ragaskit.readers.claims import cues
-from ragaskit.readers.claims.figures import FIGURE
+from ragaskit.claims.reading import cues
+from ragaskit.claims.reading.figures import FIGURE
 
 _PRINTED_DICT = re.compile(
     r"^[ \t#>]{0,20}(?:[\w \[\]]{1,40}: ?)?"

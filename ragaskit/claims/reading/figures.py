@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from ragaskit import catalogue
 from ragaskit.claim import Claim, Printed
-from ragaskit.readers.claims.cues import any_of
+from ragaskit.claims.reading.cues import any_of
 
 # One character for one, so that a place in the result is the same place in the original.
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | dict.fromkeys(

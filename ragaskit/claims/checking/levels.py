@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ragaskit.checks import denominator
-from ragaskit.checks.claims import mistakes
-from ragaskit.checks.claims.ruling import Panels, Ruling, citation, on_scale
 from ragaskit.checks.noise import Noise, looks_cached
 from ragaskit.claim import Claim
+from ragaskit.claims.checking import mistakes
+from ragaskit.claims.checking.ruling import ClaimResult, Panels, citation, on_scale
 from ragaskit.stats import TOLERANCE
 from ragaskit.stats.lattice import PrintedValue, prints_as
 from ragaskit.stats.replays import rerun_band, unmeasured_band
@@ -37,9 +37,9 @@ class Band(NamedTuple):
 
 def rule_on(
     claims: Sequence[Claim], panels: Panels, noise: Mapping[Panel, Noise], margin: float
-) -> dict[Claim, Ruling]:
+) -> dict[Claim, ClaimResult]:
     """Rulings on the claims that can be tied to rows."""
-    rulings: dict[Claim, Ruling] = {}
+    rulings: dict[Claim, ClaimResult] = {}
     doubted: list[mistakes.Doubt] = []
     for claim in claims:
         if not (panel := panels.get((claim.quotes[0].config, claim.metric))):
@@ -47,7 +47,7 @@ def rule_on(
         number, reach = on_scale(claim.quotes[0].number, panel.metric), panel.metric.span
         if not panel.count:
             problem = phrase("claims.level.unscored", config=panel.config, metric=claim.metric)
-            rulings[claim] = Ruling(claim, "uncheckable", "unknown", problem)
+            rulings[claim] = ClaimResult(claim, "uncheckable", "unknown", problem)
         elif matched := _matched(claim, number, panel):
             rulings[claim] = matched
             continue
@@ -82,7 +82,7 @@ def _recomputed(claim: Claim, panel: Panel) -> Phrase:
     return phrase(key, config=panel.config, means=means, over=denominator.counts_phrase([panel]))
 
 
-def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> Ruling | None:
+def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | None:
     readings = _readings(panel)
     fits = [reading for reading in readings if prints_as(reading.mean, number)]
     # Cutting off the second digit would let 0.8 pass for 0.89.
@@ -97,7 +97,7 @@ def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> Ruling | None:
     one_replay = len(panel.runs) > 1 and all(fit.replay for fit in fits)
     cite = citation(panel, claim.quotes[0].number.text if one_replay else None)
     problem, measured = phrase("claims.level.reproduced"), panel.level(panel.mean)
-    ruling = Ruling(claim, "reproduced", "keep", problem, evidence, cite, measured=measured)
+    ruling = ClaimResult(claim, "reproduced", "keep", problem, evidence, cite, measured=measured)
 
     counts = set().union(*(fit.counts for fit in fits))
     if claim.questions is not None and claim.questions not in counts:
@@ -130,11 +130,11 @@ def _band(number: PrintedValue, panel: Panel, noise: Mapping[Panel, Noise]) -> B
 
 def _unmatched(
     claim: Claim, number: PrintedValue, panel: Panel, band: Band, margin: float
-) -> Ruling:
+) -> ClaimResult:
     gap = min(abs(float(number[0]) - r.mean) for r in _readings(panel) if r.replay is None)
     verdict = "not_reproduced" if gap <= band.width else "contradicted"
     harmless = min(max(margin * panel.metric.span, panel.question), band.width)
-    return Ruling(
+    return ClaimResult(
         claim,
         verdict,
         "correct",

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ragaskit.readers.claims import cues
-from ragaskit.readers.claims.figures import narrow, take_counts
-from ragaskit.readers.claims.outline import PARAGRAPH, TITLE, Block
-from ragaskit.readers.claims.sentences import sentences
+from ragaskit.claims.reading import cues
+from ragaskit.claims.reading.figures import narrow, take_counts
+from ragaskit.claims.reading.outline import PARAGRAPH, TITLE, Block
+from ragaskit.claims.reading.sentences import sentences
 
 _NUMBERING = re.compile(
     r"^\W{0,9}(?:(?:table |表 ?)?\d+(?:\.\d+)*[.:)、]? |[一二三四五六七八九十]+、)", re.IGNORECASE

@@ -9,9 +9,9 @@ import io
 from pathlib import Path
 
 from ragaskit import limits
+from ragaskit.claims.reading.cells import is_score
+from ragaskit.claims.reading.outline import PARAGRAPH, TITLE, Block, grid_blocks
 from ragaskit.files import read_text
-from ragaskit.readers.claims.cells import is_score
-from ragaskit.readers.claims.outline import PARAGRAPH, TITLE, Block, grid_blocks
 from ragaskit.readers.formats.workbook import read_grids
 
 Rows = list[tuple[int, list[str]]]

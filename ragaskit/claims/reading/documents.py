@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from ragaskit.claim import Claim
-from ragaskit.readers.claims.captions import Caption
-from ragaskit.readers.claims.drafts import Known
-from ragaskit.readers.claims.figures import FIGURE, agree, narrow, only
-from ragaskit.readers.claims.labels import UNSURE
-from ragaskit.readers.claims.outline import PARAGRAPH, TITLE, Block, place
-from ragaskit.readers.claims.printouts import printed_parts
-from ragaskit.readers.claims.scopes import Scope, find_scopes
-from ragaskit.readers.claims.sentences import LONGEST_SENTENCE, read_sentence, sentences
-from ragaskit.readers.claims.short_form import read_short_form
-from ragaskit.readers.claims.tables import Table, read_table
+from ragaskit.claims.reading.captions import Caption
+from ragaskit.claims.reading.drafts import Known
+from ragaskit.claims.reading.figures import FIGURE, agree, narrow, only
+from ragaskit.claims.reading.labels import UNSURE
+from ragaskit.claims.reading.outline import PARAGRAPH, TITLE, Block, place
+from ragaskit.claims.reading.printouts import printed_parts
+from ragaskit.claims.reading.scopes import Scope, find_scopes
+from ragaskit.claims.reading.sentences import LONGEST_SENTENCE, read_sentence, sentences
+from ragaskit.claims.reading.short_form import read_short_form
+from ragaskit.claims.reading.tables import Table, read_table
 
 _PERCENT = re.compile(r"\(%\)|\bin %|percent|百分")
 

@@ -21,7 +21,7 @@ Remedy = Literal["keep", "qualify", "correct", "recount", "relabel", "withdraw",
 
 
 @dataclass(frozen=True)
-class Ruling:
+class ClaimResult:
     claim: Claim
     verdict: str
     remedy: Remedy

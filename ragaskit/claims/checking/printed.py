@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ragaskit.catalogue import Metric, describe
-from ragaskit.checks.claims.ruling import Panels, Ruling, on_scale
 from ragaskit.claim import Claim
+from ragaskit.claims.checking.ruling import ClaimResult, Panels, on_scale
 from ragaskit.stats import ALPHA
 from ragaskit.stats.intervals import padded_t
 from ragaskit.stats.lattice import (
@@ -32,7 +32,7 @@ class Pairings(NamedTuple):
     worst: float  # the gap is the net of as many wins and losses as possible
 
 
-def rule_on(claims: Sequence[Claim], panels: Panels) -> dict[Claim, Ruling]:
+def rule_on(claims: Sequence[Claim], panels: Panels) -> dict[Claim, ClaimResult]:
     rulings = _levels([claim for claim in claims if len(claim.quotes) == 1])
     rulings |= _changes([claim for claim in claims if len(claim.quotes) == 2])
     if panels:
@@ -52,7 +52,7 @@ def _unit_scale(claim: Claim) -> list[PrintedValue]:
     return [((value - low) / span, unit / span) for value, unit in numbers]
 
 
-def _untied(ruling: Ruling, panels: Panels) -> Ruling:
+def _untied(ruling: ClaimResult, panels: Panels) -> ClaimResult:
     """There are rows, but not for this claim. Say what is missing, and never guess."""
     claim = ruling.claim
     configs = list(dict.fromkeys(config for config, _ in panels))
@@ -72,23 +72,23 @@ def _untied(ruling: Ruling, panels: Panels) -> Ruling:
         )
     ]
     evidence = [phrase("claims.untied.alike", configs=alike)] if alike else ruling.evidence
-    return Ruling(claim, "uncheckable", "unknown", problem, evidence)
+    return ClaimResult(claim, "uncheckable", "unknown", problem, evidence)
 
 
-def _levels(claims: Sequence[Claim]) -> dict[Claim, Ruling]:
+def _levels(claims: Sequence[Claim]) -> dict[Claim, ClaimResult]:
     """The numbers of one metric on one stated count are clues to a single denominator."""
     peers: dict[tuple[Metric, int | None], list[Claim]] = {}
     for claim in claims:
         peers.setdefault((_scale(claim), claim.questions), []).append(claim)
-    rulings: dict[Claim, Ruling] = {}
+    rulings: dict[Claim, ClaimResult] = {}
     for (metric, stated), group in peers.items():
         hints = list(_count_hints(metric, stated, {_unit_scale(claim)[0] for claim in group}))
         rulings |= {claim: _level(claim, hints) for claim in group}
     return rulings
 
 
-def _level(claim: Claim, hints: list[Phrase]) -> Ruling:
-    ruling = Ruling(claim, "uncheckable", "unknown", phrase("claims.printed.no_rows"), hints)
+def _level(claim: Claim, hints: list[Phrase]) -> ClaimResult:
+    ruling = ClaimResult(claim, "uncheckable", "unknown", phrase("claims.printed.no_rows"), hints)
     if not (n := claim.questions):
         return ruling
     metric, (number,) = _scale(claim), _unit_scale(claim)
@@ -142,9 +142,9 @@ def _fit(stated: int | None, fits: list[int]) -> str:
     return "short" if len(fits) == 1 else "several"
 
 
-def _changes(claims: Sequence[Claim]) -> dict[Claim, Ruling]:
+def _changes(claims: Sequence[Claim]) -> dict[Claim, ClaimResult]:
     no_count = phrase("claims.printed.no_count")
-    rulings = {claim: Ruling(claim, "uncheckable", "unknown", no_count) for claim in claims}
+    rulings = {claim: ClaimResult(claim, "uncheckable", "unknown", no_count) for claim in claims}
     counted = {claim: n for claim in claims if (n := claim.questions)}
     adjusted = holm([_pairings(claim, n, rounded=True).worst for claim, n in counted.items()])
     for (claim, n), p in zip(counted.items(), adjusted, strict=True):
@@ -164,17 +164,17 @@ def _pairings(claim: Claim, n: int, rounded: bool) -> Pairings:
     return Pairings(p(min(abs(b - a) + slack, 1), 0), p(max(abs(b - a) - slack, 0), most_changed))
 
 
-def _change(claim: Claim, n: int, supported: bool) -> Ruling:
+def _change(claim: Claim, n: int, supported: bool) -> ClaimResult:
     (a, _), (b, _) = _unit_scale(claim)
     exact, rounded = _pairings(claim, n, rounded=False), _pairings(claim, n, rounded=True)
     facts = {"n": n, "questions": float(abs(b - a)) * n, **exact._asdict()}
     evidence = [phrase("claims.printed.pairings", **facts)]
     if supported:
-        return Ruling(claim, "supported", "keep", phrase("claims.printed.supported"), evidence)
+        return ClaimResult(claim, "supported", "keep", phrase("claims.printed.supported"), evidence)
     if rounded.best >= ALPHA and a != b:
         before, after = (quote.number.text for quote in claim.quotes)
         cite = phrase("claims.cite.printed_change", metric=claim.metric, a=before, b=after, n=n)
         problem = phrase("claims.printed.hopeless")
-        return Ruling(claim, "inconclusive", "withdraw", problem, evidence, cite)
+        return ClaimResult(claim, "inconclusive", "withdraw", problem, evidence, cite)
     why = "one_of_many" if rounded.worst < ALPHA else "depends"
-    return Ruling(claim, "uncheckable", "unknown", phrase(f"claims.printed.{why}"), evidence)
+    return ClaimResult(claim, "uncheckable", "unknown", phrase(f"claims.printed.{why}"), evidence)

@@ -7,13 +7,13 @@ from typing import Any
 
 from ragaskit import limits
 from ragaskit.claim import Claim
+from ragaskit.claims.reading import captions
+from ragaskit.claims.reading.captions import Caption, combined, read_caption
+from ragaskit.claims.reading.cells import Cell, read_cells
+from ragaskit.claims.reading.drafts import Known
+from ragaskit.claims.reading.figures import narrow, only
+from ragaskit.claims.reading.tables import Table, read_table
 from ragaskit.errors import InputError
-from ragaskit.readers.claims import captions
-from ragaskit.readers.claims.captions import Caption, combined, read_caption
-from ragaskit.readers.claims.cells import Cell, read_cells
-from ragaskit.readers.claims.drafts import Known
-from ragaskit.readers.claims.figures import narrow, only
-from ragaskit.readers.claims.tables import Table, read_table
 from ragaskit.readers.formats.records import has_question, name_of
 from ragaskit.readers.sheet import Route
 

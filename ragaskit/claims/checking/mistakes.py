@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ragaskit.checks.claims.ruling import Ruling, citation
 from ragaskit.claim import Claim
+from ragaskit.claims.checking.ruling import ClaimResult, citation
 from ragaskit.stats import ALPHA, TOLERANCE
 from ragaskit.stats.lattice import PrintedValue, is_attainable, prints_as
 from ragaskit.study.panel import Panel
@@ -30,7 +30,7 @@ class Mistake:
     source: Panel  # whose rows give the number
     mean: float
 
-    def ruling(self, unexplained: Ruling) -> Ruling:
+    def ruling(self, unexplained: ClaimResult) -> ClaimResult:
         source, moved = self.source, self.cause != "missing_as_zero"
         names = {"metric": source.metric.name, "config": source.config}
         problem = phrase(f"claims.mistake.{self.cause}", **names, asked=len(source.roster))

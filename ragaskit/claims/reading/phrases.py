@@ -8,10 +8,10 @@ import re
 from dataclasses import dataclass
 
 from ragaskit.claim import Quote
-from ragaskit.readers.claims import cues, drafts
-from ragaskit.readers.claims.cues import any_of
-from ragaskit.readers.claims.figures import ARROW, FIGURE
-from ragaskit.readers.claims.labels import Labels
+from ragaskit.claims.reading import cues, drafts
+from ragaskit.claims.reading.cues import any_of
+from ragaskit.claims.reading.figures import ARROW, FIGURE
+from ragaskit.claims.reading.labels import Labels
 
 
 def _pattern(text: str) -> re.Pattern[str]:

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from ragaskit.claims.reading import read_claims
 from ragaskit.errors import InputError
-from ragaskit.readers.claims import read_claims
 
 METRICS = ["faithfulness", "context_recall", "answer_relevancy", "hit_rate@5"]
 CONFIGS = ["dense", "hybrid", "hybrid_rerank"]

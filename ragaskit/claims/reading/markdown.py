@@ -7,8 +7,8 @@ from html import unescape
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from ragaskit.readers.claims.outline import BOLD_LINE, PARAGRAPH, TITLE, Block, grid_blocks, place
-from ragaskit.readers.claims.tables import Table
+from ragaskit.claims.reading.outline import BOLD_LINE, PARAGRAPH, TITLE, Block, grid_blocks, place
+from ragaskit.claims.reading.tables import Table
 
 _PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _ENTRY = re.compile(r"[^:：=,，。{}]{1,50}(?:[:：]| = )|[•·▪] ")

@@ -3,10 +3,10 @@
 import re
 
 from ragaskit.claim import Claim, Quote
+from ragaskit.claims.reading import cues, drafts
+from ragaskit.claims.reading.drafts import Known
+from ragaskit.claims.reading.figures import ARROW, FIGURE, NUMBER, SPREAD, narrow
 from ragaskit.readers import names
-from ragaskit.readers.claims import cues, drafts
-from ragaskit.readers.claims.drafts import Known
-from ragaskit.readers.claims.figures import ARROW, FIGURE, NUMBER, SPREAD, narrow
 
 _FORM = re.compile(r"([^:]{1,80}): ?(.{1,400}?)(?:,? \(?n ?= ?([1-9]\d{0,8})\)?)?", re.IGNORECASE)
 _SIDE = re.compile(rf"(?:(.{{1,160}}?) )??({NUMBER}){SPREAD}")

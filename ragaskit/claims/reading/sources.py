@@ -9,16 +9,16 @@ from pathlib import Path
 
 from ragaskit import limits
 from ragaskit.claim import Claim
+from ragaskit.claims.reading import spreadsheets
+from ragaskit.claims.reading.documents import read_blocks
+from ragaskit.claims.reading.drafts import Known
+from ragaskit.claims.reading.figures import FIGURE, in_range, narrow, scale_of
+from ragaskit.claims.reading.json_summaries import read_json
+from ragaskit.claims.reading.labels import Labels
+from ragaskit.claims.reading.metric_names import MetricNames
+from ragaskit.claims.reading.short_form import read_short_form
 from ragaskit.errors import InputError
 from ragaskit.files import error_context, read_text
-from ragaskit.readers.claims import spreadsheets
-from ragaskit.readers.claims.documents import read_blocks
-from ragaskit.readers.claims.drafts import Known
-from ragaskit.readers.claims.figures import FIGURE, in_range, narrow, scale_of
-from ragaskit.readers.claims.json_summaries import read_json
-from ragaskit.readers.claims.labels import Labels
-from ragaskit.readers.claims.metric_names import MetricNames
-from ragaskit.readers.claims.short_form import read_short_form
 
 Source = str | os.PathLike[str]
 
@@ -115,7 +115,7 @@ def _leaves_a_figure(line: str, claims: list[Claim], known: Known) -> bool:
 
 def _from_text(text: str, file: str | None, known: Known) -> list[Claim]:
     # Short forms alone should not wait for the Markdown parser to load.
-    from ragaskit.readers.claims.markdown import read_markdown
+    from ragaskit.claims.reading.markdown import read_markdown
 
     return read_blocks(read_markdown(text, file), file, known)
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ragaskit.claim import Claim, Quote
+from ragaskit.claims.reading.captions import Caption, combined, read_caption
+from ragaskit.claims.reading.cells import Cell, read_cells
+from ragaskit.claims.reading.drafts import Known
+from ragaskit.claims.reading.figures import scale_of
+from ragaskit.claims.reading.labels import Labels
+from ragaskit.claims.reading.metric_names import MetricNames
 from ragaskit.readers import names
 from ragaskit.readers.cells.scores import number_in
-from ragaskit.readers.claims.captions import Caption, combined, read_caption
-from ragaskit.readers.claims.cells import Cell, read_cells
-from ragaskit.readers.claims.drafts import Known
-from ragaskit.readers.claims.figures import scale_of
-from ragaskit.readers.claims.labels import Labels
-from ragaskit.readers.claims.metric_names import MetricNames
 from ragaskit.readers.sheet import Figure
 from ragaskit.study import Run
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from ragaskit.claim import Claim, Printed, Quote
-from ragaskit.readers.claims.labels import AFTER, BEFORE, Labels
-from ragaskit.readers.claims.metric_names import MetricNames
+from ragaskit.claims.reading.labels import AFTER, BEFORE, Labels
+from ragaskit.claims.reading.metric_names import MetricNames
 
 _LONGEST_TEXT = 200
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ragaskit.claim import Claim, Quote
+from ragaskit.claims.reading.cues import GENERIC
 from ragaskit.errors import InputError, require_choice
 from ragaskit.readers import names
-from ragaskit.readers.claims.cues import GENERIC
 from ragaskit.text import plain_name
 
 BEFORE, AFTER = "before", "after"

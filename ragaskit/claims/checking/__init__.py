@@ -3,16 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ragaskit.checks.claims import changes, levels, printed
-from ragaskit.checks.claims.ruling import Panels, Ruling
 from ragaskit.checks.noise import Noise
 from ragaskit.claim import Claim
+from ragaskit.claims.checking import changes, levels, printed
+from ragaskit.claims.checking.ruling import ClaimResult, Panels
 from ragaskit.study.panel import Panel
 
-__all__ = ["Ruling", "rule_on"]
+__all__ = ["ClaimResult", "rule_on"]
 
 
-def rule_on(claims: Sequence[Claim], noise: Mapping[Panel, Noise], margin: float) -> list[Ruling]:
+def rule_on(
+    claims: Sequence[Claim], noise: Mapping[Panel, Noise], margin: float
+) -> list[ClaimResult]:
     """Rulings in the order of the claims. A change is followed by its two numbers as levels."""
     expanded = _with_levels(claims)
     panels: Panels = {(panel.config, panel.metric.name): panel for panel in noise}

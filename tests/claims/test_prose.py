@@ -2,8 +2,8 @@
 
 import pytest
 
+from ragaskit.claims.reading import read_claims
 from ragaskit.errors import InputError
-from ragaskit.readers.claims import read_claims
 
 CONFIGS = ["dense", "hybrid", "hybrid_rerank"]
 METRICS = ["faithfulness", "context_recall", "hit_rate@5"]

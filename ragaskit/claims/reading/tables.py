@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from ragaskit import limits
 from ragaskit.claim import Claim
-from ragaskit.readers.claims import cues
-from ragaskit.readers.claims.captions import (
+from ragaskit.claims.reading import cues
+from ragaskit.claims.reading.captions import (
     Caption,
     combined,
     names_a_count,
@@ -15,9 +15,9 @@ from ragaskit.readers.claims.captions import (
     read_captions,
     whole_number,
 )
-from ragaskit.readers.claims.cells import Cell, holds_a_figure, is_score, read_cells
-from ragaskit.readers.claims.drafts import Known
-from ragaskit.readers.claims.figures import narrow
+from ragaskit.claims.reading.cells import Cell, holds_a_figure, is_score, read_cells
+from ragaskit.claims.reading.drafts import Known
+from ragaskit.claims.reading.figures import narrow
 
 _MOST_CELLS = 200_000
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from ragaskit.readers.claims import cues
-from ragaskit.readers.claims.drafts import Known
-from ragaskit.readers.claims.figures import COUNT_NAME, only, take_counts
+from ragaskit.claims.reading import cues
+from ragaskit.claims.reading.drafts import Known
+from ragaskit.claims.reading.figures import COUNT_NAME, only, take_counts
 
 _LONGEST_NAME = 160
 _COUNT = re.compile(rf"{COUNT_NAME}|count|(?:n[ _])?(?:scored|valid)|rows|数量|条数", re.IGNORECASE)

@@ -6,6 +6,6 @@
 captions and cells in JSON and beside results. Last, `labels` ties the claims to configurations.
 """
 
-from ragaskit.readers.claims.sources import Published, read_claims
+from ragaskit.claims.reading.sources import Published, read_claims
 
 __all__ = ["Published", "read_claims"]

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from ragaskit.readers.claims.cells import is_score
-from ragaskit.readers.claims.tables import Table
+from ragaskit.claims.reading.cells import is_score
+from ragaskit.claims.reading.tables import Table
 
 # A block belongs to the nearest block above it that is less deep. Headings are less deep than 0.
 TITLE, BOLD_LINE, PARAGRAPH = -7, -1, 0

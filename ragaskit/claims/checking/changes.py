@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from ragaskit.checks.claims.ruling import Panels, Remedy, Ruling, on_scale
 from ragaskit.checks.comparisons import DECIDED, Comparison, Sides, compare, spread_of
 from ragaskit.checks.noise import Noise
 from ragaskit.checks.pair import Pair
 from ragaskit.claim import Claim
+from ragaskit.claims.checking.ruling import ClaimResult, Panels, Remedy, on_scale
 from ragaskit.stats.intervals import deserved_decimals
 from ragaskit.study.panel import Panel
 from ragaskit.wording import Phrase, phrase
@@ -31,7 +31,7 @@ _OUTCOMES: dict[str, tuple[str, Remedy]] = {
 
 def rule_on(
     claims: Sequence[Claim], panels: Panels, noise: Mapping[Panel, Noise], margin: float
-) -> dict[Claim, Ruling]:
+) -> dict[Claim, ClaimResult]:
     """Rulings on the claims whose two sides can both be tied to rows."""
     tied: dict[Claim, Sides] = {}
     for claim in claims:
@@ -44,11 +44,11 @@ def rule_on(
     }
 
 
-def _ruling(claim: Claim, pair: Pair, row: Comparison) -> Ruling:
+def _ruling(claim: Claim, pair: Pair, row: Comparison) -> ClaimResult:
     names = {"a": row.a, "b": row.b, "metric": row.metric, "paired": row.paired}
     if row.verdict == "uncheckable":
         why = "judges_differ" if pair.judges_differ else "unpaired"
-        return Ruling(claim, "uncheckable", "unknown", phrase(f"claims.change.{why}", **names))
+        return ClaimResult(claim, "uncheckable", "unknown", phrase(f"claims.change.{why}", **names))
     (before, unit_a), (after, unit_b) = (on_scale(q.number, pair.a.metric) for q in claim.quotes)
     claimed, slack = float(after - before), float(unit_a + unit_b) / 2
     outcome = _change_outcome(row, claimed, slack) if claimed else _tie_outcome(row)
@@ -57,7 +57,7 @@ def _ruling(claim: Claim, pair: Pair, row: Comparison) -> Ruling:
     figures = {name: f"{getattr(row, name):+z.{decimals}f}" for name in ("delta", "low", "high")}
     cite = phrase(f"claims.cite.{verdict}", result=phrase("claims.cite.change", **names, **figures))
     problem, evidence = phrase(f"claims.change.{outcome}"), list(_evidence(pair, row, claimed))
-    return Ruling(claim, verdict, remedy, problem, evidence, cite, measured=row.delta)
+    return ClaimResult(claim, verdict, remedy, problem, evidence, cite, measured=row.delta)
 
 
 def _change_outcome(row: Comparison, claimed: float, slack: float) -> str:

@@ -7,9 +7,9 @@ from textwrap import dedent
 import openpyxl
 import pytest
 
+from ragaskit.claims.reading import read_claims
+from ragaskit.claims.reading.sources import DOCUMENT_BYTES
 from ragaskit.errors import InputError
-from ragaskit.readers.claims import read_claims
-from ragaskit.readers.claims.sources import DOCUMENT_BYTES
 
 CONFIGS = ["dense", "hybrid", "hybrid_rerank"]
 METRICS = ["faithfulness", "context_recall", "mrr"]

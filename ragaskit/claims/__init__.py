@@ -1,0 +1,1 @@
+"""Published claims: read from documents, linked to runs, and given verdicts."""
