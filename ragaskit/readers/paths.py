@@ -11,7 +11,7 @@ from ragaskit import store
 from ragaskit.catalogue import ID, INPUTS
 from ragaskit.files import error_context
 from ragaskit.readers import studies
-from ragaskit.readers.files import READERS, read_sheets
+from ragaskit.readers.formats import READERS, read_sheets
 from ragaskit.readers.results import read_results
 from ragaskit.readers.sheet import NotResultsError
 from ragaskit.readers.tables.choices import Columns

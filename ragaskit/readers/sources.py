@@ -10,11 +10,10 @@ import pandas as pd
 
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
-from ragaskit.readers import names, studies
-from ragaskit.readers.files import READERS
-from ragaskit.readers.formats import keyed, records
-from ragaskit.readers.formats.trees import find_sheets
+from ragaskit.readers import names, records, studies
+from ragaskit.readers.formats import READERS
 from ragaskit.readers.paths import read_path
+from ragaskit.readers.records import find_sheets
 from ragaskit.readers.results import read_results
 from ragaskit.readers.sheet import Sheet
 from ragaskit.readers.tables import choices
@@ -110,7 +109,7 @@ def _is_record(item: object) -> bool:
     has_plain_value = any(
         not (isinstance(v, list | tuple) or _is_table(v) or _is_path(v)) for v in values
     )
-    return has_plain_value and keyed.is_single_row(item)
+    return has_plain_value and records.is_single_row(item)
 
 
 def _first(value: object) -> object:

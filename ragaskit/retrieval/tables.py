@@ -14,7 +14,7 @@ import pandas as pd
 from ragaskit import limits
 from ragaskit.errors import InputError
 from ragaskit.files import error_context, read_text
-from ragaskit.readers.files import read_sheets
+from ragaskit.readers.formats import read_sheets
 from ragaskit.readers.sheet import NotResultsError
 
 Record = Mapping[str, Any]

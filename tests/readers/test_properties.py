@@ -12,9 +12,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import ragaskit as rk
-from ragaskit.readers.cells.lists import read_list, read_lists
-from ragaskit.readers.cells.plain_lists import split_plain_lists
-from ragaskit.readers.cells.scores import read_scores
+from ragaskit.readers.cells import read_scores
+from ragaskit.readers.printed_lists import read_list, read_lists, split_plain_lists
 from tests.readers.helpers import write
 
 quick = settings(

@@ -14,7 +14,7 @@ from ragaskit.claims.reading.drafts import Known
 from ragaskit.claims.reading.figures import narrow, only
 from ragaskit.claims.reading.tables import Table, read_table
 from ragaskit.errors import InputError
-from ragaskit.readers.formats.records import has_question, name_of
+from ragaskit.readers.records import has_question, name_of
 from ragaskit.readers.sheet import Route
 
 

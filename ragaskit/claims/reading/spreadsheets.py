@@ -12,7 +12,7 @@ from ragaskit import limits
 from ragaskit.claims.reading.cells import is_score
 from ragaskit.claims.reading.outline import PARAGRAPH, TITLE, Block, grid_blocks
 from ragaskit.files import read_text
-from ragaskit.readers.formats.workbook import read_grids
+from ragaskit.readers.excel_parquet import read_grids
 
 Rows = list[tuple[int, list[str]]]
 

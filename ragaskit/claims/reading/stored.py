@@ -11,7 +11,7 @@ from ragaskit.claims.reading.figures import scale_of
 from ragaskit.claims.reading.labels import Labels
 from ragaskit.claims.reading.metric_names import MetricNames
 from ragaskit.readers import names
-from ragaskit.readers.cells.scores import number_in
+from ragaskit.readers.cells import number_in
 from ragaskit.readers.sheet import Figure
 from ragaskit.study import Run
 

@@ -10,8 +10,8 @@ from ragaskit import catalogue
 from ragaskit.catalogue import ID
 from ragaskit.errors import InputError
 from ragaskit.readers import names
-from ragaskit.readers.cells.lists import read_lists
-from ragaskit.readers.cells.scores import read_scores
+from ragaskit.readers.cells import read_scores
+from ragaskit.readers.printed_lists import read_lists
 from ragaskit.readers.tables.choices import Columns, chosen_metrics
 from ragaskit.readers.tables.groups import find_groups
 from ragaskit.readers.tables.metrics import Scored

@@ -8,10 +8,9 @@ import pandas as pd
 
 from ragaskit import catalogue, limits
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
-from ragaskit.readers import names
-from ragaskit.readers.cells.printed_lists import parse_literal
-from ragaskit.readers.cells.texts import first_texts
-from ragaskit.readers.formats import records
+from ragaskit.readers import names, records
+from ragaskit.readers.cells import first_texts
+from ragaskit.readers.printed_lists import parse_literal
 from ragaskit.readers.sheet import unique_names
 
 # Columns that are saved with a printed dict in each cell, as LangSmith's downloads are.

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ragaskit import catalogue, limits
 from ragaskit.catalogue import ID
 from ragaskit.readers import names
-from ragaskit.readers.cells.texts import are_blank, first_texts, read_texts
+from ragaskit.readers.cells import are_blank, first_texts, read_texts
 from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.inputs import Inputs, asking_column
 from ragaskit.text import plain_name

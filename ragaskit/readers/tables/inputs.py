@@ -8,8 +8,8 @@ import pyarrow as pa
 from ragaskit import catalogue
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
 from ragaskit.readers import names
-from ragaskit.readers.cells.lists import read_lists
-from ragaskit.readers.cells.texts import are_blank, first_texts, read_texts
+from ragaskit.readers.cells import are_blank, first_texts, read_texts
+from ragaskit.readers.printed_lists import read_lists
 from ragaskit.readers.sheet import is_unnamed
 from ragaskit.readers.tables import choices
 from ragaskit.readers.tables.choices import Columns

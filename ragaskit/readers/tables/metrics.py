@@ -8,7 +8,7 @@ import pandas as pd
 
 from ragaskit import catalogue
 from ragaskit.readers import names
-from ragaskit.readers.cells.scores import Scores, could_be_scores, read_scores
+from ragaskit.readers.cells import Scores, could_be_scores, read_scores
 from ragaskit.readers.tables import choices
 from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.inputs import Inputs

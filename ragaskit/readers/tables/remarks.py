@@ -9,8 +9,14 @@ from numpy.typing import NDArray
 
 from ragaskit.catalogue import QUESTION
 from ragaskit.readers import names
-from ragaskit.readers.cells.scores import could_be_scores, number_in
-from ragaskit.readers.cells.texts import are_blank, read_texts, row_texts, text_at
+from ragaskit.readers.cells import (
+    are_blank,
+    could_be_scores,
+    number_in,
+    read_texts,
+    row_texts,
+    text_at,
+)
 from ragaskit.readers.sheet import Figure, NotResultsError, is_unnamed
 from ragaskit.readers.tables.summary_words import is_summary_label
 from ragaskit.wording import Phrase, phrase

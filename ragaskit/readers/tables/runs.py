@@ -24,9 +24,8 @@ from ragaskit.catalogue import (
     REPLAY,
     TITLES,
 )
-from ragaskit.readers.cells.lists import as_lists, read_list, read_lists, split_keywords
-from ragaskit.readers.cells.scores import read_scores
-from ragaskit.readers.cells.texts import LIST_TYPES, are_blank, read_texts
+from ragaskit.readers.cells import LIST_TYPES, are_blank, read_scores, read_texts
+from ragaskit.readers.printed_lists import as_lists, read_list, read_lists, split_keywords
 from ragaskit.readers.sheet import is_unnamed
 from ragaskit.readers.tables.choices import JOINER
 from ragaskit.readers.tables.groups import Group

@@ -4,8 +4,7 @@ import pandas as pd
 
 from ragaskit import catalogue, limits
 from ragaskit.readers import names
-from ragaskit.readers.cells.scores import could_be_scores
-from ragaskit.readers.cells.texts import first_texts, read_texts
+from ragaskit.readers.cells import could_be_scores, first_texts, read_texts
 from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.groups import grouping_columns
 from ragaskit.readers.tables.inputs import asking_column, find_inputs

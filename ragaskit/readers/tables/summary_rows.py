@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from ragaskit import catalogue
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
 from ragaskit.readers import names
-from ragaskit.readers.cells.scores import MISSING, Scores
-from ragaskit.readers.cells.texts import are_blank, read_texts, text_at
+from ragaskit.readers.cells import MISSING, Scores, are_blank, read_texts, text_at
 from ragaskit.readers.sheet import Figure
 from ragaskit.readers.tables.groups import config_names
 from ragaskit.readers.tables.inputs import Inputs

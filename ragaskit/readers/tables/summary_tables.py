@@ -7,8 +7,7 @@ import pandas as pd
 
 from ragaskit.catalogue import INPUTS, QUESTION
 from ragaskit.readers import names
-from ragaskit.readers.cells.scores import could_be_scores, number_in
-from ragaskit.readers.cells.texts import first_texts, text_of
+from ragaskit.readers.cells import could_be_scores, first_texts, number_in, text_of
 from ragaskit.readers.sheet import Figure, NotResultsError, Sheet, is_unnamed
 from ragaskit.readers.tables import stacked
 from ragaskit.readers.tables.inputs import Inputs, asking_column, look_like_ids

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ragaskit.catalogue import ANSWER
 from ragaskit.readers import names
-from ragaskit.readers.cells.scores import could_be_scores
+from ragaskit.readers.cells import could_be_scores
 from ragaskit.readers.tables.choices import Columns
 
 _ABOUT_A_SCORE = re.compile(r"pass(ed)?|success|ok|avg|mean|norm(alized)?|raw|binary|gain", re.I)

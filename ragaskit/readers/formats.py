@@ -3,18 +3,17 @@
 from pathlib import Path
 
 from ragaskit.errors import InputError
-from ragaskit.readers.formats.delimited import read_delimited
-from ragaskit.readers.formats.json_text import read_json
-from ragaskit.readers.formats.parquet import read_parquet
-from ragaskit.readers.formats.workbook import read_workbook
+from ragaskit.readers.csv_files import read_delimited
+from ragaskit.readers.excel_parquet import read_parquet, read_workbook
+from ragaskit.readers.json_files import read_json_sheets
 from ragaskit.readers.sheet import Sheet
 
 READERS = {
     ".csv": read_delimited,
     ".tsv": read_delimited,
-    ".json": read_json,
-    ".jsonl": read_json,
-    ".ndjson": read_json,
+    ".json": read_json_sheets,
+    ".jsonl": read_json_sheets,
+    ".ndjson": read_json_sheets,
     ".parquet": read_parquet,
     ".xlsx": read_workbook,
 }

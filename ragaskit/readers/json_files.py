@@ -1,4 +1,4 @@
-"""JSON files: one document, or one a line. pandas and RAGAS write either under both endings."""
+"""JSON files."""
 
 import io
 import json
@@ -11,8 +11,8 @@ from typing import Any
 from ragaskit import limits
 from ragaskit.errors import InputError
 from ragaskit.files import encoding_of
-from ragaskit.readers.formats import exports, records
-from ragaskit.readers.formats.trees import find_sheets
+from ragaskit.readers import other_tools, records
+from ragaskit.readers.records import find_sheets
 from ragaskit.readers.sheet import Sheet
 
 _DECODER = json.JSONDecoder(strict=False)  # a line break typed inside a string is let through
@@ -20,7 +20,7 @@ _BETWEEN_DOCUMENTS = re.compile(r"[\s,\x1a]*")
 _MANY_LINES = 1000
 
 
-def read_json(path: Path) -> list[Sheet]:
+def read_json_sheets(path: Path) -> list[Sheet]:
     size = path.stat().st_size
     limits.require_within("its size", size, limits.TABLE_BYTES)
     with path.open(encoding=encoding_of(path)) as file:
@@ -37,7 +37,7 @@ def read_json(path: Path) -> list[Sheet]:
 
 
 def _are_plain_records(documents: list[Any]) -> bool:
-    return records.is_row(documents[0]) and exports.unwrapped(documents) is documents
+    return records.is_row(documents[0]) and other_tools.unwrapped(documents) is documents
 
 
 def _documents(file: io.TextIOBase, size: int) -> Iterator[Any]:

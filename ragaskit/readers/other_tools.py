@@ -1,4 +1,4 @@
-"""DeepEval's and promptfoo's exports, mapped to plain records. LangSmith's need no mapping."""
+"""Other tools' exports."""
 
 from collections import Counter
 from statistics import fmean

@@ -1,4 +1,4 @@
-"""CSV and TSV files. Every cell is read as text, so that `0.40` and `007` stay as written."""
+"""CSV files."""
 
 import csv
 import io
@@ -14,8 +14,7 @@ from ragaskit import limits
 from ragaskit.errors import InputError
 from ragaskit.files import encoding_of
 from ragaskit.readers import names
-from ragaskit.readers.formats.header import Strength, find_header, strength
-from ragaskit.readers.sheet import Sheet, unique_names
+from ragaskit.readers.sheet import Sheet, Strength, find_header, strength, unique_names
 from ragaskit.study import export
 
 _SEPARATORS = ",;\t|"

@@ -1,1 +1,0 @@
-"""What a cell holds: text, a score or a list of texts."""

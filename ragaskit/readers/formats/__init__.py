@@ -1,1 +1,0 @@
-"""Each way of saving a table, read into sheets. Nothing here decides what a column means."""

@@ -1,0 +1,339 @@
+"""Tables in JSON."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ragaskit import limits
+from ragaskit.catalogue import ID, QUESTION
+from ragaskit.readers import names, other_tools
+from ragaskit.readers.sheet import Figure, NotResultsError, Route, Sheet
+from ragaskit.study.run import TEXTS
+
+Record = Mapping[Any, Any]
+
+_BATCH = 8192
+_NAME_KEYS = ("name", "metric", "metric_name", "key")
+_SCORE_KEYS = ("score", "value")
+
+
+def table_of(records: Iterable[Any]) -> pd.DataFrame:
+    remaining = iter(records)
+    columns: dict[str, None] = {}
+    parts, count = [], 0
+    while batch := list(islice(remaining, _BATCH)):
+        rows = batch if _are_flat(batch) else _flattened(batch)
+        own = _fields(rows)
+        columns |= own
+        count += len(rows)
+        limits.require_shape(count, len(columns))
+        cells = {name: _packed([row.get(name) for row in rows]) for name in own}
+        # An empty column has no type, and would cost the other batches theirs.
+        filled = {name: column for name, column in cells.items() if column is not None}
+        parts.append(pd.DataFrame(filled, index=range(len(rows))))
+    return pd.concat(parts or [pd.DataFrame()], ignore_index=True).reindex(columns=list(columns))
+
+
+def flat(record: Record, prefix: str = "", depth: int = 0) -> dict[str, Any]:
+    """A record whose nested fields are named by their path, such as `scores.faithfulness`."""
+    limits.require_within("its nesting", depth, limits.NESTING)
+    fields = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            fields.update(flat(value, f"{prefix}{key}.", depth + 1))
+        elif isinstance(value, list) and (scores := _named_scores(str(key), value)):
+            fields.update({f"{prefix}scores.{name}": score for name, score in scores.items()})
+        else:
+            fields[f"{prefix}{key}"] = value
+    return fields
+
+
+def is_row(record: object) -> bool:
+    """Whether this is one question's record, and not a wrapper around a list of them."""
+    if not isinstance(record, Mapping):
+        return False
+    inner = [value[0] for value in flat(record).values() if _is_records(value)]
+    if any(has_question(row) for row in inner):
+        return has_question(record) and _has_scores(flat(record))
+    return has_question(record) or not any(_has_scores(flat(row)) for row in inner)
+
+
+def name_of(record: Record, keys: re.Pattern[str] = names.NAME_KEY) -> str | None:
+    """The configuration that an object says it is about: `"config": "hybrid"`."""
+    return next((v for k, v in record.items() if type(v) is str and keys.fullmatch(str(k))), None)
+
+
+def has_question(record: Record) -> bool:
+    return QUESTION in names.roles_among(key for key in record if isinstance(record[key], str))
+
+
+def _has_scores(fields: Iterable[str]) -> bool:
+    return any(map(names.exact_metric, fields))
+
+
+def _is_records(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _are_flat(records: list[Any]) -> bool:
+    """Most files have nothing to flatten, and this tells so without a step of Python per field."""
+    if set(map(type, records)) != {dict}:
+        return False
+    fields = chain.from_iterable(map(dict.values, records))
+    is_plain = set(map(type, fields)) <= {str, float, int, bool, type(None)}
+    return is_plain and set(map(type, chain.from_iterable(records))) <= {str}
+
+
+def _flattened(records: list[Any]) -> list[dict[str, Any]]:
+    return [flat(row) for record in records if isinstance(record, Mapping) for row in _rows(record)]
+
+
+def _rows(record: Record) -> Iterator[Record]:
+    """A question that lists its results, one per configuration or replay, is a row for each."""
+    for key, value in record.items():
+        if _is_records(value) and _has_scores(flat(value[0])) and not _has_scores(flat(record)):
+            shared = {name: cell for name, cell in record.items() if name != key}
+            for number, result in enumerate(value, 1):
+                if isinstance(result, dict):
+                    yield shared | result | {"repetition": number}
+            return
+    yield record
+
+
+def _named_scores(key: str, items: list[Any]) -> dict[str, Any]:
+    """The scores in a list such as `[{"name": "faithfulness", "score": 0.5}]`."""
+    if not _is_records(items) or names.role_of(key):
+        return {}
+    name = next((field for field in _NAME_KEYS if field in items[0]), None)
+    score = next((field for field in _SCORE_KEYS if field in items[0]), None)
+    if not name or not score:
+        return {}
+    scores = {str(item.get(name)): item.get(score) for item in items if isinstance(item, dict)}
+    # Retrieved documents have names and scores too.
+    return scores if "metric" in key.lower() or _has_scores(scores) else {}
+
+
+def _fields(rows: list[dict[str, Any]]) -> dict[str, None]:
+    columns = dict.fromkeys(chain.from_iterable(rows))
+    if len(columns) <= limits.COLUMNS:
+        return columns
+    # A field keyed by chunk ids would make a column of each, and a table of quadratic size.
+    return {name: None for name in columns if "." not in name or names.is_familiar(name)}
+
+
+def _packed(cells: list[Any]) -> pd.Series | None:
+    """A column, in a compact form when its cells are all of one kind. None if it is empty."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if not kinds:
+        return None
+    try:
+        if kinds == {str}:
+            return pd.Series(cells, dtype="str")
+        if kinds == {list} and all(type(item) is str for cell in cells for item in cell or ()):
+            return pd.Series(pa.array(cells, TEXTS.pyarrow_dtype), dtype=TEXTS)
+        if kinds in ({float}, {float, int}):
+            return pd.Series(cells, dtype=float)
+    except (UnicodeError, OverflowError):
+        pass  # half an emoji, or an absurd number: the readers of cells deal with them
+    return pd.Series(cells, dtype=object)
+
+
+_QUESTION_KEY = re.compile(
+    r"(q|question|query|id|case|test|sample|item|row|问题|题)[\W_]*\d+", re.I
+)
+_MORE_THAN_CONFIGURATIONS = 15
+
+
+def split(data: Record) -> tuple[pd.DataFrame | None, Record]:
+    """The table that a mapping is or has, if any, and the fields that are no part of it."""
+    if _is_split_form(data):
+        rows = (dict(zip(map(str, data["columns"]), row, strict=False)) for row in data["data"])
+        return table_of(rows), {}
+    if has_question(data) and is_single_row(data):
+        return table_of([data]), {}
+    if columns := _columns(data):
+        taken = {name.partition(".")[0] for name in columns} | columns.keys()
+        return _by_columns(columns), {key: data[key] for key in data if str(key) not in taken}
+    if _is_keyed_by_row(data):
+        return _by_rows(data), {}
+    return None, data
+
+
+def _is_column(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        is_index = all(str(key).isdigit() for key in value) or _are_row_keys(value)
+        return bool(value) and is_index and not isinstance(next(iter(value.values())), Mapping)
+    is_sequence = isinstance(value, list | tuple | np.ndarray | pd.Series | range)
+    return is_sequence and len(value) > 0 and not isinstance(next(iter(value)), Mapping)
+
+
+def _is_split_form(data: Record) -> bool:
+    """pandas' `orient="split"`."""
+    columns, rows = data.get("columns"), data.get("data")
+    return type(columns) is list and type(rows) is list and all(type(r) is list for r in rows)
+
+
+def is_single_row(record: Record) -> bool:
+    """One question's record may list its contexts, but not its scores."""
+    lists_scores = any(names.metric_of(str(key)) and _is_column(record[key]) for key in record)
+    return is_row(record) and not lists_scores
+
+
+def _columns(data: Record) -> dict[str, Any]:
+    """The fields that are columns, with those one step down, such as `scores.faithfulness`."""
+    columns = {str(key): value for key, value in data.items() if _is_column(value)}
+    is_all_columns = len(columns) == len(data) > 1 and len(set(map(len, columns.values()))) == 1
+    if not is_all_columns and not any(map(names.is_familiar, columns)):
+        return {}
+    for key, group in data.items():
+        if isinstance(group, Mapping) and not _is_column(group):
+            columns |= {
+                f"{key}.{name}": cells for name, cells in group.items() if _is_column(cells)
+            }
+    return columns
+
+
+def _by_columns(columns: dict[str, Any]) -> pd.DataFrame:
+    known = {name: len(cells) for name, cells in columns.items() if names.is_familiar(name)}
+    length = max(known.values() or map(len, columns.values()))
+    limits.require_shape(length, len(columns))
+    if all(isinstance(cells, Mapping) for cells in columns.values()):
+        keys = dict.fromkeys(key for cells in columns.values() for key in cells)
+        limits.require_shape(len(keys), len(columns))
+        return _by_rows({key: {n: cells.get(key) for n, cells in columns.items()} for key in keys})
+    if len(set(known.values())) > 1:
+        raise NotResultsError(f"its columns must be equally long, but their lengths are {known}")
+    fitting = {
+        name: pd.Series(list(cells.values() if isinstance(cells, Mapping) else cells), dtype=object)
+        for name, cells in columns.items()
+        if len(cells) == length
+    }
+    return pd.DataFrame(fitting)
+
+
+def _is_keyed_by_row(data: Record) -> bool:
+    """`{"q1": {…}}` is a row. `{"dense": {…}}` and `{"512": {…}}` are a configuration's means."""
+    if not data or not all(isinstance(row, Mapping) for row in data.values()):
+        return False
+    first = next(iter(data.values()))
+    return is_single_row(first) and (has_question(first) or _are_row_keys(data))
+
+
+def _are_row_keys(keys: Collection[object]) -> bool:
+    texts = [str(key) for key in keys]
+    return (
+        _are_positions(texts)
+        or all(map(_QUESTION_KEY.fullmatch, texts))
+        or names.are_questions(texts)
+        or (len(texts) > _MORE_THAN_CONFIGURATIONS and all(re.search(r"\d", t) for t in texts))
+    )
+
+
+def _are_positions(keys: list[str]) -> bool:
+    return any(set(keys) == set(map(str, range(start, len(keys) + start))) for start in (0, 1))
+
+
+def _by_rows(rows: Record) -> pd.DataFrame:
+    keys = [str(key) for key in rows]
+    role = QUESTION if names.are_questions(keys) else ID
+    is_pandas_index = "0" in keys and all(map(str.isdigit, keys))
+    if is_pandas_index or role in names.roles_among(next(iter(rows.values()))):
+        return table_of(rows.values())
+    return table_of({role: key, **row} for key, row in rows.items())
+
+
+Found = Iterator[tuple[Route, pd.DataFrame | float]]
+
+_PERHAPS_NAME_KEY = re.compile("label|model")
+# A list of the worst cases repeats rows of the full list.
+_EXCERPT = re.compile(r"fail|worst|best|bottom|lowest|highest|error|top_?(case|result|quest)", re.I)
+
+
+def find_sheets(data: Any) -> list[Sheet]:
+    found, numbers = {}, {}
+    for route, item in _walk(other_tools.unwrapped(data), ()):
+        if isinstance(item, float):
+            numbers[route] = item
+        else:
+            found[route] = item
+            limits.require_within("the number of tables", len(found), limits.RUNS)
+    tables = _likeliest(found)
+    if not tables:
+        raise NotResultsError(
+            "it holds no per-question records. If it holds averages, pass it as claims (--claims)"
+        )
+    # The steps that lead to every table tell nothing apart.
+    shared = set.intersection(*map(set, tables))
+
+    def telling(route: Route) -> Route:
+        return tuple(step for step in route if step not in shared)
+
+    figures = tuple(Figure(telling(at), repr(n), ".".join(at)) for at, n in numbers.items())
+    return [
+        Sheet(table, "/".join(telling(route)) or None, () if number else figures)
+        for number, (route, table) in enumerate(tables.items())
+    ]
+
+
+def _walk(data: Any, route: Route) -> Found:
+    """Every table in the tree, and every number outside a table."""
+    limits.require_within("its nesting", len(route), limits.NESTING)
+    if isinstance(data, Mapping):
+        table, rest = split(data)
+        if table is not None:
+            yield route, table
+        for key, value in rest.items():
+            yield from _walk(value, (*route, str(key)))
+    elif isinstance(data, list | tuple) and data:
+        yield from _walk_list(data, route)
+    elif type(data) in (float, int) and 0 <= data <= 100:
+        yield route, float(data)
+
+
+def _walk_list(items: Sequence[Any], route: Route) -> Found:
+    mappings = [item for item in items if isinstance(item, Mapping)]
+    if mappings and is_row(mappings[0]):
+        yield route, table_of(mappings)
+    elif mappings:
+        for name, configuration in zip(_names(mappings), mappings, strict=True):
+            yield from _walk(configuration, (*route, name))
+    else:
+        for number, item in enumerate(items, 1):
+            if isinstance(item, list):
+                yield from _walk(item, (*route, f"replay {number}"))
+
+
+def _names(configurations: list[Record]) -> list[str]:
+    given = [
+        name_of(fields) or name_of(fields, _PERHAPS_NAME_KEY) or "" for fields in configurations
+    ]
+    counts = Counter(given)
+    return [
+        name if name and counts[name] == 1 else f"{name}-{number}".lstrip("-")
+        for number, name in enumerate(given, 1)
+    ]
+
+
+def _likeliest(tables: dict[Route, pd.DataFrame]) -> dict[Route, pd.DataFrame]:
+    """The tables most like results. One at the very top is taken whatever its columns."""
+    ranks = {route: _rank(route, table) for route, table in tables.items()}
+    best = max(ranks.values(), default=(0, False))
+    return {
+        route: table
+        for route, table in tables.items()
+        if ranks[route] == best and (best[0] or not route)
+    }
+
+
+def _rank(route: Route, table: pd.DataFrame) -> tuple[int, bool]:
+    columns = [str(name) for name in table.columns]
+    is_scored = any(names.metric_of(name) or names.suggests_a_rating(name) for name in columns)
+    roles = names.roles_among(columns)
+    likeness = 2 * is_scored + (2 if QUESTION in roles else ID in roles)
+    return likeness, not (route and _EXCERPT.search(route[-1]))
