@@ -1,10 +1,11 @@
-"""Settings and failures, in a form that is safe to store and to show."""
+"""Keeping keys, passwords and home folders out of all that is shown or saved."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Set
 from datetime import date
 from enum import Enum
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -14,33 +15,98 @@ from ragaskit.text import printable
 
 HIDDEN = "[key]"
 
-_SECRET = r"(?:api|access|secret).?key|token|secret|passw(?:or)?d|pwd|authorization|credentials?"
-SECRET_NAME = re.compile(rf"(?:{_SECRET}|keys?|auth|cookie)$", re.I)
-_SECRET_TEXT = re.compile(
-    rf"""((?:{_SECRET}|[?&][\w-]{{0,30}}(?:key|sig|signature))['"]?\s*[=:]\s*['"]?"""
-    r"""(?:(?:bearer|basic)\s+)?|bearer\s+)[^\s'"&,]+"""
-    r"|\bsk-[\w*.-]{8,}|\b(?:app|dataset)-[a-z\d]{16,}|(?<=://)[^/\s]+(?=@)",
-    re.I,
+_SECRET = (
+    r"(?:api|access|secret|private|subscription).?keys?|token|secret|passw(?:or)?d|pwd"
+    r"|authorization|credentials?"
+)
+# `openai_key` is a secret, and `sort_key` is not.
+_PLAIN_KEY = r"(?:sort|order|group|id|text|content|metadata|field|index|cache|input|output|title)"
+SECRET_NAME = re.compile(rf"(?:{_SECRET}|auth|cookie)$|^(?!(?:.*[\W_])?{_PLAIN_KEY}).*keys?$", re.I)
+
+_VALUE = r"""[^\s'"&,;<>\\\[\u3000-\uffff]"""
+_MIXED = rf"(?={_VALUE}{{0,99}}\d)(?={_VALUE}{{0,99}}[a-z])"  # letters and figures, so not a word
+# Each pattern's first group is what stands before the secret, and is kept.
+_SECRET_TEXTS = [
+    re.compile(pattern, re.I)
+    for pattern in (
+        rf"""(authorization['"]?\s?[=:]\s?['"]?(?:bearer|basic)\s){_VALUE}+""",
+        rf"(bearer\s){_MIXED}{_VALUE}{{6,}}",
+        rf"((?:{_SECRET}|[?&][\w-]{{0,30}}(?:key|sig|signature))=)(?!\d{{1,5}}\b){_VALUE}+",
+        rf"""((?:{_SECRET})['"]?\s?[=:]\s?['"]){_VALUE}+(?=['"])""",
+        rf"((?:{_SECRET})\s?[=:：]\s?){_MIXED}{_VALUE}{{6,}}",
+        r"(passw(?:or)?d\s?[=:：]\s?)\d{6,}",
+        rf"((?:\bkey|密钥)(?: provided)?[:：]? ?){_MIXED}[a-z\d_.*-]{{20,}}",
+        r"(://)[^/\s]{1,200}(?=@)",
+    )
+]
+_SECRET_WORDS = ("key", "token", "secret", "pass", "pwd", "auth", "credential", "bearer", "sig")
+_PROVIDERS_KEY = re.compile(
+    r"(?<![A-Za-z\d_-])(?:sk-(?![a-z-]+\b(?![\d*]))[\w*.-]{8,}"
+    r"|(?:app-|dataset-|hf_|gsk_|gh[pous]_|AIza|AKIA)(?=[\w-]{0,99}[A-Z\d])[A-Za-z\d]{16}[\w-]*)",
+    re.ASCII,
+)
+_PROVIDERS_MARKS = ("sk-", "app-", "dataset-", "hf_", "gsk_", "gh", "AIza", "AKIA")
+_ANYONES_HOME = re.compile(
+    r"(?:(?<![\w.~-])/(?:home|Users)/|\b[A-Za-z]:[\\/]+Users[\\/]+)[^\s/\\'\":*?<>|]+(?=[/\\])"
 )
 _SHORTEST_KEY = 6  # a stand-in such as `x` must not blot out every word that has it
 _LONGEST_LINE = 300
 
+_keys_in_use: set[str] = set()
 
-def without_keys(text: str, keys: Iterable[str] = ()) -> str:
+
+def keep_secret(key: str | None) -> None:
+    """Have `redact` hide this key from now on, whatever it looks like."""
+    if key and len(key) >= _SHORTEST_KEY:
+        _keys_in_use.add(key)
+
+
+def redact(text: str, keys: Iterable[str] = ()) -> str:
+    """Text without keys, passwords or home folders. Words about them are left as they are.
+
+    >>> redact("401 for http://bob:hunter2@host/search?api_key=abc&q=1 in /home/bob/rag.py")
+    '401 for http://[key]@host/search?api_key=[key]&q=1 in ~/rag.py'
+    >>> redact("What is a bearer token? Password: at least 8 characters.")
+    'What is a bearer token? Password: at least 8 characters.'
     """
-    >>> without_keys("401 for http://bob:hunter2@host/search?api_key=abc&q=1")
-    '401 for http://[key]@host/search?api_key=[key]&q=1'
-    """
-    for key in keys:
-        text = text.replace(key, HIDDEN) if len(key) >= _SHORTEST_KEY else text
-    return _SECRET_TEXT.sub(rf"\1{HIDDEN}", text)
+    for key in (*keys, *_keys_in_use):
+        if len(key) >= _SHORTEST_KEY:
+            text = text.replace(key, HIDDEN)
+    # Whole pages pass through here, and looking for a word is far quicker than for a pattern.
+    lower = text.lower()
+    if "@" in text or "密钥" in text or any(word in lower for word in _SECRET_WORDS):
+        for pattern in _SECRET_TEXTS:
+            text = pattern.sub(rf"\1{HIDDEN}", text)
+    if any(mark in text for mark in _PROVIDERS_MARKS):
+        text = _PROVIDERS_KEY.sub(HIDDEN, text)
+    if "/" in text or "\\" in text:
+        text = _without_homes(text)
+    return text
+
+
+def _without_homes(text: str) -> str:
+    home = os.path.expanduser("~").rstrip("/\\")  # noqa: PTH111 (Path.home can raise)
+    if home and home in text:
+        text = re.sub(rf"(?<![\w.~-]){re.escape(home)}(?![\w.-]?\w)", "~", text)
+    if "home" in text or "Users" in text:
+        text = _ANYONES_HOME.sub("~", text)
+    return text
+
+
+def shown_path(path: str | os.PathLike[str]) -> str:
+    """A path as a report may give it: from the current folder, or else from `~`."""
+    whole, here, home = Path(path).expanduser().absolute(), Path.cwd(), Path("~").expanduser()
+    passes_home = whole.is_relative_to(home) and not here.is_relative_to(home)
+    if whole.is_relative_to(here) and here != here.parent and not passes_home:
+        return whole.relative_to(here).as_posix()
+    return redact(whole.as_posix())
 
 
 def recordable(value: Any) -> Any:
     """Plain data with no keys in it. An object stands as its name, since its repr may hold one.
 
-    >>> recordable({"top_k": 5, "rerankers": [{"api_key": "abc"}]})
-    {'top_k': 5, 'rerankers': [{'api_key': '[key]'}]}
+    >>> recordable({"sort_key": "date", "rerankers": [{"api_key": "abc"}]})
+    {'sort_key': 'date', 'rerankers': [{'api_key': '[key]'}]}
     """
     match value:
         case Mapping():
@@ -57,16 +123,22 @@ def recordable(value: Any) -> Any:
         case list() | tuple():
             return list(map(recordable, value))
         case str() | PurePath() | date():
-            return without_keys(str(value))
+            return redact(str(value))
+        case float() if not np.isfinite(value):
+            return str(value)
         case int() | float() | None:
-            return str(value) if isinstance(value, float) and not np.isfinite(value) else value
+            return value
     return getattr(value, "__name__", type(value).__name__)
 
 
 def cause_of(error: BaseException, keys: Iterable[str] = ()) -> str:
-    kind = "" if isinstance(error, RagaskitError) else type(error).__name__
-    said = without_keys(str(error), keys).strip()
-    return one_line(": ".join(filter(None, [kind, said]))) or type(error).__name__
+    """What went wrong, on one line that is safe to store."""
+    said = one_line(redact(str(error), keys))
+    if said and isinstance(error, RagaskitError):
+        return said
+    if said:
+        return one_line(f"{type(error).__name__}: {said}")
+    return type(error).__name__
 
 
 def one_line(text: str) -> str:

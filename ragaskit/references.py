@@ -8,14 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-_BLANK = (
-    r"[\s\x{a0}\x{3000}\x{200b}]*"
-    r"(nan|none|null|<na>|#?n/a|todo|tbd|[-–—?？.…]+|无|暂无|待补充|待定|\[\])?"
-    r"[\s\x{a0}\x{3000}\x{200b}]*"
-)
+from ragaskit.text import MISSING_WORDS, SPACES, sentences
+
+_STAND_INS = "|".join(re.escape(word) for word in sorted(MISSING_WORDS))
+_BLANK = rf"[{SPACES}]*({_STAND_INS}|\[\])[{SPACES}]*"
 _NO_ANSWER = r"\s*the answer to (the )?given question is not present in (the )?context\.?\s*"
 
-_SENTENCE_END = re.compile(r"[.!?]\s+[A-Z]|[。！？]\s*\S|\n")
 _CONJUNCTION = (
     r"\band\b|\bas well as\b|并且|以及|而且|(?<![总饱缓平柔温调])和|(?<![涉普提不波])及(?!时)"
 )
@@ -46,9 +44,10 @@ def compound_points(reference: str) -> list[str]:
     >>> compound_points("合同应当包含标的、数量和价款。")
     ['合同应当包含标的', '数量', '价款']
     """
-    if _SENTENCE_END.search(reference.strip()) or not _JOINER.search(reference):
+    if not _JOINER.search(reference) or len(sentences(reference)) > 1:
         return []
-    points = [point for part in _BOUNDARY.split(reference) if (point := part.strip(" \n.。"))]
+    parts = (part.strip(" \n.。") for part in _BOUNDARY.split(reference))
+    points = [part for part in parts if part]
     # Two short parts are more often a name, such as "Smith and Sons", than two requirements.
     clauses = sum(
         len(point.split()) >= 4 or len(re.findall("[一-鿿]", point)) >= 5 for point in points

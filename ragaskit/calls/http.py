@@ -15,7 +15,7 @@ import aiohttp
 import certifi
 
 from ragaskit.calls.retry import REJECTED, SERVER_ERROR, UNREACHABLE, CallError
-from ragaskit.privacy import without_keys
+from ragaskit.privacy import redact
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _CONNECT_SECONDS = 10
@@ -80,7 +80,7 @@ class Client:
                 said = f"{code}: {error['message']}" if isinstance(code, str) else error["message"]
             case _:
                 said = response.content[:_LONGEST_COMPLAINT].decode(errors="replace")
-        return without_keys(str(said), [self._key, *dict(parse_qsl(self._url.query)).values()])
+        return redact(str(said), [self._key, *dict(parse_qsl(self._url.query)).values()])
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ragaskit.catalogue import CONTEXTS, DOCUMENT, ERROR, KEYWORDS, METRICS, TITLES
 from ragaskit.errors import require_choice
-from ragaskit.privacy import without_keys
+from ragaskit.privacy import redact
 
 KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE = "keyword_hit_rate", "top1_match", "retrieval_score"
 RULER_METRICS = (KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE)
@@ -63,7 +63,7 @@ def failed(rows: pd.DataFrame) -> NDArray[np.bool_]:
 
 def failure_causes(rows: pd.DataFrame) -> pd.Series:
     errors = zip(texts(rows, ERROR), failed(rows), strict=True)
-    causes = [f"{QUERY_FAILED}: {without_keys(text)}" if fails else None for text, fails in errors]
+    causes = [f"{QUERY_FAILED}: {redact(text)}" if fails else None for text, fails in errors]
     return pd.Series(causes, dtype="str")
 
 

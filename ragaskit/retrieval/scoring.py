@@ -8,7 +8,7 @@ import pandas as pd
 
 from ragaskit.catalogue import CONTEXTS, DOCUMENT, ERROR, ID, KEYWORDS, TITLES
 from ragaskit.errors import PreflightError
-from ragaskit.privacy import without_keys
+from ragaskit.privacy import redact
 from ragaskit.retrieval import metrics
 from ragaskit.retrieval.metrics import KEYWORD_HIT_RATE, RETRIEVAL_SCORE, TOP1_MATCH
 from ragaskit.study import Run, Study
@@ -61,7 +61,7 @@ def failures(run: Run) -> Iterator[Phrase]:
             n=int(failed.sum()),
             asked=len(run),
             ids=run.rows[ID][failed].tolist(),
-            cause=without_keys(run.rows[ERROR][failed].mode().iloc[0]),
+            cause=redact(run.rows[ERROR][failed].mode().iloc[0]),
         )
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ragaskit.catalogue import ANSWER, ERROR, REFERENCE
 from ragaskit.errors import InputError, require_choice
-from ragaskit.privacy import recordable, without_keys
+from ragaskit.privacy import recordable, redact
 from ragaskit.readers.sources import load
 from ragaskit.running.clients.faults import JudgeError
 from ragaskit.running.judge import LOCAL_METRICS, LOCAL_MODEL, Judge, as_judge
@@ -92,7 +92,7 @@ def _with_settings(study: Study, settings: Mapping[str, Mapping[str, Any]]) -> S
 def _keyless(run: Run, settings: Mapping[str, Any]) -> Run:
     rows = run.rows
     if ERROR in rows and rows[ERROR].notna().any():  # a failed query's message may quote its URL
-        rows = rows.assign(**{ERROR: rows[ERROR].map(without_keys, na_action="ignore")})
+        rows = rows.assign(**{ERROR: rows[ERROR].map(redact, na_action="ignore")})
     return replace(run, rows=rows, settings=recordable({**run.settings, **settings}))
 
 

@@ -15,7 +15,7 @@ from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM, LangchainLLMWr
 
 from ragaskit.calls.http import retry_after
 from ragaskit.calls.retry import REJECTED, SERVER_ERROR, TIMEOUT, UNREACHABLE, CallError
-from ragaskit.privacy import SECRET_NAME, cause_of, without_keys
+from ragaskit.privacy import SECRET_NAME, cause_of, redact
 from ragaskit.running.clients.faults import TRUNCATED, UNPARSEABLE, JudgeError, from_status
 from ragaskit.running.clients.messages import Completion, Request, Sample
 from ragaskit.store.writing import Vector
@@ -107,7 +107,7 @@ class Own:
         kinds = " ".join(type(link).__name__ for link in chain)
         for link in chain:
             if isinstance(status := getattr(link, "status_code", None), int):
-                said = without_keys(str(link), self._keys)
+                said = redact(str(link), self._keys)
                 wait = retry_after(getattr(getattr(link, "response", None), "headers", {}))
                 return from_status(status, said, who, has_answered=self._has_answered, wait=wait)
         if "Timeout" in kinds:
