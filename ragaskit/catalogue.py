@@ -1,9 +1,14 @@
 """One table of facts about metrics: their names, the inputs they read, and how scores fall."""
 
+import itertools
 import math
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from rapidfuzz.distance import OSA
 
 from ragaskit.text import plain_name
 
@@ -124,11 +129,150 @@ ALIASES = {
     for alias in (metric.name, *metric.aliases)
 }
 
+# How authors shorten a metric's words in a narrow table: `Ctx Prec.`
+SHORT_WORDS = {
+    "faithfulness": ("faith",),
+    "context": ("ctx", "cont"),
+    "answer": ("ans",),
+    "response": ("resp",),
+    "relevancy": ("rel", "relev"),
+    "precision": ("prec",),
+    "recall": ("rec",),
+    "correctness": ("corr", "correct"),
+    "similarity": ("sim",),
+}
+# Names that authors use in print.
+_IN_PRINT = {
+    "faithfulness": ("回答忠实度", "答案忠实度", "fidelidad", "fidelidade"),
+    "answer_relevancy": ("relevancia de la respuesta", "relevância da resposta"),
+    "context_precision": (
+        "llm_context_precision",
+        "上下文查准率",
+        "precisión del contexto",
+        "precisão do contexto",
+    ),
+    "context_recall": ("上下文查全率", "cobertura del contexto", "cobertura do contexto"),
+    "factual_correctness": ("corrección factual",),
+}
+# Words that wrap a metric's name and add nothing to it.
+FILLER = re.compile(
+    r"ragas|scores?|metrics?|feedback|value|results?|eval|evaluation|得分|分数|指标", re.I
+)
+_LONGEST_NAME = 120
+# One Chinese character, or a word. A capital after a small letter starts a new word.
+_TOKEN = re.compile(r"[一-鿿]|[^\W_一-鿿](?:(?!(?<=[a-z])[A-Z])[^\W_一-鿿])*")
+_BETWEEN_WORDS = re.compile(r"[ _.\-(=@/]{0,2}")
+_ENDING = re.compile(r"[ _]?(?:(?:scores?|metric)\b|得分|分数|指标)", re.I)
 
+
+class Mention(NamedTuple):
+    """Where a text names a metric."""
+
+    metric: str
+    start: int
+    end: int
+
+
+def mentions(text: str, own: Sequence[str] = ()) -> list[Mention]:
+    """Find each metric's name in a text. `own` are further names, such as a study's metrics.
+
+    >>> [found.metric for found in mentions("Ctx Recall rose, and so did 忠实度.")]
+    ['context_recall', 'faithfulness']
+    """
+    spellings, beginnings = _spellings(tuple(own))
+    tokens = list(_TOKEN.finditer(text))
+    found: list[Mention] = []
+    for first, token in enumerate(tokens):
+        if found and token.start() < found[-1].end:
+            continue
+        spelt, end, longest = "", token.start(), None
+        for at in range(first, len(tokens)):
+            spelt += tokens[at][0].casefold()
+            if spelt not in beginnings or not _BETWEEN_WORDS.fullmatch(
+                text, end, tokens[at].start()
+            ):
+                break
+            end = tokens[at].end()
+            if spelt in spellings:
+                longest = Mention(
+                    spellings[spelt], token.start(), _end_of(text, token.start(), end)
+                )
+        if longest:
+            found.append(longest)
+    return found
+
+
+@lru_cache(maxsize=4096)
 def canonical(name: str) -> str | None:
-    """The catalogue's name for a metric, however it is spelt; None when it is not listed."""
-    plain = plain_name(name)
-    return ALIASES.get(plain) or ALIASES.get(re.sub(r"(scores?|metric|得分|分数)$", "", plain))
+    """The listed metric that a name stands for, when it says nothing else. One slip is forgiven.
+
+    >>> canonical("ragas_faithfulness_score"), canonical("Context Recal")
+    ('faithfulness', 'context_recall')
+    >>> canonical("citation_faithfulness") is None
+    True
+    """
+    if len(name) > _LONGEST_NAME:
+        return None
+    spellings, _ = _spellings(())
+    if plain_name(name) in spellings:
+        return spellings[plain_name(name)]
+    metric, rest = split_name(name)
+    if metric:
+        return None if rest else metric
+    nearest = misspelt(plain_name(rest), ALIASES)
+    return ALIASES[nearest] if nearest else None
+
+
+@lru_cache(maxsize=4096)
+def split_name(name: str) -> tuple[str | None, str]:
+    """The listed metric inside a column's name, if any, and what else the name says.
+
+    >>> split_name("dense_faithfulness_score")
+    ('faithfulness', 'dense')
+    """
+    name = name[:_LONGEST_NAME]
+    metric = None
+    # `ragas_score` is a metric, but in `ragas_scores.faithfulness` the last name counts.
+    for found in mentions(name)[-1:]:
+        metric, name = found.metric, f"{name[: found.start]} {name[found.end :]}"
+    words = [word for word in re.findall(r"[^\W_]+", name) if not FILLER.fullmatch(word)]
+    return metric, "_".join(words)
+
+
+def misspelt(plain: str, known: Iterable[str]) -> str | None:
+    """The known name that a long plain name is a slip of the keyboard away from."""
+    if len(plain) < 7 or not (plain.isascii() and plain.isalpha()):
+        return None
+    slips = 1 if len(plain) < 12 else 2
+    # The first letter must hold, or `preference` would pass for `reference`.
+    near = [name for name in known if name[0] == plain[0] and OSA.distance(name, plain) <= slips]
+    return min(near, key=lambda name: OSA.distance(name, plain), default=None)
+
+
+@lru_cache(maxsize=64)
+def _spellings(own: tuple[str, ...]) -> tuple[dict[str, str], set[str]]:
+    """Each plain spelling with its metric, and every beginning of one."""
+    spellings = {}
+    for metric in METRICS.values():
+        for alias in (metric.name, *metric.aliases, *_IN_PRINT.get(metric.name, ())):
+            forms = [(word, *SHORT_WORDS.get(word, ())) for word in alias.split("_")]
+            for words in itertools.product(*forms):
+                spellings[plain_name("".join(words))] = metric.name
+    # `Ctx Rel.` could be context_relevancy or context_relevance.
+    for words in itertools.product(("context", *SHORT_WORDS["context"]), SHORT_WORDS["relevancy"]):
+        del spellings["".join(words)]
+    spellings |= ALIASES | {plain_name(name): name for name in own}
+    return spellings, {name[:n] for name in spellings for n in range(1, len(name) + 1)}
+
+
+def _end_of(text: str, start: int, end: int) -> int:
+    """Where a name ends, with a word such as `score` or the bracket that closes it."""
+    ending = _ENDING.match(text, end)
+    if ending:
+        return ending.end()
+    if "(" in text[start:end] and text[end : end + 1] == ")":
+        return end + 1
+    return end
 
 
 def describe(name: str, smallest: float = math.nan, largest: float = math.nan) -> Metric:

@@ -65,9 +65,6 @@ _LONGEST_NAME = 120
 _NESTED, _MISSPELT = 100, 200  # ranks, below every name that is listed
 # Names of their own, however near to `context` or `retrieved_contexts`.
 _NO_SLIP = re.compile(r"contents?|contest|.*ids?")
-_CHINESE_METRIC = re.compile(
-    "|".join(sorted((name for name in catalogue.ALIASES if not name.isascii()), key=len)[::-1])
-)
 
 # Words that wrap a metric's name and add nothing to it.
 _FILLER = re.compile(
@@ -173,15 +170,10 @@ def metric_of(name: str) -> MetricName | None:
     >>> metric_of("dense_faithfulness_score")
     MetricName(metric='faithfulness', rest='dense')
     """
-    parts = words(_CHINESE_METRIC.sub(r" \g<0> ", name[:_LONGEST_NAME]))[:12]
-    for length in range(len(parts), 0, -1):
-        for start in range(len(parts) - length + 1):
-            if metric := catalogue.canonical("".join(parts[start : start + length])):
-                return MetricName(
-                    metric, "_".join(_telling(parts[:start] + parts[start + length :]))
-                )
-    nearest = _nearest(plain_name("".join(_telling(parts))), catalogue.ALIASES)
-    return MetricName(catalogue.ALIASES[nearest], "") if nearest else None
+    if metric := catalogue.canonical(name):
+        return MetricName(metric, "")
+    metric, rest = catalogue.split_name(name)
+    return MetricName(metric, rest) if metric else None
 
 
 def exact_metric(name: str) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 from ragaskit import store
 from ragaskit.catalogue import ID, INPUTS
 from ragaskit.files import error_context
-from ragaskit.readers import studies
+from ragaskit.readers import configs
 from ragaskit.readers.formats import READERS, read_sheets
 from ragaskit.readers.results import read_results
 from ragaskit.readers.sheet import NotResultsError
@@ -26,7 +26,7 @@ def read_path(path: Path, columns: Columns, name: str | None) -> Study:
     """`name`, when given, is the configuration that the path belongs to."""
     with error_context(path):
         is_folder = path.is_dir()
-    return _folder(path, columns, name) if is_folder else studies.named(_file(path, columns), name)
+    return _folder(path, columns, name) if is_folder else configs.named(_file(path, columns), name)
 
 
 def _file(path: Path, columns: Columns) -> Study:
@@ -69,12 +69,12 @@ def _folder(folder: Path, columns: Columns, name: str | None) -> Study:
         raise NotResultsError(
             f"{folder}: the folder has no file of per-question results ({', '.join(READERS)})"
         )
-    taken = studies.likeliest({path: study.runs for path, study in read.items()})
+    taken = configs.likeliest({path: study.runs for path, study in read.items()})
     copies = list(_copies({path: read[path] for path in taken}))
     parts = [read[path] for path in taken if path not in copies]
-    study = studies.joined(parts if name else studies.told_apart(parts))
-    study = studies.noting(study, "skipped", [path.name for path in entries if path not in taken])
-    return studies.noting(study, "copies", [path.name for path in copies])
+    study = configs.joined(parts if name else configs.told_apart(parts))
+    study = configs.noting(study, "skipped", [path.name for path in entries if path not in taken])
+    return configs.noting(study, "copies", [path.name for path in copies])
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ragaskit import limits
 from ragaskit.claim import Claim
 from ragaskit.files import error_context
-from ragaskit.readers import names, studies
+from ragaskit.readers import configs, names
 from ragaskit.readers.sheet import Figure, NotResultsError, Sheet
 from ragaskit.readers.tables.choices import Columns
 from ragaskit.readers.tables.contents import Contents, read_table
@@ -18,7 +18,7 @@ def read_results(sheets: Sequence[Sheet], columns: Columns, default: str, file: 
     """`default` names the configuration when nothing in the sheets does."""
     limits.require_within("the number of tables", len(sheets), limits.RUNS)
     read = _read_sheets(sheets, columns)
-    taken = studies.likeliest({at: contents.runs for at, contents in read.items()})
+    taken = configs.likeliest({at: contents.runs for at, contents in read.items()})
     left = [sheet for at, sheet in enumerate(sheets) if at not in taken]
     runs: list[Run] = []
     figures = [figure for sheet in sheets for figure in sheet.figures]
@@ -27,8 +27,8 @@ def read_results(sheets: Sequence[Sheet], columns: Columns, default: str, file: 
         runs += _named_runs(read[at].runs, names.without_replay(label), default)
         figures += [_under(label, figure) for figure in read[at].figures]
     figures += [figure for sheet in left for figure in figures_of(sheet)]
-    study = studies.joined([Study(tuple(runs), _claims(figures, runs, file))])
-    return studies.noting(study, "skipped", [sheet.name for sheet in left if sheet.name])
+    study = configs.joined([Study(tuple(runs), _claims(figures, runs, file))])
+    return configs.noting(study, "skipped", [sheet.name for sheet in left if sheet.name])
 
 
 def _read_sheets(sheets: Sequence[Sheet], columns: Columns) -> dict[int, Contents]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
-from ragaskit.readers import names, records, studies
+from ragaskit.readers import configs, names, records
 from ragaskit.readers.formats import READERS
 from ragaskit.readers.paths import read_path
 from ragaskit.readers.records import find_sheets
@@ -62,15 +62,15 @@ def _load(source: Any, columns: Columns, name: str | None, paths: list[str]) -> 
     if _is_configurations(source, columns):
         paths += [""] if name else []
         parts = [_load(part, columns, str(key), paths) for key, part in source.items()]
-        return studies.named(studies.joined(studies.told_apart(parts)), name)
+        return configs.named(configs.joined(configs.told_apart(parts)), name)
     if _is_several_sources(source):
         parts = [_load(part, columns, name, paths) for part in source]
-        return studies.joined(parts if name else studies.told_apart(parts))
+        return configs.joined(parts if name else configs.told_apart(parts))
     paths.append("")
     if isinstance(source, Study):
-        return studies.named(source, name)
+        return configs.named(source, name)
     with error_context(name):
-        return studies.named(read_results(_sheets(source), columns, UNNAMED), name)
+        return configs.named(read_results(_sheets(source), columns, UNNAMED), name)
 
 
 def _is_configurations(source: object, columns: Columns) -> bool:

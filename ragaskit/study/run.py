@@ -42,6 +42,20 @@ class Origin:
     notes: tuple[Phrase, ...] = ()
 
 
+@dataclass(frozen=True)
+class StoredAverage:
+    """A mean that a file stored beside its rows. The audit checks it against them."""
+
+    config: str
+    metric: str
+    value: str  # as it was written, since its digits state its precision: "0.40", "85%"
+    source: str  # such as "results.json: summary.faithfulness"
+
+    @property
+    def text(self) -> str:
+        return f"{self.metric}: {self.value}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
     """The tables `rows`, `scores`, `causes` and `shared` line up, on the index 0, 1, 2…"""

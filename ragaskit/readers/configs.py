@@ -1,8 +1,10 @@
 """Runs gathered into a Study, each configuration under a name of its own."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
 
 from ragaskit import catalogue
@@ -12,6 +14,22 @@ from ragaskit.study import Run, Study
 from ragaskit.wording import phrase
 
 Key = TypeVar("Key")
+
+UNNAMED = "results"
+
+
+def config_name(source: object, name: str | None = None) -> str:
+    """A configuration's name: the one that was given, else its file's, else `results`."""
+    if name is not None:
+        return str(name)
+    if isinstance(source, str | os.PathLike):
+        return Path(source).stem
+    return UNNAMED
+
+
+def setting_name(setting: str, value: object) -> str:
+    """The name of a configuration that differs from the others in one setting: `top_k=5`."""
+    return f"{setting}={value}"
 
 
 def joined(studies: Iterable[Study]) -> Study:
