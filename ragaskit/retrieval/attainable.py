@@ -8,9 +8,9 @@ import pandas as pd
 from ahocorasick_rs import AhoCorasick, Implementation
 
 from ragaskit.catalogue import DOCUMENT, ID, KEYWORDS
-from ragaskit.retrieval import metrics
+from ragaskit.retrieval import ruler_metrics as metrics
 from ragaskit.retrieval.chunks import CONTENT, TITLE
-from ragaskit.retrieval.metrics import (
+from ragaskit.retrieval.ruler_metrics import (
     BETWEEN_CHUNKS,
     KEYWORD_HIT_RATE,
     RETRIEVAL_SCORE,

@@ -7,7 +7,7 @@ import numpy as np
 from ragaskit.errors import InputError, require_count
 from ragaskit.retrieval import words
 from ragaskit.retrieval.chunks import CONTENT, SECTION, TITLE, Chunk, read_corpus
-from ragaskit.retrieval.metrics import TOP_K
+from ragaskit.retrieval.ruler_metrics import TOP_K
 
 
 class Retriever:

@@ -11,7 +11,8 @@ from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, QUESTION, T
 from ragaskit.errors import InputError, PreflightError, require_count
 from ragaskit.privacy import cause_of, recordable
 from ragaskit.readers.sources import UNNAMED, Columns, load
-from ragaskit.retrieval import calling, metrics, scoring
+from ragaskit.retrieval import calling, scoring
+from ragaskit.retrieval import ruler_metrics as metrics
 from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, read_chunk
 from ragaskit.retrieval.tables import cell_text
 from ragaskit.study import Run, Study

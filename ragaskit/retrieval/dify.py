@@ -23,10 +23,11 @@ from ragaskit.errors import InputError, RagaskitError, require_choice, require_c
 from ragaskit.files import error_context
 from ragaskit.readers.sources import UNNAMED, Columns
 from ragaskit.readers.sources import load as load_rows
-from ragaskit.retrieval import metrics, scoring
+from ragaskit.retrieval import ruler_metrics as metrics
+from ragaskit.retrieval import scoring
 from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, read_chunk
 from ragaskit.retrieval.collect import with_chunks
-from ragaskit.retrieval.metrics import TOP_K
+from ragaskit.retrieval.ruler_metrics import TOP_K
 from ragaskit.retrieval.tables import cell_text, paths_in, read_items, unpacked
 from ragaskit.study import Study
 from ragaskit.text import plain_name

@@ -9,8 +9,8 @@ import pandas as pd
 from ragaskit.catalogue import CONTEXTS, DOCUMENT, ERROR, ID, KEYWORDS, TITLES
 from ragaskit.errors import PreflightError
 from ragaskit.privacy import redact
-from ragaskit.retrieval import metrics
-from ragaskit.retrieval.metrics import KEYWORD_HIT_RATE, RETRIEVAL_SCORE, TOP1_MATCH
+from ragaskit.retrieval import ruler_metrics as metrics
+from ragaskit.retrieval.ruler_metrics import KEYWORD_HIT_RATE, RETRIEVAL_SCORE, TOP1_MATCH
 from ragaskit.study import Run, Study
 from ragaskit.wording import Phrase, phrase
 

@@ -14,10 +14,16 @@ from ragaskit.errors import InputError
 from ragaskit.readers.sources import Columns, load
 from ragaskit.render.blocks import Block, Fold, Heading, Page, Paragraph, Point, Points, Table
 from ragaskit.render.document import Document
-from ragaskit.retrieval import metrics, scoring
+from ragaskit.retrieval import ruler_metrics as metrics
+from ragaskit.retrieval import scoring
 from ragaskit.retrieval.attainable import Attainable, attainable
 from ragaskit.retrieval.chunks import read_corpus
-from ragaskit.retrieval.metrics import KEYWORD_HIT_RATE, RETRIEVAL_SCORE, RULER_METRICS, TOP1_MATCH
+from ragaskit.retrieval.ruler_metrics import (
+    KEYWORD_HIT_RATE,
+    RETRIEVAL_SCORE,
+    RULER_METRICS,
+    TOP1_MATCH,
+)
 from ragaskit.retrieval.tables import paths_in
 from ragaskit.stats.intervals import mean_interval
 from ragaskit.study import Run, Study

@@ -9,7 +9,7 @@ import rjieba
 from Stemmer import Stemmer
 from tqdm import TqdmWarning
 
-from ragaskit.retrieval.metrics import folded
+from ragaskit.retrieval.ruler_metrics import folded
 
 # In a notebook without ipywidgets, it warns about a progress bar that is never shown.
 with warnings.catch_warnings(action="ignore", category=TqdmWarning):

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from ragaskit import catalogue
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE
 from ragaskit.errors import InputError, require_choice
-from ragaskit.retrieval.metrics import RULER_METRICS
+from ragaskit.retrieval.ruler_metrics import RULER_METRICS
 
 Family = Literal["current", "legacy"]
 

@@ -10,7 +10,8 @@ import pandas as pd
 
 from ragaskit import references
 from ragaskit.catalogue import ANSWER, CONTEXTS, LATENCY, QUESTION, REFERENCE
-from ragaskit.retrieval import bm25, metrics, words
+from ragaskit.retrieval import bm25, words
+from ragaskit.retrieval import ruler_metrics as metrics
 from ragaskit.retrieval.chunks import CONTENT
 from ragaskit.scorecards.rules import Rules
 

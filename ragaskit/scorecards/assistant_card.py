@@ -8,7 +8,8 @@ import pandas as pd
 from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, QUESTION
 from ragaskit.errors import InputError
 from ragaskit.readers.sources import Columns, load
-from ragaskit.retrieval import bm25, metrics, scoring
+from ragaskit.retrieval import bm25, scoring
+from ragaskit.retrieval import ruler_metrics as metrics
 from ragaskit.retrieval.chunks import read_corpus
 from ragaskit.retrieval.collect import collect, read_cases, require_questions
 from ragaskit.retrieval.tables import paths_in

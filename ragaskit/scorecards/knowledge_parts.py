@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from stdnum import isbn
 
 from ragaskit.errors import InputError
-from ragaskit.retrieval import metrics, words
+from ragaskit.retrieval import ruler_metrics as metrics
+from ragaskit.retrieval import words
 from ragaskit.retrieval.attainable import absent
 from ragaskit.retrieval.chunks import (
     AUTHOR,

@@ -10,7 +10,8 @@ from scipy import stats
 
 import ragaskit as rk
 from ragaskit.errors import PreflightError
-from ragaskit.retrieval import attainable, metrics
+from ragaskit.retrieval import attainable
+from ragaskit.retrieval import ruler_metrics as metrics
 
 
 def case(keywords="a", doc="Setup", contexts=("a",), titles=("Setup",), query="q", **more):

@@ -11,7 +11,7 @@ import pandas as pd
 from ragaskit.catalogue import CONTEXTS
 from ragaskit.render.blocks import Block, Heading, Page, Paragraph, Point, Points, Table, Tone
 from ragaskit.render.document import Document
-from ragaskit.retrieval.metrics import QUERY_FAILED
+from ragaskit.retrieval.ruler_metrics import QUERY_FAILED
 from ragaskit.running.preflight.estimate import ASSUMED, ASSUMED_CONTEXTS, Estimate, estimate
 from ragaskit.running.preflight.screening import EMPTY_RETRIEVAL, Screening
 from ragaskit.wording import Wording

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ragaskit import catalogue, references
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
-from ragaskit.retrieval import metrics as ruler
+from ragaskit.retrieval import ruler_metrics as ruler
 from ragaskit.running.metrics import Chosen
 from ragaskit.study import Run
 from ragaskit.study.run import EXCLUDED
