@@ -80,6 +80,7 @@ def _about(run: Run) -> dict[str, Any]:
         "metrics": list(run.scores.columns),
         "judge": dict(run.judge),
         "settings": dict(run.settings),
+        **run.facts(),
         **{key: value for key, value in rarely.items() if value},
     }
 

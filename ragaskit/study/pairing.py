@@ -11,12 +11,15 @@ from ragaskit.study import fingerprint
 from ragaskit.study.fingerprint import Digests
 from ragaskit.study.run import Run
 
+_NON_BREAKING = "[\xa0\u2007\u202f]"
+
 
 def question_keys(runs: Sequence[Run]) -> list[NDArray[np.intp]]:
     """Number the questions 0, 1, 2… across all runs: by their text, else by their id."""
     worded = [run for run in runs if QUESTION in run.digests]
-    homonyms = _homonyms(worded)
-    keys = {run: _by_text(run, homonyms) for run in worded}
+    texts = {run: _wording(run, QUESTION) for run in worded}
+    homonyms = _homonyms(texts)
+    keys = {run: _by_text(run, texts[run], homonyms) for run in worded}
     if unworded := [run for run in runs if run not in keys]:
         keys |= _through_ids(unworded, keys)
     codes, _ = pd.factorize(np.concatenate([keys[run] for run in runs]))
@@ -27,21 +30,32 @@ def has_only_row_numbers(run: Run) -> bool:
     return QUESTION not in run.digests and ID not in run.origin.columns
 
 
-def _homonyms(runs: list[Run]) -> Digests:
+def _wording(run: Run, column: str) -> Digests:
+    """A column's fingerprints, were its non-breaking spaces ordinary ones, as they look."""
+    texts = run.rows[column].astype("str")
+    odd = texts.str.contains(_NON_BREAKING).to_numpy()
+    if not odd.any():
+        return run.digests[column]
+    digests = run.digests[column].copy()
+    digests[odd] = fingerprint.digest(texts[odd].str.replace(_NON_BREAKING, " ", regex=True))
+    return digests
+
+
+def _homonyms(texts: dict[Run, Digests]) -> Digests:
     """Wordings, such as "What does it cost?", that one run asks with different references."""
     found = [np.empty(0, np.uint64)]
-    if all(REFERENCE in run.digests for run in runs):
-        for run in runs:
-            pairs = pd.DataFrame({name: run.digests[name] for name in (QUESTION, REFERENCE)})
-            texts = pairs.drop_duplicates()[QUESTION]
-            found.append(texts[texts.duplicated()].to_numpy())
+    if all(REFERENCE in run.digests for run in texts):
+        for run, text in texts.items():
+            pairs = pd.DataFrame({QUESTION: text, REFERENCE: run.digests[REFERENCE]})
+            asked = pairs.drop_duplicates()[QUESTION]
+            found.append(asked[asked.duplicated()].to_numpy())
     return np.concatenate(found)
 
 
-def _by_text(run: Run, homonyms: Digests) -> Digests:
-    text = keys = run.digests[QUESTION]
+def _by_text(run: Run, text: Digests, homonyms: Digests) -> Digests:
+    keys = text
     if len(homonyms):
-        told_apart = fingerprint.combine([text, run.digests[REFERENCE]])
+        told_apart = fingerprint.combine([text, _wording(run, REFERENCE)])
         keys = np.where(np.isin(text, homonyms), told_apart, text)
     blank = text == fingerprint.BLANK
     return np.where(blank, _by_id(run), keys) if blank.any() else keys

@@ -1,10 +1,15 @@
 """One pass of one configuration over a test set."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+import json
+import re
+import subprocess
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,14 +17,28 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ragaskit import references
-from ragaskit.catalogue import ANSWER, CONTEXTS, INPUTS, QUESTION, REFERENCE, STAGES, Metric
+from ragaskit.catalogue import (
+    ANSWER,
+    CONTEXTS,
+    ID,
+    INPUTS,
+    KEYWORDS,
+    METRICS,
+    QUESTION,
+    REFERENCE,
+    STAGES,
+    TITLES,
+    Metric,
+)
 from ragaskit.study import fingerprint
+from ragaskit.study import scales as scaling
 from ragaskit.study.fingerprint import Digests
 from ragaskit.wording import Phrase, Wording, phrase
 
 TEXTS = pd.ArrowDtype(pa.list_(pa.string()))  # the type of a column whose cells are lists of text
 VERDICT_COLUMNS = ["row", "metric", "statement", "verdict", "reason"]
 EXCLUDED = "excluded"  # the cause of a score that the user chose not to ask for
+SETTLED = "settled"  # the cause of a score that was not needed, as the answer was already clear
 _LONGEST_DETAIL = 80
 
 
@@ -56,6 +75,47 @@ class StoredAverage:
         return f"{self.metric}: {self.value}"
 
 
+@dataclass(frozen=True)
+class Provenance:
+    """When a run was made, from which code, and why. None stands for unknown."""
+
+    made_at: str | None = None  # ISO 8601, in UTC
+    commit: str | None = None  # ends in "-dirty" if tracked files had been edited
+    note: str | None = None
+    replay: int | None = None  # the number that it was judged under
+    version: int | None = None  # 1, 2… among a store's runs of the same name
+    superseded: bool = False  # the store has a later run of that name
+
+    @classmethod
+    def now(cls, note: str | None = None) -> "Provenance":
+        """This moment, and the git commit of the working directory if it has one."""
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+        try:
+            commit = subprocess.run(command, capture_output=True, text=True, timeout=5).stdout
+        except (OSError, subprocess.TimeoutExpired):
+            commit = ""
+        return cls(datetime.now(UTC).isoformat(timespec="seconds"), commit.strip() or None, note)
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """The rule under which a metric was judged only until its comparison was settled."""
+
+    alpha: float
+    family: int
+    early: bool
+    baseline: str
+
+
+class JudgeUsed(NamedTuple):
+    """What must be equal for two runs' scores on a metric to be comparable."""
+
+    model: str | None
+    prompts: str | None
+    sampling: str | None
+    embedding_model: str | None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
     """The tables `rows`, `scores`, `causes` and `shared` line up, on the index 0, 1, 2…"""
@@ -71,13 +131,38 @@ class Run:
     # For some metrics, whether the score rests on a reply that another configuration also used.
     shared: pd.DataFrame = field(default_factory=pd.DataFrame)
     verdicts: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=VERDICT_COLUMNS))
-    # Scores are comparable only if `model`, `prompts` and `sampling` agree. Empty when unknown.
+    # The judge's whole record, or empty when unknown. `judge_of` gives one metric's part.
     judge: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     origin: Origin = Origin()
-    # What a slice remembers of the whole: its rows' `places`, and the scales of its metrics.
-    places_in_whole: Digests | None = None
+    # The metrics whose scale and direction are known. `Study.metrics` infers the others.
     scales: Mapping[str, Metric] = field(default_factory=dict)
+    provenance: Provenance = Provenance()
+    stopping: Mapping[str, Stopping] = field(default_factory=dict)  # by metric
+    # A slice remembers its rows' `places` in the whole.
+    places_in_whole: Digests | None = None
+
+    @classmethod
+    def from_table(
+        cls,
+        config: str,
+        rows: pd.DataFrame | Mapping[str, Any],
+        scores: pd.DataFrame | Mapping[str, Any] | None = None,
+        **fields: Any,
+    ) -> "Run":
+        """A run from columns that already have their proper names, so that nothing is guessed."""
+        table = pd.DataFrame(rows).reset_index(drop=True)
+        numbers = pd.DataFrame(scores, dtype=float).reset_index(drop=True).reindex(table.index)
+        fields.setdefault("origin", Origin(columns={name: name for name in (*table, *numbers)}))
+        if ID not in table:
+            table.insert(0, ID, table.index + 1)
+        for name in table.columns.intersection([ID, *INPUTS]):
+            if name in (CONTEXTS, TITLES, KEYWORDS):
+                lists = pa.array(table[name], TEXTS.pyarrow_dtype, from_pandas=True)
+                table[name] = pd.Series(lists, dtype=TEXTS)
+            else:
+                table[name] = table[name].astype("str")
+        return cls(config, table, numbers, **fields)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -132,6 +217,56 @@ class Run:
             for stage, rows in self.row_fingerprints.items()
         }
 
+    def judge_of(self, metric: str) -> JudgeUsed | None:
+        """The part of the judge that a metric uses. None if it uses none, or the run does not say.
+
+        A server's port is left out, since the same model is often served on another.
+        """
+        facts = self.scales.get(metric) or METRICS.get(metric) or Metric(metric)
+        sampling = dict(self.judge.get("sampling") or {})
+        embedder = sampling.pop("embedding_model", None)
+        chats, embeds = facts.judged, facts.cosine
+        if metric in self.judge.get("uses", {}):
+            uses = self.judge["uses"][metric]
+            chats, embeds = "chat" in uses, "embeddings" in uses
+        if not embeds:
+            embedder = None
+        if not chats or not self.judge.get("model"):
+            return JudgeUsed(None, None, None, embedder) if embedder else None
+        if "endpoint" in sampling:
+            sampling["endpoint"] = re.sub(r":\d+$", "", str(sampling["endpoint"]))
+        settings = json.dumps(sampling, sort_keys=True, default=str) if sampling else None
+        return JudgeUsed(str(self.judge["model"]), self._prompts_of(metric), settings, embedder)
+
+    def _prompts_of(self, metric: str) -> str | None:
+        """The family of prompts, with a hash where this metric's are the user's own."""
+        # Version 0.1 listed the changed metrics after the family's name.
+        family, _, listed = str(self.judge.get("prompts", "")).partition(", with a changed ")
+        own = self.judge.get("prompt_hashes", {}).get(metric)
+        changed = metric in self.judge.get("changed", {}) or f"{metric} {own}" in listed.split(", ")
+        if own and (changed or metric not in METRICS):
+            return f"{family} {own}"
+        return family or None
+
+    def facts(self) -> dict[str, Any]:
+        """The run's scales, provenance and stopping rules as JSON data, for a store or export."""
+        provenance = {key: value for key, value in asdict(self.provenance).items() if value}
+        facts = {
+            "scales": scaling.to_plain(self.scales),
+            "provenance": provenance,
+            "stopping": {metric: asdict(rule) for metric, rule in self.stopping.items()},
+        }
+        return {key: value for key, value in facts.items() if value}
+
+    def with_facts(self, facts: Mapping[str, Any]) -> "Run":
+        """The run with what `facts` gave. Older files lack some of it, or all."""
+        return replace(
+            self,
+            scales=scaling.from_plain(facts.get("scales", {})),
+            provenance=Provenance(**facts.get("provenance", {})),
+            stopping={name: Stopping(**rule) for name, rule in facts.get("stopping", {}).items()},
+        )
+
     def printed(self, metric: str) -> dict[str, Any]:
         """A metric's mean as RAGAS prints it, and the count that RAGAS leaves out."""
         column, scores = self.origin.columns.get(metric, metric), self.scores[metric]
@@ -155,3 +290,13 @@ class Run:
             shared=cut(self.shared),
             verdicts=verdicts[keep[at] & verdicts["metric"].isin(metrics)].reset_index(drop=True),
         )
+
+
+def run_labels(runs: Iterable[Run]) -> dict[Run, str]:
+    """Each run's name for display: `dense`, or `hybrid #2` where there are several replays."""
+    distinct = dict.fromkeys(runs)
+    replays = Counter(run.config for run in distinct)
+    return {
+        run: f"{run.config} #{run.replay}" if replays[run.config] > 1 else run.config
+        for run in distinct
+    }

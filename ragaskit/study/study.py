@@ -1,7 +1,7 @@
 """Scores of several configurations and replays, with the inputs that they were given."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,8 +18,10 @@ from ragaskit.errors import InputError, require_choice
 from ragaskit.render.blocks import Page, Paragraph, Table
 from ragaskit.render.document import Displayed
 from ragaskit.study import export, fingerprint, pairing
+from ragaskit.study import scales as scaling
 from ragaskit.study.question import Question
 from ragaskit.study.run import Run
+from ragaskit.text import plain_name
 from ragaskit.wording import Phrase, Wording, phrase
 
 
@@ -45,12 +47,16 @@ class Study(Displayed):
 
     @cached_property
     def metrics(self) -> dict[str, Metric]:
-        columns: dict[str, list[pd.Series]] = {}
-        for run in self.runs:
-            for name in run.scores.columns:
-                columns.setdefault(name, []).append(run.scores[name])
-        known = {name: metric for run in self.runs for name, metric in run.scales.items()}
-        return {name: known.get(name) or _described(name, all_) for name, all_ in columns.items()}
+        """Each metric's scale and direction: as the runs declare it, else inferred from all."""
+        metrics = {}
+        for name in dict.fromkeys(name for run in self.runs for name in run.scores.columns):
+            runs = [run for run in self.runs if name in run.scores]
+            declared = [run.scales[name] for run in runs if name in run.scales]
+            if declared:
+                metrics[name] = scaling.merged(declared)
+            else:
+                metrics[name] = scaling.infer(name, [run.scores[name] for run in runs])
+        return metrics
 
     @cached_property
     def keys(self) -> dict[Run, NDArray[np.intp]]:
@@ -144,9 +150,29 @@ class Study(Displayed):
         return Page(title, [Table(header, rows), *notes, Paragraph(legend, muted=True)])
 
 
-def _described(name: str, columns: list[pd.Series]) -> Metric:
-    scores = pd.concat(columns)
-    return catalogue.describe(name, scores.min(), scores.max())
+def with_scales(study: Study, scales: scaling.Scales | None) -> Study:
+    """The study with the scales that a user states, as `{"refusal_rate": (worst, best)}`."""
+    if scales is None:
+        return study
+    if not isinstance(scales, Mapping):
+        raise InputError(f"scales must be a dict such as {{'clarity': (1, 5)}}, not {scales!r}")
+    if not scales:
+        return study
+    if not study.metrics:
+        raise InputError("scales were given, but there are no scores for them to apply to")
+    names = {plain_name(name): name for name in study.metrics}
+    stated = {}
+    for given, ends in scales.items():
+        name = str(given)
+        if name not in study.metrics:
+            name = names.get(plain_name(catalogue.canonical(name) or name), name)
+        require_choice("a metric in scales", name, study.metrics)
+        stated[name] = scaling.restated(study.metrics[name], *scaling.require_ends(name, ends))
+    runs = []
+    for run in study.runs:
+        own = {name: metric for name, metric in stated.items() if name in run.scores}
+        runs.append(replace(run, scales={**run.scales, **own}))
+    return replace(study, runs=tuple(runs))
 
 
 def _labelled(run: Run, table: pd.DataFrame) -> pd.DataFrame:

@@ -79,7 +79,7 @@ def _restored(run: Run, about: dict[str, Any], records: list[dict[str, Any]]) ->
     columns = {ours: name for ours, name in run.origin.columns.items() if ours not in gone}
     verdicts = [{"row": at, **v} for at, row in enumerate(records) for v in row.get("verdicts", ())]
     return replace(
-        run,
+        run.with_facts(about),
         rows=rows,
         scores=scores,
         causes=pd.DataFrame([row.get("causes", {}) for row in records]),
