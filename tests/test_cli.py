@@ -1,12 +1,17 @@
+import inspect
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 
 import pytest
 
+import ragaskit as rk
 from ragaskit import cli
+from ragaskit.cli.options import Parser
+from ragaskit.cli.signatures import parameters_of
 from tests.examples import LEGAL, passing, rows
 
 
@@ -71,7 +76,7 @@ def test_a_bad_file_exits_2_with_the_file_and_the_cause(ragaskit, tmp_path, cont
         ("old.csv --claim nonsense", "METRIC: [CONFIG] VALUE"),
         ("old.csv --baseline new", "'old'"),
         ("old.csv -o report.docx", "'.html'"),
-        ("old.csv --column gold", "NAME=VALUE"),
+        ("old.csv --column gold", "NAME=MEANING"),
     ],
 )
 def test_bad_arguments_exit_2(ragaskit, arguments, message):
@@ -110,6 +115,58 @@ def test_an_audit_loads_neither_ragas_nor_the_plotting_libraries(tmp_path):
     assert not {"ragas", "matplotlib", "datasets", "openai"} & set(loaded)
 
 
-def test_help_loads_no_pandas(tmp_path):
-    script = "import sys, ragaskit.cli; print('pandas' in sys.modules)"
-    assert python("-c", script, cwd=tmp_path).strip() == b"False"
+HELPS = [
+    *cli.COMMANDS,
+    "grade retrieval",
+    "grade knowledge-base",
+    "grade assistant",
+    "grade dialogues",
+]
+
+
+def test_no_command_loads_pandas_for_its_help(tmp_path):
+    script = """
+import contextlib, sys
+import ragaskit as rk
+from ragaskit import cli
+from ragaskit.cli.options import Parser
+from ragaskit.cli.signatures import parameters_of
+for command in sys.argv[1:]:
+    sys.argv = ["ragaskit", *command.split(), "--help"]
+    with contextlib.suppress(SystemExit):
+        cli.main()
+print("pandas" in sys.modules)
+"""
+    printed = python("-c", script, *HELPS, cwd=tmp_path).decode()
+    assert printed.count("usage: ragaskit") == len(HELPS)
+    assert printed.split()[-1] == "False"
+
+
+@pytest.mark.parametrize("function", ["load", "audit", "plan", "preflight", "evaluate", "Judge"])
+def test_the_parameters_read_from_source_are_the_real_ones(function):
+    real = inspect.signature(getattr(rk, function)).parameters
+    read = {each.name: each.default for each in parameters_of(function) if each.name != "_"}
+    assert list(read) == list(real)
+    assert all(default in (None, real[name].default) for name, default in read.items())
+
+
+def test_run_has_every_option_of_audit_and_of_the_judge(ragaskit):
+    audit, run = (set(re.findall(r"--[\w-]+", ragaskit(c, "-h")[1])) for c in ("audit", "run"))
+    assert audit | {"--margin", "--top-p", "--retries", "--option", "--max-tokens"} <= run
+    assert "--api-key" not in run
+
+
+def test_typed_options_get_their_python_form():
+    parser = Parser("run", None)
+    parser.add_sources("")
+    for function in ("Judge", "evaluate", "preflight"):
+        parser.add_options(function)
+    line = "a.csv --top-p 0.5 b=c.csv --no-progress -m x,y -m z --option seed=1 --option stop=a=b"
+    assert parser.parse([*line.split(), "--column", "f(mode=x)=ignore"]) == {
+        "sources": ["a.csv", {"b": ["c.csv"]}],
+        "top_p": 0.5,
+        "progress": False,
+        "metrics": ["x", "y", "z"],
+        "options": {"seed": 1, "stop": "a=b"},
+        "columns": {"f(mode=x)": "ignore"},
+    }

@@ -1,24 +1,25 @@
-"""The command line. A command imports what it needs when it runs, so `--help` is instant."""
+"""The command line. A command imports the heavy libraries only to run, so `--help` is instant."""
 
 import atexit
 import gc
 import io
 import sys
 
-import typer
-
+import ragaskit
 from ragaskit.cli import audit, check, grade, lab, plan, run
-from ragaskit.errors import RagaskitError
+from ragaskit.errors import RagaskitError, require_choice
+from ragaskit.text import printable
 
-app = typer.Typer(
-    help="How far can this RAGAS number be trusted?",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-)
-for command in (audit.audit, check.check, run.run, plan.plan, grade.grade, lab.lab):
-    app.command()(command)
+# A command is a module with `main(arguments) -> exit code`. Its docstring is its help.
+COMMANDS = {
+    "audit": audit,
+    "check": check,
+    "run": run,
+    "plan": plan,
+    "grade": grade,
+    "lab": lab,
+}
+_BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 def main() -> None:
@@ -29,9 +30,33 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        app(prog_name="ragaskit")
+        sys.exit(_dispatch(sys.argv[1:]))
     except RagaskitError as error:
-        from ragaskit.text import printable
-
         print(f"ragaskit: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(_BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print(_help())
+        return 0 if arguments else _BAD_INPUT
+    if arguments[0] == "--version":
+        print(f"ragaskit {ragaskit.__version__}")
+        return 0
+    require_choice("the command", arguments[0], COMMANDS)
+    return int(COMMANDS[arguments[0]].main(arguments[1:]))
+
+
+def _help() -> str:
+    lines = [
+        "usage: ragaskit COMMAND [OPTIONS]",
+        "",
+        "How far can this RAGAS number be trusted?",
+        "",
+    ]
+    for name, module in COMMANDS.items():
+        summary, _, _ = (module.__doc__ or "").partition("\n")
+        lines.append(f"  {name:<7}{summary}")
+    return "\n".join([*lines, "", "`ragaskit COMMAND --help` lists a command's options."])

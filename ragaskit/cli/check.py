@@ -1,59 +1,34 @@
-"""`ragaskit check`: the pre-flight alone."""
+"""Check a test set, and estimate the cost of judging it. Makes no call."""
 
-from typing import Annotated
+import ragaskit as rk
+from ragaskit.cli.options import Given, Parser, deliver, taken_by
 
-import typer
-
-from ragaskit.cli import shell
-
-Sources = Annotated[
-    list[str],
-    typer.Argument(metavar="[NAME=]PATH...", help="The rows of each configuration."),
-]
-Metrics = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--metric",
-        "-m",
-        metavar="NAME",
-        help="Repeat it, or use commas. The default is RAGAS's classic four.",
-    ),
-]
-Replays = Annotated[int, typer.Option(help="How many times each question is judged.")]
-ExcludeUnusable = Annotated[
-    bool,
-    typer.Option(
-        "--exclude-unusable", help="Leave a question out of the metrics whose input it lacks."
-    ),
-]
-Price = Annotated[
-    tuple[float, float] | None,
-    typer.Option(metavar="IN OUT", help="The cost of a million prompt and completion tokens."),
-]
+SOURCES = "The rows of each configuration."
+READING = ("columns", "encoding")
 
 
-def metric_names(metrics: list[str] | None) -> list[str] | None:
-    return [name.strip() for text in metrics or [] for name in text.split(",") if name] or None
+def main(arguments: list[str]) -> int:
+    parser = Parser("check", __doc__)
+    parser.add_sources(SOURCES)
+    parser.add_options("load", only=READING)
+    parser.add_options("preflight")
+    parser.add_output()
+    given = parser.parse(arguments)
+    return check(load_rows(given), given)
 
 
-def check(
-    sources: Sources,
-    metrics: Metrics = None,
-    exclude_unusable: ExcludeUnusable = False,
-    replays: Replays = 1,
-    price: Price = None,
-    columns: shell.Columns = None,
-    outputs: shell.Outputs = None,
-    as_json: shell.Json = False,
-    lang: shell.Lang = "en",
-) -> None:
-    """Check a test set, and estimate the cost of judging it. Makes no call."""
-    from ragaskit.running.preflight import NotReadyError, preflight
+def load_rows(given: Given) -> "rk.Study":
+    """Read the sources, and take the options that this uses up out of `given`."""
+    reading = {name: given.pop(name) for name in READING if name in given}
+    return rk.load(given["sources"], **reading)
 
-    study, names = shell.load_paths(sources, columns), metric_names(metrics)
+
+def check(rows: "rk.Study", given: Given) -> int:
+    from ragaskit.running.preflight import NotReadyError
+
     try:
-        report = preflight(study, names, exclude=exclude_unusable, replays=replays, price=price)
+        report = rk.preflight(rows, **taken_by(rk.preflight, given))
     except NotReadyError as error:
         report = error.report
-    shell.deliver(report, lang, as_json, outputs)
-    raise typer.Exit(int(report.failed))
+    deliver(report, given)
+    return int(report.failed)

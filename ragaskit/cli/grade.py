@@ -1,118 +1,114 @@
-"""`ragaskit grade`: the retrieval ruler and the scorecards."""
+"""Score retrieval, or grade a knowledge base, an assistant or dialogues.
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+  retrieval [NAME=]RESULTS...  the retrieval ruler, overall and by category
+  knowledge-base CHUNKS        authority, content quality and structure
+  assistant ANSWERS            relevance, completeness, accuracy and speed
+  dialogues FILE               six dimensions, graded by --judge
+  summary DIR                  combine the cards that --keep put there
+  show ID                      reopen a card from --keep, or a JSON file
 
-import typer
+`ragaskit grade WHAT --help` lists the options of each.
+"""
 
-from ragaskit.cli import shell
-from ragaskit.errors import InputError
+import sys
+from typing import TYPE_CHECKING
+
+import ragaskit as rk
+from ragaskit.cli import run
+from ragaskit.cli.options import Given, Parser, deliver, require_savable, taken_by
+from ragaskit.errors import require_choice
 
 if TYPE_CHECKING:
     from ragaskit.scorecards import Scorecard
 
-What = Literal["retrieval", "knowledge-base", "assistant", "dialogues", "summary", "show"]
-
-_SCORECARD = ("target", "pass_mark", "rules", "keep", "strict")
-# The options that each kind takes, besides those of output.
-_TAKES: dict[str, tuple[str, ...]] = {
-    "retrieval": ("corpus", "columns"),
-    "knowledge-base": (*_SCORECARD, "cases", "no_authority"),
-    "assistant": (*_SCORECARD, "corpus", "cases", "columns"),
-    "dialogues": (*_SCORECARD, "judge", "base_url", "replays", "store", "columns"),
-    "summary": ("target", "rules", "keep", "strict"),
-    "show": ("keep", "strict"),
-}
+_CORPUS = "The knowledge base's chunks."
+_CASES = "A test set with expected keywords."
 
 
-def _option(metavar: str, description: str) -> Any:
-    return typer.Option(metavar=metavar, help=description)
-
-
-def grade(
-    context: typer.Context,
-    what: Annotated[What, typer.Argument(metavar="WHAT")],
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...")],
-    corpus: Annotated[Path | None, _option("PATH", "The knowledge base's chunks.")] = None,
-    cases: Annotated[Path | None, _option("FILE", "A test set with expected keywords.")] = None,
-    no_authority: Annotated[
-        bool, typer.Option("--no-authority", help="Skip authority, as for internal documents.")
-    ] = False,
-    judge: Annotated[str | None, _option("MODEL", "The model that grades dialogues.")] = None,
-    base_url: shell.BaseUrl = None,
-    replays: Annotated[int | None, _option("N", "How often the judge grades each.")] = None,
-    store: Annotated[Path | None, _option("FILE", "Keep the judge's replies, to resume.")] = None,
-    target: Annotated[str | None, _option("NAME", "What is graded, to group its cards.")] = None,
-    pass_mark: Annotated[
-        str | None,
-        _option(
-            "MARK", "general (the default), professional, medical, legal, enterprise, or 0-100."
-        ),
-    ] = None,
-    rules: Annotated[Path | None, _option("FILE", "Your weights and lists, in TOML.")] = None,
-    keep: Annotated[Path | None, _option("DIR", "The folder that keeps cards by id.")] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 unless it passes.")] = False,
-    columns: shell.Columns = None,
-    outputs: shell.Outputs = None,
-    as_json: shell.Json = False,
-    lang: shell.Lang = "en",
-) -> None:
-    """Score retrieval, or grade a knowledge base, an assistant or dialogues.
-
-    \b
-    retrieval [NAME=]RESULTS...  the retrieval ruler, overall and by category
-    knowledge-base CHUNKS        authority, content quality and structure
-    assistant ANSWERS            relevance, completeness, accuracy and speed
-    dialogues FILE               six dimensions, graded by --judge
-    summary DIR                  combine the cards that --keep put there
-    show ID                      reopen a card from --keep, or a JSON file
-    """
-    given = {
-        name: value
-        for name, value in context.params.items()
-        if value not in (None, ()) and value is not False
+def main(arguments: list[str]) -> int:
+    if not arguments or arguments[0] in ("-h", "--help"):
+        print(f"usage: ragaskit grade WHAT PATH... [OPTIONS]\n\n{__doc__}")
+        return 0 if arguments else 2
+    kinds = {
+        "retrieval": _retrieval,
+        "knowledge-base": _knowledge_base,
+        "assistant": _assistant,
+        "dialogues": _dialogues,
+        "summary": _summary,
+        "show": _show,
     }
-    for name in given:
-        if name not in _TAKES[what] and any(name in taken for taken in _TAKES.values()):
-            option = "--column" if name == "columns" else f"--{name.replace('_', '-')}"
-            raise InputError(f"`grade {what}` does not take {option}")
-    shell.require_savable(outputs, store)
-    if what == "retrieval":
-        from ragaskit.retrieval.summary import ruler
-
-        shell.deliver(ruler(shell.load_paths(paths, columns), corpus), lang, as_json, outputs)
-        return
-    if len(paths) > 1:
-        raise InputError(f"`grade {what}` takes one path, not {len(paths)}")
-    card = _card(what, paths[0], given)
-    if keep and what != "show":
-        typer.echo(f"Kept {card.keep(keep)}", err=True)
-    shell.deliver(card, lang, as_json, outputs)
-    if strict and not card.passed:
-        raise typer.Exit(1)
+    what, *rest = arguments
+    require_choice("what to grade", what, kinds)
+    return kinds[what](Parser(f"grade {what}", None), rest)
 
 
-def _card(what: What, path: str, given: dict[str, Any]) -> "Scorecard":
-    from ragaskit import scorecards
+def _retrieval(parser: Parser, arguments: list[str]) -> int:
+    parser.add_sources("Retrieved results, with each case's expectations.")
+    parser.add_options("load", only=["columns", "encoding"])
+    parser.add_options("ruler", skip=["rows"])
+    parser.add_output()
+    given = parser.parse(arguments)
+    rows = rk.load(given["sources"], **taken_by(rk.load, given))
+    given.pop("columns", None)
+    deliver(rk.ruler(rows, **taken_by(rk.ruler, given)), given)
+    return 0
 
-    passed_on = ("target", "rules", "lang", "replays", "store")
-    options = {name: given[name] for name in passed_on if name in given}
-    if mark := given.get("pass_mark"):
-        options["pass_mark"] = float(mark) if mark.replace(".", "", 1).isdecimal() else mark
-    if "columns" in given:
-        options["columns"] = shell.pairs("--column", given["columns"])
-    match what:
-        case "knowledge-base":
-            options |= {"topics": given.get("cases"), "authority": "no_authority" not in given}
-            return scorecards.knowledge_base(path, **options)
-        case "assistant":
-            options["knowledge"] = given.get("corpus")
-            return scorecards.assistant(path, given.get("cases"), **options)
-        case "dialogues":
-            from ragaskit.running.judge import Judge
 
-            judge = Judge(given["judge"], given.get("base_url")) if "judge" in given else None
-            return scorecards.dialogues(path, judge, **options)
-        case "summary":
-            return scorecards.summary(path, **options)
-    return scorecards.reopen(path, *([given["keep"]] if "keep" in given else []))
+def _knowledge_base(parser: Parser, arguments: list[str]) -> int:
+    parser.add_argument("--cases", dest="topics", metavar="FILE", help=_CASES)
+    parser.add_options("scorecards.knowledge_base", skip=["chunks"])
+    given = _parse(parser, "CHUNKS", arguments)
+    grade = rk.scorecards.knowledge_base
+    return _finish(grade(given["graded"], **taken_by(grade, given)), given)
+
+
+def _assistant(parser: Parser, arguments: list[str]) -> int:
+    parser.add_argument("--cases", dest="questions", metavar="FILE", help=_CASES)
+    parser.add_argument("--corpus", dest="knowledge", metavar="PATH", help=_CORPUS)
+    parser.add_options("scorecards.assistant", only=["columns", "target", "pass_mark", "rules"])
+    given = _parse(parser, "ANSWERS", arguments)
+    grade = rk.scorecards.assistant
+    return _finish(grade(given["graded"], **taken_by(grade, given)), given)
+
+
+def _dialogues(parser: Parser, arguments: list[str]) -> int:
+    run.add_judge(parser)
+    parser.add_options("evaluate", only=["store"])
+    parser.add_options("scorecards.dialogues", skip=["judge"])
+    given = _parse(parser, "FILE", arguments)
+    options = taken_by(rk.scorecards.dialogues, given)
+    options.pop("options", None)  # the judge's
+    if "store" in given:
+        options["store"] = given["store"]
+    return _finish(rk.scorecards.dialogues(given["graded"], run.judge_of(given), **options), given)
+
+
+def _summary(parser: Parser, arguments: list[str]) -> int:
+    parser.add_options("scorecards.summary", skip=["cards"])
+    given = _parse(parser, "DIR", arguments)
+    combine = rk.scorecards.summary
+    return _finish(combine(given["graded"], **taken_by(combine, given)), given)
+
+
+def _show(parser: Parser, arguments: list[str]) -> int:
+    given = _parse(parser, "ID", arguments)
+    where = {"folder": given.pop("keep")} if "keep" in given else {}
+    return _finish(rk.scorecards.reopen(given["graded"], **where), given)
+
+
+def _parse(parser: Parser, metavar: str, arguments: list[str]) -> Given:
+    """Add what every scorecard takes, then parse."""
+    parser.usage = f"{parser.usage} {metavar}"
+    parser.add_argument("graded", metavar=metavar)
+    parser.add_argument("--keep", metavar="DIR", help="The folder that keeps cards by id.")
+    parser.add_output(strict="Exit 1 unless it passes.")
+    given = parser.parse(arguments)
+    require_savable(given, given.get("store"))
+    return given
+
+
+def _finish(card: "Scorecard", given: Given) -> int:
+    if "keep" in given:
+        print(f"Kept {card.keep(given['keep'])}", file=sys.stderr)
+    deliver(card, given)
+    return int("strict" in given and not card.passed)

@@ -1,33 +1,34 @@
-"""`ragaskit lab`."""
+"""Copy the notebooks and example data, and open JupyterLab."""
 
 import os
+from argparse import BooleanOptionalAction
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
+from ragaskit.cli.options import Parser
 from ragaskit.errors import InputError
 from ragaskit.files import replacing
 
-_USUAL_FOLDER = Path("ragaskit-lab")
+_USUAL_FOLDER = "ragaskit-lab"
 _FIRST = "notebooks/01-tour.ipynb"
 
 
-def lab(
-    folder: Annotated[
-        Path, typer.Argument(metavar="[DIR]", help="Where the copies go.")
-    ] = _USUAL_FOLDER,
-    open_lab: Annotated[
-        bool, typer.Option("--open/--no-open", help="Start JupyterLab, or only copy.")
-    ] = True,
-    jupyter: Annotated[
-        list[str] | None,
-        typer.Option(metavar="OPTION", help="Passed to JupyterLab, such as --jupyter=--port=9000."),
-    ] = None,
-) -> None:
-    """Copy the notebooks and example data, keeping any file already there, and open JupyterLab."""
+def main(arguments: list[str]) -> int:
+    parser = Parser("lab", __doc__)
+    parser.usage = f"{parser.usage} [DIR]"
+    about = "Where the copies go. Any file already there is kept."
+    parser.add_argument("folder", metavar="DIR", nargs="?", default=_USUAL_FOLDER, help=about)
+    about = "Start JupyterLab, or only copy."
+    parser.add_argument("--open", action=BooleanOptionalAction, default=True, help=about)
+    about = "Passed to JupyterLab, such as --jupyter=--port=9000."
+    parser.add_argument("--jupyter", metavar="OPTION", action="append", help=about)
+    given = parser.parse(arguments)
+    lab(Path(given["folder"]), given["open"], given.get("jupyter"))
+    return 0
+
+
+def lab(folder: Path, open_lab: bool, jupyter: list[str] | None) -> None:
     folder = folder.expanduser()
     if os.path.lexists(folder) and not folder.is_dir():
         raise InputError(f"{folder} is not a folder; name a folder, new or existing")

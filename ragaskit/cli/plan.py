@@ -1,46 +1,22 @@
-"""`ragaskit plan`."""
+"""Say how many questions and replays it takes to show a gain."""
 
-from typing import Annotated
-
-import typer
-
-from ragaskit.cli.shell import Columns, Json, Lang, Outputs, deliver, load_paths
+import ragaskit as rk
+from ragaskit.cli.options import Parser, deliver, taken_by
+from ragaskit.errors import InputError
 
 
-def plan(
-    pilot: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[NAME=]PATH...", help="Results of a pilot study, if there is one."),
-    ] = None,
-    gain: Annotated[float, typer.Option(help="The gain that you want to be able to show.")] = 0.05,
-    metric: Annotated[
-        str | None, typer.Option(help="Plan for this metric of the pilot alone.")
-    ] = None,
-    questions: Annotated[int | None, typer.Option(help="The questions that you have.")] = None,
-    changed: Annotated[
-        float | None, typer.Option(help="With no pilot: the share of questions that really change.")
-    ] = None,
-    flip_rate: Annotated[
-        float | None, typer.Option(help="With no pilot: the share that differ between two replays.")
-    ] = None,
-    question_cost: Annotated[float, typer.Option(help="The cost of writing one question.")] = 10,
-    replay_cost: Annotated[float, typer.Option(help="The cost of judging one question once.")] = 1,
-    column: Columns = None,
-    output: Outputs = None,
-    as_json: Json = False,
-    lang: Lang = "en",
-) -> None:
-    """Say how many questions and replays it takes to show a gain."""
-    from ragaskit.report.planning import plan
+def main(arguments: list[str]) -> int:
+    parser = Parser("plan", __doc__)
+    parser.add_sources("Results of a pilot study, if there is one.", required=False)
+    parser.add_options("plan", skip=["pilot"])
+    parser.add_options("load")
+    parser.add_output()
+    given = parser.parse(arguments)
 
-    advice = plan(
-        load_paths(pilot, column) if pilot else None,
-        gain=gain,
-        metric=metric,
-        questions=questions,
-        changed=changed,
-        flip_rate=flip_rate,
-        question_cost=question_cost,
-        replay_cost=replay_cost,
-    )
-    deliver(advice, lang, as_json, output)
+    pilot = None
+    if given.get("sources"):
+        pilot = rk.load(given["sources"], **taken_by(rk.load, given))
+    elif taken_by(rk.load, given):
+        raise InputError("there is no pilot for the options about reading to apply to")
+    deliver(rk.plan(pilot, **taken_by(rk.plan, given)), given)
+    return 0

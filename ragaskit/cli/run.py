@@ -1,103 +1,78 @@
-"""`ragaskit run`: evaluate, then audit."""
+"""Score rows with RAGAS, then audit the scores.
+
+Keys are read from OPENAI_API_KEY and, for --embedding-base-url, from EMBEDDING_API_KEY.
+"""
 
 import os
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
 
-import typer
+import ragaskit as rk
+from ragaskit.cli import audit, check
+from ragaskit.cli.options import Given, Parser, deliver, require_savable, taken_by
+from ragaskit.errors import InputError, require_choice
 
-from ragaskit.cli import check, shell
-from ragaskit.errors import require_choice
+# A key on the command line would stay in the shell's history.
+_KEYS = ("api_key", "embedding_api_key")
 
 
-def run(
-    sources: check.Sources,
-    judge: Annotated[
-        str | None,
-        typer.Option(
-            "--judge", "--model", metavar="MODEL", help="A model's name, or local for no key."
-        ),
-    ] = None,
-    metrics: check.Metrics = None,
-    replays: check.Replays = 1,
-    store: Annotated[Path, typer.Option(help="The file that keeps every reply.")] = Path(
-        "ragaskit.db"
-    ),
-    base_url: shell.BaseUrl = None,
-    embedding_model: Annotated[str, typer.Option(metavar="MODEL")] = "text-embedding-3-small",
-    embedding_base_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="Its key is EMBEDDING_API_KEY.")
-    ] = None,
-    prompts: Annotated[
-        Literal["current", "legacy"], typer.Option(help="Legacy is what ragas.evaluate sends.")
-    ] = "current",
-    temperature: Annotated[float | None, typer.Option(help="By default, RAGAS's.")] = None,
-    max_tokens: Annotated[int | None, typer.Option(help="The longest reply.")] = None,
-    reply_format: Annotated[
-        Literal["json", "schema", "text"] | None,
-        typer.Option(help="Small local models need schema."),
-    ] = None,
-    workers: Annotated[int, typer.Option(help="The most requests at once.")] = 16,
-    timeout: Annotated[float, typer.Option(help="Seconds for one request.")] = 180,
-    requests_per_minute: Annotated[float | None, typer.Option(help="A cap to stay under.")] = None,
-    exclude_unusable: check.ExcludeUnusable = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check and estimate.")] = False,
-    price: check.Price = None,
-    claim: shell.Claim = None,
-    claims: shell.Claims = None,
-    label: shell.Label = None,
-    baseline: shell.Baseline = None,
-    columns: shell.Columns = None,
-    outputs: shell.Outputs = None,
-    as_json: shell.Json = False,
-    lang: shell.Lang = "en",
-    strict: shell.Strict = False,
-) -> None:
-    """Score rows with RAGAS, then audit the scores. The key is read from OPENAI_API_KEY."""
-    from ragaskit.claims.reading import read_claims
-    from ragaskit.report.audit import audit
-    from ragaskit.running.evaluate import evaluate
-    from ragaskit.running.judge import LOCAL_METRICS, Judge
+def main(arguments: list[str]) -> int:
+    parser = Parser("run", __doc__)
+    parser.add_sources(check.SOURCES)
+    parser.add_argument("--dry-run", action="store_true", help="Only check and estimate.")
+    add_judge(parser)
+    parser.add_options("load", only=check.READING)
+    parser.add_options("evaluate", skip=["judge", "settings", "llm", "embeddings"])
+    parser.add_options("preflight")
+    parser.add_options("audit")
+    parser.add_output(audit.STRICT)
+    given = parser.parse(arguments)
 
-    chosen = None
-    if judge is not None:
-        chosen = Judge(
-            judge,
-            base_url,
-            embedding_model=embedding_model,
-            embedding_base_url=embedding_base_url,
-            embedding_api_key=os.environ.get("EMBEDDING_API_KEY"),
-            prompts=prompts,
-            temperature=temperature,
-            max_tokens=max_tokens,
-            reply_format=reply_format,
-            workers=workers,
-            timeout=timeout,
-            requests_per_minute=requests_per_minute,
-        )
-        metrics = metrics or (list(LOCAL_METRICS) if chosen.local_model else None)
-    if dry_run:
-        check.check(
-            sources, metrics, exclude_unusable, replays, price, columns, outputs, as_json, lang
-        )
-    rows = shell.load_paths(sources, columns)
-    published: list[str | Path] = [*(claim or []), *(claims or [])]
-    # A slip in these would otherwise come to light only after the judging.
-    require_choice("--baseline", baseline or rows.configs[0], rows.configs)
-    shell.require_savable(outputs, store, *rows._inputs, *(claims or []))
-    names, labels = check.metric_names(metrics), shell.pairs("--label", label)
-    for config in labels.values():
-        require_choice("the NAME in --label", config, rows.configs)
-    if published:
-        read_claims(published, rows.configs, names or [])
+    from ragaskit.running.evaluate import DEFAULT_STORE
+    from ragaskit.running.judge import LOCAL_METRICS
+
+    judge, rows = judge_of(given), check.load_rows(given)
+    if judge and judge.local_model:
+        given.setdefault("metrics", list(LOCAL_METRICS))
+    if "dry_run" in given:
+        return check.check(rows, given)
+    store = given.get("store", DEFAULT_STORE)
+    _refuse_slips(given, rows, store)
     try:
-        study = evaluate(
-            rows, chosen, names, replays=replays, store=store, exclude=exclude_unusable
-        )
+        study = rk.evaluate(rows, judge=judge, **taken_by(rk.evaluate, given))
     except KeyboardInterrupt:
         print(f"Interrupted. {store} has the replies; run this again to resume.", file=sys.stderr)
         raise
-    report = audit(study, claims=published, baseline=baseline, labels=labels, lang=lang)
-    shell.deliver(report, lang, as_json, outputs)
-    raise typer.Exit(int(strict and report.failed))
+    report = rk.audit(study, **taken_by(rk.audit, given))
+    deliver(report, given)
+    return int("strict" in given and report.failed)
+
+
+def add_judge(parser: Parser) -> None:
+    about = "The judge: a model's name, or local for one that needs no key."
+    parser.add_argument("--judge", "--model", dest="model", metavar="MODEL", help=about)
+    parser.add_options("Judge", skip=_KEYS)
+
+
+def judge_of(given: Given) -> "rk.Judge | None":
+    """The judge that `add_judge`'s options describe."""
+    options = taken_by(rk.Judge, given)
+    if "model" in options:
+        return rk.Judge(**options, embedding_api_key=os.environ.get("EMBEDDING_API_KEY"))
+    if options and "dry_run" not in given:
+        raise InputError(f"the judge's {', '.join(options)} cannot be set without --judge MODEL")
+    return None
+
+
+def _refuse_slips(given: Given, rows: "rk.Study", store: str) -> None:
+    """A slip in these would otherwise come to light only after the judging."""
+    from ragaskit.claims.reading import read_claims
+
+    claims = given.get("claims", [])
+    documents = [claim for claim in claims if isinstance(claim, Path)]
+    require_savable(given, store, *rows._inputs, *documents)
+    require_choice("--baseline", given.get("baseline", rows.configs[0]), rows.configs)
+    for config in given.get("labels", {}).values():
+        require_choice("the NAME in --label", config, rows.configs)
+    if claims:
+        read_claims(claims, rows.configs, given.get("metrics", []))
