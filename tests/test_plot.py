@@ -18,7 +18,7 @@ from scipy import stats
 
 import ragaskit as rk
 from ragaskit.plot import svg
-from ragaskit.plot.names import shortened
+from ragaskit.plot.canvas import shortened
 
 LEGAL = Path(__file__).parents[1] / "data" / "legal"
 OF_STUDIES = ["denominators", "steps", "replays", "verdicts", "differences"]

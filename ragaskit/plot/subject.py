@@ -1,16 +1,26 @@
 """What a figure is of: the evidence, the metric, and the numbers that were published."""
 
+import os
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
 
 from ragaskit.checks.evidence import CHECKS, Evidence
 from ragaskit.claim import Printed, Quote
 from ragaskit.errors import InputError, require_choice
 from ragaskit.readers.sources import load
+from ragaskit.render.document import Displayed
 from ragaskit.study.panel import Panel, by_metric
 from ragaskit.wording import Wording
 
+Data = (
+    Displayed | Evidence | str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Sequence[Any]
+)
 
-def read(data: object, lang: str | None) -> tuple[Evidence, Wording]:
+
+def read(data: Data, lang: str | None) -> tuple[Evidence, Wording]:
     evidence = data if isinstance(data, Evidence) else Evidence(load(data))
     if not evidence.panels:
         raise InputError("a figure needs per-question scores, but this audit has only claims")

@@ -1,4 +1,4 @@
-"""A figure as SVG to put inside a page, which then supplies its fonts and its text colour."""
+"""A figure's text in any script: with installed fonts, or as SVG that takes a page's fonts."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,6 +15,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 OURS = "ragaskit"  # the label of Axes whose figure was made here
+PHONE = "ragaskit, for a phone"
+
+# Those that come with Linux, macOS and Windows. Any other font that has the characters will do.
+_PREFERRED = (
+    "Noto Sans CJK SC", "Source Han Sans SC", "PingFang SC", "Hiragino Sans GB", "Microsoft YaHei",
+    "Noto Sans CJK JP", "WenQuanYi Micro Hei", "SimHei", "Arial Unicode MS",
+)  # fmt: skip
 
 # Text has its < and > escaped, so these patterns meet only matplotlib's own markup.
 _TAG = re.compile(r"<[^>]+>")
@@ -26,14 +34,14 @@ def figure_of(ax: Axes) -> Figure:
     return ax.figure.figure  # the first may be a subfigure
 
 
-def drawn(plot: Callable[..., Axes]) -> str:
-    """What `plot(ax=...)` draws, the same whatever style the user has set."""
+def drawn(plot: Callable[..., Axes], phone: bool = False) -> str:
+    """Return what `plot(ax=...)` draws as SVG, the same whatever style the user has set."""
     from matplotlib import figure, layout_engine, style
 
-    # Without pyplot no backend is chosen, so leaving the context cannot undo a notebook's setup.
+    # No backend is chosen in here, so leaving the context cannot undo a notebook's setup.
     with style.context("default"), _any_characters():
         sheet = figure.Figure()
-        plot(ax=sheet.add_subplot(label=OURS))
+        plot(ax=sheet.add_subplot(label=PHONE if phone else OURS))
         # Laid out once: a figure that keeps its layout engine is drawn twice to be saved.
         layout_engine.TightLayoutEngine(pad=0.3).execute(sheet)
         return markup(sheet)
@@ -52,7 +60,7 @@ def markup(figure: Figure) -> str:
 
     out = io.StringIO()
     # Ids are hashed with the salt: the same in every run, and different in each figure of a page.
-    salt = "".join(ax.get_title("left") for ax in figure.axes)
+    salt = "".join(ax.get_label() + ax.get_title("left") for ax in figure.axes)
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": salt}
     no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     with matplotlib.rc_context(settings), _any_characters():
@@ -78,3 +86,48 @@ def show_in_notebooks(figure: Figure) -> None:
     vars(figure)["_ipython_display_"] = show
     # After each cell pyplot redraws its figures unseen, and would warn of every character.
     vars(figure.canvas)["draw_idle"] = _any_characters()(figure.canvas.draw_idle)
+
+
+def choose_fonts(ax: Axes) -> bool:
+    """Turn off maths and add fonts as needed. False when no font here has some character."""
+    from matplotlib.font_manager import findfont
+    from matplotlib.text import Text
+
+    texts = [text for text in ax.findobj(Text) if text.get_text()]
+    usual = _characters(findfont(texts[0].get_fontproperties()))
+    lacking = {ord(char) for text in texts for char in text.get_text()} - usual
+    families = []
+    for family, path in _installed():
+        if not lacking:
+            break
+        if lacking & _characters(path):
+            families.append(family)
+            lacking -= _characters(path)
+    for text in texts:
+        text.set(parse_math=False, usetex=False, fontfamily=[*text.get_fontfamily(), *families])
+    return not lacking
+
+
+def _installed() -> list[tuple[str, str]]:
+    """Each family of fonts and one of its files, the preferred ones first."""
+    from matplotlib.font_manager import fontManager
+
+    # Last Resort has every character, as a box. Emoji fonts are bitmaps, which cannot be scaled.
+    unfit = ("LastResort", "Emoji")
+    files = {font.name: font.fname for font in fontManager.ttflist}
+    names = dict.fromkeys([*_PREFERRED, *sorted(files)])
+    return [
+        (name, files[name])
+        for name in names
+        if name in files and not any(word in name.replace(" ", "") for word in unfit)
+    ]
+
+
+@cache
+def _characters(path: str) -> frozenset[int]:
+    from matplotlib.font_manager import get_font
+
+    try:
+        return frozenset(get_font(path).get_charmap())
+    except OSError:  # matplotlib's list outlives a font that was uninstalled
+        return frozenset()

@@ -6,11 +6,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from ragaskit.privacy import redact
+from ragaskit.text import printable
+
 Tone = Literal["error", "warning", "note", "good"]
 
 MARKS: dict[Tone, str] = {"error": "✗", "warning": "!", "note": "•", "good": "✓"}
 
 _FIGURES = re.compile(r"[-+–±−\d.,%×/ \[\]<>=≤]*")
+
+
+def safe(text: str) -> str:
+    """Remove keys, home folders and control codes. Every text that is shown or saved passes here.
+
+    Renderers call it before they escape or wrap a text, which would disguise a key.
+    """
+    return printable(redact(text))
 
 
 @dataclass(frozen=True)

@@ -15,41 +15,78 @@ import pandas as pd
 
 from ragaskit.errors import require_choice
 from ragaskit.files import replacing
-from ragaskit.render import markdown, terminal
-from ragaskit.render.blocks import Page
+from ragaskit.privacy import redact
+from ragaskit.render import plaintext
+from ragaskit.render.blocks import Fold, Page, Paragraph
 from ragaskit.wording import Wording
 
 SUFFIXES = (".html", ".md", ".json", ".txt")
 
 
 class Displayed(ABC):
-    """Has one outline, from which its text and its notebook display are both drawn."""
+    """A result that prints as text and shows itself in a notebook, both from one outline."""
 
     lang: str = "en"
 
     @abstractmethod
-    def _outline(self, say: Wording) -> Page: ...
+    def _outline(self, say: Wording) -> Page:
+        """Everything that the result has to say."""
 
     def _glance(self, say: Wording) -> Page:
-        """The outline for a notebook cell, where it should be short."""
+        """The short form, for a notebook cell or one screen of a terminal."""
         return self._outline(say)
 
     def translated(self, lang: str) -> Self:
-        """The same object, showing itself in another language."""
+        """Return the same result, showing itself in another language.
+
+        Parameters
+        ----------
+        lang : {"en", "zh"}
+            The language.
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> rk.load({"faithfulness": [1, 0.5]}).translated("zh").lang
+        'zh'
+        """
         twin = copy.copy(self)
         vars(twin)["lang"] = Wording(lang).lang
         return twin
 
-    def to_text(self, lang: str | None = None, *, colour: bool = False) -> str:
+    def to_text(self, lang: str | None = None, *, full: bool = True, colour: bool = False) -> str:
+        """Return the result as text, laid out for the terminal.
+
+        Parameters
+        ----------
+        lang : {"en", "zh"}, optional
+            The language. By default, the result's own.
+        full : bool, default True
+            False gives the short form that a notebook shows.
+        colour : bool, default False
+            Whether to add the terminal's colour codes.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> rk.load({"faithfulness": [1, 0.5]}).to_text().splitlines()[0]
+        'Study: 1 configuration, 1 run'
+        """
         say = Wording(lang or self.lang)
-        return terminal.render(self._outline(say), say, colour, say("common.folded"))
+        page = self._outline(say) if full else self._glance(say)
+        if full and any(isinstance(block, Fold) for block in page.blocks):
+            page = Page(page.title, [*page.blocks, Paragraph(say("common.folded"), muted=True)])
+        return plaintext.terminal(page, say, colour)
 
     def __str__(self) -> str:
         return self.to_text()
 
     def __repr__(self) -> str:
-        say = Wording(self.lang)
-        return terminal.render(self._glance(say), say)
+        return self.to_text(full=False)
 
     def _repr_html_(self) -> str:
         from ragaskit.render import html  # Jinja2 would slow every terminal command's start
@@ -59,38 +96,144 @@ class Displayed(ABC):
 
 
 class Document(Displayed):
-    """Is displayed, and can also be saved as HTML, Markdown, JSON or text."""
-
-    @abstractmethod
-    def to_dict(self, lang: str | None = None) -> dict[str, Any]:
-        """Plain data for strict JSON: None stands where a number is unknown."""
+    """A result that can also be saved as HTML, Markdown, JSON or text."""
 
     @property
     def _inputs(self) -> Sequence[Path]:
         """The files that this was made from, which saving must not overwrite."""
         return ()
 
+    @abstractmethod
+    def to_dict(self, lang: str | None = None) -> dict[str, Any]:
+        """Return the result as plain data, with None where a number is unknown.
+
+        Parameters
+        ----------
+        lang : {"en", "zh"}, optional
+            The language. By default, the result's own.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> rk.audit({"faithfulness": [1, 0.5]}).to_dict()["levels"][0]["mean"]
+        0.75
+        """
+
     def to_json(self, lang: str | None = None) -> str:
-        return json.dumps(self.to_dict(lang), ensure_ascii=False, allow_nan=False, indent=1) + "\n"
+        """Return `to_dict` as strict JSON, with `null` where a number is unknown.
+
+        Parameters
+        ----------
+        lang : {"en", "zh"}, optional
+            The language. By default, the result's own.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import json, ragaskit as rk
+        >>> json.loads(rk.audit({"faithfulness": [1, 0.5]}).to_json())["format"]
+        1
+        """
+        data = _redacted(self.to_dict(lang))
+        return json.dumps(data, ensure_ascii=False, allow_nan=False, indent=1) + "\n"
 
     def to_markdown(self, lang: str | None = None) -> str:
+        """Return the result as Markdown, with every table and no figures.
+
+        Parameters
+        ----------
+        lang : {"en", "zh"}, optional
+            The language. By default, the result's own.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> rk.audit({"faithfulness": [1, 0.5]}).to_markdown().startswith("# ")
+        True
+        """
         say = Wording(lang or self.lang)
-        return markdown.render(self._outline(say), say)
+        return plaintext.markdown(self._outline(say), say)
 
     def to_html(self, lang: str | None = None) -> str:
+        """Return the result as one HTML page, which asks nothing of the network.
+
+        Parameters
+        ----------
+        lang : {"en", "zh"}, optional
+            The language. By default, the result's own.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> rk.audit({"faithfulness": [1, 0.5]}).to_html()[:15]
+        '<!doctype html>'
+        """
         from ragaskit.render import html
 
         say = Wording(lang or self.lang)
         return html.render(self._outline(say), say)
 
     def save(self, path: str | os.PathLike[str], lang: str | None = None) -> Path:
-        """Write a `.html`, `.md`, `.json` or `.txt` file, and return its path."""
+        """Write the result to a file. A file that it was made from is never overwritten.
+
+        Parameters
+        ----------
+        path : str or Path
+            Its ending chooses the form: `.html`, `.md`, `.json` or `.txt`.
+        lang : {"en", "zh"}, optional
+            The language. By default, the result's own.
+
+        Returns
+        -------
+        Path
+            The file that was written.
+
+        Examples
+        --------
+        >>> import tempfile, ragaskit as rk
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     rk.audit({"faithfulness": [1, 0.5]}).save(f"{folder}/audit.md").name
+        'audit.md'
+        """
         suffix = Path(path).suffix.lower()
         require_choice(f"the ending of {path}", suffix, SUFFIXES)
-        writers = (self.to_html, self.to_markdown, self.to_json, self.to_text)
         with replacing(path, self._inputs) as draft:
-            draft.write_bytes(writers[SUFFIXES.index(suffix)](lang).encode())
+            if suffix == ".html":
+                text = self.to_html(lang)
+            elif suffix == ".md":
+                text = self.to_markdown(lang)
+            elif suffix == ".json":
+                text = self.to_json(lang)
+            else:
+                text = self.to_text(lang)
+            draft.write_bytes(text.encode())
         return Path(path)
+
+
+def _redacted(data: Any) -> Any:
+    """Remove keys and home folders from plain data. JSON escapes control codes by itself."""
+    if isinstance(data, str):
+        return data if data.isdigit() else redact(data)  # most texts are questions' ids
+    if isinstance(data, dict):
+        return {_redacted(key): _redacted(item) for key, item in data.items()}
+    if isinstance(data, list | tuple):
+        return [_redacted(item) for item in data]
+    return data
 
 
 def plain(value: Any) -> Any:

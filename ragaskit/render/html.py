@@ -2,13 +2,19 @@
 
 import jinja2
 
-from ragaskit.render.blocks import MARKS, Page
-from ragaskit.text import printable
+from ragaskit.render.blocks import MARKS, Page, safe
 from ragaskit.wording import Wording
+
+
+def _finalized(value: object) -> object:
+    """Markup is the templates' own, and its texts have been through here already."""
+    return safe(value) if type(value) is str else value
+
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("ragaskit.render"),
     autoescape=True,
+    finalize=_finalized,
     trim_blocks=True,
     lstrip_blocks=True,
     undefined=jinja2.StrictUndefined,
@@ -18,4 +24,4 @@ _TEMPLATES.filters["kind"] = lambda block: type(block).__name__
 
 def render(page: Page, say: Wording, *, standalone: bool = True) -> str:
     template = _TEMPLATES.get_template("file.html" if standalone else "fragment.html")
-    return printable(template.render(page=page, say=say, marks=MARKS))
+    return template.render(page=page, say=say, marks=MARKS)
