@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from ragaskit.errors import PreflightError as PreflightError
     from ragaskit.errors import RagaskitError as RagaskitError
     from ragaskit.readers.sources import load as load
-    from ragaskit.report.audit import Report as Report
-    from ragaskit.report.audit import audit as audit
     from ragaskit.report.planning import plan as plan
+    from ragaskit.report.report import Report as Report
+    from ragaskit.report.report import audit as audit
     from ragaskit.report.single_check import check_denominator as check_denominator
     from ragaskit.report.single_check import check_noise as check_noise
     from ragaskit.report.single_check import check_step_size as check_step_size
@@ -34,8 +34,8 @@ _HOMES = {
     "RagaskitError": "errors",
     "Study": "study",
     "load": "readers.sources",
-    "audit": "report.audit",
-    "Report": "report.audit",
+    "audit": "report.report",
+    "Report": "report.report",
     "check_denominator": "report.single_check",
     "check_step_size": "report.single_check",
     "check_noise": "report.single_check",

@@ -1,1 +1,1 @@
-"""The checks. They read a Study and Claims, and give figures and findings in no language."""
+"""The checks. They read a Study, and give figures and findings in no language."""

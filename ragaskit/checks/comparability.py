@@ -1,7 +1,10 @@
 """Whether runs can be compared at all: the same questions, the same judge, one change."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +13,21 @@ from ragaskit.checks.pair import common_places
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.study import Run
 from ragaskit.study.pairing import has_only_row_numbers
-from ragaskit.study.panel import Roster, judge_of
+from ragaskit.study.panel import Panel, Roster, by_metric, by_roster
+from ragaskit.study.run import JudgeUsed
 from ragaskit.wording import Phrase, phrase
 
+if TYPE_CHECKING:
+    from ragaskit.checks.evidence import Evidence
 
-def findings(rosters: list[Roster], baseline: str | None) -> Iterator[Finding]:
+
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    for panels in evidence.related:
+        yield from _within(panels, evidence.baseline)
+
+
+def _within(panels: list[Panel], baseline: str | None) -> Iterator[Finding]:
+    rosters = list(by_roster(panels))
     sizes = Counter(roster.testset for roster in rosters)
     usual = max(rosters, key=lambda roster: sizes[roster.testset])
     anchor = next((roster for roster in rosters if roster.config == baseline), usual)
@@ -26,16 +39,14 @@ def findings(rosters: list[Roster], baseline: str | None) -> Iterator[Finding]:
             yield from _other_questions(anchor, roster, severity)
             yield from _other_references(anchor, roster)
             yield from _other_settings(anchor, roster)
-        if baseline and (absent := [m for m in _metrics(anchor) if m not in _metrics(roster)]):
+        if baseline and (absent := [m for m in anchor.metrics if m not in roster.metrics]):
             yield found("metric_absent", "error", roster.config, other=baseline, names=absent)
     runs = [run for roster in rosters for run in roster.runs]
-    yield from _other_judges(runs, severity)
+    yield from _other_judges(panels, severity)
+    if len(versions := _ragas_versions(runs)) > 1:
+        yield found("ragas_versions_differ", "warning", (), versions=versions)
     if len(runs) > 1 and (bare := [run.config for run in runs if has_only_row_numbers(run)]):
         yield found("paired_by_row", "warning", list(dict.fromkeys(bare)))
-
-
-def _metrics(roster: Roster) -> list[str]:
-    return list(dict.fromkeys(name for run in roster.runs for name in run.scores.columns))
 
 
 def _other_questions(anchor: Roster, roster: Roster, severity: Severity) -> Iterator[Finding]:
@@ -76,18 +87,24 @@ def _other_settings(anchor: Roster, roster: Roster) -> Iterator[Finding]:
         yield found("several_changes", "warning", roster.config, other=anchor.config, names=changed)
 
 
-def _other_judges(runs: list[Run], severity: Severity) -> Iterator[Finding]:
-    judged = [run for run in runs if judge_of(run)]
-    if len({judge_of(run) for run in judged}) > 1:
-        key = next(k for k in ("model", "prompts", "sampling") if len(_versions(judged, k)) > 1)
-        yield found("judges_differ", severity, (), versions=_versions(judged, key))
-    if len(versions := _versions(runs, "ragas_version")) > 1:
-        yield found("ragas_versions_differ", "warning", (), versions=versions)
+def _other_judges(panels: list[Panel], severity: Severity) -> Iterator[Finding]:
+    """For each metric, the first part of the judge that it uses and that differs."""
+    for metric, peers in by_metric(panels).items():
+        for part in JudgeUsed._fields:
+            versions = _used_by([(getattr(p.judge, part), p.config) for p in peers if p.judge])
+            if len(versions) > 1:
+                configs = [panel.config for panel in peers if panel.judge]
+                yield found("judges_differ", severity, configs, metric, versions=versions)
+                break
 
 
-def _versions(runs: list[Run], key: str) -> list[Phrase]:
-    users: dict[str, dict[str, None]] = {}
-    for run in (run for run in runs if run.judge):
-        if run.judge.get(key) or key != "ragas_version":
-            users.setdefault(str(run.judge.get(key, "?")), {})[run.config] = None
+def _ragas_versions(runs: list[Run]) -> list[Phrase]:
+    known = [run for run in runs if run.judge.get("ragas_version")]
+    return _used_by([(run.judge["ragas_version"], run.config) for run in known])
+
+
+def _used_by(uses: list[tuple[str | None, str]]) -> list[Phrase]:
+    users: dict[str | None, dict[str, None]] = {}
+    for what, config in uses:
+        users.setdefault(what, {})[config] = None
     return [phrase("findings.used_by", what=what, configs=list(by)) for what, by in users.items()]

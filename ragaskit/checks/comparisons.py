@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ class Comparison:
     b: str
     paired: int
     verdict: str = "uncheckable"
+    reason: str | None = None  # why it is uncheckable: unpaired or judges_differ
     delta: float = math.nan
     low: float = math.nan  # intervals are not adjusted for the number of comparisons
     high: float = math.nan
@@ -41,7 +42,8 @@ class Comparison:
     filled_low: float = math.nan  # the interval's ends with missing scores filled either way
     filled_high: float = math.nan
     negligible: bool = False
-    better: str | None = None  # the configuration that is ahead, by the metric's direction
+    higher: str | None = None
+    better: str | None = None  # None also where the metric's direction is not known
     in_questions: float = math.nan
     in_steps: float = math.nan
     in_noise: float = math.nan  # SDs of the difference between one run of each
@@ -50,10 +52,12 @@ class Comparison:
     detectable: float = math.nan
     questions_needed: int | None = None
     same_verdicts: bool = False
+    passes: int = 0  # questions with a full score in some replay of `a`
     gained: int = 0
     lost: int = 0
     shared: int = 0
     blame: Mapping[str, int] | None = None
+    spread: Spread = field(default=Spread(math.nan), metadata={"hidden": True})
 
     @property
     def label(self) -> str:
@@ -67,10 +71,10 @@ class Comparison:
 
     @property
     def is_regression(self) -> bool:
-        """Whether `b` is really behind `a`."""
+        """Whether `b` is really behind `a`, or differs from it in a direction that may be bad."""
         # Many replays can make one question's loss certain, and it is still one question.
         several = self.verdict == "this_set_only" and abs(self.in_questions) > 1.001
-        return self.better == self.a and (several or self.verdict == "supported")
+        return self.better != self.b and (several or self.verdict == "supported")
 
 
 class _Test(NamedTuple):
@@ -116,7 +120,7 @@ def _test(pair: Pair, a: Moments, b: Moments) -> _Test:
     return _Test(paired_difference((b.means - a.means)[both]), rerun_z(a.take(own), b.take(own)))
 
 
-def spread_of(pair: Pair) -> Spread:
+def _spread_of(pair: Pair) -> Spread:
     variance = float(pair.differences[pair.paired].var())
     return Spread(variance, all_or_nothing=pair.a.all_or_nothing and pair.b.all_or_nothing)
 
@@ -125,19 +129,26 @@ def _unadjusted(pair: Pair, noise: Mapping[Panel, Noise], margin: float) -> Comp
     a, b, span = pair.a, pair.b, pair.a.metric.span
     differences = pair.differences[pair.paired]
     row = Comparison(a.metric.name, a.config, b.config, len(differences))
-    if row.paired < 2 or pair.judges_differ:
-        return row
+    if pair.judges_differ:
+        return replace(row, reason="judges_differ")
+    if row.paired < 2:
+        return replace(row, reason="unpaired")
     delta = float(differences.mean()) if abs(differences.mean()) > 1e-9 else 0.0
     sign = 1 if delta >= 0 else -1
-    behind, ahead = (a.means[pair.in_a][pair.paired], b.means[pair.in_b][pair.paired])[::sign]
+    lower, higher = a, b
+    behind, ahead = a.means[pair.in_a][pair.paired], b.means[pair.in_b][pair.paired]
+    if delta < 0:
+        lower, higher, behind, ahead = b, a, ahead, behind
+    better = lower if a.metric.lower_is_better else higher
     row = _tested(row, pair, sign, margin)
-    spread, sd = spread_of(pair), _sd_of_difference(noise[a], noise[b])
+    spread, sd = _spread_of(pair), _sd_of_difference(noise[a], noise[b])
     grades = max(a.grades, b.grades) if a.grades and b.grades else math.nan
     blamed = np.bincount(pair.blame[pair.changed], minlength=len(BLAMES))
     return replace(
         row,
         delta=delta * span,
-        better=(b if (delta > 0) != a.metric.lower_is_better else a).config if delta else None,
+        higher=higher.config if delta else None,
+        better=better.config if delta and a.metric.direction_known else None,
         in_questions=delta * row.paired,
         in_steps=delta * row.paired * grades,
         in_noise=abs(delta) * span / sd if sd > 0 else math.nan,
@@ -146,6 +157,8 @@ def _unadjusted(pair: Pair, noise: Mapping[Panel, Noise], margin: float) -> Comp
         detectable=spread.detectable(row.paired) * span,
         questions_needed=spread.questions_needed(abs(delta)) if abs(delta) > TOLERANCE else None,
         same_verdicts=pair.same_verdicts,
+        passes=int((a.times_full[pair.in_a] > 0).sum()),
+        spread=spread,
         gained=int(pair.gained.sum()),
         lost=int(pair.lost.sum()),
         shared=int(pair.shared.sum()),
@@ -188,5 +201,5 @@ def regressions(compared: Mapping[Sides, Comparison]) -> Iterator[Finding]:
         if row.is_regression:
             pair = Pair.of(*sides)
             facts = {"baseline": row.a, "delta": row.delta, "paired": row.paired}
-            key = f"regression.{row.verdict}"
+            key = f"regression.{row.verdict if row.better else 'undirected'}"
             yield found(key, "error", row.b, row.metric, pair.named(pair.lost), **facts)

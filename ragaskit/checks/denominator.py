@@ -1,9 +1,11 @@
 """Check 1. How many questions is the mean really over?"""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +14,14 @@ from ragaskit import references
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, REFERENCE
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE, Flags
-from ragaskit.stats.intervals import mean_interval
 from ragaskit.study import Run
 from ragaskit.study.fingerprint import BLANK
 from ragaskit.study.panel import Panel, Roster, by_roster
 from ragaskit.study.run import EXCLUDED, cause_phrase
 from ragaskit.wording import Phrase, phrase
+
+if TYPE_CHECKING:
+    from ragaskit.checks.evidence import Evidence
 
 _REFUSAL = re.compile(
     r"(?i)\b(i (do not|don't|cannot|can't|am unable)|i'm (sorry|unable)|not enough information|"
@@ -27,39 +31,39 @@ _REFUSAL = re.compile(
 _EMPTY_INPUTS = {ANSWER: "empty_answer", CONTEXTS: "empty_retrieval", REFERENCE: "empty_reference"}
 
 
-@dataclass(frozen=True)
-class Denominator:
-    config: str
-    metric: str
-    questions: int
-    scored: int
-    excluded: int
-    missing: int
-    mean: float
-    low: float
-    high: float
-    floor: float  # the mean over every question asked, had each unscored one got the lowest score
-    ceiling: float
-
-
-def measure(panel: Panel) -> Denominator:
-    asked, scored = len(panel.roster), panel.count
-    excluded = int((~panel.ever_in_scope).sum())
-    total = panel.means[panel.scored].sum()
-    bounds = (total / asked, (total + asked - scored) / asked)
-    levels = map(panel.level, (panel.mean, *mean_interval(panel.means), *bounds))
-    counts = (asked, scored, excluded, asked - scored - excluded)
-    return Denominator(panel.config, panel.metric.name, *counts, *levels)
-
-
-def findings(panels: list[Panel]) -> Iterator[Finding]:
-    for panel in panels:
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    for panel in evidence.panels:
         yield from _dropped_rows(panel)
         yield from _suspect_scores(panel)
-    for roster, own in by_roster(panels).items():
+    for roster, own in by_roster(evidence.panels).items():
         yield from _empty_references(roster, own)
         yield from _uneven_counts(roster, own)
         yield from _doubtful_rows(roster)
+
+
+def answer(evidence: Evidence) -> Iterator[Phrase]:
+    levels = [panel.level for panel in evidence.panels]
+    short = [level for level in levels if level.scored < level.questions]
+    if short:
+        worst = min(short, key=lambda level: (not level.scored, level.scored / level.questions))
+        yield phrase("checklist.denominator.short", n=len(short), total=len(levels), **vars(worst))
+    else:
+        asked = sorted({level.questions for level in levels})
+        yield phrase("checklist.denominator.whole", asked=asked)
+    codes = {finding.code for finding in evidence.findings_of("denominator")}
+    if "duplicate_questions" in codes:
+        yield phrase("checklist.denominator.duplicates")
+    if "rows_dropped" in codes and not short:
+        yield phrase("checklist.denominator.patched")
+
+
+def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
+    rows = []
+    for panel in evidence.panels:
+        printed = ["–" if np.isnan(mean) else f"{mean:.4f}" for mean in panel.printed_means]
+        short = 0 < panel.count < len(panel.roster)
+        rows.append(vars(panel.level) | {"printed": printed, "notable": short})
+    return {"denominators": rows}
 
 
 def causes(panel: Panel, run: Run) -> list[str]:
@@ -139,7 +143,7 @@ def _empty_references(roster: Roster, panels: list[Panel]) -> Iterator[Finding]:
         known = given[~np.isnan(given)]
         harmful |= any((run.empty_reference & ~panel.excluded(run)).any() for run in panel.runs)
         how = "dropped" if not len(known) else "zeros" if (known <= TOLERANCE).all() else "judged"
-        means = {"printed": np.mean(panel.printed_means), "mean": panel.level(panel.mean)}
+        means = {"printed": np.mean(panel.printed_means), "mean": panel.to_scale(panel.mean)}
         effects.append(phrase(f"findings.empty_reference.{how}", metric=panel.metric.name, **means))
     effects = effects or [phrase("findings.empty_reference.unread")]
     severity: Severity = "error" if harmful else "note"

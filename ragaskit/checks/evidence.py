@@ -1,165 +1,165 @@
-"""Everything that the checks find in one study, each part worked out when first asked for."""
+"""The list of checks, and all that they find in one study, worked out when first asked for."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import pandas as pd
-
-from ragaskit.checks import (
-    comparability,
-    comparisons,
-    denominator,
-    noise,
-    step_size,
-    verdict_sets,
-)
+from ragaskit.checks import comparisons, denominator, noise, step_size, verdict_sets
 from ragaskit.checks.comparisons import Comparison, Sides
-from ragaskit.checks.pair import Pair
-from ragaskit.claim import Claim
-from ragaskit.claims import checking as claims
+from ragaskit.checks.noise import Noise
 from ragaskit.errors import InputError, require_choice
 from ragaskit.finding import SEVERITIES, Finding
-from ragaskit.study import Run, Study
-from ragaskit.study.panel import Panel, by_roster, panels_of
+from ragaskit.readers.sources import load
+from ragaskit.study import Study
+from ragaskit.study.panel import Panel, panels_of
+from ragaskit.wording import Phrase
 
-CHECKS = ("denominator", "step_size", "noise", "verdict_sets")
 MARGIN = 0.05
 
 
+@dataclass(frozen=True)
+class Check:
+    """One check. The wording heads its section of the report with `report.section.NAME`."""
+
+    findings: Callable[["Evidence"], Iterable[Finding]]
+    # Its line of the checklist, if it has one.
+    answer: Callable[["Evidence"], Iterable[Phrase]] | None = None
+    # The rows of its tables, by the tables' keys in the wording. A long table shows only the
+    # rows that are marked `notable`, and folds the whole away.
+    tables: Callable[["Evidence"], Mapping[str, Sequence[Mapping[str, Any]]]] | None = None
+
+
+CHECKS = {
+    "denominator": Check(denominator.findings, denominator.answer, denominator.tables),
+    "step_size": Check(step_size.findings, step_size.answer, step_size.tables),
+    "noise": Check(noise.findings, noise.answer, noise.tables),
+    "verdict_sets": Check(verdict_sets.findings, verdict_sets.answer, verdict_sets.tables),
+}
+
+
+@dataclass(frozen=True)
+class Published:
+    """A published level, which is one number, or a change from the first to the second of two."""
+
+    metric: str
+    configs: tuple[str | None, ...]  # None where a number is tied to no rows
+    values: tuple[float, ...]
+    texts: tuple[str, ...]  # as printed
+
+
 class Evidence:
+    """The figures and findings of one study.
+
+    `experiments` gives each configuration's group, where only those of one group are related.
+    """
+
     def __init__(
         self,
         study: Study,
-        published: Sequence[Claim] = (),
         baseline: str | None = None,
         margin: float = MARGIN,
+        published: Sequence[Published] = (),
+        experiments: Mapping[str, str] | None = None,
     ) -> None:
-        if unscored := [run for run in study.runs if run.scores.columns.empty]:
-            run = unscored[0]
+        _require_scores(study)
+        if baseline is not None:
+            require_choice("baseline", baseline, study.configs)
+        if not 0 < margin < 1:
+            raise InputError(f"margin must lie between 0 and 1, not {margin}")
+        self.study = study
+        self.baseline = baseline
+        self.margin = margin
+        self.published = published
+        self.experiments = experiments or {}
+        self.panels = panels_of(study)
+        self._by_name = {(panel.config, panel.metric.name): panel for panel in self.panels}
+        self._findings: dict[str, list[Finding]] = {}
+
+    def panel(self, config: str | None, metric: str) -> Panel | None:
+        return None if config is None else self._by_name.get((config, metric))
+
+    @cached_property
+    def related(self) -> list[list[Panel]]:
+        """The panels of each experiment."""
+        groups: dict[str | None, list[Panel]] = {}
+        for panel in self.panels:
+            groups.setdefault(self.experiments.get(panel.config), []).append(panel)
+        return list(groups.values())
+
+    @cached_property
+    def steps(self) -> dict[Panel, step_size.Step]:
+        return {panel: step_size.measure(panel) for panel in self.panels}
+
+    @cached_property
+    def noise(self) -> dict[Panel, Noise]:
+        measured: dict[Panel, Noise] = {}
+        for panels in self.related:
+            measured |= noise.measure(panels)
+        return {panel: measured[panel] for panel in self.panels}
+
+    @cached_property
+    def comparisons(self) -> dict[Sides, Comparison]:
+        """Each pair of related configurations, or with a baseline each pair that it is in."""
+        rows: dict[Sides, Comparison] = {}
+        for panels in self.related:
+            family = comparisons.sides_of(panels, self.baseline)
+            rows |= comparisons.compare(family, self.noise, self.margin)
+        # A pair that is claimed has the claim's verdict throughout the report.
+        return {sides: self._claimed.get(sides, row) for sides, row in rows.items()}
+
+    @cached_property
+    def checkable(self) -> dict[Sides, Comparison]:
+        return {sides: row for sides, row in self.comparisons.items() if not row.reason}
+
+    def compare(self, a: Panel, b: Panel) -> Comparison:
+        """The report's one verdict on the change from `a` to `b`."""
+        row = self._claimed.get((a, b)) or self.comparisons.get((a, b))
+        return row or comparisons.compare([(a, b)], self.noise, self.margin)[a, b]
+
+    @cached_property
+    def _claimed(self) -> dict[Sides, Comparison]:
+        """The claimed pairs, each way round. They allow for each other, and for no other pair."""
+        family: dict[frozenset[Panel], Sides] = {}
+        for change in self.published:
+            a, b = (self.panel(change.configs[end], change.metric) for end in (0, -1))
+            if a and b and a is not b:
+                family.setdefault(frozenset((a, b)), (a, b))
+        forwards = list(family.values())
+        backwards = [(b, a) for a, b in forwards]
+        rows = comparisons.compare(forwards, self.noise, self.margin)
+        return rows | comparisons.compare(backwards, self.noise, self.margin)
+
+    def findings_of(self, check: str) -> list[Finding]:
+        """One check's findings, worst first."""
+        require_choice("check", check, list(CHECKS))
+        if check not in self._findings:
+            self._findings[check] = _worst_first(
+                CHECKS[check].findings(self) if self.panels else ()
+            )
+        return self._findings[check]
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Every check's findings, worst first."""
+        return _worst_first(finding for check in CHECKS for finding in self.findings_of(check))
+
+
+def evidence_of(data: Any) -> Evidence:
+    """The evidence behind a report or a check, or that of anything that `load` takes."""
+    held = getattr(data, "_evidence", data)
+    return held if isinstance(held, Evidence) else Evidence(load(data))
+
+
+def _worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def _require_scores(study: Study) -> None:
+    for run in study.runs:
+        if run.scores.columns.empty:
             listed = ", ".join([*run.origin.columns.values(), *run.origin.ignored][:20])
             raise InputError(
                 f"{run.origin.path or run.config}: no scores among its columns ({listed}). Name "
                 "one with --column NAME=METRIC (columns= in Python), or score it: ragaskit run"
             )
-        if baseline is not None:
-            require_choice("baseline", baseline, study.configs)
-        if not 0 < margin < 1:
-            raise InputError(f"margin must lie between 0 and 1, not {margin}")
-        self.study, self.published, self.baseline, self.margin = study, published, baseline, margin
-        self.panels = panels_of(study)
-        self._findings: dict[str, list[Finding]] = {}
-
-    @cached_property
-    def counted(self) -> dict[Panel, denominator.Denominator]:
-        return {panel: denominator.measure(panel) for panel in self.panels}
-
-    @cached_property
-    def stepped(self) -> dict[Panel, step_size.Step]:
-        return {panel: step_size.measure(panel) for panel in self.panels}
-
-    @cached_property
-    def replayed(self) -> dict[Panel, noise.Noise]:
-        return noise.measure(self.panels)
-
-    @cached_property
-    def compared(self) -> dict[Sides, Comparison]:
-        family = comparisons.sides_of(self.panels, self.baseline)
-        return comparisons.compare(family, self.replayed, self.margin)
-
-    @property
-    def checkable(self) -> dict[Sides, Comparison]:
-        return {sides: row for sides, row in self.compared.items() if row.verdict != "uncheckable"}
-
-    @cached_property
-    def rulings(self) -> list[claims.ClaimResult]:
-        """The user's claims, then the stored averages. Beside the former, only failures matter."""
-        asked = claims.rule_on(self.published, self.replayed, self.margin)
-        stored = claims.rule_on(self.study.claims, self.replayed, self.margin)
-        return asked + [ruling for ruling in stored if ruling.failed or not asked]
-
-    def findings_of(self, check: str) -> list[Finding]:
-        """One check's findings, worst first."""
-        if check not in self._findings:
-            found = self._find(check) if self.panels else ()
-            self._findings[check] = sorted(found, key=lambda f: SEVERITIES.index(f.severity))
-        return self._findings[check]
-
-    def _find(self, check: str) -> Iterable[Finding]:
-        match check:
-            case "denominator":
-                yield from denominator.findings(self.panels)
-            case "step_size":
-                yield from step_size.findings(self.panels)
-            case "noise":
-                yield from noise.findings(self.study, self.replayed)
-            case _:
-                if self.baseline:
-                    yield from comparisons.regressions(self.compared)
-                yield from comparability.findings(list(by_roster(self.panels)), self.baseline)
-                yield from verdict_sets.findings(self.panels, self.compared, self.baseline)
-
-    @property
-    def runs(self) -> pd.DataFrame:
-        """By run and metric: the mean as RAGAS prints it, and the fingerprints."""
-        runs = self.study.runs
-        return pd.DataFrame([_run_row(run, name) for run in runs for name in run.scores.columns])
-
-    @property
-    def levels(self) -> pd.DataFrame:
-        """By configuration and metric: the audited mean, its count, interval, step and noise."""
-        table = table_of(denominator.Denominator, self.counted.values())
-        return table.assign(
-            step=[self.stepped[panel].step for panel in self.panels],
-            decimals=[self.stepped[panel].decimals for panel in self.panels],
-            noise_sd=[self.replayed[panel].sd for panel in self.panels],
-        )
-
-    @property
-    def steps(self) -> pd.DataFrame:
-        """By configuration and metric: the lattice that the scores lie on."""
-        return table_of(step_size.Step, self.stepped.values())
-
-    @property
-    def noise(self) -> pd.DataFrame:
-        """By configuration and metric: the noise between replays, and the questions that flip."""
-        return table_of(noise.Noise, self.replayed.values())
-
-    @property
-    def verdict_sets(self) -> pd.DataFrame:
-        """By run and metric: how many scores are full, partial, zero or absent."""
-        rows = (sets for panel in self.panels for sets in verdict_sets.measure(panel))
-        return table_of(verdict_sets.VerdictSets, rows)
-
-    @property
-    def outcomes(self) -> pd.DataFrame:
-        """By configuration, replay, metric and question: the audited score and its set."""
-        return _stacked(map(verdict_sets.outcome_table, self.panels))
-
-    @property
-    def comparisons(self) -> pd.DataFrame:
-        """By metric and pair of configurations: the paired difference and its verdict."""
-        pairs = (Pair.of(*sides) for sides in self.compared)
-        changed = pd.Series([pair.named(pair.changed) for pair in pairs], dtype=object)
-        return table_of(Comparison, self.compared.values()).assign(changed=changed)
-
-    @property
-    def changes(self) -> pd.DataFrame:
-        """By comparison and question: each score that changed, and what is to blame."""
-        return _stacked(verdict_sets.change_table(Pair.of(*sides)) for sides in self.compared)
-
-
-def _run_row(run: Run, metric: str) -> dict[str, Any]:
-    whose = {"config": run.config, "replay": run.replay, "rows": len(run)}
-    facts = {"empty_references": run.empty_references, **run.fingerprints}
-    return whose | run.printed(metric) | facts
-
-
-def table_of(kind: Any, rows: Iterable[object]) -> pd.DataFrame:
-    table = pd.DataFrame([vars(row) for row in rows], columns=[f.name for f in fields(kind)])
-    return table.astype({f.name: "Int64" for f in fields(kind) if f.type == int | None})
-
-
-def _stacked(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(list(tables) or [pd.DataFrame()], ignore_index=True)

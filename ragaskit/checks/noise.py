@@ -1,9 +1,11 @@
 """Check 3. How far does the number move when nothing changed but the judge's dice?"""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,10 @@ from ragaskit.stats.replays import (
 )
 from ragaskit.study import Study
 from ragaskit.study.panel import Panel, agreed, by_metric, by_roster
+from ragaskit.wording import Phrase, phrase
+
+if TYPE_CHECKING:
+    from ragaskit.checks.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -122,7 +128,8 @@ def looks_cached(noises: Sequence[Noise]) -> bool:
     return bool(measured) and not any(noise.flips for noise in measured)
 
 
-def findings(study: Study, noise: dict[Panel, Noise]) -> Iterator[Finding]:
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    noise = evidence.noise
     replayed = [panel for panel in noise if noise[panel].basis == "replays"]
     for panel, measured in noise.items():
         where = (panel.config, panel.metric.name)
@@ -139,7 +146,31 @@ def findings(study: Study, noise: dict[Panel, Noise]) -> Iterator[Finding]:
             # A few free replays may well agree by chance.
             most = any(2 * measured.repeated >= len(roster) for measured in judged)
             yield found("replays_identical", "warning" if most else "note", roster.config)
-    yield from _contradictions(study)
+    yield from _contradictions(evidence.study)
+
+
+def answer(evidence: Evidence) -> Iterator[Phrase]:
+    noises = [noise for panel, noise in evidence.noise.items() if panel.count]
+    metrics = evidence.study.metrics
+    measured = [noise for noise in noises if noise.basis in ("replays", "free_replays")]
+    unmeasured = sum(noise.basis == "unmeasured" for noise in noises)
+    if measured:
+        worst = max(measured, key=lambda noise: (noise.sd / metrics[noise.metric].span, noise.high))
+        yield phrase(f"checklist.noise.{worst.basis}", **vars(worst))
+    if unmeasured:
+        key = "partly" if measured else "unmeasured"
+        yield phrase(f"checklist.noise.{key}", n=unmeasured, total=len(noises))
+    elif not measured:
+        yield phrase("checklist.noise.no_judge")
+
+
+def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
+    rows: dict[str, list[dict[str, Any]]] = {"replays": [], "free_replays": []}
+    for noise in evidence.noise.values():
+        if noise.basis in rows:
+            source = phrase(f"tables.source.{noise.source}")
+            rows[noise.basis].append(vars(noise) | {"source": source})
+    return rows
 
 
 def has_telling_flips(panel: Panel, noise: Noise) -> bool:

@@ -1,9 +1,12 @@
 """Check 2. How many questions is a difference, and how many digits does a mean deserve?"""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +14,12 @@ import pandas as pd
 from ragaskit.catalogue import REFERENCE
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.references import compound_points
-from ragaskit.stats.intervals import deserved_decimals, mean_interval
+from ragaskit.stats.intervals import deserved_decimals
 from ragaskit.study.panel import Panel
+from ragaskit.wording import Phrase, phrase
+
+if TYPE_CHECKING:
+    from ragaskit.checks.evidence import Evidence
 
 _TOO_FEW_TO_TELL = 5
 _COARSE = 0.01  # a step that shows in the two decimals that people quote
@@ -44,7 +51,7 @@ def measure(panel: Panel) -> Step:
         grades,
         panel.question / grades if grades else math.nan,
         panel.question,
-        deserved_decimals(*map(panel.level, mean_interval(panel.means))),
+        deserved_decimals(panel.level.low, panel.level.high),
         float(statements.mean()) if len(statements) else math.nan,
     )
 
@@ -56,9 +63,9 @@ def _statements(panel: Panel) -> pd.Series:
     return pd.concat(counts) if counts else pd.Series([], dtype=int)
 
 
-def findings(panels: list[Panel]) -> Iterator[Finding]:
+def findings(evidence: Evidence) -> Iterator[Finding]:
     points = cache(compound_points)  # configurations mostly have the same references
-    for panel in panels:
+    for panel in evidence.panels:
         if not panel.all_or_nothing or panel.count < _TOO_FEW_TO_TELL or panel.metric.grades == 1:
             continue
         where = (panel.config, panel.metric.name)
@@ -71,3 +78,32 @@ def findings(panels: list[Panel]) -> Iterator[Finding]:
             if ids := panel.roster.named(compound):
                 parts = len(points(texts[compound.argmax()]))
                 yield found("compound_references", "note", *where, ids, first=ids[0], parts=parts)
+
+
+def answer(evidence: Evidence) -> Iterator[Phrase]:
+    steps = [step for panel, step in evidence.steps.items() if panel.count]
+    if not steps:
+        yield phrase("checklist.step_size.unscored")
+        return
+    warnings = [f for f in evidence.findings_of("step_size") if f.severity != "note"]
+    coarse = {(finding.configs[0], finding.metric) for finding in warnings}
+    jumpy = [step for step in steps if (step.config, step.metric) in coarse]
+    if jumpy:
+        metrics = list(dict.fromkeys(step.metric for step in jumpy))
+        question = max(step.question for step in jumpy)
+        yield phrase(
+            "checklist.step_size.coarse", metrics=metrics, n=len(metrics), question=question
+        )
+    else:
+        yield phrase("checklist.step_size.fine", question=max(step.question for step in steps))
+    yield phrase("checklist.step_size.decimals", n=min(step.decimals for step in steps))
+
+
+def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
+    steps = [step for step in evidence.steps.values() if step.grades]
+    rows = []
+    for step in steps:
+        key = "tables.steps.binary" if step.grades == 1 else "tables.steps.fractions"
+        rows.append(vars(step) | {"lattice": phrase(key, grades=step.grades)})
+    recorded = any(step.statements > 0 for step in steps)
+    return {"steps_recorded" if recorded else "steps": rows}

@@ -1,18 +1,27 @@
 """Check 4. Do the same questions pass before and after, and what changed those that do not?"""
 
-from collections.abc import Iterator, Mapping
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ragaskit.catalogue import CONTEXTS
-from ragaskit.checks.comparisons import Comparison, Sides
+from ragaskit.checks import comparability, comparisons
+from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.pair import BLAMES, Pair
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE
 from ragaskit.study import fingerprint
 from ragaskit.study.panel import Panel, agreed, by_metric
+from ragaskit.wording import Phrase, phrase
+
+if TYPE_CHECKING:
+    from ragaskit.checks.evidence import Evidence
 
 OUTCOMES = ("full", "partial", "zero", "missing", "excluded")
 _MANY_CHANGES = 4  # one win and one loss that cancel are too common to warn of
@@ -73,14 +82,16 @@ def change_table(pair: Pair) -> pd.DataFrame:
     })  # fmt: skip
 
 
-def findings(
-    panels: list[Panel], compared: Mapping[Sides, Comparison], baseline: str | None
-) -> Iterator[Finding]:
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    panels, baseline = evidence.panels, evidence.baseline
+    if baseline:
+        yield from comparisons.regressions(evidence.comparisons)
+    yield from comparability.findings(evidence)
     for peers in by_metric(panels).values():
         if len(peers) > 1:
             yield from _judge_alone(peers)
             yield from _same_passes(peers)
-    for (a, b), row in compared.items():
+    for (a, b), row in evidence.comparisons.items():
         if abs(row.delta) < TOLERANCE / 2 and row.gained and row.lost:
             yield _equal_means(Pair.of(a, b), row)
         # With no judge, every loss is real, so the first configuration serves as the baseline.
@@ -90,8 +101,45 @@ def findings(
             yield found("questions_lost", "note", row.b, row.metric, pair.named(pair.lost), a=row.a)
 
 
+def answer(evidence: Evidence) -> Iterator[Phrase]:
+    rows = list(evidence.checkable.values())
+    if not rows:
+        yield phrase(f"checklist.verdict_sets.{'unpaired' if evidence.comparisons else 'alone'}")
+        return
+    same = [f for f in evidence.findings_of("verdict_sets") if f.code == "same_verdicts"]
+    if same:
+        yield phrase("checklist.verdict_sets.same", **vars(same[0]), n=len(same[0].questions))
+    blame: Counter[str] = Counter()
+    for row in rows:
+        blame.update(row.blame)
+    parts = [phrase(f"report.blame.{name}", n=n) for name, n in blame.most_common()]
+    key = "changed" if blame else "unchanged"
+    yield phrase(f"checklist.verdict_sets.{key}", n=blame.total(), pairs=len(rows), parts=parts)
+
+
+def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
+    rows = [_table_row(a, b, row) for (a, b), row in evidence.checkable.items()]
+    return {
+        "comparisons": [row | {"notable": row["verdict"] in DECIDED} for row in rows],
+        "sizes": rows,
+        "changes": rows,
+        "sets": [vars(sets) for p in evidence.panels if p.grades for sets in measure(p)],
+    }
+
+
+def _table_row(a: Panel, b: Panel, row: Comparison) -> dict[str, Any]:
+    blame = [phrase(f"report.blame.{name}", n=n) for name, n in (row.blame or {}).items()]
+    if row.shared:
+        blame.append(phrase("report.blame.shared", n=row.shared))
+    same: Phrase | str = "–"
+    if a.times_full.any() or b.times_full.any():
+        same = phrase("common.yes" if row.same_verdicts else "common.no")
+    said = phrase(f"erratum.verdict.{row.label}")
+    return vars(row) | {"said": said, "blame": blame, "same": same}
+
+
 def _equal_means(pair: Pair, row: Comparison) -> Finding:
-    mean = pair.a.level(pair.a.means[pair.in_a[pair.paired]].mean())
+    mean = pair.a.to_scale(pair.a.means[pair.in_a[pair.paired]].mean())
     facts = {"mean": mean, "gained": row.gained, "lost": row.lost}
     ids = pair.named(pair.changed)
     severity: Severity = "warning" if len(ids) >= _MANY_CHANGES else "note"
@@ -100,14 +148,14 @@ def _equal_means(pair: Pair, row: Comparison) -> Finding:
 
 def _judge_alone(peers: list[Panel]) -> Iterator[Finding]:
     """Configurations that gave the metric the very same inputs, and still got different means."""
-    groups: dict[tuple[str, str | None], list[Panel]] = {}
+    groups: dict[tuple[object, ...], list[Panel]] = {}
     for panel in peers:
         if panel.inputs is not None and panel.count and panel.metric.judged:
             inputs = agreed(panel.inputs, panel.in_scope)[panel.ever_in_scope]
             if inputs.all():
                 groups.setdefault((fingerprint.of_rows(inputs), panel.judge), []).append(panel)
     for alike in groups.values():
-        first, means = alike[0], [panel.level(panel.mean) for panel in alike]
+        first, means = alike[0], [panel.to_scale(panel.mean) for panel in alike]
         if max(means) - min(means) > TOLERANCE:
             stage = "retrieval" if CONTEXTS in first.metric.reads else "answers"
             configs = [panel.config for panel in alike]

@@ -15,8 +15,8 @@ from rich.cells import cell_len
 from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.noise import has_telling_flips
-from ragaskit.checks.outlook import Outlook
 from ragaskit.checks.pair import by_test_set
+from ragaskit.checks.sample_size import PowerPlan
 from ragaskit.errors import InputError, require_choice
 from ragaskit.plot import subject
 from ragaskit.plot.canvas import (
@@ -32,6 +32,7 @@ from ragaskit.plot.canvas import (
     shortened,
     titled,
 )
+from ragaskit.render.document import Displayed
 from ragaskit.stats import TOLERANCE, Flags, Floats
 from ragaskit.stats.replays import ranges
 from ragaskit.study.panel import Panel, Places
@@ -178,7 +179,7 @@ def verdicts(
 
 def _flipped(panel: Panel, evidence: Evidence) -> Flags:
     """The scores that differ from their question's usual one."""
-    if not panel.runs[1:] or not has_telling_flips(panel, evidence.replayed[panel]):
+    if not panel.runs[1:] or not has_telling_flips(panel, evidence.noise[panel]):
         return np.zeros(panel.scores.shape, dtype=bool)
     usual = pd.DataFrame(panel.scores).median(axis=1).to_numpy()
     return np.abs(panel.scores - usual[:, None]) > TOLERANCE / 2
@@ -287,17 +288,17 @@ def differences(
 def _claimed(evidence: Evidence, row: Comparison) -> list[float]:
     """Return the changes that were published for the pair, turned to the row's direction."""
     changes = []
-    for a, b in subject.published_changes(evidence, row.metric):
-        change = float(b.number.value - a.number.value)
-        if (a.config, b.config) == (row.a, row.b):
+    for claim in subject.published_changes(evidence, row.metric):
+        change = claim.values[1] - claim.values[0]
+        if claim.configs == (row.a, row.b):
             changes.append(change)
-        elif (b.config, a.config) == (row.a, row.b):
+        elif claim.configs == (row.b, row.a):
             changes.append(-change)
     return changes
 
 
 def power(
-    plan: Outlook, metric: str | None = None, *, ax: Axes | None = None, lang: str | None = None
+    plan: Displayed, metric: str | None = None, *, ax: Axes | None = None, lang: str | None = None
 ) -> Axes:
     """Draw the chance of showing a plan's gain, against questions, for 1, 2 and 5 replays.
 
@@ -324,32 +325,33 @@ def power(
     >>> rk.plot.power(rk.plan(gain=0.05, questions=20)).get_title("left")
     'The chance of showing a gain of 0.05'
     """
-    if not isinstance(plan, Outlook):
+    planned = getattr(plan, "_power", None)
+    if not isinstance(planned, PowerPlan):
         raise InputError(f"power takes what rk.plan returns, not a {type(plan).__name__}")
     import seaborn
 
     say = subject.wording(plan, lang)
-    prospects = {prospect.metric: prospect for prospect in plan.prospects}
+    estimates = {estimate.metric: estimate for estimate in planned.estimates}
     if metric:
-        require_choice("metric", metric, list(prospects))
-    prospect = prospects[metric] if metric else plan.prospects[0]
-    replays = list(_REPLAY_COLOURS) if prospect.spread.between_replays else [1]
-    curves = replace(plan, prospects=(prospect,)).curves
+        require_choice("metric", metric, list(estimates))
+    estimate = estimates[metric] if metric else planned.estimates[0]
+    replays = list(_REPLAY_COLOURS) if estimate.spread.between_replays else [1]
+    curves = replace(planned, estimates=(estimate,)).curves
 
     canvas = Canvas(ax)
     canvas.resize(0, 2.7)
     ax = canvas.ax
     for count, dashes in zip(replays, ("solid", "dashed", "dashdot"), strict=False):
-        needed = prospect.spread.questions_needed(plan.gain / prospect.span, count)
+        needed = estimate.spread.questions_needed(planned.gain / estimate.span, count)
         seaborn.lineplot(
             curves[curves["replays"] == count], x="questions", y="power", ax=ax, errorbar=None,
             color=_REPLAY_COLOURS[count], linestyle=dashes, legend=False,
             label=say("plot.power.curve", replays=count, needed=needed),
         )  # fmt: skip
     ax.axhline(0.8, color=GREY, linewidth=0.8, linestyle="dotted")
-    asked = prospect.questions
+    asked = estimate.questions
     if asked:
-        today = prospect.spread.power(plan.gain / prospect.span, asked)
+        today = estimate.spread.power(planned.gain / estimate.span, asked)
         label = say("plot.power.today", questions=asked, power=today)
         canvas.dots([asked], [today], label, color=ORANGE)
     ax.set(xlim=(0, None), ylim=(0, 1.02))
@@ -357,6 +359,6 @@ def power(
     canvas.round_ticks()
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.yaxis.set_major_formatter("{x:.0%}")
-    key = "title_of_metric" if prospect.metric else "title"
-    title = say(f"plot.power.{key}", metric=short(prospect.metric or ""), gain=plan.gain)
+    key = "title_of_metric" if estimate.metric else "title"
+    title = say(f"plot.power.{key}", metric=short(estimate.metric or ""), gain=planned.gain)
     return canvas.finish(title, say("plot.questions"))

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ragaskit.checks.denominator import Denominator
 from ragaskit.checks.step_size import Step
 from ragaskit.errors import InputError
 from ragaskit.plot import subject
 from ragaskit.plot.canvas import BLUE, GREY, ORANGE, Canvas, Row, short, shortened, titled
 from ragaskit.stats import Floats
-from ragaskit.study.panel import Panel
+from ragaskit.study.panel import Level, Panel
 from ragaskit.wording import Wording
 
 if TYPE_CHECKING:
@@ -66,7 +65,7 @@ def denominators(
     evidence, say = subject.read(data, lang)
     names = shortened(evidence.study.configs)
     panels = subject.peers(evidence, metric) if metric else evidence.panels
-    bars = list(_bars([evidence.counted[panel] for panel in panels], names, say))
+    bars = list(_bars([panel.level for panel in panels], names, say))
     alike = all(len(bar) == len(names) for bar in bars)
     rows = [_bar_row(bar, names, alike, say) for bar in bars]
 
@@ -88,11 +87,9 @@ def denominators(
     return canvas.finish(title, say("plot.questions"))
 
 
-def _bars(
-    levels: list[Denominator], names: dict[str, str], say: Wording
-) -> Iterator[list[Denominator]]:
+def _bars(levels: list[Level], names: dict[str, str], say: Wording) -> Iterator[list[Level]]:
     """Equal counts share a bar, unless its label would hide which configurations lack scores."""
-    groups: dict[tuple[object, ...], list[Denominator]] = {}
+    groups: dict[tuple[object, ...], list[Level]] = {}
     for level in levels:
         key = (level.metric, level.scored, level.missing, level.excluded)
         groups.setdefault(key, []).append(level)
@@ -104,13 +101,13 @@ def _bars(
             yield from ([level] for level in bar)
 
 
-def _listed(bar: list[Denominator], names: dict[str, str], say: Wording) -> str | None:
+def _listed(bar: list[Level], names: dict[str, str], say: Wording) -> str | None:
     """The bar's configurations by name, if there is room for them."""
     label = say.format_field([names[level.config] for level in bar], "items")
     return label if len(bar) == 1 or short(label) == label else None
 
 
-def _bar_row(bar: list[Denominator], names: dict[str, str], alike: bool, say: Wording) -> Row:
+def _bar_row(bar: list[Level], names: dict[str, str], alike: bool, say: Wording) -> Row:
     first = bar[0]
     note = say("plot.denominators.note", scored=first.scored, questions=first.questions)
     if alike:
@@ -153,7 +150,7 @@ def steps(
     every = subject.scored_peers(evidence, metric)
     names = shortened(evidence.study.configs)
     published = {panel: subject.published_levels(evidence, panel) for panel in every}
-    rows = [Row(names[panel.config], _step_note(evidence.stepped[panel], say)) for panel in every]
+    rows = [Row(names[panel.config], _step_note(evidence.steps[panel], say)) for panel in every]
     inches = 0.5 if any(published.values()) else 0.36
 
     canvas = Canvas(ax)
@@ -165,19 +162,18 @@ def steps(
     for panel, place in zip(panels, places, strict=True):
         means += panel.replay_means.tolist()
         mean_places += [place] * len(panel.replay_means)
-        claims += [float(number.value) for number in published[panel]]
+        claims += list(published[panel])
         claim_places += [place - 0.16] * len(published[panel])
     low, high = _window(panels, means + claims)
-    rulers = {place: evidence.stepped[p] for place, p in zip(places, panels, strict=True)}
+    rulers = {place: evidence.steps[p] for place, p in zip(places, panels, strict=True)}
     _draw_rulers(canvas, rulers, panels[0].metric.low, low, high, say)
     canvas.dots(means, mean_places, say("plot.measured"))
     canvas.dots(claims, claim_places, say("plot.published"), marker="v", color=ORANGE)
     for panel, place in zip(panels, places, strict=True):
         free = -math.inf  # the value from which there is room for a label
-        for number in published[panel]:
-            value = float(number.value)
+        for value, text in published[panel].items():
             if value >= free:
-                canvas.write(number.text, value, place - 0.16, (0, 8), color=ORANGE)
+                canvas.write(text, value, place - 0.16, (0, 8), color=ORANGE)
                 free = value + _LABEL_INCHES / canvas.width * (high - low)
     margin = (high - low) / 100
     canvas.ax.set_xlim(low - margin, high + margin)
@@ -267,18 +263,18 @@ def replays(
     scale = every[0].metric
     arrows = []
     if effect is None:
-        for a, b in subject.published_changes(evidence, scale.name):
-            if max(a.number.value, b.number.value) <= scale.high and len(arrows) < _MOST_ARROWS:
-                note = f"{a.number.text} → {b.number.text}"
-                arrows.append((float(a.number.value), float(b.number.value), note))
+        for claim in subject.published_changes(evidence, scale.name):
+            before, after = claim.values
+            if max(before, after) <= scale.high and len(arrows) < _MOST_ARROWS:
+                arrows.append((before, after, " → ".join(claim.texts)))
     else:
         first = next((panel for panel in every if panel.runs[1:]), every[0])
-        start = first.level(first.mean)
+        start = first.to_scale(first.mean)
         arrows.append((start, start + effect, f"{effect:+g}"))
     names = shortened(evidence.study.configs)
     rows = []
     for panel in every:
-        noise = evidence.replayed[panel]
+        noise = evidence.noise[panel]
         rows.append(
             Row(names[panel.config], say(f"plot.replays.basis.{noise.basis}", **vars(noise)))
         )
@@ -296,7 +292,7 @@ def replays(
             xs += means.tolist()
             # Spread out, so that equal replays can be counted.
             ys += (place + np.linspace(-0.42, 0.42, len(means) + 2)[1:-1]).tolist()
-            _draw_band(canvas.ax, every[at], evidence.replayed[every[at]].band, place, say)
+            _draw_band(canvas.ax, every[at], evidence.noise[every[at]].band, place, say)
     canvas.dots(xs, ys, say("plot.replays.run"), markersize=5.5)
     for at, place in zip(shown, places, strict=True):
         if at >= len(every):
@@ -313,7 +309,7 @@ def replays(
 
 def _draw_band(ax: Axes, panel: Panel, band: float, place: float, say: Wording) -> None:
     if band > 0:
-        mean = panel.level(panel.mean)
+        mean = panel.to_scale(panel.mean)
         low = max(mean - band, min(panel.metric.low, *panel.replay_means))
         high = min(mean + band, panel.metric.high)
         label = say("plot.replays.band")

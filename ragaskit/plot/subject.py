@@ -7,10 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit.checks.evidence import CHECKS, Evidence
-from ragaskit.claim import Printed, Quote
+from ragaskit.checks.evidence import Evidence, Published, evidence_of
 from ragaskit.errors import InputError, require_choice
-from ragaskit.readers.sources import load
 from ragaskit.render.document import Displayed
 from ragaskit.study.panel import Panel, by_metric
 from ragaskit.wording import Wording
@@ -21,7 +19,7 @@ Data = (
 
 
 def read(data: Data, lang: str | None) -> tuple[Evidence, Wording]:
-    evidence = data if isinstance(data, Evidence) else Evidence(load(data))
+    evidence = evidence_of(data)
     if not evidence.panels:
         raise InputError("a figure needs per-question scores, but this audit has only claims")
     return evidence, wording(data, lang)
@@ -35,7 +33,7 @@ def wording(data: object, lang: str | None) -> Wording:
 def leading_metrics(evidence: Evidence) -> list[str]:
     """The metrics that have scores: the most claimed first, then those with most problems."""
     claimed = Counter(claim.metric for claim in evidence.published)
-    found = {(f.metric, f.code) for check in CHECKS for f in evidence.findings_of(check)}
+    found = {(f.metric, f.code) for f in evidence.findings}
     flawed = Counter(metric for metric, _ in found)
     scored = by_metric([panel for panel in evidence.panels if panel.count])
     return sorted(scored, key=lambda metric: (-claimed[metric], -flawed[metric]))
@@ -56,14 +54,18 @@ def scored_peers(evidence: Evidence, metric: str | None) -> list[Panel]:
     return [panel for panel in panels if panel.count]
 
 
-def published_levels(evidence: Evidence, panel: Panel) -> list[Printed]:
-    claims = (claim for claim in evidence.published if claim.metric == panel.metric.name)
-    numbers = (q.number for claim in claims for q in claim.quotes if q.config == panel.config)
-    # A number off the metric's scale would squeeze everything else into a corner.
-    on_scale = {n.value: n for n in numbers if panel.metric.low <= n.value <= panel.metric.high}
-    return [on_scale[value] for value in sorted(on_scale)]
+def published_levels(evidence: Evidence, panel: Panel) -> dict[float, str]:
+    """The values that were published for the panel, from low to high, and how each was printed."""
+    texts = {}
+    for claim in evidence.published:
+        for config, value, text in zip(claim.configs, claim.values, claim.texts, strict=True):
+            # A number off the metric's scale would squeeze everything else into a corner.
+            on_scale = panel.metric.low <= value <= panel.metric.high
+            if on_scale and evidence.panel(config, claim.metric) is panel:
+                texts[value] = text
+    return dict(sorted(texts.items()))
 
 
-def published_changes(evidence: Evidence, metric: str) -> list[tuple[Quote, Quote]]:
-    pairs = (claim.quotes for claim in evidence.published if claim.metric == metric)
-    return list(dict.fromkeys(quotes for quotes in pairs if len(quotes) == 2))
+def published_changes(evidence: Evidence, metric: str) -> list[Published]:
+    claims = dict.fromkeys(evidence.published)
+    return [claim for claim in claims if claim.metric == metric and len(claim.values) == 2]

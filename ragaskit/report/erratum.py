@@ -1,20 +1,29 @@
 """The erratum: what was published, what the evidence shows, and what may be cited."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
-from ragaskit.checks.evidence import Evidence
+import pandas as pd
+
 from ragaskit.claims.checking import ClaimResult
-from ragaskit.render.blocks import Block, Card, Fold, Heading, Paragraph, Table, Tone
+from ragaskit.render.blocks import Block, Card, Fold, Heading, Paragraph, Point, Table, Tone
+from ragaskit.report.parts import Audit
 from ragaskit.wording import Wording, phrase
 
 _ORDER = ("withdraw", "correct", "relabel", "recount", "qualify")
 _MOST_CARDS = 3
+_MOST_NAMED = 3
+_FIELDS = [
+    "text", "source", "kind", "metric", "config", "value", "a", "b", "questions", "measured",
+    "verdict", "cause", "remedy", "problem", "evidence", "impact", "cite_as",
+]  # fmt: skip
 _MOST_CITATIONS = 6
 
 
-def blocks(evidence: Evidence, say: Wording) -> Iterator[Block]:
-    rulings = evidence.rulings
+def blocks(audit: Audit, say: Wording) -> Iterator[Block]:
+    rulings = audit.results
     flawed = sorted(
         (r for r in rulings if r.remedy in _ORDER), key=lambda r: _ORDER.index(r.remedy)
     )
@@ -24,7 +33,7 @@ def blocks(evidence: Evidence, say: Wording) -> Iterator[Block]:
     if unknown := [ruling for ruling in rulings if ruling.remedy == "unknown"]:
         yield Heading(say("erratum.uncheckable"))
         yield from _uncheckable(unknown, say)
-    if evidence.published and (flawed or len(unknown) < len(rulings)):
+    if audit.evidence.published and (flawed or len(unknown) < len(rulings)):
         yield Heading(say("erratum.stands"))
         yield from _standing(rulings, say)
 
@@ -123,3 +132,70 @@ def _standing(rulings: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
     ]
     if corrected and len(corrected) <= _MOST_CITATIONS:
         yield Card("good", say("erratum.cite_as"), list(dict.fromkeys(corrected)))
+
+
+def points(audit: Audit, say: Wording) -> Iterator[Point]:
+    """What the conclusion says of the claims."""
+    changes = [ruling for ruling in audit.results if len(ruling.claim.quotes) == 2]
+    withdrawn = [ruling for ruling in changes if ruling.remedy == "withdraw"]
+    for ruling in withdrawn[:_MOST_NAMED]:
+        a, b = (quote.number.text for quote in ruling.claim.quotes)
+        facts = {"metric": ruling.claim.metric, "a": a, "b": b, "why": ruling.problem}
+        yield Point("error", say("conclusion.withdraw", **facts))
+    if withdrawn[_MOST_NAMED:]:
+        yield Point("error", say("conclusion.withdraw_too", n=len(withdrawn) - _MOST_NAMED))
+    remedies = Counter(ruling.remedy for ruling in audit.results)
+    wrong = [
+        phrase(f"conclusion.remedy.{remedy}", n=remedies[remedy])
+        for remedy in ("correct", "recount", "relabel")
+        if remedies[remedy]
+    ]
+    if wrong:
+        numbers = remedies.total() - len(changes)
+        yield Point("error", say("conclusion.wrong", wrong=wrong, n=numbers))
+    if remedies["qualify"]:
+        yield Point("warning", say("conclusion.qualified", n=remedies["qualify"]))
+    if remedies["unknown"]:
+        yield Point("warning", say("conclusion.uncheckable", n=remedies["unknown"]))
+    if not audit.evidence.panels:
+        shortfalls = (_shortfall(ruling, say) for ruling in audit.results)
+        yield from (Point("warning", text) for text in dict.fromkeys(shortfalls) if text)
+    if remedies["keep"]:
+        key = "conclusion.stand" if audit.evidence.published else "conclusion.stored_stand"
+        yield Point("good", say(key, n=remedies["keep"]))
+
+
+def _shortfall(ruling: ClaimResult, say: Wording) -> str:
+    """That the digits fit fewer questions than were stated, with any reason to doubt the fit."""
+    hints = {hint.key.removeprefix("claims.printed."): hint for hint in ruling.evidence}
+    return say.sentences(hints["short"], hints.get("weak")) if "short" in hints else ""
+
+
+def table(audit: Audit, say: Wording) -> pd.DataFrame:
+    return pd.DataFrame([_claim(result, say) for result in audit.results], columns=_FIELDS).astype(
+        {"questions": "Int64"}
+    )
+
+
+def _claim(ruling: ClaimResult, say: Wording) -> dict[str, Any]:
+    claim, level = ruling.claim, len(ruling.claim.quotes) == 1
+    names = [quote.config or quote.label for quote in claim.quotes]
+    return {
+        "text": claim.text,
+        "source": claim.source,
+        "kind": "level" if level else "comparison",
+        "metric": claim.metric,
+        "config": names[0] if level else None,
+        "value": claim.quotes[0].number.text if level else None,
+        "a": None if level else names[0],
+        "b": None if level else names[1],
+        "questions": claim.questions,
+        "measured": ruling.measured,
+        "verdict": ruling.verdict,
+        "cause": ruling.cause,
+        "remedy": ruling.remedy,
+        "problem": say(ruling.problem),
+        "evidence": say.sentences(*ruling.evidence),
+        "impact": impact(ruling, say),
+        "cite_as": say(ruling.cite_as) if ruling.cite_as else None,
+    }

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import pandas as pd
+
 from ragaskit.finding import Finding
 from ragaskit.render.blocks import Block, Card, Fold, Paragraph
 from ragaskit.wording import Wording
 
 _MOST_LINES = 5
+_FIELDS = ["code", "severity", "config", "configs", "metric", "questions", "message"]
 
 
 @dataclass
@@ -25,7 +28,16 @@ class Line:
         return say("common.labelled", label=where, text=detail) if self.configs else detail
 
 
-def message(finding: Finding, say: Wording) -> str:
+def table(findings: Sequence[Finding], say: Wording) -> pd.DataFrame:
+    rows = []
+    for finding in findings:
+        config = finding.configs[0] if len(finding.configs) == 1 else None
+        said = {"config": config, "configs": list(finding.configs)}
+        rows.append(vars(finding) | said | {"message": _message(finding, say)})
+    return pd.DataFrame(rows, columns=_FIELDS)
+
+
+def _message(finding: Finding, say: Wording) -> str:
     """What is wrong, on which questions, and what to do."""
     line = Line(finding, list(finding.configs), [finding.metric] if finding.metric else [])
     return say.sentences(line.text(say), say(f"findings.{finding.code}.action"))

@@ -1,61 +1,96 @@
 """`plan` and the Plan that it gives."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ragaskit.checks import outlook
+import pandas as pd
+
+from ragaskit.checks import sample_size
 from ragaskit.checks.evidence import Evidence
-from ragaskit.checks.outlook import Outlook, Prospect
+from ragaskit.checks.sample_size import PowerPlan, VarianceEstimate
 from ragaskit.errors import InputError
 from ragaskit.readers.sources import load
 from ragaskit.render.blocks import Block, Card, Page, Paragraph, Table
 from ragaskit.render.document import Document, records
-from ragaskit.report import data
+from ragaskit.report.report import FORMAT
 from ragaskit.wording import Wording
 
 
-@dataclass(frozen=True, repr=False)
-class Plan(Outlook, Document):
-    files: Sequence[Path] = ()
-    lang: str = "en"
+class Plan(Document):
+    """What it takes to show a gain. Get one from `plan`.
+
+    Examples
+    --------
+    >>> import ragaskit as rk
+    >>> rk.plan(gain=0.1).table.replays.tolist()
+    [1, 2, 3, 4, 5]
+    """
+
+    def __init__(self, power: PowerPlan, files: Sequence[Path], lang: str) -> None:
+        self._power = power
+        self._files = files
+        self.lang = Wording(lang).lang
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """By metric and number of replays: the questions needed, the cost, and today's reach."""
+        return self._power.table
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        """By metric, replays and questions: the chance that the gain would be supported."""
+        return self._power.curves
 
     @property
     def _inputs(self) -> Sequence[Path]:
-        return self.files
+        return self._files
 
     def to_dict(self, lang: str | None = None) -> dict[str, Any]:
-        return {"format": data.FORMAT, "gain": self.gain, "options": records(self.table)}
+        """Give the plan as plain data for strict JSON.
+
+        Parameters
+        ----------
+        lang : {"en", "zh"}, optional
+            Accepted as by every document. A plan's data holds no sentences.
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> rk.plan(gain=0.05).to_dict()["options"][0]["questions_needed"]
+        184
+        """
+        return {"format": FORMAT, "gain": self._power.gain, "options": records(self.table)}
 
     def _outline(self, say: Wording) -> Page:
-        blocks = [block for prospect in self.prospects for block in self._advice(prospect, say)]
-        legend = say("plan.legend", question_cost=self.question_cost, replay_cost=self.replay_cost)
-        return Page(say("plan.title", gain=self.gain), [*blocks, Paragraph(legend, muted=True)])
+        power = self._power
+        blocks = [block for estimate in power.estimates for block in self._advice(estimate, say)]
+        blocks.append(Paragraph(say("plan.legend", **vars(power)), muted=True))
+        return Page(say("plan.title", gain=power.gain), blocks)
 
-    def _advice(self, prospect: Prospect, say: Wording) -> Iterator[Block]:
-        options = self.options(prospect)
+    def _advice(self, estimate: VarianceEstimate, say: Wording) -> Iterator[Block]:
+        options = self._power.options(estimate)
         best = next(option for option in options if option["cheapest"])
         way = "questions" if best["replays"] == 1 else "replays"
         lines = [
-            say(f"plan.way.{way if prospect.noise_known else 'unknown'}", **best),
-            say(f"plan.basis.{prospect.basis}"),
+            say(f"plan.way.{way if estimate.noise_known else 'unknown'}", **best),
+            say(f"plan.basis.{estimate.basis}"),
         ]
-        if prospect.questions:
-            hopeless = prospect.spread.detectable(prospect.questions) > 0.99
+        if estimate.questions:
+            hopeless = estimate.spread.detectable(estimate.questions) > 0.99
             lines.insert(0, say("plan.too_few" if hopeless else "plan.today", **options[0]))
         title = say("plan.needed", **options[0])
-        if prospect.metric:
-            title = say("common.labelled", label=prospect.metric, text=title)
+        if estimate.metric:
+            title = say("common.labelled", label=estimate.metric, text=title)
         yield Card("note", title, lines)
-        if prospect.spread.between_replays:
-            columns = say.template("plan.columns")[: 4 if prospect.questions else 3]
+        if estimate.spread.between_replays:
+            columns = say.template("plan.columns")[: 4 if estimate.questions else 3]
             rows = [[say.vformat(cell, (), option) for _, cell in columns] for option in options]
             yield Table([heading for heading, _ in columns], rows)
 
 
 def plan(
-    pilot: object = None,
+    pilot: Any = None,
     *,
     gain: float = 0.05,
     metric: str | None = None,
@@ -68,11 +103,32 @@ def plan(
 ) -> Plan:
     """Say how many questions and replays it takes to show a `gain`, and what `questions` can show.
 
-    A `pilot` is anything that `load` takes, best with two configurations and replays. Without one,
-    scores are taken as all or nothing: `changed` is the share of questions that really differ
-    between the configurations, and `flip_rate` the share that differ between two replays. The two
-    costs are of writing one question and of judging one question once, in any one unit.
+    Parameters
+    ----------
+    pilot : path, DataFrame, Study, or a dict or list of them, optional
+        Results to learn the spread of scores from, best with two configurations and replays.
+        Without a pilot, scores are taken as all or nothing.
+    gain : float, default 0.05
+        The difference that you want to be able to show.
+    metric : str, optional
+        Plan for this metric of the pilot alone.
+    questions : int, optional
+        The questions that you have. By default, the pilot's.
+    changed : float, optional
+        With no pilot: the share of questions that really differ between the configurations.
+    flip_rate : float, optional
+        With no pilot: the share of questions that differ between two replays.
+    question_cost, replay_cost : float, default 10 and 1
+        The cost of writing one question, and of judging one once, in any one unit.
+    lang : {"en", "zh"}, default "en"
+        The plan's language.
 
+    Returns
+    -------
+    Plan
+
+    Examples
+    --------
     >>> import ragaskit as rk
     >>> first = rk.plan(gain=0.05, questions=20).table.iloc[0]
     >>> int(first.questions_needed), round(float(first.detectable), 2)
@@ -87,12 +143,12 @@ def plan(
         _require(name, share, share is None or 0 <= share <= 1, "a share from 0 to 1")
         _require(name, share, share is None or pilot is None, "left out when a pilot measures it")
     if pilot is None:
-        prospect = outlook.assumed(gain, questions, changed, flip_rate)
-        return Plan((prospect,), gain, question_cost, replay_cost, lang=lang)
+        estimate = sample_size.assumed(gain, questions, changed, flip_rate)
+        return Plan(PowerPlan((estimate,), gain, question_cost, replay_cost), (), lang)
     study = load(pilot)
     evidence = Evidence(study.select(metric=metric) if metric else study)
-    prospects = outlook.from_pilot(evidence, questions)
-    return Plan(prospects, gain, question_cost, replay_cost, study._inputs, lang)
+    estimates = sample_size.from_pilot(evidence, questions)
+    return Plan(PowerPlan(estimates, gain, question_cost, replay_cost), study._inputs, lang)
 
 
 def _require(name: str, value: object, holds: bool, requirement: str) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ragaskit.catalogue import QUESTION
-from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.pair import by_test_set, common_places
 from ragaskit.render.blocks import Block, Fold, Paragraph, Table
+from ragaskit.report.parts import Audit
 from ragaskit.stats import TOLERANCE
 from ragaskit.stats.replays import ranges
 from ragaskit.study.panel import Panel, by_metric
@@ -20,8 +20,8 @@ _MOST_QUESTIONS = 200
 _MOST_CELLS = 4000  # per metric, so that the page stays small however many runs there are
 
 
-def folds(evidence: Evidence, say: Wording) -> Iterator[Fold]:
-    for metric, peers in by_metric(evidence.panels).items():
+def blocks(audit: Audit, say: Wording) -> Iterator[Fold]:
+    for metric, peers in by_metric(audit.evidence.panels).items():
         yield Fold(say("tables.questions.title", metric=metric), partial(_tables, peers, say))
 
 

@@ -3,70 +3,104 @@
 import json
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import ragaskit
-from ragaskit.catalogue import METRICS
-from ragaskit.checks.evidence import MARGIN, Evidence
+from ragaskit.catalogue import METRICS, Metric
+from ragaskit.checks.evidence import MARGIN
+from ragaskit.privacy import shown_path
 from ragaskit.render.blocks import Block, Card, Code, Fold, Heading, Paragraph, Table
-from ragaskit.study import Run, Study, fingerprint
+from ragaskit.report.parts import Audit
+from ragaskit.study import Run, Study
 from ragaskit.wording import Wording, phrase
 
 _MOST_ROWS = 12
 _JSON_ONLY = ("tokens", "prompt_hashes")  # long, or different in every run
 
 
-@dataclass
-class Request:
-    """What `audit` was asked, besides the study."""
-
-    claims: Sequence[str | Path]
-    documents: Sequence[Path]
-    baseline: str | None
-    labels: Mapping[str, str]
-    margin: float
-    lang: str
-
-    def __post_init__(self) -> None:
-        # Hashed now, as the author may be about to correct the document.
-        self.hashes = {path: fingerprint.of_file(path) for path in self.documents}
-
-    def command(self, study: Study, lang: str) -> str | None:
-        """None when the rows came from memory, which no command could read again."""
-        if study.runs and not study.arguments:
-            return None
-        words = ["ragaskit", "audit", *study.arguments]
-        for claim in self.claims:
-            if Path(claim).expanduser() in self.documents:
-                words += ["--claims", Path(claim).as_posix()]
-            else:
-                words += ["--claim", str(claim)]
-        for label, config in self.labels.items():
-            words += ["--label", f"{label}={config}"]
-        words += ["--baseline", self.baseline] if self.baseline else []
-        words += ["--margin", str(self.margin)] if self.margin != MARGIN else []
-        return shlex.join([*words, *(["--lang", lang] if lang != "en" else [])])
-
-
-def as_dict(study: Study, request: Request, say: Wording) -> dict[str, Any]:
+def as_dict(audit: Audit, say: Wording) -> dict[str, Any]:
+    study = audit.evidence.study
     hashes = {run.origin.path: run.origin.sha256 for run in study.runs if run.origin.path}
+    hashes |= audit.request.documents
     return {
         "ragaskit": ragaskit.__version__,
-        "command": request.command(study, say.lang),
-        "files": [
-            {"path": path.as_posix(), "sha256": sha256}
-            for path, sha256 in (hashes | request.hashes).items()
-        ],
-        "baseline": request.baseline,
-        "margin": request.margin,
+        "command": _command(audit, say.lang),
+        "files": [{"path": shown_path(path), "sha256": sha256} for path, sha256 in hashes.items()],
+        "baseline": audit.evidence.baseline,
+        "margin": audit.evidence.margin,
         "notes": [say(note) for note in study.notes],
     }
 
 
-def blocks(evidence: Evidence, request: Request, say: Wording) -> Iterator[Block]:
-    study, record = evidence.study, as_dict(evidence.study, request, say)
+def run_as_dict(run: Run) -> dict[str, Any]:
+    return {
+        "config": run.config,
+        "replay": run.replay,
+        "rows": len(run),
+        "empty_references": run.empty_references,
+        "fingerprints": run.fingerprints,
+        "metrics": [run.printed(metric) for metric in run.scores.columns],
+        "file": shown_path(run.origin.path) if run.origin.path else None,
+        "columns": run.origin.columns,
+        "ignored": run.origin.ignored,
+        "judge": run.judge,
+        "settings": run.settings,
+    }
+
+
+def _command(audit: Audit, lang: str) -> str | None:
+    """The command that makes the report again; None for a slice, or for rows from memory."""
+    evidence, request = audit.evidence, audit.request
+    runs = evidence.study.runs
+    if any(run.origin.path is None or run.places_in_whole is not None for run in runs):
+        return None
+    words = ["ragaskit", "audit", *_sources(runs), *_reading_options(runs)]
+    for claim in request.claims:
+        if Path(claim).expanduser() in request.documents:
+            words += ["--claims", shown_path(Path(claim))]
+        else:
+            words += ["--claim", str(claim)]
+    for label, config in request.labels.items():
+        words += ["--label", f"{label}={config}"]
+    if evidence.baseline:
+        words += ["--baseline", evidence.baseline]
+    if evidence.margin != MARGIN:
+        words += ["--margin", str(evidence.margin)]
+    if lang != "en":
+        words += ["--lang", lang]
+    return shlex.join(words)
+
+
+def _sources(runs: Sequence[Run]) -> Iterator[str]:
+    """Each file, after its configuration's name where the file alone would not give that."""
+    configs: dict[Path, set[str]] = {}
+    for run in runs:
+        if run.origin.path:
+            configs.setdefault(run.origin.path, set()).add(run.config)
+    for path, names in configs.items():
+        name = min(names)
+        if len(names) > 1 or "=" in name or name == path.stem:
+            yield shown_path(path)
+        else:
+            yield f"{name}={shown_path(path)}"
+
+
+def _reading_options(runs: Sequence[Run]) -> list[str]:
+    options: dict[tuple[str, str], None] = {}
+    for run in runs:
+        given = run.origin.options
+        for column, meaning in given.get("columns", {}).items():
+            options["--column", f"{column}={meaning}"] = None
+        for metric, (worst, best) in given.get("scales", {}).items():
+            options["--scale", f"{metric}={worst:g}:{best:g}"] = None
+        if "encoding" in given:
+            options["--encoding", given["encoding"]] = None
+    return [word for option in options for word in option]
+
+
+def blocks(audit: Audit, say: Wording) -> Iterator[Block]:
+    study, record = audit.evidence.study, as_dict(audit, say)
     if study.runs:
         yield Heading(say("record.read"))
         yield from _readings(study, say)
@@ -105,7 +139,7 @@ def _reading(run: Run, study: Study, say: Wording) -> tuple[tuple[str, str], ...
         if name not in study.metrics and name not in METRICS
     ]
     custom = [
-        phrase("record.custom_lower" if metric.lower_is_better else "record.custom", **vars(metric))
+        phrase(f"record.custom.{_direction(metric)}", **vars(metric))
         for name, metric in study.metrics.items()
         if name in run.scores and name not in METRICS
     ]
@@ -116,6 +150,12 @@ def _reading(run: Run, study: Study, say: Wording) -> tuple[tuple[str, str], ...
         "notes": say.sentences(*run.origin.notes, *custom),
     }
     return tuple((say(f"record.field.{name}"), text) for name, text in texts.items() if text)
+
+
+def _direction(metric: Metric) -> str:
+    if not metric.direction_known:
+        return "unknown"
+    return "lower" if metric.lower_is_better else "higher"
 
 
 def _readings(study: Study, say: Wording) -> Iterator[Block]:

@@ -31,7 +31,8 @@ def padded_t(n: int, total: float, squares: float, bottom: float = 0.0) -> Estim
     centre, error = map(float, _centre_and_error(n, np.asarray(total), np.asarray(squares), bottom))
     half = float(special.stdtrit(n + 1, 1 - ALPHA / 2)) * error
     p = 2 * float(special.stdtr(n + 1, -abs(centre) / error))
-    return Estimate(max(centre - half, bottom), min(centre + half, 1.0), p)
+    mean = float(total) / max(n, 1)  # differences of cosines may lie past the ends
+    return Estimate(min(max(centre - half, bottom), mean), max(min(centre + half, 1.0), mean), p)
 
 
 def mean_interval(scores: Floats) -> tuple[float, float]:
@@ -39,7 +40,8 @@ def mean_interval(scores: Floats) -> tuple[float, float]:
     known = scores[~np.isnan(scores)]
     if not len(known):
         return math.nan, math.nan
-    return padded_t(len(known), known.sum(), np.square(known).sum())[:2]
+    bottom = min(float(known.min()), 0.0)  # a cosine may dip below 0
+    return padded_t(len(known), known.sum(), np.square(known).sum(), bottom)[:2]
 
 
 def paired_difference(differences: Floats) -> Estimate:

@@ -1,6 +1,5 @@
-"""A study's scores lined up as arrays: a row per distinct question, a column per replay."""
+"""The mean over questions: scores lined up with a row per question and a column per replay."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,23 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ragaskit.catalogue import ID, QUESTION, REFERENCE, Metric
-from ragaskit.errors import InputError
+from ragaskit.errors import InputError, require_choice
 from ragaskit.stats import TOLERANCE, Flags, Floats, lattice
+from ragaskit.stats.intervals import mean_interval
 from ragaskit.stats.replays import Moments
 from ragaskit.study import Run, Study, fingerprint
 from ragaskit.study.fingerprint import Digests
-from ragaskit.study.run import EXCLUDED
+from ragaskit.study.run import EXCLUDED, JudgeUsed
 
 Places = NDArray[np.intp]
 
 _MOST_STATEMENTS = {"ratio": 200, "unknown": 10, "continuous": 1}
 _NEARLY_ALL = 0.85
-
-
-def judge_of(run: Run) -> str | None:
-    """What must be equal for two runs' scores to be comparable; None when the run does not say."""
-    parts = [run.judge.get(key) for key in ("model", "prompts", "sampling")]
-    return json.dumps(parts, sort_keys=True, default=str) if parts[0] else None
 
 
 def _blank(run: Run) -> pd.Series:
@@ -51,6 +45,10 @@ class Roster:
     @cached_property
     def ids(self) -> NDArray[np.object_]:
         return self.column(ID).to_numpy(dtype=object)
+
+    @cached_property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(name for run in self.runs for name in run.scores.columns))
 
     @cached_property
     def testset(self) -> bytes:
@@ -90,6 +88,23 @@ class Roster:
         return column
 
 
+@dataclass(frozen=True)
+class Level:
+    """One configuration's mean on one metric, with its count and its 95% interval."""
+
+    config: str
+    metric: str
+    questions: int  # distinct, and asked
+    scored: int
+    excluded: int
+    missing: int
+    mean: float
+    low: float
+    high: float
+    floor: float  # the mean over every question asked, had each unscored one got the lowest score
+    ceiling: float
+
+
 @dataclass(eq=False)
 class Panel:
     """One configuration's scores on one metric, rescaled to run from 0 to 1.
@@ -123,8 +138,8 @@ class Panel:
         self.scored: Flags = self.moments.n > 0
         self._steady: dict[str, Digests | None] = {}
 
-    def _only_judge(self) -> str | None:
-        judges = {judge_of(run) for run in self.runs if self.metric.judged} - {None}
+    def _only_judge(self) -> JudgeUsed | None:
+        judges = {run.judge_of(self.metric.name) for run in self.runs} - {None}
         if len(judges) > 1:
             raise InputError(
                 f"the runs of {self.config} had different judges or prompts, so they are not "
@@ -158,9 +173,28 @@ class Panel:
         lowest = -1 if self.metric.cosine else self.metric.low
         return (self.raw(run) < lowest - TOLERANCE) | (self.raw(run) > self.metric.high + TOLERANCE)
 
-    def level(self, unit: float) -> float:
-        """A level from 0 to 1, back on the metric's own scale."""
+    def to_scale(self, unit: float) -> float:
+        """Put a figure that runs from 0 to 1 back on the metric's own scale."""
         return self.metric.low + float(unit) * self.metric.span
+
+    @cached_property
+    def level(self) -> Level:
+        asked, total = len(self.roster), self.means[self.scored].sum()
+        excluded = int((~self.ever_in_scope).sum())
+        low, high = mean_interval(self.means)
+        return Level(
+            self.config,
+            self.metric.name,
+            questions=asked,
+            scored=self.count,
+            excluded=excluded,
+            missing=asked - self.count - excluded,
+            mean=self.to_scale(self.mean),
+            low=self.to_scale(low),
+            high=self.to_scale(high),
+            floor=self.to_scale(total / asked),
+            ceiling=self.to_scale((total + asked - self.count) / asked),
+        )
 
     @property
     def asked(self) -> Flags:
@@ -269,8 +303,21 @@ def panels_of(study: Study) -> list[Panel]:
         Panel(roster, metric)
         for metric in study.metrics.values()
         for roster in rosters
-        if any(metric.name in run.scores for run in roster.runs)
+        if metric.name in roster.metrics
     ]
+
+
+def levels_of(study: Study) -> dict[tuple[str, str], Level]:
+    """Each mean of a study, by configuration and metric."""
+    return {(panel.config, panel.metric.name): panel.level for panel in panels_of(study)}
+
+
+def level_of(study: Study, config: str, metric: str) -> Level:
+    """One configuration's mean on one metric, with replays and repeats averaged by question."""
+    require_choice("config", config, study.configs)
+    roster = Roster(config, study)
+    require_choice("metric", metric, roster.metrics)
+    return Panel(roster, study.metrics[metric]).level
 
 
 def by_metric(panels: list[Panel]) -> dict[str, list[Panel]]:

@@ -59,6 +59,7 @@ class Origin:
     columns: Mapping[str, str] = field(default_factory=dict)  # our name: the source's name
     ignored: tuple[str, ...] = ()
     notes: tuple[Phrase, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)  # what `load` was told about it
 
 
 @dataclass(frozen=True)

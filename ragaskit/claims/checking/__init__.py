@@ -1,27 +1,43 @@
 """A verdict on each published claim."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from ragaskit.checks.noise import Noise
+from ragaskit.checks.evidence import Evidence, Published
 from ragaskit.claim import Claim
 from ragaskit.claims.checking import changes, levels, printed
 from ragaskit.claims.checking.ruling import ClaimResult, Panels
-from ragaskit.study.panel import Panel
 
-__all__ = ["ClaimResult", "rule_on"]
+__all__ = ["ClaimResult", "check", "published"]
 
 
-def rule_on(
-    claims: Sequence[Claim], noise: Mapping[Panel, Noise], margin: float
-) -> list[ClaimResult]:
+def published(claims: Sequence[Claim]) -> list[Published]:
+    """The claims' numbers, as the checks and the figures take them."""
+    return [
+        Published(
+            claim.metric,
+            tuple(quote.config for quote in claim.quotes),
+            tuple(float(quote.number.value) for quote in claim.quotes),
+            tuple(quote.number.text for quote in claim.quotes),
+        )
+        for claim in claims
+    ]
+
+
+def check(claims: Sequence[Claim], evidence: Evidence) -> list[ClaimResult]:
+    """The user's claims, then the stored averages. Beside the former, only failures matter."""
+    asked, stored = _results(claims, evidence), _results(evidence.study.claims, evidence)
+    return asked + [result for result in stored if result.failed or not asked]
+
+
+def _results(claims: Sequence[Claim], evidence: Evidence) -> list[ClaimResult]:
     """Rulings in the order of the claims. A change is followed by its two numbers as levels."""
     expanded = _with_levels(claims)
-    panels: Panels = {(panel.config, panel.metric.name): panel for panel in noise}
+    panels: Panels = {(panel.config, panel.metric.name): panel for panel in evidence.panels}
     single = [claim for claim in expanded if len(claim.quotes) == 1]
     double = [claim for claim in expanded if len(claim.quotes) == 2]
-    rulings = levels.rule_on(single, panels, noise, margin)
-    rulings |= changes.rule_on(double, panels, noise, margin)
+    rulings = levels.rule_on(single, panels, evidence.noise, evidence.margin)
+    rulings |= changes.rule_on(double, panels, evidence)
     rulings |= printed.rule_on([claim for claim in expanded if claim not in rulings], panels)
     return [rulings[claim] for claim in expanded]
 

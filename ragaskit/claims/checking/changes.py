@@ -1,15 +1,14 @@
 """Claims such as "recall rose from 0.35 to 0.40", checked against the rows."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from ragaskit.checks.comparisons import DECIDED, Comparison, Sides, compare, spread_of
-from ragaskit.checks.noise import Noise
+from ragaskit.checks.comparisons import DECIDED, Comparison, Sides
+from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.pair import Pair
 from ragaskit.claim import Claim
 from ragaskit.claims.checking.ruling import ClaimResult, Panels, Remedy, on_scale
 from ragaskit.stats.intervals import deserved_decimals
-from ragaskit.study.panel import Panel
 from ragaskit.wording import Phrase, phrase
 
 # What the rows can say of a claim, by its key in the wording: the verdict, and the remedy.
@@ -30,7 +29,7 @@ _OUTCOMES: dict[str, tuple[str, Remedy]] = {
 
 
 def rule_on(
-    claims: Sequence[Claim], panels: Panels, noise: Mapping[Panel, Noise], margin: float
+    claims: Sequence[Claim], panels: Panels, evidence: Evidence
 ) -> dict[Claim, ClaimResult]:
     """Rulings on the claims whose two sides can both be tied to rows."""
     tied: dict[Claim, Sides] = {}
@@ -38,9 +37,9 @@ def rule_on(
         a, b = (panels.get((quote.config, claim.metric)) for quote in claim.quotes)
         if a and b and a is not b:
             tied[claim] = (a, b)
-    compared = compare(list(dict.fromkeys(tied.values())), noise, margin)
     return {
-        claim: _ruling(claim, Pair.of(*sides), compared[sides]) for claim, sides in tied.items()
+        claim: _ruling(claim, Pair.of(*sides), evidence.compare(*sides))
+        for claim, sides in tied.items()
     }
 
 
@@ -89,5 +88,5 @@ def _evidence(pair: Pair, row: Comparison, claimed: float) -> Iterator[Phrase]:
     elif row.verdict == "supported":
         yield phrase("claims.change.fragility", n=row.fragility)
     elif claimed and row.verdict != "equivalent":
-        needed = spread_of(pair).questions_needed(min(abs(claimed) / span, 1))
+        needed = row.spread.questions_needed(min(abs(claimed) / span, 1))
         yield phrase("claims.change.needed", detectable=row.detectable, needed=needed)

@@ -71,7 +71,7 @@ def _readings(panel: Panel) -> list[Reading]:
     ]
     counts = set().union(*(run.counts for run in runs))
     pooled = Reading(float(np.mean([run.mean for run in runs])), counts)
-    return [*runs, pooled, Reading(panel.level(panel.mean), {panel.count})]
+    return [*runs, pooled, Reading(panel.to_scale(panel.mean), {panel.count})]
 
 
 def _recomputed(claim: Claim, panel: Panel) -> Phrase:
@@ -96,7 +96,7 @@ def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | 
         evidence.append(phrase("claims.level.truncated"))
     one_replay = len(panel.runs) > 1 and all(fit.replay for fit in fits)
     cite = citation(panel, claim.quotes[0].number.text if one_replay else None)
-    problem, measured = phrase("claims.level.reproduced"), panel.level(panel.mean)
+    problem, measured = phrase("claims.level.reproduced"), panel.to_scale(panel.mean)
     ruling = ClaimResult(claim, "reproduced", "keep", problem, evidence, cite, measured=measured)
 
     counts = set().union(*(fit.counts for fit in fits))
@@ -145,6 +145,6 @@ def _unmatched(
             phrase(f"claims.level.band_{band.basis}", band=band.width),
         ],
         cite_as=citation(panel),
-        measured=panel.level(panel.mean),
+        measured=panel.to_scale(panel.mean),
         far_off=gap > harmless + TOLERANCE,
     )

@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 
 from ragaskit.catalogue import Metric
-from ragaskit.checks import denominator
 from ragaskit.claim import Claim, Printed
 from ragaskit.stats import TOLERANCE
 from ragaskit.stats.intervals import deserved_decimals
@@ -50,7 +49,7 @@ def citation(panel: Panel, one_replay: str | None = None) -> Phrase:
 
     `one_replay` is a published figure that only one of the replays gave.
     """
-    level = denominator.measure(panel)
+    level = panel.level
     decimals = deserved_decimals(level.low, level.high)
     mean, low, high = (f"{value:.{decimals}f}" for value in (level.mean, level.low, level.high))
     means = panel.means[panel.scored]

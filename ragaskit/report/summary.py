@@ -1,14 +1,12 @@
-"""The few sentences that open a report, worst first."""
+"""What opens a report: the conclusion, the checklist and the numbers."""
 
-from collections import Counter
 from collections.abc import Iterator, Sized
 
 from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.denominator import counts_phrase
 from ragaskit.checks.evidence import CHECKS, Evidence
-from ragaskit.claims.checking import ClaimResult
 from ragaskit.finding import Finding
-from ragaskit.render.blocks import Point
+from ragaskit.render.blocks import Block, Paragraph, Point, Table, Tone
 from ragaskit.report.findings import by_code, merged
 from ragaskit.study.panel import by_metric
 from ragaskit.wording import Phrase, Wording, phrase
@@ -17,9 +15,10 @@ _ORDER = ("error", "warning", "good", "note")
 _MOST_NAMED = 3
 
 
-def points(evidence: Evidence, say: Wording) -> list[Point]:
-    said = [*_claims(evidence, say), *_differences(evidence, say)]
-    findings = [f for check in CHECKS for f in evidence.findings_of(check) if f.severity != "note"]
+def conclusion(evidence: Evidence, added: list[Point], say: Wording) -> list[Point]:
+    """The opening sentences, worst first. `added` are those of the report's other parts."""
+    said = [*added, *_differences(evidence, say)]
+    findings = [finding for finding in evidence.findings if finding.severity != "note"]
     for code, group in by_code(findings).items():
         if code == "rows_dropped":
             said += _dropped(evidence, group, say)
@@ -65,42 +64,6 @@ def _dropped(evidence: Evidence, group: list[Finding], say: Wording) -> Iterator
         yield Point("error", say("conclusion.dropped_too", metrics=partial[_MOST_NAMED:]))
 
 
-def _claims(evidence: Evidence, say: Wording) -> Iterator[Point]:
-    changes = [ruling for ruling in evidence.rulings if len(ruling.claim.quotes) == 2]
-    withdrawn = [ruling for ruling in changes if ruling.remedy == "withdraw"]
-    for ruling in withdrawn[:_MOST_NAMED]:
-        a, b = (quote.number.text for quote in ruling.claim.quotes)
-        facts = {"metric": ruling.claim.metric, "a": a, "b": b, "why": ruling.problem}
-        yield Point("error", say("conclusion.withdraw", **facts))
-    if withdrawn[_MOST_NAMED:]:
-        yield Point("error", say("conclusion.withdraw_too", n=len(withdrawn) - _MOST_NAMED))
-    remedies = Counter(ruling.remedy for ruling in evidence.rulings)
-    wrong = [
-        phrase(f"conclusion.remedy.{remedy}", n=remedies[remedy])
-        for remedy in ("correct", "recount", "relabel")
-        if remedies[remedy]
-    ]
-    if wrong:
-        numbers = remedies.total() - len(changes)
-        yield Point("error", say("conclusion.wrong", wrong=wrong, n=numbers))
-    if remedies["qualify"]:
-        yield Point("warning", say("conclusion.qualified", n=remedies["qualify"]))
-    if remedies["unknown"]:
-        yield Point("warning", say("conclusion.uncheckable", n=remedies["unknown"]))
-    if not evidence.panels:
-        shortfalls = (_shortfall(ruling, say) for ruling in evidence.rulings)
-        yield from (Point("warning", text) for text in dict.fromkeys(shortfalls) if text)
-    if remedies["keep"]:
-        key = "conclusion.stand" if evidence.published else "conclusion.stored_stand"
-        yield Point("good", say(key, n=remedies["keep"]))
-
-
-def _shortfall(ruling: ClaimResult, say: Wording) -> str:
-    """That the digits fit fewer questions than were stated, with any reason to doubt the fit."""
-    hints = {hint.key.removeprefix("claims.printed."): hint for hint in ruling.evidence}
-    return say.sentences(hints["short"], hints.get("weak")) if "short" in hints else ""
-
-
 def _differences(evidence: Evidence, say: Wording) -> Iterator[Point]:
     rows = list(evidence.checkable.values())
     for verdict in DECIDED:
@@ -123,16 +86,60 @@ def _differences(evidence: Evidence, say: Wording) -> Iterator[Point]:
 
 
 def _ahead(row: Comparison) -> Phrase:
-    sides = {"ahead": row.better, "behind": row.a if row.better == row.b else row.b}
+    ahead = row.better or row.higher
+    sides = {"ahead": ahead, "behind": row.a if ahead == row.b else row.b}
     facts = {"metric": row.metric, "gap": abs(row.delta), "paired": row.paired}
-    return phrase("conclusion.ahead", **sides, **facts)
+    return phrase("conclusion.ahead" if row.better else "conclusion.higher", **sides, **facts)
 
 
 def _uncertainty(evidence: Evidence, say: Wording) -> Iterator[Point]:
-    levels = [level for level in evidence.counted.values() if level.scored]
-    if levels and not evidence.compared:
+    levels = [panel.level for panel in evidence.panels if panel.count]
+    if levels and not evidence.comparisons:
         widest = max(
             levels,
             key=lambda level: (level.high - level.low) / evidence.study.metrics[level.metric].span,
         )
         yield Point("note", say("conclusion.widest", **vars(widest)))
+
+
+def checklist(evidence: Evidence, checks: list[str], say: Wording) -> list[Point]:
+    points = []
+    for check in checks:
+        answer = CHECKS[check].answer
+        if answer:
+            label = say(f"checklist.{check}.label")
+            points.append(Point(_tone(evidence, check), say.sentences(*answer(evidence)), label))
+    return points
+
+
+def _tone(evidence: Evidence, check: str) -> Tone:
+    if check == "verdict_sets" and len(evidence.study.runs) == 1:
+        return "note"
+    if problems := [f.severity for f in evidence.findings_of(check) if f.severity != "note"]:
+        return problems[0]
+    # However fine the scores, one question out of a handful moves the mean by more than the margin.
+    handful = any(0 < panel.count < 1 / evidence.margin for panel in evidence.panels)
+    return "warning" if check == "step_size" and handful else "good"
+
+
+def overview(evidence: Evidence, say: Wording) -> list[Block]:
+    """Every audited mean with its denominator, in one grid."""
+    cells = {
+        (panel.config, panel.metric.name): say(
+            "tables.overview.cell",
+            mean=f"{panel.level.mean:.{evidence.steps[panel].decimals}f}"
+            if panel.level.scored
+            else "–",
+            scored=panel.level.scored,
+            questions=panel.level.questions,
+        )
+        for panel in evidence.panels
+    }
+    configs, metrics = evidence.study.configs, list(evidence.study.metrics)
+    if len(configs) < len(metrics) and sum(map(len, configs)) < 60:
+        rows = [[metric, *(cells.get((c, metric), "") for c in configs)] for metric in metrics]
+        table = Table([say("tables.metric"), *configs], rows)
+    else:
+        rows = [[config, *(cells.get((config, m), "") for m in metrics)] for config in configs]
+        table = Table([say("tables.config"), *(m.replace("_", " ") for m in metrics)], rows)
+    return [table, Paragraph(say("tables.overview.legend"), muted=True)]

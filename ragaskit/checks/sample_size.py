@@ -6,9 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ragaskit.checks.comparisons import spread_of
 from ragaskit.checks.evidence import Evidence
-from ragaskit.checks.pair import Pair
 from ragaskit.errors import InputError
 from ragaskit.stats.power import Spread
 from ragaskit.study.panel import Panel, by_metric
@@ -19,7 +17,7 @@ Basis = Literal["pair", "single", "assumed", "best_case"]
 
 
 @dataclass(frozen=True)
-class Prospect:
+class VarianceEstimate:
     """How one metric's differences are expected to vary, and how that is known."""
 
     metric: str | None
@@ -30,9 +28,11 @@ class Prospect:
     span: float = 1.0
 
 
-@dataclass(frozen=True, repr=False)
-class Outlook:
-    prospects: tuple[Prospect, ...]
+@dataclass(frozen=True)
+class PowerPlan:
+    """What it takes to show one gain, on each metric."""
+
+    estimates: tuple[VarianceEstimate, ...]
     gain: float
     question_cost: float
     replay_cost: float
@@ -40,10 +40,10 @@ class Outlook:
     @property
     def table(self) -> pd.DataFrame:
         """By metric and number of replays: the questions needed, the cost, and today's reach."""
-        return pd.DataFrame([row for prospect in self.prospects for row in self.options(prospect)])
+        return pd.DataFrame([row for estimate in self.estimates for row in self.options(estimate)])
 
-    def options(self, prospect: Prospect) -> list[dict[str, object]]:
-        spread, asked, span = prospect.spread, prospect.questions, prospect.span
+    def options(self, estimate: VarianceEstimate) -> list[dict[str, object]]:
+        spread, asked, span = estimate.spread, estimate.questions, estimate.span
         needed = {r: spread.questions_needed(self.gain / span, r) for r in REPLAYS}
         # The questions that exist already have been paid for.
         costs = {
@@ -52,7 +52,7 @@ class Outlook:
         }
         return [
             {
-                "metric": prospect.metric,
+                "metric": estimate.metric,
                 "replays": r,
                 "questions": asked,
                 "detectable": spread.detectable(asked, r) * span if asked else None,
@@ -67,50 +67,52 @@ class Outlook:
     def curves(self) -> pd.DataFrame:
         """By metric, replays and questions: the chance that the gain would be supported."""
         rows = []
-        for prospect in self.prospects:
-            gain, spread = self.gain / prospect.span, prospect.spread
-            most = max(2 * spread.questions_needed(gain), prospect.questions or 0)
+        for estimate in self.estimates:
+            gain, spread = self.gain / estimate.span, estimate.spread
+            most = max(2 * spread.questions_needed(gain), estimate.questions or 0)
             sizes = np.unique(np.linspace(5, most, 60).astype(int)).tolist()
             rows += [
-                (prospect.metric, r, n, spread.power(gain, n, r)) for r in REPLAYS for n in sizes
+                (estimate.metric, r, n, spread.power(gain, n, r)) for r in REPLAYS for n in sizes
             ]
         return pd.DataFrame(rows, columns=["metric", "replays", "questions", "power"])
 
 
 def assumed(
     gain: float, questions: int | None, changed: float | None, flip_rate: float | None
-) -> Prospect:
+) -> VarianceEstimate:
     """All-or-nothing scores, of which the share `changed` really differ between configurations."""
     between_questions = max(changed or 0, gain) - gain**2
     # A question that flips between two replays with chance f has variance f/2, on each side.
     spread = Spread(between_questions, flip_rate or 0.0, all_or_nothing=True)
     basis: Basis = "assumed" if (changed or 0) > gain else "best_case"
-    return Prospect(None, spread, questions, basis, flip_rate is not None)
+    return VarianceEstimate(None, spread, questions, basis, flip_rate is not None)
 
 
-def from_pilot(evidence: Evidence, questions: int | None) -> tuple[Prospect, ...]:
+def from_pilot(evidence: Evidence, questions: int | None) -> tuple[VarianceEstimate, ...]:
     usable = [panel for panel in evidence.panels if panel.count > 1]
     if not usable:
         raise InputError("a pilot needs at least two scored questions")
-    return tuple(_prospect(evidence, peers, questions) for peers in by_metric(usable).values())
+    return tuple(_estimate(evidence, peers, questions) for peers in by_metric(usable).values())
 
 
-def _prospect(evidence: Evidence, peers: list[Panel], questions: int | None) -> Prospect:
+def _estimate(evidence: Evidence, peers: list[Panel], questions: int | None) -> VarianceEstimate:
     first, span = peers[0], peers[0].metric.span
-    noises = [(evidence.replayed[panel].sd / span) ** 2 * panel.count for panel in peers]
+    noises = [(evidence.noise[panel].sd / span) ** 2 * panel.count for panel in peers]
     known = [noise for noise in noises if not np.isnan(noise)]
     judge = float(np.mean(known)) if known else 0.0
-    pairs = [Pair.of(*sides) for sides in evidence.checkable if sides[0] in peers]
+    pairs = [(a, b, row) for (a, b), row in evidence.checkable.items() if a in peers]
     if pairs:
         parts = [
-            spread_of(p).between_questions - judge * (1 / len(p.a.runs) + 1 / len(p.b.runs))
-            for p in pairs
+            row.spread.between_questions - judge * (1 / len(a.runs) + 1 / len(b.runs))
+            for a, b, row in pairs
         ]
-        between, first = float(np.mean(parts)), pairs[0].a
+        between, first = float(np.mean(parts)), pairs[0][0]
     else:
         # With one configuration, suppose that the other's scores correlate with it at 0.5.
         between = float(first.means[first.scored].var(ddof=1)) - judge / len(first.runs)
     spread = Spread(max(between, 0), 2 * judge, first.all_or_nothing)
     basis: Basis = "pair" if pairs else "single"
     noise_known = bool(known) or first.deterministic
-    return Prospect(first.metric.name, spread, questions or first.count, basis, noise_known, span)
+    return VarianceEstimate(
+        first.metric.name, spread, questions or first.count, basis, noise_known, span
+    )
