@@ -1,34 +1,45 @@
-"""Runs as one flat table for a spreadsheet or another tool.
-
-`readers.tables.exported` is the way back from it.
-"""
+"""Runs as one flat table for a spreadsheet or another tool, and back again with nothing guessed."""
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from ragaskit.catalogue import INPUTS, REFERENCE
-from ragaskit.errors import require_choice
+from ragaskit import limits
+from ragaskit.catalogue import (
+    CATEGORY,
+    CONFIG,
+    ERROR,
+    ID,
+    INPUTS,
+    LATENCY,
+    REFERENCE,
+    REPLAY,
+)
+from ragaskit.errors import InputError, require_choice
 from ragaskit.files import replacing
+from ragaskit.privacy import redact
 from ragaskit.study import pairing
-from ragaskit.study.run import TEXTS, Run
+from ragaskit.study.run import LIST_COLUMNS, TEXTS, VERDICT_COLUMNS, Origin, Run
+from ragaskit.text import means_missing
 
 FORMAT = 1
 # What a plain table has no place for goes, as JSON, into these two columns.
 ROW_RECORD, RUN_RECORD = "ragaskit_row", "ragaskit_run"
-# The kinds of column that are not text, which CSV does not tell apart.
-NUMBERS, WHOLE_NUMBERS, FLAGS, LISTS = "numbers", "whole numbers", "flags", "lists"
 
+# The kinds of column that are not text, which CSV does not tell apart.
+_NUMBERS, _WHOLE_NUMBERS, _FLAGS, _LISTS = "numbers", "whole numbers", "flags", "lists"
+_ROLES = (ID, *INPUTS, CATEGORY, LATENCY, ERROR)
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA = r"^([=+\-@\t\r'])"
 
 
 def write(runs: Iterable[Run], path: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
+    """Save runs as CSV or Parquet, unless `path` is one of the `inputs`."""
     suffix = Path(path).suffix.lower()
     require_choice(f"the ending of {path}", suffix, (".csv", ".parquet"))
     table = pd.concat(map(_flat, runs), ignore_index=True)
@@ -49,6 +60,30 @@ def write(runs: Iterable[Run], path: str | os.PathLike[str], inputs: Iterable[Pa
             pq.write_table(pa.Table.from_pandas(table).replace_schema_metadata(), draft)
 
 
+def read_exported(table: pd.DataFrame, chosen: Mapping[str, str]) -> list[Run]:
+    """The runs in a table that `write` saved. `chosen` gives columns another meaning."""
+    for name in (CONFIG, REPLAY, ID, ROW_RECORD):
+        if name not in table:
+            raise InputError(f"it was saved by ragaskit, but its column {name!r} is gone")
+    labels = [_texts(table[CONFIG]), _numbers(table[REPLAY])]
+    if any(label.isna().any() for label in labels):
+        raise InputError(f"it was saved by ragaskit, but a row has lost its {CONFIG} or {REPLAY}")
+    groups = table.groupby(labels, sort=False)
+    limits.require_within("the number of runs", groups.ngroups, limits.RUNS)
+    try:
+        runs = [_run(part.reset_index(drop=True), chosen) for _, part in groups]
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise InputError(
+            f"its {ROW_RECORD} or {RUN_RECORD} column is damaged ({error}). "
+            "Delete both to read it as a plain table"
+        ) from error
+    # The rows may have been sorted in a spreadsheet.
+    configs = list(dict.fromkeys(run.config for run in runs))
+    return sorted(runs, key=lambda run: (configs.index(run.config), run.replay))
+
+
 def unguarded(table: pd.DataFrame) -> pd.DataFrame:
     """A spreadsheet's table without the apostrophes that an export put before its text."""
     if RUN_RECORD not in table:
@@ -62,32 +97,37 @@ def _json(value: object) -> str:
 
 
 def _flat(run: Run) -> pd.DataFrame:
-    label = pd.DataFrame({"config": run.config, "replay": run.replay}, index=run.rows.index)
+    label = pd.DataFrame({CONFIG: run.config, REPLAY: run.replay}, index=run.rows.index)
     table = pd.concat([label, run.rows, run.scores], axis="columns")
+    if ERROR in table and table[ERROR].dtype == "str":
+        table[ERROR] = table[ERROR].map(redact, na_action="ignore").astype("str")
     records = [_json(record) if record else "{}" for record in _row_records(run)]
-    return table.assign(**{ROW_RECORD: records, RUN_RECORD: _json(_about(run))})
+    return table.assign(**{ROW_RECORD: records, RUN_RECORD: _json(_run_record(run))})
 
 
-def _about(run: Run) -> dict[str, Any]:
-    own = [name for name in run.rows.columns if name not in INPUTS]
-    rarely = {
-        "kinds": {name: kind for name in own if (kind := _kind(run.rows[name]))},
-        "numbered": pairing.has_only_row_numbers(run),
-    }
-    return {
+def _run_record(run: Run) -> dict[str, Any]:
+    record = {
         "format": FORMAT,
         "columns": list(run.rows.columns),
         "metrics": list(run.scores.columns),
         "judge": dict(run.judge),
         "settings": dict(run.settings),
         **run.facts(),
-        **{key: value for key, value in rarely.items() if value},
     }
+    for name in run.rows.columns.drop(list(INPUTS), errors="ignore"):
+        kind = _kind(run.rows[name])
+        if kind:
+            record.setdefault("kinds", {})[name] = kind
+    if pairing.has_only_row_numbers(run):
+        record["numbered"] = True
+    return record
 
 
 def _kind(column: pd.Series) -> str | None:
-    kinds = {"b": FLAGS, "i": WHOLE_NUMBERS, "u": WHOLE_NUMBERS, "f": NUMBERS}
-    return LISTS if column.dtype == TEXTS else kinds.get(column.dtype.kind)
+    if column.dtype == TEXTS:
+        return _LISTS
+    kinds = {"b": _FLAGS, "i": _WHOLE_NUMBERS, "u": _WHOLE_NUMBERS, "f": _NUMBERS}
+    return kinds.get(column.dtype.kind)
 
 
 def _row_records(run: Run) -> list[dict[str, Any]]:
@@ -95,25 +135,141 @@ def _row_records(run: Run) -> list[dict[str, Any]]:
     for metric in run.causes.columns:
         causes = run.causes[metric].dropna()
         for at, cause in zip(causes.index, causes.tolist(), strict=True):
-            records[at].setdefault("causes", {})[metric] = cause
+            records[at].setdefault("causes", {})[metric] = redact(cause)
     for metric in run.shared.columns:
         for at in run.shared.index[run.shared[metric]]:
             records[at].setdefault("shared", []).append(metric)
     for verdict in run.verdicts.to_dict("records"):
+        if isinstance(verdict["reason"], str):
+            verdict["reason"] = redact(verdict["reason"])
         records[verdict.pop("row")].setdefault("verdicts", []).append(verdict)
-    # An empty reference is as good as none. An empty answer is not: it was given.
-    for name in (name for name in run.rows if name != REFERENCE and run.rows[name].dtype == "str"):
-        for at in run.rows.index[run.rows[name] == ""]:
-            records[at].setdefault("blank", []).append(name)
+    # CSV writes an empty text and a missing one alike. An empty reference is as good as none, but
+    # an empty answer was given.
+    for name in run.rows.columns:
+        if name != REFERENCE and run.rows[name].dtype == "str":
+            for at in run.rows.index[run.rows[name] == ""]:
+                records[at].setdefault("blank", []).append(name)
     return records
 
 
 def _for_spreadsheet(table: pd.DataFrame) -> pd.DataFrame:
-    def as_text(column: pd.Series) -> pd.Series:
+    columns = {}
+    for name, column in table.items():
         if column.dtype == TEXTS:
             cells = pa.array(column).to_pylist()
-            return pd.Series([None if cell is None else _json(cell) for cell in cells])
-        return column.str.replace(_FORMULA, r"'\1", regex=True) if column.dtype == "str" else column
-
+            columns[name] = pd.Series([None if cell is None else _json(cell) for cell in cells])
+        elif column.dtype == "str":
+            columns[name] = column.str.replace(_FORMULA, r"'\1", regex=True)
+        else:
+            columns[name] = column
     header = table.columns.str.replace(_FORMULA, r"'\1", regex=True)
-    return pd.DataFrame({name: as_text(table[name]) for name in table}).set_axis(header, axis=1)
+    return pd.DataFrame(columns).set_axis(header, axis="columns")
+
+
+def _run(table: pd.DataFrame, chosen: Mapping[str, str]) -> Run:
+    about = json.loads(table[RUN_RECORD][0])
+    if about["format"] != FORMAT:
+        raise InputError(f"it has export format {about['format']}; upgrade ragaskit to read it")
+    records = [json.loads(cell) for cell in table[ROW_RECORD].tolist()]
+    inputs, metrics, ignored = _meanings(table, about, chosen)
+    kinds = about.get("kinds", {}) | dict.fromkeys(LIST_COLUMNS, _LISTS) | {LATENCY: _NUMBERS}
+    rows = pd.DataFrame(
+        {ours: _typed(table[name], kinds.get(ours)) for ours, name in inputs.items()}
+    )
+    for at, record in enumerate(records):
+        for name in record.get("blank", ()):
+            if name in rows and pd.isna(rows.at[at, name]):
+                rows.at[at, name] = ""
+    scores = pd.DataFrame({ours: _numbers(table[n]) for ours, n in metrics.items()}, rows.index)
+
+    columns = {ours: name for ours, name in inputs.items() if ours in _ROLES}
+    if about.get("numbered"):
+        del columns[ID]
+    verdicts = [
+        {"row": at, **verdict}
+        for at, record in enumerate(records)
+        for verdict in record.get("verdicts", ())
+    ]
+    shared = [dict.fromkeys(record.get("shared", ()), True) for record in records]
+    run = Run(
+        _texts(table[CONFIG])[0],
+        rows,
+        scores,
+        int(_numbers(table[REPLAY])[0]),
+        causes=pd.DataFrame([record.get("causes", {}) for record in records]),
+        shared=pd.DataFrame(shared).notna(),
+        verdicts=pd.DataFrame(verdicts, columns=VERDICT_COLUMNS),
+        judge=dict(about["judge"]),
+        settings=dict(about["settings"]),
+        origin=Origin(
+            columns=columns | metrics | {CONFIG: CONFIG, REPLAY: REPLAY}, ignored=ignored
+        ),
+    )
+    return run.with_facts(about)
+
+
+def _meanings(
+    table: pd.DataFrame, about: Mapping[str, Any], chosen: Mapping[str, str]
+) -> tuple[dict[str, str], dict[str, str], tuple[str, ...]]:
+    """A run's inputs and its metrics, as {our name: the column's}, and the columns left unread."""
+    saved = [name for name in (*about["columns"], *about["metrics"]) if name in table]
+    # The table also has the other runs' columns, which are empty here, and any that a user added.
+    others = table.columns.drop([CONFIG, REPLAY, ROW_RECORD, RUN_RECORD, *saved])
+    added = [name for name in others if table[name].notna().any()]
+    inputs, metrics, ignored = {}, {}, []
+    for name in (*saved, *added):
+        meaning = chosen.get(name, name)
+        if name not in chosen and name in chosen.values():
+            meaning = "ignore"
+        if meaning in _ROLES:
+            inputs[meaning] = name
+        elif meaning == "ignore":
+            ignored.append(name)
+        elif name in chosen or name in about["metrics"]:
+            metrics[meaning] = name
+        else:
+            inputs[name] = name
+            ignored.append(name)
+    return inputs, metrics, tuple(ignored)
+
+
+def _typed(column: pd.Series, kind: str | None) -> pd.Series:
+    """A column as it was before CSV or a spreadsheet changed its type."""
+    if kind is None:
+        return _texts(column)
+    if kind == _LISTS:
+        return _lists(column)
+    numbers = _numbers(column)
+    if kind == _NUMBERS or not (numbers % 1 == 0).all():
+        return numbers
+    return numbers.astype(bool if kind == _FLAGS else int)
+
+
+def _texts(column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "f":  # a spreadsheet gives the id 7 back as 7.0
+        return column.astype("str").str.removesuffix(".0")
+    return column.astype("str")
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    if column.dtype.kind in "biuf":
+        return column.astype(float)
+    texts = column.astype("str").str.lower().replace({"true": "1", "false": "0"})
+    texts = texts.mask(texts.map(means_missing, na_action="ignore").eq(True))
+    try:
+        return texts.str.replace(",", ".").astype(float)
+    except ValueError as error:
+        raise InputError(f"the column {column.name!r} must hold numbers: {error}") from error
+
+
+def _lists(column: pd.Series) -> pd.Series:
+    if column.dtype == TEXTS:
+        return column
+    try:
+        cells = [json.loads(cell) if isinstance(cell, str) else cell for cell in column.tolist()]
+        return pd.Series(pa.array(cells, TEXTS.pyarrow_dtype, from_pandas=True), dtype=TEXTS)
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"a cell in the column {column.name!r} is no JSON list of texts ({error}). "
+            "A spreadsheet may have cut it; export as Parquet to keep long texts"
+        ) from error

@@ -36,6 +36,7 @@ from ragaskit.study.fingerprint import Digests
 from ragaskit.wording import Phrase, Wording, phrase
 
 TEXTS = pd.ArrowDtype(pa.list_(pa.string()))  # the type of a column whose cells are lists of text
+LIST_COLUMNS = (CONTEXTS, TITLES, KEYWORDS)
 VERDICT_COLUMNS = ["row", "metric", "statement", "verdict", "reason"]
 EXCLUDED = "excluded"  # the cause of a score that the user chose not to ask for
 SETTLED = "settled"  # the cause of a score that was not needed, as the answer was already clear
@@ -119,7 +120,17 @@ class JudgeUsed(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """The tables `rows`, `scores`, `causes` and `shared` line up, on the index 0, 1, 2…"""
+    """One pass of one configuration over a test set. A Study has them in `runs`.
+
+    The tables `rows`, `scores`, `causes` and `shared` line up, on the index 0, 1, 2…
+
+    Examples
+    --------
+    >>> import ragaskit as rk
+    >>> (run,) = rk.load({"dense": {"question": ["Who signs?"], "faithfulness": [0.5]}}).runs
+    >>> run
+    <Run dense, replay 1: 1 row, scored on faithfulness>
+    """
 
     config: str
     # `question_id`; then the inputs under RAGAS's names; then anything else.
@@ -158,7 +169,7 @@ class Run:
         if ID not in table:
             table.insert(0, ID, table.index + 1)
         for name in table.columns.intersection([ID, *INPUTS]):
-            if name in (CONTEXTS, TITLES, KEYWORDS):
+            if name in LIST_COLUMNS:
                 lists = pa.array(table[name], TEXTS.pyarrow_dtype, from_pandas=True)
                 table[name] = pd.Series(lists, dtype=TEXTS)
             else:
@@ -167,6 +178,17 @@ class Run:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def __dir__(self) -> list[str]:
+        """What Tab offers. The rest serves the checks."""
+        tables = ["rows", "scores", "causes", "shared", "verdicts"]
+        about = ["config", "replay", "judge", "settings", "scales", "origin", "provenance"]
+        return [*tables, *about, "fingerprints"]
+
+    def __repr__(self) -> str:
+        rows = "1 row" if len(self) == 1 else f"{len(self):,} rows"
+        scored = f"scored on {', '.join(self.scores)}" if self.scores.shape[1] else "not scored"
+        return f"<Run {self.config}, replay {self.replay}: {rows}, {scored}>"
 
     @property
     def places(self) -> Digests:
@@ -272,25 +294,6 @@ class Run:
         """A metric's mean as RAGAS prints it, and the count that RAGAS leaves out."""
         column, scores = self.origin.columns.get(metric, metric), self.scores[metric]
         return {"metric": metric, "column": column, "scored": scores.count(), "mean": scores.mean()}
-
-    def take(self, keep: NDArray[np.bool_], metrics: list[str]) -> "Run":
-        """The run with only these rows and metrics."""
-
-        def cut(table: pd.DataFrame) -> pd.DataFrame:
-            kept = table[[name for name in table.columns if name in metrics]]
-            return kept.reindex(self.rows.index)[keep].reset_index(drop=True)
-
-        at = self.verdicts["row"].to_numpy(dtype=int)
-        verdicts = self.verdicts.assign(row=(np.cumsum(keep) - 1)[at])
-        return replace(
-            self,
-            rows=self.rows[keep].reset_index(drop=True),
-            places_in_whole=self.places[keep],
-            scores=cut(self.scores),
-            causes=cut(self.causes),
-            shared=cut(self.shared),
-            verdicts=verdicts[keep[at] & verdicts["metric"].isin(metrics)].reset_index(drop=True),
-        )
 
 
 def run_labels(runs: Iterable[Run]) -> dict[Run, str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ragaskit import catalogue
@@ -20,7 +21,7 @@ from ragaskit.render.document import Displayed
 from ragaskit.study import export, fingerprint, pairing
 from ragaskit.study import scales as scaling
 from ragaskit.study.question import Question
-from ragaskit.study.run import Run
+from ragaskit.study.run import TEXTS, Run
 from ragaskit.text import plain_name
 from ragaskit.wording import Phrase, Wording, phrase
 
@@ -29,6 +30,10 @@ from ragaskit.wording import Phrase, Wording, phrase
 class Study(Displayed):
     """Per-question scores, by configuration and replay. Get one from `load` or `evaluate`.
 
+    `study["faithfulness"]` and `to_pandas()` work as on the result of `ragas.evaluate`.
+
+    Examples
+    --------
     >>> import ragaskit as rk
     >>> study = rk.load({"dense": [{"question": "Who may sign?", "faithfulness": 0.5}]})
     >>> study.scores[["config", "question_id", "metric", "score"]]
@@ -41,8 +46,15 @@ class Study(Displayed):
     notes: tuple[Phrase, ...] = ()  # said wherever the study or its audit is shown
     arguments: tuple[str, ...] = ()  # the command-line arguments that load it again, if any do
 
+    def __getitem__(self, metric: str) -> list[float]:
+        """A metric's score for each row of `to_pandas()`, with NaN where there is none."""
+        name = _metric_named(self, metric, "the metric")
+        scores = [run.scores.reindex(columns=[name])[name] for run in self.runs]
+        return list(pd.concat(scores).tolist())
+
     @cached_property
     def configs(self) -> list[str]:
+        """The configurations' names, in the order given."""
         return list(dict.fromkeys(run.config for run in self.runs))
 
     @cached_property
@@ -100,16 +112,33 @@ class Study(Displayed):
         self,
         config: str | Iterable[str] | None = None,
         metric: str | Iterable[str] | None = None,
-        **where: object,
+        **where: str | float | Iterable[str | float],
     ) -> "Study":
-        """A part of the study, such as `select(config="dense", category=["lease", "sale"])`."""
+        """Take a part of the study.
+
+        Parameters
+        ----------
+        config : str or list of str, optional
+            The configurations to keep.
+        metric : str or list of str, optional
+            The metrics to keep.
+        **where : str, number or list of them
+            For any column of `rows`, the values to keep.
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> study = rk.load({"category": ["lease", "sale"], "faithfulness": [1, 0.5]})
+        >>> study.select(category="sale")["faithfulness"]
+        [0.5]
+        """
         configs = _chosen("config", config, self.configs)
         metrics = _chosen("metric", metric, list(self.metrics))
         wanted = {column: _texts(values) for column, values in where.items()}
         runs = [run for run in self.runs if run.config in configs]
         if metric is not None:
             runs = [run for run in runs if any(name in run.scores for name in metrics)]
-        parts = [run.take(_matching(run, wanted), metrics) for run in runs]
+        parts = [_part(run, _matching(run, wanted), metrics) for run in runs]
         if not any(map(len, parts)):
             raise InputError(f"no question has {where or f'a score for {metric} in {config}'}")
         # A custom metric's scale is told from its scores, of which a part may show too few.
@@ -118,7 +147,22 @@ class Study(Displayed):
         return Study(kept, notes=(*self.notes, *said))
 
     def question(self, question_id: str | int, config: str | None = None) -> Question:
-        """One question across all runs. Name the `config` when ids differ between test sets."""
+        """Open one question across all runs: its texts, scores and the judge's reasons.
+
+        Parameters
+        ----------
+        question_id : str or int
+            The id that a report or `scores` shows.
+        config : str, optional
+            Whose id it is, where test sets number their questions differently.
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> study = rk.load({"question": ["Who signs?", "When?"], "faithfulness": [1, 0.5]})
+        >>> study.question(2).scores["score"].tolist()
+        [0.5]
+        """
         configs = _chosen("config", config, self.configs)
         for run in (run for run in self.runs if run.config in configs):
             if len(named := self.keys[run][run.rows[ID] == str(question_id)]):
@@ -131,8 +175,42 @@ class Study(Displayed):
         examples = ", ".join(self.runs[0].rows[ID][:5])
         raise InputError(f"no question has the id {str(question_id)!r}; ids look like {examples}")
 
+    def to_pandas(self) -> pd.DataFrame:
+        """Give one row per question and run, with a column per input and per metric.
+
+        This is the table that RAGAS gives. With several runs, `config` and `replay` come first.
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> rk.load({"question": ["Who signs?"], "faithfulness": [0.5]}).to_pandas()
+           user_input  faithfulness
+        0  Who signs?           0.5
+        """
+        tables = []
+        for run in self.runs:
+            rows = run.rows if ID in run.origin.columns else run.rows.drop(columns=ID)
+            lists = {name: _as_lists(rows[name]) for name in rows if rows[name].dtype == TEXTS}
+            table = pd.concat([rows.assign(**lists), run.scores], axis="columns")
+            tables.append(_labelled(run, table) if len(self.runs) > 1 else table)
+        return pd.concat(tables, ignore_index=True)
+
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write one `.csv` or `.parquet` table, which `load` reads back whole."""
+        """Write the study as one table, which `load` reads back whole.
+
+        Parameters
+        ----------
+        path : str or path
+            A file ending in `.csv` or `.parquet`.
+
+        Examples
+        --------
+        >>> import tempfile, ragaskit as rk
+        >>> study = rk.load({"question": ["Who signs?"], "faithfulness": [0.5]})
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     rk.load(study.save(f"{folder}/study.csv"))["faithfulness"]
+        [0.5]
+        """
         export.write(self.runs, path, self._inputs)
         return Path(path)
 
@@ -160,19 +238,49 @@ def with_scales(study: Study, scales: scaling.Scales | None) -> Study:
         return study
     if not study.metrics:
         raise InputError("scales were given, but there are no scores for them to apply to")
-    names = {plain_name(name): name for name in study.metrics}
     stated = {}
     for given, ends in scales.items():
-        name = str(given)
-        if name not in study.metrics:
-            name = names.get(plain_name(catalogue.canonical(name) or name), name)
-        require_choice("a metric in scales", name, study.metrics)
+        name = _metric_named(study, given, "a metric in scales")
         stated[name] = scaling.restated(study.metrics[name], *scaling.require_ends(name, ends))
     runs = []
     for run in study.runs:
         own = {name: metric for name, metric in stated.items() if name in run.scores}
         runs.append(replace(run, scales={**run.scales, **own}))
     return replace(study, runs=tuple(runs))
+
+
+def _metric_named(study: Study, given: str, parameter: str) -> str:
+    """The study's name for a metric, however it was spelt."""
+    name = str(given)
+    if name not in study.metrics:
+        names = {plain_name(own): own for own in study.metrics}
+        name = names.get(plain_name(catalogue.canonical(name) or name), name)
+    require_choice(parameter, name, study.metrics)
+    return name
+
+
+def _part(run: Run, keep: NDArray[np.bool_], metrics: list[str]) -> Run:
+    """The run with only these rows and metrics."""
+
+    def cut(table: pd.DataFrame) -> pd.DataFrame:
+        kept = table[[name for name in table.columns if name in metrics]]
+        return kept.reindex(run.rows.index)[keep].reset_index(drop=True)
+
+    at = run.verdicts["row"].to_numpy(dtype=int)
+    verdicts = run.verdicts.assign(row=(np.cumsum(keep) - 1)[at])
+    return replace(
+        run,
+        rows=run.rows[keep].reset_index(drop=True),
+        places_in_whole=run.places[keep],
+        scores=cut(run.scores),
+        causes=cut(run.causes),
+        shared=cut(run.shared),
+        verdicts=verdicts[keep[at] & verdicts["metric"].isin(metrics)].reset_index(drop=True),
+    )
+
+
+def _as_lists(column: pd.Series) -> pd.Series:
+    return pd.Series(pa.array(column).to_pylist(), column.index, object)
 
 
 def _labelled(run: Run, table: pd.DataFrame) -> pd.DataFrame:

@@ -87,3 +87,16 @@ def test_a_metric_can_be_selected_that_only_some_configurations_have():
 def test_select_takes_a_column_of_a_table(study):
     ids = study.scores.query("score == 0.5").question_id
     assert study.select("dense", question_id=ids).scores.score.tolist() == [0.5]
+
+
+def test_a_study_reads_like_the_result_of_ragas(study):
+    alone = study.select("dense")
+    assert alone["context_recall"] == alone["Context Recall"] == [1, 0, 0.5]
+    assert alone.to_pandas().retrieved_contexts.tolist() == [["x", "y"], ["p"], ["q"]]
+    assert "config" not in alone.to_pandas()
+    table = study.to_pandas()
+    assert table.config.tolist() == ["dense"] * 3 + ["hybrid"] * 3
+    assert table.context_recall.equals(pd.Series(study["context_recall"]))
+    assert rk.load(table).runs[1].fingerprints == study.runs[1].fingerprints
+    with pytest.raises(rk.RagaskitError, match="one of 'context_recall'"):
+        study["recal"]

@@ -9,7 +9,6 @@ from ragaskit.readers import names
 from ragaskit.readers.sheet import Figure, NotResultsError
 from ragaskit.readers.tables import choices
 from ragaskit.readers.tables.choices import Columns
-from ragaskit.readers.tables.exported import read_exported
 from ragaskit.readers.tables.fields import with_plain_columns
 from ragaskit.readers.tables.groups import find_groups, grouping_columns, with_repetitions
 from ragaskit.readers.tables.inputs import find_inputs
@@ -21,6 +20,7 @@ from ragaskit.readers.tables.summary_rows import Summaries
 from ragaskit.readers.tables.summary_tables import AVERAGES, require_questions
 from ragaskit.readers.tables.wide import View, views_of
 from ragaskit.study import Run, export
+from ragaskit.study.export import read_exported
 from ragaskit.wording import phrase
 
 
