@@ -223,6 +223,29 @@ def test_no_text_overlaps_or_leaves_the_figure(size):
         assert ax.bbox.width > 4 * ax.figure.dpi and ax.figure.get_figheight() < 11, name
 
 
+@pytest.mark.parametrize("name", OF_STUDIES)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"figsize": (4, 3), "layout": "constrained"},
+        {"figsize": (9, 3), "layout": "constrained"},
+    ],
+    ids=["default", "small", "low"],
+)
+def test_a_figure_is_legible_on_any_axes(name, options):
+    study = random_study(120, 6, 2, name="{} bge-large with reranker")
+    ax = getattr(rk.plot, name)(study, ax=pyplot.subplots(**options)[1])
+    ax.figure.draw_without_rendering()
+    low, high = ax.get_xlim()
+    ticks = [tick for tick in ax.get_xticklabels() if low <= tick.get_position()[0] <= high]
+    texts = [*ticks, *ax.get_yticklabels(), *ax.texts, ax.get_legend()]
+    boxes = [text.get_window_extent() for text in texts]
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+    assert all(ax.figure.bbox.count_contains(box.corners()) == 4 for box in boxes)
+    assert any("reranker" in text for text in [*notes(ax), *row_labels(ax)])
+
+
 def test_shortened_names_stay_different():
     rng = np.random.default_rng(0)
     for _ in range(200):
@@ -326,7 +349,7 @@ def test_the_page_is_the_same_in_another_process_and_under_another_style(report)
     with pyplot.style.context("dark_background"):
         own = report.to_html()
     figures = partial(re.findall, "<svg.*?</svg>", flags=re.DOTALL)
-    assert len(figures(own)) == 5 and figures(own) == figures(other)
+    assert len(figures(own)) == 2 * 5 and figures(own) == figures(other)
 
 
 def test_a_report_on_10000_questions_is_small_and_has_few_figures():
@@ -341,5 +364,5 @@ def test_a_report_on_10000_questions_is_small_and_has_few_figures():
 
     runs = {"c0": [run(), run()]} | {f"c{at}": run() for at in range(1, 12)}
     page = rk.audit(runs, [f"{metric}: c0 0.10 -> c1 0.90" for metric in metrics]).to_html()
-    assert page.count("<svg") == 8
+    assert page.count("<figure") == 8
     assert len(page.encode()) < 5_000_000

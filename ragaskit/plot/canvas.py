@@ -69,7 +69,7 @@ class Canvas:
     ) -> list[int]:
         """Return the indexes of as many rows as stay legible: those of lowest rank, in order."""
         chosen = sorted(range(len(rows)), key=ranks.__getitem__)[:most]
-        room = self.height - (2 * _LEGEND_LINE if self.compact else 0)
+        room = self.height - (3 * _LEGEND_LINE if self.compact else 0)
         while len(chosen) > 1:
             lines = self._lines([rows[at] for at in sorted(chosen)])
             if sum(map(len, lines)) * LINE + len(chosen) * inches <= room:
@@ -113,7 +113,7 @@ class Canvas:
         for row in rows:
             lines = [Row("", group=row.group)] if row.group != group else []
             group = row.group
-            if self.compact and cell_len(row.label + row.note) * LETTER < self.width:
+            if self.compact and cell_len(row.label + row.note) * LETTER * 0.92 < self.width:
                 lines.append(Row(row.label, row.note))
             elif self.compact:
                 lines += [Row(short(row.label, int(self.width / LETTER))), Row("", row.note)]

@@ -79,9 +79,9 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """Shown in HTML alone, and drawn only then. `draw` returns SVG markup."""
+    """Shown in HTML alone, and drawn only then. `draw(phone=False)` returns SVG markup."""
 
-    draw: Callable[[], str]
+    draw: Callable[..., str]
     caption: str
 
 
