@@ -1,5 +1,6 @@
 """Reading and writing files, so that a failure names its cause and loses nothing."""
 
+import codecs
 import os
 import uuid
 from collections.abc import Iterable, Iterator
@@ -13,18 +14,44 @@ from ragaskit import limits
 from ragaskit.errors import InputError
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
-_ENCODINGS = (*_UNICODE, "gb18030", "big5", "cp1252")
-_SAMPLE = 2**20
+_WINDOWS = ("gb18030", "big5", "cp932", "cp949", "cp874", *(f"cp{n}" for n in range(1250, 1259)))
+_SAMPLE = 2**18
 
 
-def encoding_of(path: Path) -> str:
+def encoding_of(path: Path, stated: str | None = None) -> str:
+    """The codec to read a file with: the stated one, else the one that chardet finds."""
+    found = (
+        stated
+        or chardet.detect(_sample(path), max_bytes=_SAMPLE, include_encodings=_UNICODE + _WINDOWS)[
+            "encoding"
+        ]
+    )
+    try:
+        b"a".decode(found or "ascii", "ignore")
+    except LookupError as error:
+        raise InputError(f"encoding must be a name such as cp949 or gbk, not {found!r}") from error
+    name = codecs.lookup(found or "ascii").name
+    return "utf-8-sig" if name in ("ascii", "utf-8") else name
+
+
+def _sample(path: Path) -> bytes:
+    """The first lines that say something of the encoding: plain ASCII fits them all."""
     with path.open("rb") as file:
-        found = chardet.detect(file.read(_SAMPLE), max_bytes=_SAMPLE, include_encodings=_ENCODINGS)
-    return (found["encoding"] or "ascii").replace("ascii", "utf-8")  # the rest may be wider
+        while block := file.read(_SAMPLE):
+            if b"\0" in block:  # UTF-16, whose lines cannot be split as bytes
+                return block
+            if not block.isascii():
+                return b"".join(line for line in block.splitlines(True) if not line.isascii())
+    return b""
 
 
-def read_text(path: Path) -> str:
-    return path.read_text(encoding_of(path))
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return path.read_text(encoding_of(path, encoding))
+
+
+def paths_in(*sources: object) -> tuple[Path, ...]:
+    """The files among these, which a report made from them must not overwrite."""
+    return tuple(Path(s).expanduser() for s in sources if isinstance(s, str | os.PathLike))
 
 
 @contextmanager
@@ -38,7 +65,10 @@ def error_context(source: object) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"{prefix}{error.strerror or error}") from error
     except UnicodeError as error:
-        raise InputError(f"{prefix}it is not text in one encoding; save it as UTF-8") from error
+        raise InputError(
+            f"{prefix}it is not text in one encoding. Save it as UTF-8, "
+            "or name its encoding with --encoding (encoding= in Python)"
+        ) from error
     except pa.ArrowException as error:
         raise InputError(f"{prefix}it cannot be read: {error}") from error
     except RecursionError as error:

@@ -1,4 +1,4 @@
-"""Cells as text and as scores."""
+"""Cells as text, whatever their type; and as scores, such as `0,5`, `50%`, `1/2` or `pass`."""
 
 import json
 import math
@@ -15,9 +15,24 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ragaskit import limits
+from ragaskit.text import MISSING_WORDS
 
 LIST_TYPES = (list, tuple, np.ndarray)
 TEXT_KEYS = ("page_content", "content", "text", "chunk", "document")
+
+_LONGEST_NUMBER = 40
+_PLAIN = r"-?[0-9]{1,20}(\.[0-9]{1,20})?"
+_NUMBER = re.compile(r"'?([-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d{1,3})?)\s*(%?)")
+_FRACTION = re.compile(r"(\d+) ?/ ?([1-9]\d*)")
+# How NumPy, a one-item list and RAGAS's MetricResult print a number.
+_WRAPPED = re.compile(
+    r"(?:np\.float\d+\(|metricresult\(value=|\[)([^(),\[\]]+)(?:[)\]]|, reason=.*)", re.S
+)
+_PASSES = ("true", "pass", "passed", "yes", "correct", "通过", "是", "正确", "✓", "✅")
+_FAILS = ("false", "fail", "failed", "no", "incorrect", "不通过", "未通过", "否", "错误", "✗", "❌")
+_VERDICTS = dict.fromkeys(_PASSES, 1.0) | dict.fromkeys(_FAILS, 0.0)
+_ALSO_FAULTS = ("fail", "failed", "错误")
+_NO_CELLS = pd.Series(dtype="str")
 
 
 def read_texts(column: pd.Series) -> pd.Series:
@@ -34,7 +49,8 @@ def text_of(cell: Any) -> str | None:
 
 def row_texts(table: pd.DataFrame, row: int) -> dict[str, str]:
     """A row's filled cells, by column."""
-    return {str(name): text for name, cells in table.items() if (text := text_at(cells, row))}
+    texts = {str(name): text_at(cells, row) for name, cells in table.items()}
+    return {name: text for name, text in texts.items() if text}
 
 
 def text_at(column: pd.Series, row: int) -> str:
@@ -58,9 +74,9 @@ def texts_in(item: Any, depth: int = 0) -> list[str]:
 
 
 def is_missing(cell: object) -> bool:
-    return (
-        cell != cell if isinstance(cell, float) else cell is None or cell is pd.NA or cell is pd.NaT
-    )
+    if isinstance(cell, float):
+        return math.isnan(cell)
+    return cell is None or cell is pd.NA or cell is pd.NaT
 
 
 def are_blank(column: pd.Series) -> NDArray[np.bool_]:
@@ -80,32 +96,15 @@ def first_texts(column: pd.Series, count: int = 200) -> list[str]:
     if filled.isna().any():
         is_filled = column.notna().to_numpy()
         filled = column.array[is_filled & (is_filled.cumsum() <= count)]
-    return [text for cell in filled.tolist() if (text := (text_of(cell) or "").strip())]
+    texts = [(text_of(cell) or "").strip() for cell in filled.tolist()]
+    return [text for text in texts if text]
 
 
 def _document_text(document: Mapping[Any, Any]) -> str:
     for key in TEXT_KEYS:
-        if isinstance(text := document.get(key), str):
-            return text
+        if isinstance(document.get(key), str):
+            return str(document[key])
     return json.dumps(dict(document), ensure_ascii=False, skipkeys=True, default=str)
-
-
-_LONGEST_NUMBER = 40
-_PLAIN = r"-?[0-9]{1,20}(\.[0-9]{1,20})?"
-_NUMBER = re.compile(r"'?([-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d{1,3})?)\s*(%?)")
-_FRACTION = re.compile(r"(\d+) ?/ ?([1-9]\d*)")
-# How NumPy, a one-item list and RAGAS's MetricResult print a number.
-_WRAPPED = re.compile(
-    r"(?:np\.float\d+\(|metricresult\(value=|\[)([^(),\[\]]+)(?:[)\]]|, reason=.*)", re.S
-)
-_PASSES = ("true", "pass", "passed", "yes", "correct", "通过", "是", "正确", "✓", "✅")
-_FAILS = ("false", "fail", "failed", "no", "incorrect", "不通过", "未通过", "否", "错误", "✗", "❌")
-_VERDICTS = dict.fromkeys(_PASSES, 1.0) | dict.fromkeys(_FAILS, 0.0)
-_ALSO_FAULTS = ("fail", "failed", "错误")
-MISSING = frozenset(
-    ["", "nan", "na", "n/a", "n.a.", "#n/a", "<na>", "none", "null", "-", "--", "–", "—", "无"]
-)
-_NO_CELLS = pd.Series(dtype="str")
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,9 @@ def read_scores(column: pd.Series) -> Scores:
 def could_be_scores(column: pd.Series) -> bool:
     """A quick look at the first cells, so that long text columns are never parsed."""
     for count in (1, 200):
-        said = [text for text in map(_folded, first_texts(column, count)) if text not in MISSING]
+        said = [
+            text for text in map(_folded, first_texts(column, count)) if text not in MISSING_WORDS
+        ]
         if any(text in _VERDICTS or _number(text) is not None for text in said):
             return True
     return not said
@@ -154,11 +155,12 @@ def _read_cell_by_cell(cells: pd.Series) -> Scores:
     is_plain = cells.str.fullmatch(_PLAIN).to_numpy(dtype=bool)
     others = cells[~is_plain]
     folded = {cell: _folded(cell) for cell in others.unique().tolist()}
-    numbers = {cell: n for cell, text in folded.items() if (n := _number(text)) is not None}
+    parsed = {cell: _number(text) for cell, text in folded.items()}
+    numbers = {cell: number for cell, number in parsed.items() if number is not None}
     has_numbers = bool(numbers or is_plain.any())
     # Among numbers, "failed" says that the judge failed, not that the answer did.
     words = {word: v for word, v in _VERDICTS.items() if not (has_numbers and word in _ALSO_FAULTS)}
-    words |= dict.fromkeys(MISSING, math.nan)
+    words |= dict.fromkeys(MISSING_WORDS, math.nan)
     read = numbers | {cell: words[text] for cell, text in folded.items() if text in words}
     values = np.full(len(cells), np.nan)
     values[is_plain] = np.array(pa.array(cells[is_plain]).cast(pa.float64()))
@@ -169,14 +171,19 @@ def _read_cell_by_cell(cells: pd.Series) -> Scores:
 def _folded(cell: str) -> str:
     text = cell.strip()[:100]
     text = unicodedata.normalize("NFKC", text).strip().lower().replace("−", "-")
-    return wrapped[1] if (wrapped := _WRAPPED.fullmatch(text)) else text
+    wrapped = _WRAPPED.fullmatch(text)
+    return wrapped[1] if wrapped else text
 
 
 def _number(text: str) -> float | None:
     if len(text) > _LONGEST_NUMBER:
         return None
-    if number := _NUMBER.fullmatch(text):
+    number = _NUMBER.fullmatch(text)
+    if number:
         value = float(number[1].replace(",", ".")) / (100 if number[2] else 1)
         return value if math.isfinite(value) else None
     fraction = _FRACTION.fullmatch(text)
     return int(fraction[1]) / int(fraction[2]) if fraction else None
+
+
+MISSING = MISSING_WORDS

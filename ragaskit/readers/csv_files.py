@@ -1,10 +1,11 @@
-"""CSV files."""
+"""CSV and TSV files. Every cell is read as text, so that `0.40` and `007` stay as written."""
 
+import codecs
 import csv
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,9 +13,15 @@ from pyarrow import csv as arrow_csv
 
 from ragaskit import limits
 from ragaskit.errors import InputError
-from ragaskit.files import encoding_of
 from ragaskit.readers import names
-from ragaskit.readers.sheet import Sheet, Strength, find_header, strength, unique_names
+from ragaskit.readers.sheet import (
+    Grid,
+    HeaderLikeness,
+    Sheet,
+    find_header,
+    header_likeness,
+    unique_names,
+)
 from ragaskit.study import export
 
 _SEPARATORS = ",;\t|"
@@ -24,12 +31,12 @@ _LAST_LINE = "\x1a"  # put after the text: if it ends up inside a cell, a quote 
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _Dialect:
     separator: str
     columns: list[str]
     lines_above: int  # up to the header's end
     is_spaced: bool  # a space follows each separator
-    strength: Strength
+    likeness: HeaderLikeness
     fitting_rows: int  # of the first few
 
     @property
@@ -37,131 +44,145 @@ class _Layout:
         # An empty line can set remarks apart. Among bare scores it would pass for a question.
         return bool(names.roles_among(self.columns))
 
+    @property
+    def fit(self) -> tuple[HeaderLikeness, int, bool]:
+        # Where another separator does as well as the comma, the commas are decimal ones.
+        is_rarer = self.likeness.has_several_cells and self.separator != ","
+        return self.likeness, self.fitting_rows, is_rarer
 
-def read_delimited(path: Path) -> list[Sheet]:
-    limits.require_within("its size", path.stat().st_size, limits.TABLE_BYTES)
-    encoding = encoding_of(path)
-    with path.open(encoding=encoding, newline="") as file:
-        layout = _likeliest_layout(file.read(_SAMPLE))
-    cells = None if layout.is_spaced else _read_even_rows(path, encoding, layout)
+
+def read_csv(path: Path, encoding: str) -> list[Sheet]:
+    """The table below the file's header."""
+    dialect = _find_dialect(path, encoding)
+    cells = None if dialect.is_spaced else _read_even_rows(path, encoding, dialect)
     if cells is None:
-        cells = _read_any_rows(path, encoding, layout)
+        cells = _read_uneven_rows(path, encoding, dialect)
     return [Sheet(export.unguarded(cells.to_pandas()))]
 
 
-def _likeliest_layout(sample: str) -> _Layout:
-    layouts, lines = [], io.StringIO(sample, newline="").readlines()
+def read_csv_grid(path: Path, encoding: str) -> Grid:
+    """Every row of the file, with its line number."""
+    return list(_numbered_rows(path, encoding, _find_dialect(path, encoding).separator, 0))
+
+
+def _find_dialect(path: Path, encoding: str) -> _Dialect:
+    """The separator that gives the likeliest header."""
+    limits.require_within("its size", path.stat().st_size, limits.TABLE_BYTES)
+    with path.open(encoding=encoding, newline="") as file:
+        lines = io.StringIO(file.read(_SAMPLE), newline="").readlines()
+    dialects = []
     for separator in _SEPARATORS:
-        layouts.append(layout := _layout(lines, separator))
-        if layout.lines_above == 1 and layout.strength.is_sure and layout.fitting_rows:
+        at = find_header(csv.reader(lines, delimiter=separator))
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        header = next(islice(reader, at, None), [])
+        lines_above = reader.line_num
+        dialect = _Dialect(
+            separator,
+            unique_names(header),
+            lines_above,
+            is_spaced=f"{separator} " in lines[lines_above - 1],
+            likeness=header_likeness(header),
+            fitting_rows=sum(len(row) == len(header) for row in islice(reader, 5)),
+        )
+        dialects.append(dialect)
+        if lines_above == 1 and dialect.likeness.is_sure and dialect.fitting_rows:
             break
-    return max(layouts, key=lambda layout: (layout.strength, layout.fitting_rows))
+    return max(dialects, key=lambda dialect: dialect.fit)
 
 
-def _layout(lines: list[str], separator: str) -> _Layout:
-    at = find_header(csv.reader(lines, delimiter=separator))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    header, lines_above = next(islice(reader, at, None), []), reader.line_num
-    fitting_rows = sum(len(row) == len(header) for row in islice(reader, 5))
-    is_spaced = f"{separator} " in lines[lines_above - 1]
-    return _Layout(
-        separator, unique_names(header), lines_above, is_spaced, strength(header), fitting_rows
+def _read_even_rows(path: Path, encoding: str, dialect: _Dialect) -> pa.Table | None:
+    """Read with Arrow, which is quick. None if a row does not fit the header, or is huge."""
+    reading = arrow_csv.ReadOptions(
+        skip_rows=dialect.lines_above,
+        column_names=dialect.columns,
+        block_size=2 * limits.MB,
+        encoding=codecs.lookup(encoding).name.removesuffix("-sig"),
     )
-
-
-def _read_even_rows(path: Path, encoding: str, layout: _Layout) -> pa.Table | None:
-    """The quick way, for rows that fit the header and are not huge. None for any other file."""
+    parsing = arrow_csv.ParseOptions(
+        delimiter=dialect.separator,
+        newlines_in_values=True,
+        ignore_empty_lines=not dialect.keeps_empty_lines,
+    )
+    converting = arrow_csv.ConvertOptions(
+        column_types=dict.fromkeys(dialect.columns, pa.large_string()),
+        null_values=[""],
+        strings_can_be_null=True,
+    )
     batches, rows = [], 0
     try:
-        with arrow_csv.open_csv(path, *_arrow_options(encoding, layout)) as reader:
+        with arrow_csv.open_csv(path, reading, parsing, converting) as reader:
             for batch in reader:
                 rows += len(batch)
-                limits.require_shape(rows, len(layout.columns))
+                limits.require_shape(rows, len(dialect.columns))
                 batches.append(batch)
     except pa.ArrowInvalid:
         return None
     table = pa.Table.from_batches(batches, reader.schema)
     # Arrow lets a quote that is never closed swallow the rest of the file.
-    return None if rows and "\n" in (table[-1][-1].as_py() or "")[-1:] else table
+    if rows and (table[-1][-1].as_py() or "").endswith("\n"):
+        return None
+    return table
 
 
-def _arrow_options(encoding: str, layout: _Layout) -> tuple[object, object, object]:
-    return (
-        arrow_csv.ReadOptions(
-            skip_rows=layout.lines_above,
-            column_names=layout.columns,
-            block_size=2 * limits.MB,
-            encoding=encoding.lower().removesuffix("-sig"),
-        ),
-        arrow_csv.ParseOptions(
-            delimiter=layout.separator,
-            newlines_in_values=True,
-            ignore_empty_lines=not layout.keeps_empty_lines,
-        ),
-        arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(layout.columns, pa.large_string()),
-            null_values=[""],
-            strings_can_be_null=True,
-        ),
-    )
-
-
-def _read_any_rows(path: Path, encoding: str, layout: _Layout) -> pa.Table:
-    """The slow way, which evens out what can be and names the line where it cannot."""
-    schema = pa.schema(dict.fromkeys(layout.columns, pa.large_string()))
+def _read_uneven_rows(path: Path, encoding: str, dialect: _Dialect) -> pa.Table:
+    """Read with the csv module, evening out what can be and naming the line where it cannot."""
+    schema = pa.schema(dict.fromkeys(dialect.columns, pa.large_string()))
+    rows = _evened(_numbered_rows(path, encoding, dialect.separator, dialect.lines_above), dialect)
     batches, count = [], 0
-    usual_limit = csv.field_size_limit(limits.CELL_BYTES)
-    try:
-        with path.open(encoding=encoding, newline="") as file:
-            rows = _evened(_numbered_rows(file, layout), layout)
-            while batch := list(islice(rows, _BATCH)):
-                count += len(batch)
-                limits.require_shape(count, len(schema))
-                columns = [[cell or None for cell in cells] for cells in zip(*batch, strict=True)]
-                batches.append(pa.record_batch(columns, schema=schema))
-    finally:
-        csv.field_size_limit(usual_limit)
+    while batch := list(islice(rows, _BATCH)):
+        count += len(batch)
+        limits.require_shape(count, len(schema))
+        columns = [[cell or None for cell in cells] for cells in zip(*batch, strict=True)]
+        batches.append(pa.record_batch(columns, schema=schema))
     return pa.Table.from_batches(batches, schema)
 
 
-def _numbered_rows(file: io.TextIOBase, layout: _Layout) -> Iterator[tuple[int, list[str]]]:
-    lines = chain(islice(_lines(file), layout.lines_above, None), [_LAST_LINE])
-    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
-    line = layout.lines_above + 1
+def _numbered_rows(
+    path: Path, encoding: str, separator: str, skipped: int
+) -> Iterator[tuple[int, list[str]]]:
+    lines = islice(_lines(path, encoding), skipped, None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = skipped + 1
+    usual_limit = csv.field_size_limit(limits.CELL_BYTES)
     try:
         for row in reader:
             if row == [_LAST_LINE]:
                 return
             if row and row[-1].endswith(_LAST_LINE):
-                break
+                raise InputError(
+                    f"line {line} opens a quote that is never closed. Is the file cut off?"
+                )
             yield line, row
-            line = layout.lines_above + reader.line_num + 1
+            line = skipped + reader.line_num + 1
     except csv.Error as error:
         raise InputError(
             f"line {line} has a cell over the limit of {limits.CELL_BYTES // limits.MB} MB, "
             "or a quote that is never closed"
         ) from error
-    raise InputError(f"line {line} opens a quote that is never closed. Is the file cut off?")
+    finally:
+        csv.field_size_limit(usual_limit)
 
 
-def _lines(file: io.TextIOBase) -> Iterator[str]:
+def _lines(path: Path, encoding: str) -> Iterator[str]:
     longest = 4 * limits.CELL_BYTES
-    while line := file.readline(longest + 1):
-        limits.require_within("the length of a line", len(line), longest)
-        yield line
+    with path.open(encoding=encoding, newline="") as file:
+        while line := file.readline(longest + 1):
+            limits.require_within("the length of a line", len(line), longest)
+            yield line
+    yield _LAST_LINE
 
 
-def _evened(rows: Iterable[tuple[int, list[str]]], layout: _Layout) -> Iterator[list[str]]:
+def _evened(rows: Iterable[tuple[int, list[str]]], dialect: _Dialect) -> Iterator[list[str]]:
     """Rows as wide as the header. Some programs leave off, or add, empty cells at the end."""
-    width, previous = len(layout.columns), 0
+    width, previous = len(dialect.columns), 0
     for line, row in rows:
         is_comment = 0 < len(row) != width and row[0].startswith("#")
-        if is_comment or not (any(row) or len(row) == width or layout.keeps_empty_lines):
+        if is_comment or not (any(row) or len(row) == width or dialect.keeps_empty_lines):
             continue
         if any(map(str.strip, row[width:])):
             raise InputError(
                 f"line {line} has {len(row)} cells where the header has {width}. "
-                f"Put quotes around any cell that contains {layout.separator!r}"
+                f"Put quotes around any cell that contains {dialect.separator!r}"
             )
         if 0 < previous < width and 1 < len(row) < width and previous + len(row) == width + 1:
             raise InputError(

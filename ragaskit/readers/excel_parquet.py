@@ -1,4 +1,4 @@
-"""Excel and Parquet files."""
+"""Excel workbooks and Parquet files. Both are compressed, so they are measured first."""
 
 import re
 import zipfile
@@ -27,7 +27,7 @@ _USE_OF_SHARED_TEXT = re.compile(rb"""t=["']s["'][^<>]{0,99}>\s*<(?:\w+:)?v>(\d{
 def read_workbook(path: Path) -> list[Sheet]:
     sheets = [
         Sheet(export.unguarded(_table(grid)), name)
-        for name, grid in read_grids(path, limits.TREE_BYTES).items()
+        for name, grid in read_worksheets(path, limits.TREE_BYTES).items()
         if any(str(cell).strip() for row in grid for cell in row)
     ]
     if not sheets:
@@ -45,13 +45,13 @@ def _table(grid: list[list[Any]]) -> pd.DataFrame:
     return table.mask(table == "")
 
 
-def read_grids(path: Path, most_bytes: int) -> dict[str, list[list[Any]]]:
+def read_worksheets(path: Path, most_bytes: int) -> dict[str, list[list[Any]]]:
     """Each worksheet's rows of cells from A1 on, by its name."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with zipfile.ZipFile(path) as archive:
-            _require_within_limits(archive, most_bytes)
+            _require_small_workbook(archive, most_bytes)
         with CalamineWorkbook.from_path(path) as book:
             sheets = (book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names)
             return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
@@ -59,7 +59,7 @@ def read_grids(path: Path, most_bytes: int) -> dict[str, list[list[Any]]]:
         raise InputError(f"it is not a readable xlsx workbook: {error}") from error
 
 
-def _require_within_limits(archive: zipfile.ZipFile, most_bytes: int) -> None:
+def _require_small_workbook(archive: zipfile.ZipFile, most_bytes: int) -> None:
     """A small workbook can fill memory with one far-away cell, or one long text used often."""
     size = sum(part.file_size for part in archive.infolist())
     limits.require_within("its unpacked size", size, most_bytes)
@@ -152,3 +152,6 @@ def _text_size(cells: pa.Array) -> int:
     if pa.types.is_struct(cells.type):
         return sum(map(_text_size, cells.flatten()))
     return _text_size(cells.values) if pa.types.is_nested(cells.type) else int(cells.nbytes)
+
+
+read_grids = read_worksheets

@@ -1,4 +1,4 @@
-"""JSON files."""
+"""JSON files: one document, or one a line. pandas and RAGAS write either under both endings."""
 
 import io
 import json
@@ -11,47 +11,61 @@ from typing import Any
 from ragaskit import limits
 from ragaskit.errors import InputError
 from ragaskit.files import encoding_of
-from ragaskit.readers import other_tools, records
-from ragaskit.readers.records import find_sheets
+from ragaskit.readers import records
+from ragaskit.readers.other_tools import read_export
 from ragaskit.readers.sheet import Sheet
 
-_DECODER = json.JSONDecoder(strict=False)  # a line break typed inside a string is let through
+# With strict=False, a line break typed inside a string is let through.
+_DECODER = json.JSONDecoder(strict=False)
+_TEXT_DECODER = json.JSONDecoder(strict=False, parse_float=str, parse_int=str, parse_constant=str)
 _BETWEEN_DOCUMENTS = re.compile(r"[\s,\x1a]*")
 _MANY_LINES = 1000
 
 
-def read_json_sheets(path: Path) -> list[Sheet]:
+def read_json(path: Path, encoding: str | None = None, numbers_as_text: bool = False) -> Any:
+    """The file's document, or the list of them if it has several or is JSON Lines.
+
+    With `numbers_as_text`, `0.40` is the string "0.40", whose last zero states its precision.
+    """
+    size = path.stat().st_size
+    limits.require_within("its size", size, limits.TREE_BYTES)
+    with path.open(encoding=encoding_of(path, encoding)) as file:
+        documents = list(_documents(file, size, _TEXT_DECODER if numbers_as_text else _DECODER))
+    return _whole(documents, path)
+
+
+def read_json_sheets(path: Path, encoding: str) -> list[Sheet]:
+    """The file's tables. Many lines of plain records are never all in memory as objects."""
     size = path.stat().st_size
     limits.require_within("its size", size, limits.TABLE_BYTES)
-    with path.open(encoding=encoding_of(path)) as file:
-        documents = _documents(file, size)
+    with path.open(encoding=encoding) as file:
+        documents = _documents(file, size, _DECODER)
         first = list(islice(documents, _MANY_LINES))
-        if not first:
-            raise InputError("the file is empty")
-        if len(first) == _MANY_LINES and _are_plain_records(first):
-            return [Sheet(records.table_of(chain(first, documents)))]  # never all in memory
+        if len(first) == _MANY_LINES and records.is_row(first[0]) and not read_export(first):
+            return [Sheet(records.table_of(chain(first, documents)))]
         limits.require_within("its size", size, limits.TREE_BYTES)
-        whole = [*first, *documents]
-    is_one_line = path.suffix.lower() != ".json" and isinstance(whole[0], dict)
-    return find_sheets(whole if len(whole) > 1 or is_one_line else whole[0])
+        return records.find_sheets(_whole([*first, *documents], path))
 
 
-def _are_plain_records(documents: list[Any]) -> bool:
-    return records.is_row(documents[0]) and other_tools.unwrapped(documents) is documents
+def _whole(documents: list[Any], path: Path) -> Any:
+    if not documents:
+        raise InputError("the file is empty")
+    is_one_line = path.suffix.lower() != ".json" and isinstance(documents[0], dict)
+    return documents if len(documents) > 1 or is_one_line else documents[0]
 
 
-def _documents(file: io.TextIOBase, size: int) -> Iterator[Any]:
+def _documents(file: io.TextIOBase, size: int, decoder: json.JSONDecoder) -> Iterator[Any]:
     """Line by line while each line is a document, then the rest of the text at once."""
     lines_read = 0
     try:
         while line := file.readline(limits.CELL_BYTES):
             try:
                 if not line.isspace():
-                    yield _DECODER.decode(line)
+                    yield decoder.decode(line)
             except json.JSONDecodeError:
                 if not lines_read:
                     limits.require_within("its size", size, limits.TREE_BYTES)
-                yield from _run_together(line + file.read(limits.TREE_BYTES))
+                yield from _run_together(line + file.read(limits.TREE_BYTES), decoder)
             lines_read += 1
     except json.JSONDecodeError as error:
         place = f"line {lines_read + error.lineno}, column {error.colno}"
@@ -62,8 +76,11 @@ def _documents(file: io.TextIOBase, size: int) -> Iterator[Any]:
         raise InputError(str(error)) from error
 
 
-def _run_together(text: str) -> Iterator[Any]:
+def _run_together(text: str, decoder: json.JSONDecoder) -> Iterator[Any]:
     at = 0
-    while (gap := _BETWEEN_DOCUMENTS.match(text, at)) and gap.end() < len(text):
-        document, at = _DECODER.raw_decode(text, gap.end())
+    while True:
+        gap = _BETWEEN_DOCUMENTS.match(text, at)
+        if gap is None or gap.end() == len(text):
+            return
+        document, at = decoder.raw_decode(text, gap.end())
         yield document

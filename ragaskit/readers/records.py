@@ -1,8 +1,12 @@
-"""Tables in JSON."""
+"""Tables of questions, found wherever they sit in JSON or in Python's lists and dicts.
+
+`find_sheets` walks the tree. A table in it is a list of records, or a mapping by columns or by
+row keys, as pandas and `datasets` save them. `table_of` makes records into one flat table.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
@@ -12,7 +16,8 @@ import pyarrow as pa
 
 from ragaskit import limits
 from ragaskit.catalogue import ID, QUESTION
-from ragaskit.readers import names, other_tools
+from ragaskit.readers import names
+from ragaskit.readers.other_tools import read_export
 from ragaskit.readers.sheet import Figure, NotResultsError, Route, Sheet
 from ragaskit.study.run import TEXTS
 
@@ -21,37 +26,105 @@ Record = Mapping[Any, Any]
 _BATCH = 8192
 _NAME_KEYS = ("name", "metric", "metric_name", "key")
 _SCORE_KEYS = ("score", "value")
+_PERHAPS_NAME_KEY = re.compile("label|model")
+_QUESTION_KEY = re.compile(r"(?i)(q|question|query|id|case|test|sample|item|row|问题|题)[\W_]*\d+")
+_MORE_THAN_CONFIGURATIONS = 15
+# A list of the worst cases repeats rows of the full list.
+_EXCERPT = re.compile(r"(?i)fail|worst|best|bottom|lowest|highest|error|top_?(case|result|quest)")
 
 
-def table_of(records: Iterable[Any]) -> pd.DataFrame:
-    remaining = iter(records)
-    columns: dict[str, None] = {}
-    parts, count = [], 0
-    while batch := list(islice(remaining, _BATCH)):
-        rows = batch if _are_flat(batch) else _flattened(batch)
-        own = _fields(rows)
-        columns |= own
-        count += len(rows)
-        limits.require_shape(count, len(columns))
-        cells = {name: _packed([row.get(name) for row in rows]) for name in own}
-        # An empty column has no type, and would cost the other batches theirs.
-        filled = {name: column for name, column in cells.items() if column is not None}
-        parts.append(pd.DataFrame(filled, index=range(len(rows))))
-    return pd.concat(parts or [pd.DataFrame()], ignore_index=True).reindex(columns=list(columns))
+def find_sheets(data: Any) -> list[Sheet]:
+    """The tables that are most like results. The first carries the numbers stored beside them."""
+    export = read_export(data)
+    if export and export.records:
+        return [Sheet(table_of(export.records), scales=export.scales)]
+    tables, numbers = {}, {}
+    for route, item in _walk(data, (), only_questions=False):
+        if isinstance(item, pd.DataFrame):
+            tables[route] = item
+            limits.require_within("the number of tables", len(tables), limits.RUNS)
+        elif type(item) in (float, int) and 0 <= item <= 100:
+            numbers[route] = float(item)
+    tables = _likeliest(tables)
+    if not tables:
+        raise NotResultsError(
+            "it holds no per-question records. If it holds averages, pass it as claims (--claims)"
+        )
+    shared = set.intersection(*map(set, tables))  # steps that tell no table from another
+
+    def shortened(route: Route) -> Route:
+        return tuple(step for step in route if step not in shared)
+
+    figures = tuple(Figure(shortened(at), repr(n), ".".join(at)) for at, n in numbers.items())
+    sheets = []
+    for route, table in tables.items():
+        sheets.append(Sheet(table, "/".join(shortened(route)) or None, figures))
+        figures = ()
+    return sheets
 
 
-def flat(record: Record, prefix: str = "", depth: int = 0) -> dict[str, Any]:
-    """A record whose nested fields are named by their path, such as `scores.faithfulness`."""
-    limits.require_within("its nesting", depth, limits.NESTING)
-    fields = {}
-    for key, value in record.items():
-        if isinstance(value, dict):
-            fields.update(flat(value, f"{prefix}{key}.", depth + 1))
-        elif isinstance(value, list) and (scores := _named_scores(str(key), value)):
-            fields.update({f"{prefix}scores.{name}": score for name, score in scores.items()})
+def leaves(data: Any) -> Iterator[tuple[Route, Any]]:
+    """Every plain value outside the tables of questions, with the keys that lead to it.
+
+    >>> list(leaves([{"config": "dense", "recall": 0.5}]))
+    [(('dense', 'config'), 'dense'), (('dense', 'recall'), 0.5)]
+    """
+    for route, item in _walk(data, (), only_questions=True):
+        if not isinstance(item, pd.DataFrame):
+            yield route, item
+
+
+def _walk(data: Any, route: Route, only_questions: bool) -> Iterator[tuple[Route, Any]]:
+    """Every table in the tree, and every plain value outside one."""
+    limits.require_within("its nesting", len(route), limits.NESTING)
+    children: Iterable[tuple[Any, Any]] = ()
+    if isinstance(data, Mapping):
+        table, rest = _table_in_mapping(data)
+        if table is not None:
+            yield route, table
+        children = rest.items()
+    elif isinstance(data, list | tuple):
+        mappings = [item for item in data if isinstance(item, Mapping)]
+        if not mappings:
+            lists = [item for item in data if isinstance(item, list)]
+            children = [(f"replay {number}", item) for number, item in enumerate(lists, 1)]
+        elif is_row(mappings[0]) and (not only_questions or has_question(mappings[0])):
+            yield route, table_of(mappings)
         else:
-            fields[f"{prefix}{key}"] = value
-    return fields
+            children = zip(_item_names(mappings), mappings, strict=True)
+    else:
+        yield route, data
+    for step, child in children:
+        yield from _walk(child, (*route, str(step)), only_questions)
+
+
+def _item_names(items: list[Record]) -> list[str]:
+    given = [name_of(item) or name_of(item, _PERHAPS_NAME_KEY) or "" for item in items]
+    counts = Counter(given)
+    return [
+        name if name and counts[name] == 1 else f"{name}-{number}".lstrip("-")
+        for number, name in enumerate(given, 1)
+    ]
+
+
+def _likeliest(tables: dict[Route, pd.DataFrame]) -> dict[Route, pd.DataFrame]:
+    """The tables most like results. One at the very top is taken whatever its columns."""
+    ranks = {route: _rank(route, table) for route, table in tables.items()}
+    best = max(ranks.values(), default=(0, False))
+    taken = [route for route in tables if ranks[route] == best and (best[0] or not route)]
+    return {route: tables[route] for route in taken}
+
+
+def _rank(route: Route, table: pd.DataFrame) -> tuple[int, bool]:
+    columns = [str(name) for name in table.columns]
+    is_scored = any(names.metric_of(name) or names.suggests_a_rating(name) for name in columns)
+    roles = names.roles_among(columns)
+    likeness = 2 * is_scored + (2 if QUESTION in roles else ID in roles)
+    is_excerpt = bool(route and _EXCERPT.search(route[-1]))
+    return likeness, not is_excerpt
+
+
+# What a record is
 
 
 def is_row(record: object) -> bool:
@@ -64,13 +137,21 @@ def is_row(record: object) -> bool:
     return has_question(record) or not any(_has_scores(flat(row)) for row in inner)
 
 
-def name_of(record: Record, keys: re.Pattern[str] = names.NAME_KEY) -> str | None:
-    """The configuration that an object says it is about: `"config": "hybrid"`."""
-    return next((v for k, v in record.items() if type(v) is str and keys.fullmatch(str(k))), None)
+def is_single_row(record: Record) -> bool:
+    """One question's record may list its contexts, but not its scores."""
+    lists_scores = any(names.metric_of(str(key)) and _is_column(record[key]) for key in record)
+    return is_row(record) and not lists_scores
 
 
 def has_question(record: Record) -> bool:
-    return QUESTION in names.roles_among(key for key in record if isinstance(record[key], str))
+    """Whether a field asks a question. `"questions": "20"` only counts them."""
+    texts = [key for key, value in record.items() if isinstance(value, str) and not value.isdigit()]
+    return QUESTION in names.roles_among(texts)
+
+
+def name_of(record: Record, keys: re.Pattern[str] = names.NAME_KEY) -> str | None:
+    """The configuration that an object says it is about: `"config": "hybrid"`."""
+    return next((v for k, v in record.items() if type(v) is str and keys.fullmatch(str(k))), None)
 
 
 def _has_scores(fields: Iterable[str]) -> bool:
@@ -81,96 +162,23 @@ def _is_records(value: object) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
-def _are_flat(records: list[Any]) -> bool:
-    """Most files have nothing to flatten, and this tells so without a step of Python per field."""
-    if set(map(type, records)) != {dict}:
-        return False
-    fields = chain.from_iterable(map(dict.values, records))
-    is_plain = set(map(type, fields)) <= {str, float, int, bool, type(None)}
-    return is_plain and set(map(type, chain.from_iterable(records))) <= {str}
+# Tables saved as a mapping
 
 
-def _flattened(records: list[Any]) -> list[dict[str, Any]]:
-    return [flat(row) for record in records if isinstance(record, Mapping) for row in _rows(record)]
-
-
-def _rows(record: Record) -> Iterator[Record]:
-    """A question that lists its results, one per configuration or replay, is a row for each."""
-    for key, value in record.items():
-        if _is_records(value) and _has_scores(flat(value[0])) and not _has_scores(flat(record)):
-            shared = {name: cell for name, cell in record.items() if name != key}
-            for number, result in enumerate(value, 1):
-                if isinstance(result, dict):
-                    yield shared | result | {"repetition": number}
-            return
-    yield record
-
-
-def _named_scores(key: str, items: list[Any]) -> dict[str, Any]:
-    """The scores in a list such as `[{"name": "faithfulness", "score": 0.5}]`."""
-    if not _is_records(items) or names.role_of(key):
-        return {}
-    name = next((field for field in _NAME_KEYS if field in items[0]), None)
-    score = next((field for field in _SCORE_KEYS if field in items[0]), None)
-    if not name or not score:
-        return {}
-    scores = {str(item.get(name)): item.get(score) for item in items if isinstance(item, dict)}
-    # Retrieved documents have names and scores too.
-    return scores if "metric" in key.lower() or _has_scores(scores) else {}
-
-
-def _fields(rows: list[dict[str, Any]]) -> dict[str, None]:
-    columns = dict.fromkeys(chain.from_iterable(rows))
-    if len(columns) <= limits.COLUMNS:
-        return columns
-    # A field keyed by chunk ids would make a column of each, and a table of quadratic size.
-    return {name: None for name in columns if "." not in name or names.is_familiar(name)}
-
-
-def _packed(cells: list[Any]) -> pd.Series | None:
-    """A column, in a compact form when its cells are all of one kind. None if it is empty."""
-    kinds = set(map(type, cells)) - {type(None)}
-    if not kinds:
-        return None
-    try:
-        if kinds == {str}:
-            return pd.Series(cells, dtype="str")
-        if kinds == {list} and all(type(item) is str for cell in cells for item in cell or ()):
-            return pd.Series(pa.array(cells, TEXTS.pyarrow_dtype), dtype=TEXTS)
-        if kinds in ({float}, {float, int}):
-            return pd.Series(cells, dtype=float)
-    except (UnicodeError, OverflowError):
-        pass  # half an emoji, or an absurd number: the readers of cells deal with them
-    return pd.Series(cells, dtype=object)
-
-
-_QUESTION_KEY = re.compile(
-    r"(q|question|query|id|case|test|sample|item|row|问题|题)[\W_]*\d+", re.I
-)
-_MORE_THAN_CONFIGURATIONS = 15
-
-
-def split(data: Record) -> tuple[pd.DataFrame | None, Record]:
+def _table_in_mapping(data: Record) -> tuple[pd.DataFrame | None, Record]:
     """The table that a mapping is or has, if any, and the fields that are no part of it."""
     if _is_split_form(data):
         rows = (dict(zip(map(str, data["columns"]), row, strict=False)) for row in data["data"])
         return table_of(rows), {}
     if has_question(data) and is_single_row(data):
         return table_of([data]), {}
-    if columns := _columns(data):
+    columns = _columns(data)
+    if columns:
         taken = {name.partition(".")[0] for name in columns} | columns.keys()
         return _by_columns(columns), {key: data[key] for key in data if str(key) not in taken}
     if _is_keyed_by_row(data):
         return _by_rows(data), {}
     return None, data
-
-
-def _is_column(value: Any) -> bool:
-    if isinstance(value, Mapping):
-        is_index = all(str(key).isdigit() for key in value) or _are_row_keys(value)
-        return bool(value) and is_index and not isinstance(next(iter(value.values())), Mapping)
-    is_sequence = isinstance(value, list | tuple | np.ndarray | pd.Series | range)
-    return is_sequence and len(value) > 0 and not isinstance(next(iter(value)), Mapping)
 
 
 def _is_split_form(data: Record) -> bool:
@@ -179,10 +187,12 @@ def _is_split_form(data: Record) -> bool:
     return type(columns) is list and type(rows) is list and all(type(r) is list for r in rows)
 
 
-def is_single_row(record: Record) -> bool:
-    """One question's record may list its contexts, but not its scores."""
-    lists_scores = any(names.metric_of(str(key)) and _is_column(record[key]) for key in record)
-    return is_row(record) and not lists_scores
+def _is_column(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        is_index = all(str(key).isdigit() for key in value) or _are_row_keys(value)
+        return bool(value) and is_index and not isinstance(next(iter(value.values())), Mapping)
+    is_sequence = isinstance(value, list | tuple | np.ndarray | pd.Series | range)
+    return is_sequence and len(value) > 0 and not isinstance(next(iter(value)), Mapping)
 
 
 def _columns(data: Record) -> dict[str, Any]:
@@ -248,92 +258,101 @@ def _by_rows(rows: Record) -> pd.DataFrame:
     return table_of({role: key, **row} for key, row in rows.items())
 
 
-Found = Iterator[tuple[Route, pd.DataFrame | float]]
-
-_PERHAPS_NAME_KEY = re.compile("label|model")
-# A list of the worst cases repeats rows of the full list.
-_EXCERPT = re.compile(r"fail|worst|best|bottom|lowest|highest|error|top_?(case|result|quest)", re.I)
+# Records as a flat table
 
 
-def find_sheets(data: Any) -> list[Sheet]:
-    found, numbers = {}, {}
-    for route, item in _walk(other_tools.unwrapped(data), ()):
-        if isinstance(item, float):
-            numbers[route] = item
-        else:
-            found[route] = item
-            limits.require_within("the number of tables", len(found), limits.RUNS)
-    tables = _likeliest(found)
-    if not tables:
-        raise NotResultsError(
-            "it holds no per-question records. If it holds averages, pass it as claims (--claims)"
-        )
-    # The steps that lead to every table tell nothing apart.
-    shared = set.intersection(*map(set, tables))
-
-    def telling(route: Route) -> Route:
-        return tuple(step for step in route if step not in shared)
-
-    figures = tuple(Figure(telling(at), repr(n), ".".join(at)) for at, n in numbers.items())
-    return [
-        Sheet(table, "/".join(telling(route)) or None, () if number else figures)
-        for number, (route, table) in enumerate(tables.items())
-    ]
+def table_of(records: Iterable[Any]) -> pd.DataFrame:
+    """Records as a table with a column per field, built in batches to bound memory."""
+    remaining = iter(records)
+    columns: dict[str, None] = {}
+    parts, count = [], 0
+    while batch := list(islice(remaining, _BATCH)):
+        rows = batch if _are_flat(batch) else _flattened(batch)
+        own = _fields(rows)
+        columns |= own
+        count += len(rows)
+        limits.require_shape(count, len(columns))
+        cells = {name: _packed([row.get(name) for row in rows]) for name in own}
+        # An empty column has no type, and would cost the other batches theirs.
+        filled = {name: column for name, column in cells.items() if column is not None}
+        parts.append(pd.DataFrame(filled, index=range(len(rows))))
+    return pd.concat(parts or [pd.DataFrame()], ignore_index=True).reindex(columns=list(columns))
 
 
-def _walk(data: Any, route: Route) -> Found:
-    """Every table in the tree, and every number outside a table."""
-    limits.require_within("its nesting", len(route), limits.NESTING)
-    if isinstance(data, Mapping):
-        table, rest = split(data)
-        if table is not None:
-            yield route, table
-        for key, value in rest.items():
-            yield from _walk(value, (*route, str(key)))
-    elif isinstance(data, list | tuple) and data:
-        yield from _walk_list(data, route)
-    elif type(data) in (float, int) and 0 <= data <= 100:
-        yield route, float(data)
+def flat(record: Record, prefix: str = "", depth: int = 0) -> dict[str, Any]:
+    """A record whose nested fields are named by their path, such as `scores.faithfulness`."""
+    limits.require_within("its nesting", depth, limits.NESTING)
+    fields = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            fields.update(flat(value, f"{prefix}{key}.", depth + 1))
+            continue
+        scores = _named_scores(str(key), value) if isinstance(value, list) else {}
+        for name, score in scores.items():
+            fields[f"{prefix}scores.{name}"] = score
+        if not scores:
+            fields[f"{prefix}{key}"] = value
+    return fields
 
 
-def _walk_list(items: Sequence[Any], route: Route) -> Found:
-    mappings = [item for item in items if isinstance(item, Mapping)]
-    if mappings and is_row(mappings[0]):
-        yield route, table_of(mappings)
-    elif mappings:
-        for name, configuration in zip(_names(mappings), mappings, strict=True):
-            yield from _walk(configuration, (*route, name))
-    else:
-        for number, item in enumerate(items, 1):
-            if isinstance(item, list):
-                yield from _walk(item, (*route, f"replay {number}"))
+def _are_flat(records: list[Any]) -> bool:
+    """Most files have nothing to flatten, and this tells so without a step of Python per field."""
+    if set(map(type, records)) != {dict}:
+        return False
+    fields = chain.from_iterable(map(dict.values, records))
+    is_plain = set(map(type, fields)) <= {str, float, int, bool, type(None)}
+    return is_plain and set(map(type, chain.from_iterable(records))) <= {str}
 
 
-def _names(configurations: list[Record]) -> list[str]:
-    given = [
-        name_of(fields) or name_of(fields, _PERHAPS_NAME_KEY) or "" for fields in configurations
-    ]
-    counts = Counter(given)
-    return [
-        name if name and counts[name] == 1 else f"{name}-{number}".lstrip("-")
-        for number, name in enumerate(given, 1)
-    ]
+def _flattened(records: list[Any]) -> list[dict[str, Any]]:
+    return [flat(row) for record in records if isinstance(record, Mapping) for row in _rows(record)]
 
 
-def _likeliest(tables: dict[Route, pd.DataFrame]) -> dict[Route, pd.DataFrame]:
-    """The tables most like results. One at the very top is taken whatever its columns."""
-    ranks = {route: _rank(route, table) for route, table in tables.items()}
-    best = max(ranks.values(), default=(0, False))
-    return {
-        route: table
-        for route, table in tables.items()
-        if ranks[route] == best and (best[0] or not route)
-    }
+def _rows(record: Record) -> Iterator[Record]:
+    """A question that lists its results, one per configuration or replay, is a row for each."""
+    for key, value in record.items():
+        if _is_records(value) and _has_scores(flat(value[0])) and not _has_scores(flat(record)):
+            shared = {name: cell for name, cell in record.items() if name != key}
+            for number, result in enumerate(value, 1):
+                if isinstance(result, dict):
+                    yield shared | result | {"repetition": number}
+            return
+    yield record
 
 
-def _rank(route: Route, table: pd.DataFrame) -> tuple[int, bool]:
-    columns = [str(name) for name in table.columns]
-    is_scored = any(names.metric_of(name) or names.suggests_a_rating(name) for name in columns)
-    roles = names.roles_among(columns)
-    likeness = 2 * is_scored + (2 if QUESTION in roles else ID in roles)
-    return likeness, not (route and _EXCERPT.search(route[-1]))
+def _named_scores(key: str, items: list[Any]) -> dict[str, Any]:
+    """The scores in a list such as `[{"name": "faithfulness", "score": 0.5}]`."""
+    if not _is_records(items) or names.role_of(key):
+        return {}
+    name = next((field for field in _NAME_KEYS if field in items[0]), None)
+    score = next((field for field in _SCORE_KEYS if field in items[0]), None)
+    if not name or not score:
+        return {}
+    scores = {str(item.get(name)): item.get(score) for item in items if isinstance(item, dict)}
+    # Retrieved documents have names and scores too.
+    return scores if "metric" in key.lower() or _has_scores(scores) else {}
+
+
+def _fields(rows: list[dict[str, Any]]) -> dict[str, None]:
+    columns = dict.fromkeys(chain.from_iterable(rows))
+    if len(columns) <= limits.COLUMNS:
+        return columns
+    # A field keyed by chunk ids would make a column of each, and a table of quadratic size.
+    return {name: None for name in columns if "." not in name or names.is_familiar(name)}
+
+
+def _packed(cells: list[Any]) -> pd.Series | None:
+    """A column, in a compact form when its cells are all of one kind. None if it is empty."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if not kinds:
+        return None
+    try:
+        if kinds == {str}:
+            return pd.Series(cells, dtype="str")
+        if kinds == {list} and all(type(item) is str for cell in cells for item in cell or ()):
+            return pd.Series(pa.array(cells, TEXTS.pyarrow_dtype), dtype=TEXTS)
+        if kinds in ({float}, {float, int}):
+            return pd.Series(cells, dtype=float)
+    except (UnicodeError, OverflowError):
+        pass  # half an emoji, or an absurd number: the readers of cells deal with them
+    return pd.Series(cells, dtype=object)

@@ -1,9 +1,9 @@
-"""A table on its way to becoming runs."""
+"""A table as a file holds it, before its columns have a meaning; and where its header is."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,8 +14,15 @@ from ragaskit.errors import InputError
 from ragaskit.readers import names
 
 Route = tuple[str, ...]
+Scale = tuple[float, float]  # the worst score and the best
+Grid = list[tuple[int, list[str]]]  # every row's line number and cells
 
 _UNNAMED = "Unnamed: "  # as pandas writes it, so that its files and ours agree
+_SEARCHED_ROWS = 50
+_FIGURE = re.compile(r"[\d.,]+%?")
+_PHRASE = re.compile(r"\w \w|[,;|\t\"'一-鿿]")
+# These also stand above a table, as in "Judge: gpt-4o", so they prove nothing.
+_ALSO_REMARKS = {catalogue.JUDGE, catalogue.RAGAS_VERSION, catalogue.CATEGORY}
 
 
 class NotResultsError(InputError):
@@ -36,33 +43,28 @@ class Sheet:
     table: pd.DataFrame
     name: str | None = None  # a worksheet's name or a JSON key, when the file has several tables
     figures: tuple[Figure, ...] = ()
+    # The columns that the file itself declares to be metrics, with their scale if it tells that.
+    scales: Mapping[str, Scale | None] = field(default_factory=dict)
 
 
 def unique_names(header: Iterable[object]) -> list[str]:
     """Column names with no blanks or repeats. A repeated name keeps its spelling, plus spaces."""
-    names = []
+    unique = []
     seen: Counter[str] = Counter()
     for at, cell in enumerate(header):
         limits.require_within("the number of columns", at + 1, limits.COLUMNS)
         levels = cell if isinstance(cell, tuple) else (cell,)
         name = ".".join(filter(None, (str(level).strip() for level in levels))) or f"{_UNNAMED}{at}"
-        names.append(name + " " * seen[name])
+        unique.append(name + " " * seen[name])
         seen[name] += 1
-    return names
+    return unique
 
 
 def is_unnamed(name: str) -> bool:
     return name.startswith(_UNNAMED)
 
 
-_SEARCHED_ROWS = 50
-_FIGURE = re.compile(r"[\d.,]+%?")
-_PHRASE = re.compile(r"\w \w|[,;|\t\"'一-鿿]")
-# These also stand above a table, as in "Judge: gpt-4o", so they prove nothing.
-_ALSO_REMARKS = {catalogue.JUDGE, catalogue.RAGAS_VERSION, catalogue.CATEGORY}
-
-
-class Strength(NamedTuple):
+class HeaderLikeness(NamedTuple):
     """How much a row looks like a header. The greater wins."""
 
     known_names: int
@@ -74,24 +76,26 @@ class Strength(NamedTuple):
         return self.known_names > 1
 
 
-def strength(row: Sequence[str]) -> Strength:
-    cells = [text for cell in row[: limits.COLUMNS] if (text := cell.strip())]
-    known, figures = sum(map(_is_known, cells)), sum(bool(_FIGURE.fullmatch(c)) for c in cells)
-    # `faithfulness, 0.8` is a row of data.
-    return Strength(known if known > figures else 0, len(cells) > 1, not figures)
+def header_likeness(row: Sequence[str]) -> HeaderLikeness:
+    cells = [cell.strip() for cell in row[: limits.COLUMNS] if cell.strip()]
+    known = sum(map(_is_known, cells))
+    figures = sum(bool(_FIGURE.fullmatch(cell)) for cell in cells)
+    if known <= figures:  # `faithfulness, 0.8` is a row of data
+        known = 0
+    return HeaderLikeness(known, len(cells) > 1, not figures)
 
 
 def find_header(rows: Iterable[Sequence[str]]) -> int:
     """The place of the first row that is surely a header, else of the likeliest."""
-    strengths = {}
+    likeness = {}
     for at, row in enumerate(islice(rows, _SEARCHED_ROWS)):
         if any(map(str.strip, row)):
-            strengths[at] = strength(row)
-            if strengths[at].is_sure:
+            likeness[at] = header_likeness(row)
+            if likeness[at].is_sure:
                 break
-    if not strengths:
+    if not likeness:
         raise NotResultsError("the file is empty")
-    return max(strengths, key=strengths.__getitem__)
+    return max(likeness, key=likeness.__getitem__)
 
 
 def _is_known(cell: str) -> bool:
