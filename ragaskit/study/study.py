@@ -128,8 +128,8 @@ class Study(Displayed):
         Examples
         --------
         >>> import ragaskit as rk
-        >>> study = rk.load({"category": ["lease", "sale"], "faithfulness": [1, 0.5]})
-        >>> study.select(category="sale")["faithfulness"]
+        >>> rows = {"id": [1, 2], "category": ["lease", "sale"], "faithfulness": [1, 0.5]}
+        >>> rk.load(rows).select(category="sale")["faithfulness"]
         [0.5]
         """
         configs = _chosen("config", config, self.configs)
