@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import ragaskit as rk
+from ragaskit.checks.evidence import Evidence
 from tests.examples import comparison, findings, passing, rows
 
 
@@ -109,20 +110,45 @@ def test_questions_that_got_worse_are_listed():
 
 
 @pytest.mark.parametrize(
-    ("metric", "better"),
-    [
-        ("hallucination_score", "a"),
-        ("harm_score", "a"),
-        ("hallucination_free_score", "b"),
-        ("non_toxic_score", "b"),
-        ("unbiased_score", "b"),
-        ("harmlessness_score", "b"),
-        ("pharma_score", "b"),
-        ("harmonic_score", "b"),
-    ],
+    ("metric", "better"), [("error_rate", "a"), ("hallucination_free", "b"), ("pharma_score", None)]
 )
-def test_the_direction_of_a_custom_metric(metric, better):
-    assert comparison(rows(passing(2), metric), rows(passing(14), metric))["better"] == better
+def test_better_is_said_only_where_the_direction_is_known(metric, better):
+    row = comparison(rows(passing(2), metric), rows(passing(14), metric))
+    assert (row["higher"], row["better"]) == ("b", better)
+
+
+@pytest.mark.parametrize(("old", "new", "declared_fails"), [(2, 14, True), (14, 2, False)])
+def test_an_unknown_direction_fails_the_gate_either_way(old, new, declared_fails):
+    runs = {"old": rows(passing(old), "tone_score"), "new": rows(passing(new), "tone_score")}
+    report = rk.audit(runs, baseline="old")
+    said = " ".join(report.to_dict()["conclusion"])
+    assert report.failed
+    assert "--scale" in said
+    assert not any(word in said for word in ("beats", "worse than"))
+    assert rk.audit(runs, baseline="old", scales={"tone_score": (1, 0)}).failed == declared_fails
+
+
+def test_a_stray_value_is_a_finding_and_stretches_no_scale():
+    old, new = rows(passing(80, 100), "helpfulness"), rows([*passing(60, 99), 7], "helpfulness")
+    report = rk.audit({"old": old, "new": new})
+    assert findings(report, "score_out_of_range")[0]["questions"] == ["100"]
+    assert report.comparisons.verdict[0] == "supported"
+
+
+def test_a_claimed_pair_has_the_claims_verdict_in_the_table_too():
+    counts = {"a": 7, "b": 13, "c": 7}
+    runs = {name: rows(passing(count)) for name, count in counts.items()}
+    assert rk.audit(runs).comparisons.verdict[0] != "supported"
+    for claim in ("context_recall: a 0.35 -> b 0.65", "context_recall: b 0.65 -> a 0.35"):
+        report = rk.audit(runs, claim)
+        assert report.claims.verdict[0] == report.comparisons.verdict[0] == "supported"
+
+
+def test_only_configurations_of_one_experiment_are_compared():
+    study = rk.load({"a": rows([1, 0]), "b": rows([1, 1]), "c": rows([1], user_input="Other")})
+    evidence = Evidence(study, experiments={"a": "x", "b": "x", "c": "y"})
+    assert [(row.a, row.b) for row in evidence.comparisons.values()] == [("a", "b")]
+    assert "testsets_differ" not in {finding.code for finding in evidence.findings}
 
 
 def test_a_difference_that_missing_scores_undo_is_not_put_down_to_chance():

@@ -99,3 +99,10 @@ def test_a_metric_with_no_judge_is_not_said_to_have_had_one_fail():
 def test_one_unscored_configuration_does_not_make_the_metric_unscored():
     said = rk.audit({"a": rows([None] * 3), "b": rows([1, 0, 1])}).to_dict()["conclusion"]
     assert "over 0 of 3 rows in a" in said[0]
+
+
+@pytest.mark.parametrize("scores", [[-0.9, -0.7, -0.5] * 7, [-0.7] * 20, [-0.01, 0, 0] * 100])
+def test_the_interval_of_a_negative_cosine_holds_its_mean(scores):
+    level = rk.audit(rows(scores, "answer_similarity")).levels.iloc[0]
+    assert level.low - 1e-12 <= level["mean"] <= level.high
+    assert level["mean"] == pytest.approx(sum(scores) / len(scores))

@@ -20,7 +20,7 @@ def test_bare_assumptions():
 
 
 def test_a_pilot_separates_the_two_variances():
-    spread = rk.plan(pilot(noise=0.2, real=0.3)).prospects[0].spread
+    spread = rk.plan(pilot(noise=0.2, real=0.3))._power.estimates[0].spread
     assert spread.between_replays == pytest.approx(2 * 0.2**2 / 3, rel=0.1)
     assert spread.between_questions == pytest.approx(0.3**2 / 3, rel=0.25)
 

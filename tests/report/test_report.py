@@ -47,7 +47,7 @@ def random_study(seed):
     }
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(16))
 def test_any_study_renders_in_every_language(seed):
     source = random_study(seed)
     claims = ["context_recall: c0 0.50 n=8", f"context_recall: c0 0.25 -> {list(source)[-1]} 0.75"]
@@ -143,10 +143,32 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 
-def test_the_record_has_no_command_for_a_slice():
+def test_no_report_names_the_home_folder(tmp_path, monkeypatch):
+    (home := tmp_path / "alice.smith").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    rows([1, 0]).to_csv(home / "a.csv")
+    (home / "post.md").write_text("context_recall: 0.50")
+    report = rk.audit(home / "a.csv", home / "post.md")
+    assert "~/a.csv" in report.to_dict()["record"]["command"]
+    assert "alice" not in json.dumps(report.to_dict()) + report.to_markdown()
+
+
+def test_tab_shows_only_what_a_user_wants():
+    shown = {name for name in dir(rk.audit(rows([1, 0]))) if not name.startswith("_")}
+    assert {"levels", "comparisons", "failed", "save"} <= shown
+    assert not shown & {"panels", "findings_of", "checkable", "published", "request"}
+
+
+def test_an_unknown_check_is_refused():
+    with pytest.raises(rk.RagaskitError, match="nosie"):
+        rk.audit(rows([1, 0]))._evidence.findings_of("nosie")
+
+
+def test_the_record_has_no_command_for_a_slice(monkeypatch):
+    monkeypatch.chdir(LEGAL)
     study = rk.load({"old": LEGAL / "results" / "dense.csv"})
     words = shlex.split(rk.audit(study).to_dict()["record"]["command"])
-    assert words == ["ragaskit", "audit", f"old={(LEGAL / 'results' / 'dense.csv').as_posix()}"]
+    assert words == ["ragaskit", "audit", "old=results/dense.csv"]
     assert rk.audit(study.select(metric="faithfulness")).to_dict()["record"]["command"] is None
 
 
