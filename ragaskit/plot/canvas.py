@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from rich.cells import cell_len
 
 from ragaskit.plot import svg
@@ -61,7 +62,8 @@ class Canvas:
             self.width = _PHONE - 0.2 if self.compact else _WIDE
             self.height = math.inf
         else:
-            self.width, self.height = ax.bbox.size / self.figure.dpi
+            self.width = ax.bbox.width / self.figure.dpi
+            self.height = ax.bbox.height / self.figure.dpi
             self.compact = self.width < _NARROW or self.figure.get_layout_engine() is None
 
     def choose(
@@ -156,10 +158,9 @@ class Canvas:
 
     def dots(self, xs: ArrayLike, ys: ArrayLike, label: str, **style: Any) -> None:
         """Draw markers, which have a line in the legend unless there are none."""
-        style = {"marker": "o", "color": BLUE, "markersize": 6.5, "zorder": 3, **style}
-        (line,) = self.ax.plot(xs, ys, linestyle="none", label=label, clip_on=False, **style)
-        if not line.get_path().vertices.size:
-            line.remove()
+        if np.size(xs):
+            style = {"marker": "o", "color": BLUE, "markersize": 6.5, "zorder": 3, **style}
+            self.ax.plot(xs, ys, linestyle="none", label=label, clip_on=False, **style)
 
     def round_ticks(self, **options: Any) -> None:
         """Put the x axis's ticks on round numbers, as many as there is room for."""

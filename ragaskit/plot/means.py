@@ -261,7 +261,7 @@ def replays(
     evidence, say = subject.read(data, lang)
     every = subject.scored_peers(evidence, metric)
     scale = every[0].metric
-    arrows = []
+    arrows: list[tuple[float, float, str]] = []
     if effect is None:
         for claim in subject.published_changes(evidence, scale.name):
             before, after = claim.values

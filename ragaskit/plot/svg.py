@@ -60,7 +60,7 @@ def markup(figure: Figure) -> str:
 
     out = io.StringIO()
     # Ids are hashed with the salt: the same in every run, and different in each figure of a page.
-    salt = "".join(ax.get_label() + ax.get_title("left") for ax in figure.axes)
+    salt = "".join(f"{ax.get_label()}{ax.get_title('left')}" for ax in figure.axes)
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": salt}
     no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     with matplotlib.rc_context(settings), _any_characters():
