@@ -17,11 +17,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from xxhash import xxh3_128, xxh3_128_digest
+from xxhash import xxh3_128_digest
 
 from ragaskit import limits
 from ragaskit.errors import InputError
 from ragaskit.readers.cells import LIST_TYPES, is_missing, texts_in
+from ragaskit.study.fingerprint import exact_key
 from ragaskit.study.run import TEXTS
 from ragaskit.text import means_missing
 
@@ -70,6 +71,10 @@ def parse_printed(text: str) -> list[Any] | dict[Any, Any] | None:
 
 
 def _parse(text: str) -> Any:
+    if text.startswith("['") and text.endswith("']") and "\\" not in text:
+        pieces = text.split("'")
+        if set(pieces[2:-1:2]) <= {", "} and len(pieces) % 2:
+            return pieces[1::2]  # the usual cell: plain strings, and nothing to undo
     items: list[Any] = []
     enclosing: list[tuple[str, list[Any]]] = []  # each open bracket, and the items before it
     at = 0
@@ -143,8 +148,9 @@ def _is_escaped(text: str, at: int) -> bool:
 
 
 def _unescaped(string: str) -> str:
-    if "\\" not in string.replace("\\n", "").replace("\\'", ""):  # by far the commonest two
-        return string.replace("\\n", "\n").replace("\\'", "'")
+    simple = string.replace("\\n", "\n").replace("\\'", "'")  # by far the commonest escapes
+    if "\\" not in simple:
+        return simple
     try:
         with warnings.catch_warnings(action="ignore"):
             return string.encode("latin-1", "backslashreplace").decode("unicode_escape")
@@ -184,11 +190,10 @@ def read_lists(column: pd.Series, ids: pd.Series, split: Split | None = None) ->
             _read_rows(column, np.arange(len(column)), ids, split), column.index, TEXTS
         )
 
-    digests = _digests(column)
-    key = (xxh3_128(b"".join(digests)).digest(), split)
+    key = (exact_key(column), split)
     lists = _read_columns.get(key)
     if lists is None:
-        _, first_rows, places = np.unique(digests, return_index=True, return_inverse=True)
+        _, first_rows, places = np.unique(_digests(column), return_index=True, return_inverse=True)
         distinct = np.sort(first_rows)
         lists = _read_rows(column, distinct, ids, split)
         if len(distinct) < len(column):

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_intdigest, xxh3_128
 
 Digests = NDArray[np.uint64]
 
@@ -19,13 +19,40 @@ _BATCH = 1024  # rows turned into Python objects at a time, which bounds memory
 _RETURN = ord("\r")
 _BETWEEN_ITEMS = b"\x1f"
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+_MOST_RECENT = 32
+# The runs of a study repeat whole columns: all have the questions, and replays the contexts too.
+_recent: dict[bytes, Digests] = {}
 
 
 def digest(column: pd.Series) -> Digests:
     """One number per cell of text or of a list of texts. The order within a list counts."""
-    batches = pa.table([pa.array(column)], ["cells"]).to_batches(_BATCH)
-    contents = (content for batch in batches for content in _contents(batch["cells"]))
-    return np.fromiter(map(xxh3_64_intdigest, contents), np.uint64, len(column))
+    key = exact_key(column)
+    digests = _recent.get(key)
+    if digests is None:
+        batches = pa.table([pa.array(column)], ["cells"]).to_batches(_BATCH)
+        contents = (content for batch in batches for content in _contents(batch["cells"]))
+        digests = np.fromiter(map(xxh3_64_intdigest, contents), np.uint64, len(column))
+        if len(_recent) >= _MOST_RECENT:
+            _recent.clear()
+        _recent[key] = digests
+    return digests.copy()
+
+
+def exact_key(column: pd.Series) -> bytes:
+    """A quick key to a column of texts or of lists: equal only if every cell is, byte for byte."""
+    lengths, item_lengths, content = xxh3_128(), xxh3_128(), xxh3_128()
+    for batch in pa.table([pa.array(column)], ["cells"]).to_batches():
+        texts = batch["cells"]
+        if pa.types.is_list(texts.type):
+            lengths.update(texts.value_lengths().fill_null(-1).to_numpy().tobytes())
+            texts = texts.flatten()
+        if len(texts):
+            texts = texts.cast(pa.large_string())
+            _, offsets, data = texts.buffers()
+            bounds = np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset)
+            item_lengths.update(np.diff(bounds).tobytes())
+            content.update(memoryview(data or b"")[bounds[0] : bounds[-1]])
+    return lengths.digest() + item_lengths.digest() + content.digest()
 
 
 def _contents(cells: pa.Array) -> list[bytes]:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import ragaskit as rk
+from ragaskit.readers.formats import read_grids, read_sheets
 from tests.readers.helpers import (
     ROWS,
     SCORES,
@@ -251,8 +252,34 @@ def test_bytes_that_are_no_text(tmp_path):
         rk.load(tmp_path / "a.csv")
 
 
-def test_an_accent_far_down_a_file_decides_its_encoding(tmp_path):
-    lines = [f"Question {at} {'x' * 500},1" for at in range(1000)]
-    text = "\n".join(["question,faithfulness", *lines, "Un café crème ?,0"])
-    (path := tmp_path / "results.csv").write_bytes(text.encode("cp1252"))
-    assert rk.load(path).rows.user_input.iloc[-1] == "Un café crème ?"
+CODE_PAGES = {
+    "cp949": "누가 계약서에 서명할 수 있나요?",
+    "cp932": "誰が契約に署名できますか?",
+    "big5": "誰可以簽署這份合約?",
+    "cp1250": "Kto może podpisać umowę najmu?",
+    "cp1251": "Кто может подписать договор?",
+    "cp1252": "¿Cuál es el año de creación?",
+    "cp1256": "من يمكنه توقيع العقد?",
+}
+
+
+@pytest.mark.parametrize("rows_above", [0, 30_000])
+@pytest.mark.parametrize("encoding", CODE_PAGES)
+def test_windows_code_pages_however_late_they_show(tmp_path, encoding, rows_above):
+    lines = [f"What is item {at} of the lease, in plain words?;1" for at in range(rows_above)]
+    text = "\n".join(["question;faithfulness", *lines, f"{CODE_PAGES[encoding]};0"])
+    run = only_run(write(tmp_path, text, encoding=encoding))
+    assert run.rows["user_input"].iloc[-1] == CODE_PAGES[encoding]
+
+
+def test_a_stated_encoding_overrides_the_detected_one(tmp_path):
+    path = write(tmp_path, "question,faithfulness\nČo?,1\n", encoding="cp852")
+    assert read_sheets(path, "cp852")[0].table["question"].tolist() == ["Čo?"]
+    with pytest.raises(rk.RagaskitError, match="encoding must be a name"):
+        read_sheets(path, "rot13")
+
+
+def test_a_grid_keeps_every_row_with_its_line(tmp_path):
+    path = write(tmp_path, "faithfulness;0,85\n\ncontext_recall;0,40\n")
+    rows = [(1, ["faithfulness", "0,85"]), (2, []), (3, ["context_recall", "0,40"])]
+    assert read_grids(path) == {"": rows}

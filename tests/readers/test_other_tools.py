@@ -99,3 +99,46 @@ def test_langsmith_repetitions_are_replays():
     study = rk.load(pd.DataFrame({name: list(cells) for name, cells in columns.items()}))
     assert layout(study) == [("results", 1, 2), ("results", 2, 2)]
     assert [scores(run) for run in study.runs] == [{"correct": [1, 1]}, {"correct": [0, 1]}]
+
+
+def test_promptfoo_grader_errors_are_missing_scores(tmp_path):
+    results = [promptfoo_result(0, 0, "a", 1), promptfoo_result(1, 0, "a", 0, reason=1)]
+    part = results[1]["gradingResult"]["componentResults"][0]
+    part |= {"reason": "API error: 429", "metadata": {"graderError": True}}
+    run = only_run(write(tmp_path, results, "out.json"))
+    assert scores(run) == {"score": [1, None], "context_recall": [1, None]}
+    assert run.causes["context_recall"][1] == "API error: 429"
+
+
+def test_promptfoo_repeats_are_replays(tmp_path):
+    results = [
+        promptfoo_result(test, 0, "a", repeat % 2)
+        | {"testIdx": 3 * test + repeat, "repeatIndex": repeat, "repeatGroupId": f"t{test}"}
+        for test in range(4)
+        for repeat in range(3)
+    ]
+    study = rk.load(write(tmp_path, results, "out.json"))
+    assert layout(study) == [("a", 1, 4), ("a", 2, 4), ("a", 3, 4)]
+    assert [run.scores["score"].sum() for run in study.runs] == [0, 4, 0]
+
+
+def deepeval_export(names, passes):
+    def results(score):
+        outcome = {"score": score, "threshold": 0.5, "success": passes(score)}
+        return [{"name": name, **outcome} for name in names]
+
+    cases = [{"input": f"Q{at}?", "metricsData": results(at / 4)} for at in range(5)]
+    return {"testCases": cases}
+
+
+@pytest.mark.parametrize("low_passes", [False, True])
+def test_deepeval_states_which_way_a_metric_runs(tmp_path, low_passes):
+    export = deepeval_export(["Hallucination"], lambda s: s <= 0.5 if low_passes else s >= 0.5)
+    (metric,) = rk.load(write(tmp_path, export, "run.json")).metrics.values()
+    assert (metric.lower_is_better, metric.direction_known) == (low_passes, True)
+
+
+def test_every_metric_that_deepeval_lists_is_read(tmp_path):
+    names = ["Tool Use", "Reasoning [GEval]", "Is Helpful", "Faithfulness", "Faithfulness (ragas)"]
+    run = only_run(write(tmp_path, deepeval_export(names, lambda s: s >= 0.5), "run.json"))
+    assert run.scores.sum().tolist() == [2.5] * len(names)
