@@ -57,24 +57,20 @@ def parse_printed(text: str) -> list[Any] | dict[Any, Any] | None:
     >>> parse_printed("[draft] v2") is None
     True
     """
-    if not _OPENING.match(text):
-        return None
-    try:
-        parsed = json.loads(text) if text.startswith(('["', '{"', '[{"')) else _parse(text)
-    except (json.JSONDecodeError, RecursionError):
-        parsed = _parse(text)
-    except InputError:
-        raise
-    except ValueError as error:  # such as a number with thousands of digits
-        raise _broken(text) from error
-    return parsed if isinstance(parsed, list | dict) else None
-
-
-def _parse(text: str) -> Any:
     if text.startswith("['") and text.endswith("']") and "\\" not in text:
         pieces = text.split("'")
         if set(pieces[2:-1:2]) <= {", "} and len(pieces) % 2:
             return pieces[1::2]  # the usual cell: plain strings, and nothing to undo
+    if not _OPENING.match(text):
+        return None
+    parsed = None
+    if text.startswith(('["', '{"', '[{"')):
+        with suppress(ValueError, RecursionError):
+            parsed = json.loads(text)
+    return parsed or _parse(text)
+
+
+def _parse(text: str) -> Any:
     items: list[Any] = []
     enclosing: list[tuple[str, list[Any]]] = []  # each open bracket, and the items before it
     at = 0
