@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from ragaskit.retrieval import dify as dify
     from ragaskit.retrieval.collect import collect as collect
     from ragaskit.retrieval.collect import sweep as sweep
-    from ragaskit.retrieval.summary import ruler as ruler
+    from ragaskit.retrieval.ruler import RulerSummary as RulerSummary
+    from ragaskit.retrieval.ruler import ruler as ruler
     from ragaskit.running.evaluate import evaluate as evaluate
     from ragaskit.running.judge import Judge as Judge
     from ragaskit.running.metrics import Rubric as Rubric
@@ -48,7 +49,8 @@ _HOMES = {
     "evaluate": "running.evaluate",
     "collect": "retrieval.collect",
     "sweep": "retrieval.collect",
-    "ruler": "retrieval.summary",
+    "ruler": "retrieval.ruler",
+    "RulerSummary": "retrieval.ruler",
 }
 _PACKAGES = {
     "plot": "plot",

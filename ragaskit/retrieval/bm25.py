@@ -1,21 +1,36 @@
 """A BM25 retriever over a corpus: a baseline to measure others against, which needs no key."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ragaskit.errors import InputError, require_count
 from ragaskit.retrieval import words
-from ragaskit.retrieval.chunks import CONTENT, SECTION, TITLE, Chunk, read_corpus
+from ragaskit.retrieval.chunks import CONTENT, SECTION, TITLE, Chunk, Source, read_corpus
 from ragaskit.retrieval.ruler_metrics import TOP_K
+from ragaskit.text import sentences
+
+__all__ = ["Retriever"]
 
 
 class Retriever:
-    """Ranks the chunks of `corpus` by the words that they share with a query.
+    """Rank a corpus's chunks by the words that they share with a query, in English or Chinese.
 
-    `chunk_size` cuts longer chunks again, at sentence ends, to that many characters.
-    `headings` searches each chunk's title and section too. `stem` lets `pairing` find `paired`.
+    Call it with a query, or pass it to `collect`.
 
+    Parameters
+    ----------
+    corpus : path, DataFrame or list
+        A table of chunks, a folder of Markdown and text files, or a list of chunks.
+    top_k : int, default 3
+        How many chunks to return, at most.
+    chunk_size : int, optional
+        Cut longer chunks again, at sentence ends, to this many characters.
+    headings : bool, default True
+        Whether to search each chunk's title and section too.
+    stem : bool, default True
+        Whether to match English words by their stems, so that `pairing` finds `paired`.
+
+    Examples
+    --------
     >>> search = Retriever([{"title": "Care", "content": "Wipe the lens."}, "Hold Reset."])
     >>> search("How do I clean the lens?")
     [{'content': 'Wipe the lens.', 'title': 'Care'}]
@@ -23,7 +38,7 @@ class Retriever:
 
     def __init__(
         self,
-        corpus: object,
+        corpus: Source,
         *,
         top_k: int = TOP_K,
         chunk_size: int | None = None,
@@ -42,17 +57,13 @@ class Retriever:
             "stem": stem,
         }
         self._top_k, self._split = top_k, words.terms if stem else words.words
-        table = read_corpus(corpus)
-        self._chunks = [
-            (piece, title, section)
-            for content, title, section in table[[CONTENT, TITLE, SECTION]].to_numpy()
-            for piece in (_pieces(content, chunk_size) if chunk_size else [content])
-        ]
+        self._chunks: list[Chunk] = []
         self._vocabulary: dict[str, int] = {}
-        numbered = [
-            [self._vocabulary.setdefault(word, len(self._vocabulary)) for word in self._split(text)]
-            for text in (" ".join(chunk) if headings else chunk[0] for chunk in self._chunks)
-        ]
+        numbered = []
+        for content, title, section in read_corpus(corpus)[[CONTENT, TITLE, SECTION]].to_numpy():
+            for piece in _pieces(content, chunk_size) if chunk_size else [content]:
+                self._chunks.append({CONTENT: piece, TITLE: title})
+                numbered.append(self._numbered(f"{piece} {title} {section}" if headings else piece))
         if not self._vocabulary:
             raise InputError("the corpus has no words to search")
         self._index = BM25()
@@ -63,22 +74,28 @@ class Retriever:
         if not known:
             return []
         scores = self._index.get_scores(known)
-        lowest = (
-            np.partition(scores, -self._top_k)[-self._top_k] if len(scores) > self._top_k else 0
-        )
-        found = np.flatnonzero((scores >= lowest) & (scores > 0))
+        found = np.flatnonzero(scores > 0)
+        if len(found) > self._top_k:
+            lowest = np.partition(scores[found], -self._top_k)[-self._top_k]
+            found = found[scores[found] >= lowest]
         # Ties go to the earlier chunk, so that a rerun gives the same fingerprint.
         best = found[np.argsort(-scores[found], kind="stable")[: self._top_k]]
-        return [{CONTENT: self._chunks[at][0], TITLE: self._chunks[at][1]} for at in best]
+        return [dict(self._chunks[at]) for at in best]
+
+    def _numbered(self, text: str) -> list[int]:
+        """Each word's number in the vocabulary, which grows to hold it."""
+        vocabulary = self._vocabulary
+        return [vocabulary.setdefault(word, len(vocabulary)) for word in self._split(text)]
 
 
-def _pieces(text: str, size: int) -> Iterator[str]:
-    """Whole sentences, as many as fit. A sentence longer than `size` stands alone."""
-    piece = ""
-    for sentence in words.sentences(text):
-        if piece.strip() and len((piece + sentence).strip()) > size:
-            yield piece.strip()
-            piece = ""
-        piece += sentence
-    if piece.strip():
-        yield piece.strip()
+def _pieces(text: str, size: int) -> list[str]:
+    """Cut text into whole sentences, as many as fit. A longer sentence stands alone."""
+    pieces = []
+    start = end = 0
+    for sentence in sentences(text):
+        opening = text.index(sentence, end)
+        if end > start and opening + len(sentence) - start > size:
+            pieces.append(text[start:end].strip())
+            start = opening
+        end = opening + len(sentence)
+    return [*pieces, text[start:end].strip()]

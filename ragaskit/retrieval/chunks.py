@@ -1,7 +1,7 @@
 """Chunks of text and what is known about them, from a retriever's results or from a corpus."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,13 +11,17 @@ import pandas as pd
 from ragaskit import limits
 from ragaskit.errors import InputError
 from ragaskit.files import error_context, read_text
-from ragaskit.retrieval.tables import Record, cell_text, read_items
+from ragaskit.readers.cells import text_of
+from ragaskit.readers.formats import read_items
+from ragaskit.study import Study
 from ragaskit.text import plain_name
 
 CONTENT, TITLE, SECTION, PAGE = "content", "title", "section", "page"
 PUBLISHER, AUTHOR, ISBN, EDITION = "publisher", "author", "isbn", "edition"
+DOCUMENT_ENDINGS = (".md", ".markdown", ".txt")
 
 Chunk = dict[str, str]
+Source = str | os.PathLike[str] | pd.DataFrame | Study | Iterable[Any]
 
 # Each field's names, the most telling first.
 _NAMES = {
@@ -31,15 +35,14 @@ _NAMES = {
     ISBN: "isbn 书号",
     EDITION: "edition 版次 版本",
 }
-FIELDS = tuple(_NAMES)
 _RANKED = {
     plain_name(name): (field, rank)
     for field, names in _NAMES.items()
     for rank, name in enumerate(names.split())
 }
+_ATTRIBUTES = ("page_content", "content", "text", "title", "metadata", "meta")
 _NESTED = 100  # added to a rank: `title` wins over `metadata.title`
 _DEEPEST = 4
-_DOCUMENT_ENDINGS = (".md", ".markdown", ".txt")
 
 
 def read_chunk(item: Any) -> Chunk:
@@ -49,108 +52,116 @@ def read_chunk(item: Any) -> Chunk:
     {'content': 'Hold Reset.', 'title': 'setup.md', 'page': '3'}
     """
     if isinstance(item, str):
-        return {CONTENT: cell_text(item)}
+        return {CONTENT: text_of(item) or ""}
     if isinstance(item, tuple) and len(item) == 2 and pd.api.types.is_number(item[1]):
         return read_chunk(item[0])
-    record = item if isinstance(item, Mapping) else _attributes(item)
+    record = item
+    if not isinstance(item, Mapping):
+        record = {name: getattr(item, name) for name in _ATTRIBUTES if hasattr(item, name)}
     chunk: Chunk = {}
-    best: dict[str, int] = {}
-    has_content = False
+    ranks: dict[str, int] = {}
     for field, rank, value in _fields(record):
-        has_content |= field == CONTENT
-        if rank < best.get(field, rank + 1) and (text := cell_text(value)).strip():
-            chunk[field], best[field] = text, rank
-    if has_content:
-        return {CONTENT: ""} | chunk
-    if isinstance(text_of_document := record.get("document"), str):  # Chroma's name for the text
-        return read_chunk({**record, CONTENT: text_of_document, "document": None})
+        text = text_of(value) or ""
+        if text.strip() and (field not in ranks or rank < ranks[field]):
+            chunk[field], ranks[field] = text, rank
+        elif field == CONTENT:
+            chunk.setdefault(CONTENT, "")
+    if CONTENT in chunk:
+        return chunk
+    if isinstance(record.get("document"), str):  # Chroma's name for the text
+        return read_chunk({**record, CONTENT: record["document"], "document": None})
     arrived = ", ".join(map(str, list(record)[:20])) or type(item).__name__
     raise InputError(f"a chunk needs its text under `content` or `text`, but has only: {arrived}")
 
 
-def read_corpus(source: object) -> pd.DataFrame:
+def read_corpus(source: Source) -> pd.DataFrame:
     """One row per chunk, and a column of text per field, blank where it is unknown.
 
     `source` is a table of chunks, a Markdown or text file, a folder of those, or a list.
     """
     if isinstance(source, str | os.PathLike):
-        chunks = list(_from_path(Path(source).expanduser()))
+        chunks = _read_path(Path(source).expanduser())
     else:
-        chunks = list(map(read_chunk, read_items(source)))
+        chunks = [read_chunk(item) for item in read_items(source)]
     if not any(chunk[CONTENT].strip() for chunk in chunks):
         raise InputError("a corpus needs at least one chunk with text in it, and this has none")
-    columns = {field: [chunk.get(field, "") for chunk in chunks] for field in FIELDS}
+    columns = {}
+    for field in _NAMES:
+        columns[field] = [chunk.get(field, "") for chunk in chunks]
     return pd.DataFrame(columns, dtype=object)
 
 
-def _attributes(item: object) -> Record:
-    names = ("page_content", "content", "text", "title", "metadata", "meta")
-    return {name: getattr(item, name) for name in names if hasattr(item, name)}
+def _fields(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, int, Any]]:
+    """Each value under a known name, with its field and the rank of that name."""
+    for key, value in record.items():
+        # The test for plain values comes first, as it is far quicker.
+        if isinstance(value, str | int | float) or not isinstance(value, Mapping):
+            known = _field_of(f"{prefix}{key}")
+            if known:
+                yield *known, value
+        elif prefix.count(".") < _DEEPEST:
+            yield from _fields(value, f"{prefix}{key}.")
 
 
 @lru_cache(maxsize=4096)
 def _field_of(key: str) -> tuple[str, int] | None:
-    parents, _, name = key.rpartition(".")
-    if found := _RANKED.get(plain_name(parents.rpartition(".")[2] + name)):
-        return found  # such as `segment.document.name`
-    found = _RANKED.get(plain_name(name))
-    return found and (found[0], found[1] + _NESTED)
+    steps = [plain_name(step) for step in key.split(".")]
+    with_parent = "".join(steps[-2:])  # such as `segment.document.name`
+    if with_parent in _RANKED:
+        return _RANKED[with_parent]
+    if steps[-1] in _RANKED:
+        field, rank = _RANKED[steps[-1]]
+        return field, rank + _NESTED
+    return None
 
 
-def _fields(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, int, Any]]:
-    for key, value in record.items():
-        if not isinstance(value, str | int | float) and isinstance(value, Mapping):
-            if prefix.count(".") < _DEEPEST:
-                yield from _fields(value, f"{prefix}{key}.")
-        elif found := _field_of(f"{prefix}{key}"):
-            yield *found, value
-
-
-def _from_path(path: Path) -> Iterator[Chunk]:
+def _read_path(path: Path) -> list[Chunk]:
     if path.is_dir():
-        yield from _from_folder(path)
-        return
-    is_document = path.suffix.lower() in _DOCUMENT_ENDINGS
-    items = [] if is_document else read_items(path)
+        return _read_folder(path)
+    if path.suffix.lower() in DOCUMENT_ENDINGS:
+        return _read_document(path, path.name)
+    items = read_items(path)
     with error_context(path):
-        yield from _sections(path, path.name) if is_document else map(read_chunk, items)
+        return [read_chunk(item) for item in items]
 
 
-def _from_folder(folder: Path) -> Iterator[Chunk]:
-    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    documents = [
-        name
-        for name in names
-        if name.suffix.lower() in _DOCUMENT_ENDINGS
-        and not any(part.startswith(".") for part in name.parts)
-    ]
-    if not documents:
-        raise InputError(f"{folder}: a corpus folder needs .md or .txt files, and this has none")
-    for name in documents:
-        with error_context(folder / name):
-            yield from _sections(folder / name, name.as_posix())
+def _read_folder(folder: Path) -> list[Chunk]:
+    chunks = []
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        if path.suffix.lower() in DOCUMENT_ENDINGS and path.is_file() and not is_hidden:
+            chunks += _read_document(path, name.as_posix())
+    if not chunks:
+        raise InputError(f"{folder}: a corpus folder needs .md or .txt files with text in them")
+    return chunks
 
 
-def _sections(path: Path, title: str) -> Iterator[Chunk]:
-    """A Markdown file's sections, each with its heading; a text file's paragraphs."""
+def _read_document(path: Path, title: str) -> list[Chunk]:
+    """A text file's paragraphs, or a Markdown file's sections."""
+    with error_context(path):
+        limits.require_within("its size", path.stat().st_size, limits.TREE_BYTES)
+        text = read_text(path)
+    if path.suffix.lower() != ".txt":
+        return _sections(text, title)
+    paragraphs = [paragraph.strip() for paragraph in text.split("\n\n")]
+    return [{CONTENT: paragraph, TITLE: title} for paragraph in paragraphs if paragraph]
+
+
+def _sections(text: str, title: str) -> list[Chunk]:
     from markdown_it import MarkdownIt
 
-    limits.require_within("its size", path.stat().st_size, limits.TREE_BYTES)
-    text = read_text(path)
-    if path.suffix.lower() == ".txt":
-        paragraphs = filter(None, map(str.strip, text.split("\n\n")))
-        yield from ({CONTENT: paragraph, TITLE: title} for paragraph in paragraphs)
-        return
     lines, tokens = text.split("\n"), MarkdownIt().disable("inline").parse(text)
-    headings = [
-        (token.map[0], token.map[1], tokens[at + 1].content)
-        for at, token in enumerate(tokens)
-        if token.type == "heading_open" and token.map
-    ]
-    ends = [*(heading[0] for heading in headings), len(lines)]
-    start = 0
-    for (_, body, section), end in zip([(0, 0, ""), *headings], ends, strict=True):
+    bodies, ends = [(0, "")], []  # where the text under each heading starts and ends
+    for at, token in enumerate(tokens):
+        if token.type == "heading_open" and token.map:
+            ends.append(token.map[0])
+            bodies.append((token.map[1], tokens[at + 1].content))
+    chunks, start = [], 0
+    for (body, heading), end in zip(bodies, [*ends, len(lines)], strict=True):
         # A heading with no text of its own stays with the section after it.
         if "".join(lines[body:end]).strip():
-            yield {CONTENT: "\n".join(lines[start:end]).strip(), TITLE: title, SECTION: section}
+            content = "\n".join(lines[start:end]).strip()
+            chunks.append({CONTENT: content, TITLE: title, SECTION: heading})
             start = end
+    return chunks

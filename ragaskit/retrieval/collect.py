@@ -1,80 +1,31 @@
-"""Running a test set through a live system."""
+"""`collect` and `sweep`: running a test set through a live system."""
 
-import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, QUESTION, TITLES
 from ragaskit.errors import InputError, PreflightError, require_count
-from ragaskit.privacy import cause_of, recordable
-from ragaskit.readers.sources import UNNAMED, Columns, load
-from ragaskit.retrieval import calling, scoring
-from ragaskit.retrieval import ruler_metrics as metrics
-from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, read_chunk
-from ragaskit.retrieval.tables import cell_text
+from ragaskit.privacy import recordable
+from ragaskit.readers.configs import UNNAMED, joined, setting_name
+from ragaskit.readers.sources import Columns, load
+from ragaskit.retrieval import ruler_metrics
+from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, Source
+from ragaskit.retrieval.ruler_metrics import lists, texts
+from ragaskit.retrieval.system import Function, Outcome, System, for_each
 from ragaskit.study import Run, Study
 from ragaskit.study.run import TEXTS
-from ragaskit.wording import phrase
+from ragaskit.wording import Phrase, phrase
 
 BASELINE = "baseline"
 
-_OUTPUTS = (CONTEXTS, TITLES, ANSWER, LATENCY, ERROR)
-_RESULT_LISTS = ("result", "results", "records", "documents", "chunks", "contexts")
-_ANSWER_FIELDS = ("answer", "response", "content", "output", "result", "text")
-
-
-@dataclass
-class _Outcome:
-    chunks: list[Chunk] | None = None
-    answer: str | None = None
-    latency: float | None = None
-    error: str | None = None
-
-
-@dataclass(frozen=True)
-class _System:
-    retrieve: Callable[..., Any] | None
-    respond: Callable[..., Any] | None
-    wants_contexts: bool
-    top_k: int | None
-
-    def rows(self, cases: pd.DataFrame, workers: int, label: str | None) -> pd.DataFrame:
-        """The cases with this system's outputs in place of any that they had."""
-        given = (CONTEXTS, TITLES) if self.wants_contexts and not self.retrieve else ()
-        rows = cases.drop(columns=[c for c in _OUTPUTS if c not in given], errors="ignore")
-        asked = list(zip(rows[QUESTION], metrics.lists(rows, CONTEXTS), strict=True))
-        outcomes = calling.for_each(lambda case: self._ask(*case), asked, workers, label)
-        if self.retrieve:
-            rows = with_chunks(rows, [outcome.chunks for outcome in outcomes])
-        if self.respond:
-            rows[ANSWER] = pd.Series([outcome.answer for outcome in outcomes], dtype="str")
-        rows[LATENCY] = pd.Series([outcome.latency for outcome in outcomes], dtype=float)
-        rows[ERROR] = pd.Series([outcome.error for outcome in outcomes], dtype="str")
-        return rows
-
-    def _ask(self, question: str, contexts: list[str]) -> _Outcome:
-        outcome, started = _Outcome(), time.perf_counter()
-        try:
-            if self.retrieve:
-                outcome.chunks = _chunks(calling.settled(self.retrieve(question)))[: self.top_k]
-                contexts = [chunk[CONTENT] for chunk in outcome.chunks]
-            if self.respond:
-                reply = self.respond(question, *[contexts] * self.wants_contexts)
-                outcome.answer = cell_text(_answer_text(calling.settled(reply)))
-        except Exception as error:
-            outcome.error = cause_of(error)
-        else:
-            outcome.latency = time.perf_counter() - started
-        return outcome
-
 
 def collect(
-    testset: object,
-    retriever: object = None,
-    answer: object = None,
+    testset: Source,
+    retriever: Function | None = None,
+    answer: Function | None = None,
     *,
     name: str = UNNAMED,
     settings: Mapping[str, Any] | None = None,
@@ -86,55 +37,94 @@ def collect(
 ) -> Study:
     """Ask a live system every question, and return the rows for `ruler` or `evaluate` to score.
 
-    `retriever(question)` returns ranked strings, dicts or LangChain documents, of which the first
-    `top_k` are kept, or all. `answer(question, contexts)`, or `answer(question)`, returns text.
-    With no retriever, the contexts are the test set's. Either function may be async. A call that
-    raises is recorded in the column `error`.
+    A call that raises is recorded in the column `error`, and the others go on.
 
+    Parameters
+    ----------
+    testset : path, DataFrame, list of dict, list of str or Study
+        The questions, with whatever they expect.
+    retriever : callable, optional
+        `retriever(question)` returns ranked strings, dicts or LangChain documents. It may be
+        async, or a LangChain or LlamaIndex object.
+    answer : callable, optional
+        `answer(question, contexts)` or `answer(question)` returns text. With no retriever, the
+        contexts are the test set's.
+    name : str, default "results"
+        The configuration's name.
+    settings : dict, optional
+        What to record of the configuration, besides the retriever's own `.settings`.
+    top_k : int, optional
+        Keep only this many of each question's results.
+    replays : int, default 1
+        How often each question is asked.
+    workers : int, default 8
+        How many questions are in flight. With 1, calls are made in your own thread.
+    progress : bool, default True
+        Whether to show a bar.
+    columns : dict, optional
+        What a column of the test set holds, where its name does not say.
+
+    Returns
+    -------
+    Study
+        With contexts, titles, answers and latency, and no scores yet.
+
+    Examples
+    --------
     >>> import ragaskit as rk
     >>> study = rk.collect(["How do I reset it?"], lambda question: ["Hold Reset."], name="faq")
     >>> study.rows[["config", "user_input", "retrieved_contexts"]]
       config          user_input retrieved_contexts
     0    faq  How do I reset it?    ['Hold Reset.']
     """
-    if retriever is None and answer is None:
-        raise InputError("collect needs a retriever, an answering function, or both")
-    counts = {"replays": replays, "workers": workers} | ({} if top_k is None else {"top_k": top_k})
-    for parameter, count in counts.items():
-        require_count(parameter, count)
+    require_count("replays", replays)
+    require_count("workers", workers)
+    system = System(retriever, answer, top_k)
     cases = read_cases(testset, columns)
-    own = getattr(retriever, "settings", None)
-    recorded = {**(own if isinstance(own, Mapping) else {}), **(settings or {})}
-    if top_k is not None:
-        recorded["kept" if "top_k" in recorded else "top_k"] = top_k
-    blank = replace(cases, config=name, settings=recordable(recorded))
-    retrieve = None if retriever is None else calling.function_of(retriever, "retriever")
-    respond = None if answer is None else calling.function_of(answer, "answer")
-    system = _System(retrieve, respond, bool(respond and calling.takes_two(respond)), top_k)
-    runs = [
-        replace(blank, replay=n, rows=system.rows(cases.rows, workers, name if progress else None))
-        for n in range(1, replays + 1)
-    ]
-    notes = [note for run in runs for note in scoring.faults(run)]
+    blank = replace(cases, config=name, settings=recordable(system.settings(settings or {})))
+    asked = list(zip(cases.rows[QUESTION], lists(cases.rows, CONTEXTS), strict=True))
+    runs = []
+    for replay in range(1, replays + 1):
+        outcomes = for_each(system.ask, asked, workers, name if progress else None)
+        runs.append(replace(blank, replay=replay, rows=_rows(cases.rows, outcomes, system)))
+    notes = [note for run in runs for note in ruler_metrics.faults(run)]
     if ANSWER in cases.rows:
         notes.append(phrase("retrieval.answers_dropped"))
-    return Study(tuple(runs), notes=tuple({repr(note): note for note in notes}.values()))
+    return Study(tuple(runs), notes=_distinct(notes))
 
 
 def sweep(
-    testset: object,
-    build: Callable[..., object],
+    testset: Source,
+    build: Callable[..., Function],
     baseline: Mapping[str, Any],
     vary: Mapping[str, Iterable[Any]],
     *,
     columns: Columns | None = None,
     **options: Any,
 ) -> Study:
-    """Collect a baseline, then change one setting at a time. Scores what the ruler can.
+    """Collect a baseline, then change one setting at a time, and score what the ruler can.
 
-    `build(**settings)` returns a retriever. The configurations are named `baseline` and, for
-    each value in `vary`, such as `top_k=5`. `options` are those of `collect`.
+    Parameters
+    ----------
+    testset : path, DataFrame, list of dict or Study
+        The questions, with whatever they expect.
+    build : callable
+        `build(**settings)` returns a retriever.
+    baseline : dict
+        The settings of the configuration `baseline`.
+    vary : dict
+        Other values for each setting. Each is a configuration, named like `top_k=5`.
+    columns : dict, optional
+        What a column of the test set holds, where its name does not say.
+    **options
+        Those of `collect`, such as `answer` and `workers`.
 
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
     >>> import ragaskit as rk
     >>> cases = [{"query": "How do I reset it?", "expected_keywords": "hold, five seconds"}]
     >>> def build(top_k):
@@ -145,25 +135,28 @@ def sweep(
     1   top_k=2    1.0
     """
     cases = Study((read_cases(testset, columns),))
-    scoring.require_scorable(cases)
+    ruler_metrics.require_scorable(cases)
     common = options.pop("settings", None) or {}
-    studies = [
-        collect(cases, build(**settings), name=name, settings={**common, **settings}, **options)
-        for name, settings in _configurations(baseline, vary).items()
-    ]
-    runs = tuple(run for study in studies for run in study.runs)
-    notes = {repr(note): note for study in studies for note in study.notes}
-    return scoring.scored(Study(runs, notes=tuple(notes.values())))
+    studies = []
+    for name, settings in _configurations(baseline, vary).items():
+        recorded = {**common, **settings}
+        studies.append(collect(cases, build(**settings), name=name, settings=recorded, **options))
+    study = joined(studies)
+    return ruler_metrics.scored(replace(study, notes=_distinct(study.notes)))
 
 
-def read_cases(testset: object, columns: Columns | None = None) -> Run:
+def read_cases(testset: Source, columns: Columns | None = None) -> Run:
     """A test set, from anything that `load` reads or from a list of questions."""
     if isinstance(testset, list | tuple) and testset and all(isinstance(q, str) for q in testset):
-        testset = [{QUESTION: question, ID: n} for n, question in enumerate(testset, 1)]
-    first, *others = load(testset, columns).runs
-    if any(run.fingerprints["testset"] != first.fingerprints["testset"] for run in others):
-        names = ", ".join(dict.fromkeys(run.config for run in (first, *others)))
-        raise InputError(f"expected one test set, not several ({names}); pick one with .select()")
+        if columns:
+            raise InputError("columns would be ignored: the test set is a list of questions")
+        first = Run.from_table(UNNAMED, {QUESTION: testset})
+    else:
+        study = load(testset, columns)
+        first = study.runs[0]
+        if len({run.fingerprints["testset"] for run in study.runs}) > 1:
+            names = ", ".join(study.configs)
+            raise InputError(f"expected one test set, not several ({names}); use .select()")
     if QUESTION not in first.rows:
         raise InputError("a test set needs a column of questions, such as `query` or `user_input`")
     require_questions(first.rows)
@@ -171,58 +164,60 @@ def read_cases(testset: object, columns: Columns | None = None) -> Run:
 
 
 def require_questions(rows: pd.DataFrame) -> None:
-    blank = [not question.strip() for question in metrics.texts(rows, QUESTION)]
+    """Refuse rows whose question is blank."""
+    blank = [not question.strip() for question in texts(rows, QUESTION)]
     if any(blank):
         ids = ", ".join(rows[ID][blank])
         raise PreflightError(f"every row needs a question; fill in or remove these: {ids}")
 
 
+def with_chunks(rows: pd.DataFrame, results: list[list[Chunk] | None]) -> pd.DataFrame:
+    """The rows with their contexts and, unless the retriever gives none, their titles."""
+    rows = rows.drop(columns=[CONTEXTS, TITLES], errors="ignore")
+    chunks = [chunk for found in results for chunk in found or []]
+    fields = {CONTEXTS: CONTENT}
+    if not chunks or any(chunk.get(TITLE) for chunk in chunks):
+        fields[TITLES] = TITLE
+    for column, field in fields.items():
+        cells = [_each(found, field) for found in results]
+        rows[column] = pd.Series(cells, rows.index, TEXTS)
+    return rows
+
+
+def _each(chunks: list[Chunk] | None, field: str) -> list[str] | None:
+    return None if chunks is None else [chunk.get(field, "") for chunk in chunks]
+
+
+def _rows(cases: pd.DataFrame, outcomes: list[Outcome], system: System) -> pd.DataFrame:
+    """The cases with this system's outputs in place of any that they had."""
+    rows = cases.drop(columns=[ANSWER, LATENCY, ERROR], errors="ignore")
+    if system.retrieve:
+        rows = with_chunks(rows, [outcome.chunks for outcome in outcomes])
+    elif not system.wants_contexts:
+        rows = rows.drop(columns=[CONTEXTS, TITLES], errors="ignore")
+    if system.respond:
+        rows[ANSWER] = pd.Series([outcome.answer for outcome in outcomes], dtype="str")
+    rows[LATENCY] = pd.Series([outcome.latency for outcome in outcomes], dtype=float)
+    rows[ERROR] = pd.Series([outcome.error for outcome in outcomes], dtype="str")
+    return rows
+
+
+def _distinct(notes: Iterable[Phrase]) -> tuple[Phrase, ...]:
+    return tuple({repr(note): note for note in notes}.values())
+
+
 def _configurations(
-    baseline: Mapping[str, Any], vary: Mapping[str, Iterable[Any]]
+    baseline: Mapping[str, Any], vary: Mapping[str, Any]
 ) -> dict[str, dict[str, Any]]:
     configurations = {BASELINE: dict(baseline)}
     for setting, values in vary.items():
-        listed = values if pd.api.types.is_list_like(values) else [values]
-        for value in [listed] if isinstance(listed, Mapping) else listed:
+        if isinstance(values, Mapping) or not pd.api.types.is_list_like(values):
+            values = [values]
+        for value in values:
             if setting in baseline and value == baseline[setting]:
                 continue
-            name = f"{setting}={recordable({setting: value})[setting]}"
-            name += f" #{len(configurations)}" * (name in configurations)
+            name = setting_name(setting, recordable({setting: value})[setting])
+            if name in configurations:
+                name += f" #{len(configurations)}"
             configurations[name] = {**baseline, setting: value}
     return configurations
-
-
-def _chunks(results: Any) -> list[Chunk]:
-    if isinstance(results, Mapping):
-        inner = (results[key] for key in _RESULT_LISTS if isinstance(results.get(key), list))
-        results = next(inner, [results])
-    elif isinstance(results, pd.DataFrame):
-        results = results.to_dict("records")
-    elif isinstance(results, str):
-        results = [results] if results.strip() else []
-    if not isinstance(results, Iterable):
-        raise InputError(f"a retriever must return a list, not {type(results).__name__}")
-    return list(map(read_chunk, results))
-
-
-def _answer_text(reply: Any) -> str:
-    if isinstance(reply, str):
-        return reply
-    for field in _ANSWER_FIELDS:
-        text = reply.get(field) if isinstance(reply, Mapping) else getattr(reply, field, None)
-        if isinstance(text, str):
-            return text
-    raise InputError(f"an answer must be text, not {type(reply).__name__}")
-
-
-def with_chunks(rows: pd.DataFrame, results: list[list[Chunk] | None]) -> pd.DataFrame:
-    """The rows with their contexts and, unless the retriever gives none, their titles."""
-
-    def column(field: str) -> pd.Series:
-        cells = [None if found is None else [c.get(field, "") for c in found] for found in results]
-        return pd.Series(cells, rows.index, TEXTS)
-
-    chunks = [chunk for found in results for chunk in found or []]
-    rows = rows.assign(**{CONTEXTS: column(CONTENT)})
-    untitled = chunks and not any(chunk.get(TITLE) for chunk in chunks)
-    return rows if untitled else rows.assign(**{TITLES: column(TITLE)})

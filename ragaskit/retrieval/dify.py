@@ -4,40 +4,39 @@ Both keep a chunk's text and its document's name, and nothing else. Scores and h
 from call to call, and would make equal retrieval look different.
 """
 
-import asyncio
 import os
 import re
+import time
+import weakref
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import httpx
 import pandas as pd
 
-from ragaskit.calls.background import wait_for
-from ragaskit.calls.http import Client
-from ragaskit.calls.retry import RATE_LIMITED, REJECTED, SERVER_ERROR, CallError, retried
 from ragaskit.catalogue import ERROR
 from ragaskit.errors import InputError, RagaskitError, require_choice, require_count
-from ragaskit.files import error_context
-from ragaskit.readers.sources import UNNAMED, Columns
-from ragaskit.readers.sources import load as load_rows
-from ragaskit.retrieval import ruler_metrics as metrics
-from ragaskit.retrieval import scoring
-from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, read_chunk
+from ragaskit.files import error_context, paths_in
+from ragaskit.privacy import keep_secret, one_line, redact
+from ragaskit.readers import sources
+from ragaskit.readers.cells import is_missing
+from ragaskit.readers.configs import config_name
+from ragaskit.readers.formats import read_items
+from ragaskit.readers.printed_lists import parse_printed
+from ragaskit.readers.sources import Columns
+from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, Source, read_chunk
 from ragaskit.retrieval.collect import with_chunks
-from ragaskit.retrieval.ruler_metrics import TOP_K
-from ragaskit.retrieval.tables import cell_text, paths_in, read_items, unpacked
-from ragaskit.study import Study
+from ragaskit.retrieval.ruler_metrics import TOP_K, faults, texts
+from ragaskit.study import Run, Study
 from ragaskit.text import plain_name
 
 __all__ = ["DifyError", "Retriever", "chunks", "load"]
 
-LONGEST_QUERY = 250
-SEARCH_METHODS = ("keyword_search", "semantic_search", "full_text_search", "hybrid_search")
-
-_OPTIONAL = (
+_LONGEST_QUERY = 250
+_SEARCH_METHODS = ("keyword_search", "semantic_search", "full_text_search", "hybrid_search")
+_SETTINGS = (
     "top_k",
     "score_threshold",
     "reranking_model",
@@ -53,21 +52,48 @@ _HINTS = {
 }
 # Dify signs the links to images anew for every reply.
 _SIGNATURE = re.compile(r"(?<=-preview)\?timestamp=\d+&nonce=\w+&sign=[\w%=-]+")
+_PLACE = "place among the cases"
 
 
 class DifyError(RagaskitError):
-    """A query that Dify refused or could not answer. `collect` records it as the cause."""
+    """A query that Dify refused or could not answer. `collect` records it as the cause.
+
+    Examples
+    --------
+    >>> search = Retriever("my-id", base_url="http://localhost/v1", api_key="dataset-example")
+    >>> try:
+    ...     search("?" * 300)
+    ... except DifyError as error:
+    ...     print(error)
+    Dify takes 250 characters at most, not 300
+    """
 
 
 class Retriever:
-    """Searches one Dify knowledge base. The key defaults to the variable `DIFY_API_KEY`.
+    """Search one Dify knowledge base. Call it with a query, or pass it to `collect`.
 
-    With no settings, those stored in Dify apply. Any setting replaces them all, so it needs
-    `search_method` beside it. The others are `top_k` (3), `score_threshold`, `reranking_model`,
-    `weights` and `metadata_filtering_conditions`. `patience` is how many seconds a query may
-    spend waiting out the rate limit.
+    Parameters
+    ----------
+    dataset_id : str
+        The knowledge base's id.
+    base_url : str
+        The API's address, such as `http://localhost/v1`.
+    api_key : str, optional
+        A knowledge key, by default the variable `DIFY_API_KEY`. An app key does not work.
+    search_method : str, optional
+        `keyword_search`, `semantic_search`, `full_text_search` or `hybrid_search`. Without it,
+        the settings stored in Dify apply.
+    timeout : float, default 60
+        The seconds to wait for a reply.
+    patience : float, default 600
+        The seconds that a query may spend waiting out the rate limit.
+    **settings
+        `top_k` (3), `score_threshold`, `reranking_model`, `weights` and
+        `metadata_filtering_conditions`, in Dify's form. Each needs `search_method` beside it.
 
-    >>> search = Retriever("my-id", base_url="http://localhost/v1", api_key="dataset-x",
+    Examples
+    --------
+    >>> search = Retriever("my-id", base_url="http://localhost/v1", api_key="dataset-example",
     ...                    search_method="hybrid_search", top_k=5)
     >>> search.settings
     {'dataset': 'my-id', 'search_method': 'hybrid_search', 'top_k': 5}
@@ -84,71 +110,107 @@ class Retriever:
         patience: float = 600,
         **settings: Any,
     ) -> None:
-        self._key = (api_key or os.environ.get("DIFY_API_KEY", "")).strip()
-        if not re.fullmatch("[!-~]+", self._key):
+        key = (api_key or os.environ.get("DIFY_API_KEY", "")).strip()
+        if not re.fullmatch("[!-~]+", key):
             raise InputError("Dify needs a knowledge key: pass api_key= or set DIFY_API_KEY")
         if not re.fullmatch(r"https?://[^@/\s]+(/\S*)?", base_url):
             raise InputError("base_url must start with http:// or https:// and hold no password")
-        chosen = _chosen(search_method, settings)
+        keep_secret(key)
+        chosen = _checked(search_method, settings)
         self.settings = {"dataset": dataset_id, **chosen}
         self._request = {"retrieval_model": _retrieval_model(chosen)} if chosen else {}
-        self._root = base_url.rstrip("/").removesuffix("/v1")
-        self._route = f"v1/datasets/{quote(dataset_id, safe='')}/retrieve"
-        self._timeout, self._pause = timeout, min(_MINUTE, patience / 5)
-        waits = int(patience / self._pause) if patience > 0 else 0
-        self._retries = {RATE_LIMITED: waits, SERVER_ERROR: _RETRIES}
+        root = base_url.rstrip("/").removesuffix("/v1")
+        self._url = f"{root}/v1/datasets/{quote(dataset_id, safe='')}/retrieve"
+        self._patience = patience
+        is_local = httpx.URL(root).host in ("localhost", "127.0.0.1", "::1")
+        headers = {"Authorization": f"Bearer {key}"}
+        self._client = httpx.Client(headers=headers, timeout=timeout, trust_env=not is_local)
+        weakref.finalize(self, self._client.close)
 
     def __call__(self, query: str) -> list[Chunk]:
-        if len(query) > LONGEST_QUERY:
-            raise DifyError(f"Dify takes {LONGEST_QUERY} characters at most, not {len(query)}")
-        try:
-            return chunks(wait_for(retried(lambda: self._search(query), self._retries)))
-        except CallError as error:
-            raise DifyError(error.detail) from None
+        if len(query) > _LONGEST_QUERY:
+            raise DifyError(f"Dify takes {_LONGEST_QUERY} characters at most, not {len(query)}")
+        retries, waited = 0, 0.0
+        while True:
+            status, reply = self._post(query)
+            if status == 200 and isinstance(reply.get("records"), list):
+                return chunks(reply["records"])
+            said = one_line(redact(str(reply.get("message", "not a reply of the knowledge API"))))
+            # Only its message tells the rate limit from disabled access.
+            is_limited = status == 429 or (status == 403 and "rate limit" in said.lower())
+            if is_limited and waited < self._patience:
+                pause = min(_MINUTE, self._patience / 5)
+                time.sleep(pause)
+                waited += pause
+            elif status >= 500 and retries < _RETRIES:
+                time.sleep(_RETRY_WAIT)
+                retries += 1
+            else:
+                hint = "" if is_limited else _HINTS.get(status, "")
+                raise DifyError(f"Dify {status}: {said.rstrip('.')}. {hint}".strip())
 
     def __repr__(self) -> str:
         return f"dify.Retriever({self.settings})"
 
-    async def _search(self, query: str) -> list[Any]:
+    def _post(self, query: str) -> tuple[int, dict[str, Any]]:
         try:
-            async with asyncio.timeout(self._timeout), Client(self._root, self._key) as client:
-                response = await client.post(self._route, {"query": query, **self._request})
-        except (CallError, TimeoutError) as error:
-            why = error.detail if isinstance(error, CallError) else "timeout"
-            raise CallError(SERVER_ERROR, f"no reply from Dify ({why})", wait=_RETRY_WAIT) from None
-        match response.data:
-            case {"records": list(records)} if response.status == 200:
-                return records
-            case {"message": _}:
-                said = client.complaint(response)
-            case _:
-                said = "not a reply of the knowledge API"
-        status = response.status
-        text = f"Dify {status}: {said.rstrip('.')}."
-        # Only its message tells the rate limit from disabled access.
-        if status == 429 or (status == 403 and "rate limit" in said.lower()):
-            raise CallError(RATE_LIMITED, text, wait=self._pause)
-        code = SERVER_ERROR if status >= 500 else REJECTED
-        raise CallError(code, f"{text} {_HINTS.get(status, '')}", wait=_RETRY_WAIT)
+            response = self._client.post(self._url, json={"query": query, **self._request})
+        except httpx.HTTPError as error:
+            return 503, {"message": f"no reply ({error})"}
+        try:
+            reply = response.json()
+        except ValueError:
+            reply = None
+        return response.status_code, reply if isinstance(reply, dict) else {}
 
 
-def chunks(result: Any) -> list[Chunk]:
-    """The ranked chunks in a workflow node's `result` or an API reply, as data or as JSON text.
+def chunks(result: str | Mapping[str, Any] | list[Any]) -> list[Chunk]:
+    """Read the ranked chunks in a workflow node's `result` or an API reply.
 
+    Parameters
+    ----------
+    result : list, dict or str
+        The node's output or the API's reply, as data or as JSON text.
+
+    Returns
+    -------
+    list of dict
+        Each with `content` and `title`.
+
+    Examples
+    --------
     >>> chunks({"result": [{"content": "Hold Reset.", "title": "setup.md", "metadata": {}}]})
     [{'content': 'Hold Reset.', 'title': 'setup.md'}]
     """
-    match unpacked(result):
-        case {"result": inner} | {"records": inner} | {"outputs": inner} | {"data": inner}:
-            return chunks(inner)
-        case items if pd.api.types.is_list_like(items) and not isinstance(items, Mapping):
-            return list(map(_chunk, items))
+    data: Any = parse_printed(result) if isinstance(result, str) else result
+    if isinstance(data, Mapping):
+        for wrapper in ("result", "records", "outputs", "data"):
+            if wrapper in data:
+                return chunks(data[wrapper])
+    elif pd.api.types.is_list_like(data):
+        return [_chunk(item) for item in data]
     raise InputError(f"expected Dify's list `result` or `records`, not {result!r:.60}")
 
 
-def load(source: object, columns: Columns | None = None, *, name: str | None = None) -> Study:
+def load(source: Source, columns: Columns | None = None, *, name: str | None = None) -> Study:
     """Read test cases that each carry the knowledge-retrieval node's `result`.
 
+    Parameters
+    ----------
+    source : path, DataFrame or list of dict
+        The cases.
+    columns : dict, optional
+        What a column of the cases holds, where its name does not say.
+    name : str, optional
+        The configuration's name, by default the file's.
+
+    Returns
+    -------
+    Study
+        For `ruler` or `evaluate` to score.
+
+    Examples
+    --------
     >>> case = {"query": "Reset?", "result": [{"content": "Hold Reset.", "title": "setup.md"}]}
     >>> load([case]).rows["retrieved_titles"].tolist()
     [['setup.md']]
@@ -156,51 +218,57 @@ def load(source: object, columns: Columns | None = None, *, name: str | None = N
     records = read_items(source)
     if not all(isinstance(record, Mapping) for record in records):
         raise InputError("each case must be a dict, with its query and the node's `result`")
-    keys = [key for key in {key for record in records for key in record} if _is_result(key)]
-    path: Path | None = next(iter(paths_in(source)), None)
+    table = pd.DataFrame(records)
+    keys = [key for key in table if plain_name(str(key).split(".")[-1]) in ("result", "records")]
     if len(keys) != 1:
         raise InputError(f"each case needs one field `result`, the node's output; found {keys}")
-    results: list[list[Chunk] | None] = []
-    for number, record in enumerate(records, 1):
-        cell = record.get(keys[0])
-        with error_context(f"case {number}"):
-            absent = not pd.api.types.is_list_like(cell) and not cell_text(cell).strip()
-            results.append(None if absent else chunks(cell))
-    table = with_chunks(pd.DataFrame(records).drop(columns=keys), results)
-    errors = zip(metrics.texts(table, ERROR), results, strict=True)
-    table[ERROR] = [error or ("no result" if found is None else None) for error, found in errors]
-    study = load_rows({name or (path.stem if path else UNNAMED): table}, columns)
-    runs = tuple(replace(run, origin=replace(run.origin, path=path)) for run in study.runs)
-    return Study(runs, notes=tuple(fault for run in runs for fault in scoring.faults(run)))
+    results: dict[str, list[Chunk] | None] = {}
+    for number, cell in enumerate(table.pop(keys[0]), 1):
+        place = f"case {number}"
+        with error_context(place):
+            is_absent = is_missing(cell) or (isinstance(cell, str) and not cell.strip())
+            results[place] = None if is_absent else chunks(cell)
+    # The other columns are the user's own, and are read as any test set is.
+    table[_PLACE] = list(results)
+    cases = sources.load({config_name(source, name): table}, {**(columns or {}), _PLACE: "ignore"})
+    runs = []
+    for run in cases.runs:
+        path = next(iter(paths_in(source)), None)
+        runs.append(replace(_with_results(run, results), origin=replace(run.origin, path=path)))
+    return Study(tuple(runs), notes=tuple(fault for run in runs for fault in faults(run)))
 
 
-def _is_result(key: object) -> bool:
-    return plain_name(str(key).rpartition(".")[2]) in ("result", "records")
+def _with_results(run: Run, results: Mapping[str, list[Chunk] | None]) -> Run:
+    found = [results[place] for place in run.rows[_PLACE]]
+    rows = with_chunks(run.rows.drop(columns=_PLACE), found)
+    errors = []
+    for error, result in zip(texts(rows, ERROR), found, strict=True):
+        errors.append(error or ("no result" if result is None else None))
+    return replace(run, rows=rows.assign(**{ERROR: pd.Series(errors, dtype="str")}))
 
 
 def _chunk(item: Any) -> Chunk:
-    match item:
-        case {"segment": Mapping() as segment}:
-            chunk = read_chunk(segment)
-            if segment.get("answer"):  # a Q&A chunk, joined the way the workflow node joins it
-                chunk[CONTENT] = f"question:{chunk[CONTENT]} \nanswer:{segment['answer']}"
-        case _:
-            chunk = read_chunk(item)
+    if isinstance(item, Mapping) and isinstance(item.get("segment"), Mapping):
+        chunk, answer = read_chunk(item["segment"]), item["segment"].get("answer")
+        if answer:  # a Q&A chunk, joined the way the workflow node joins it
+            chunk[CONTENT] = f"question:{chunk[CONTENT]} \nanswer:{answer}"
+    else:
+        chunk = read_chunk(item)
     return {CONTENT: _SIGNATURE.sub("", chunk[CONTENT]), TITLE: chunk.get(TITLE, "")}
 
 
-def _chosen(search_method: str | None, settings: Mapping[str, Any]) -> dict[str, Any]:
+def _checked(search_method: str | None, settings: Mapping[str, Any]) -> dict[str, Any]:
     for setting in settings:
-        require_choice("a Dify setting", setting, _OPTIONAL)
+        require_choice("a Dify setting", setting, _SETTINGS)
     given = {setting: value for setting, value in settings.items() if value is not None}
     if search_method is None:
         if given:
             raise InputError(
                 f"{next(iter(given))} replaces all the settings stored in Dify, so give "
-                f"search_method too: one of {', '.join(SEARCH_METHODS)}"
+                f"search_method too: one of {', '.join(_SEARCH_METHODS)}"
             )
         return {}
-    require_choice("search_method", search_method, SEARCH_METHODS)
+    require_choice("search_method", search_method, _SEARCH_METHODS)
     require_count("top_k", given.get("top_k", TOP_K))
     if "reranking_model" in given and "weights" in given:
         raise InputError("Dify reranks by reranking_model or by weights; give only one")
@@ -209,11 +277,11 @@ def _chosen(search_method: str | None, settings: Mapping[str, Any]) -> dict[str,
 
 def _retrieval_model(chosen: Mapping[str, Any]) -> dict[str, Any]:
     """The request's settings. Dify's required switches follow from what was given."""
-    modes = {"reranking_model": "reranking_model", "weights": "weighted_score"}
-    mode = next((mode for setting, mode in modes.items() if setting in chosen), None)
-    return {
-        **chosen,
-        **({"reranking_mode": mode} if mode else {}),
-        "reranking_enable": bool(mode),
-        "score_threshold_enabled": "score_threshold" in chosen,
-    }
+    model = dict(chosen)
+    if "reranking_model" in chosen:
+        model["reranking_mode"] = "reranking_model"
+    elif "weights" in chosen:
+        model["reranking_mode"] = "weighted_score"
+    model["reranking_enable"] = "reranking_mode" in model
+    model["score_threshold_enabled"] = "score_threshold" in chosen
+    return model

@@ -1,32 +1,41 @@
-"""The ruler's three metrics, which need no judge."""
+"""The ruler's metrics, which need no judge, and the faults that would make them meaningless."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
+from ahocorasick_rs import AhoCorasick, Implementation
 
-from ragaskit.catalogue import CONTEXTS, DOCUMENT, ERROR, KEYWORDS, METRICS, TITLES
-from ragaskit.errors import require_choice
+from ragaskit.catalogue import CONTEXTS, DOCUMENT, ERROR, ID, KEYWORDS, METRICS, TITLES
+from ragaskit.errors import PreflightError, require_choice
 from ragaskit.privacy import redact
+from ragaskit.stats import Flags, Floats
+from ragaskit.study import Run, Study
+from ragaskit.text import means_missing
+from ragaskit.wording import Phrase, phrase
 
 KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE = "keyword_hit_rate", "top1_match", "retrieval_score"
 RULER_METRICS = (KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE)
 QUERY_FAILED = "query_failed"
 TOP_K = 3
 
-BETWEEN_CHUNKS = "\0"  # no keyword holds it, so none can match across two chunks
+_BETWEEN_CHUNKS = "\0"  # no keyword holds it, so none can match across two chunks
 _QUOTES = "\"'“”‘’「」"
-PLACEHOLDERS = frozenset(["", "-", "nan", "none", "null", "n/a", "无"])
-_NO_ERROR = PLACEHOLDERS | {"false", "0", "0.0", "no", "ok", "success", "否"}
+_NO_ERROR = frozenset(["false", "0", "0.0", "no", "ok", "success", "否"])
 _WIDE_MARKS = [(mark, unicodedata.normalize("NFKC", mark)) for mark in "，：；（）？！…\u3000"]
 _CACHED_CHUNKS = 4096
+_BATCH = 1000
+_REFUSALS = {
+    "empty_keywords": "expected_keywords is empty or unreadable, and so would score 0",
+    "empty_expected_doc": "expected_doc is empty, and so would match every title",
+}
 
 
-def score(rows: pd.DataFrame, metric: str) -> NDArray[np.float64]:
+def score(rows: pd.DataFrame, metric: str) -> Floats:
     """Each row's score; NaN where the query failed or the case cannot be scored.
 
     >>> rows = pd.DataFrame({
@@ -36,19 +45,23 @@ def score(rows: pd.DataFrame, metric: str) -> NDArray[np.float64]:
     array([0.5])
     """
     require_choice("metric", metric, RULER_METRICS)
-    if metric == RETRIEVAL_SCORE:
-        return combined(score(rows, KEYWORD_HIT_RATE), score(rows, TOP1_MATCH))
-    scores = _hit_rates(rows) if metric == KEYWORD_HIT_RATE else _top_matches(rows)
+    if metric == KEYWORD_HIT_RATE:
+        wanted = expected_keywords(rows)
+        scores = shares_hit(wanted, missed_keywords(wanted, lists(rows, CONTEXTS)))
+    elif metric == TOP1_MATCH:
+        scores = _top_matches(rows)
+    else:
+        scores = (score(rows, KEYWORD_HIT_RATE) + score(rows, TOP1_MATCH)) / 2
     return np.where(failed(rows), np.nan, scores)
 
 
-def combined(hit_rates: NDArray[np.float64], matches: NDArray[np.float64]) -> NDArray[np.float64]:
-    return 0.5 * hit_rates + 0.5 * matches
+def scored(study: Study) -> Study:
+    """The study with each of the ruler's metrics that its columns allow."""
+    return replace(study, runs=tuple(_scored(run) for run in study.runs))
 
 
-def unusable(rows: pd.DataFrame, metric: str) -> dict[str, NDArray[np.bool_]]:
+def unusable(rows: pd.DataFrame, metric: str) -> dict[str, Flags]:
     """For each fault of a test set that would make this metric meaningless, the rows with it."""
-    require_choice("metric", metric, RULER_METRICS)
     problems = {}
     if KEYWORDS in METRICS[metric].reads:
         problems["empty_keywords"] = [not keywords for keywords in expected_keywords(rows)]
@@ -57,14 +70,87 @@ def unusable(rows: pd.DataFrame, metric: str) -> dict[str, NDArray[np.bool_]]:
     return {code: np.array(found, dtype=bool) for code, found in problems.items()}
 
 
-def failed(rows: pd.DataFrame) -> NDArray[np.bool_]:
-    return np.array([text.strip().lower() not in _NO_ERROR for text in texts(rows, ERROR)], bool)
+def require_scorable(study: Study) -> None:
+    """Refuse the cases whose score would say nothing about retrieval."""
+    problems: dict[str, list[str]] = {}
+    for run in study.runs:
+        for column, metric in ((KEYWORDS, KEYWORD_HIT_RATE), (DOCUMENT, TOP1_MATCH)):
+            if column in run.rows:
+                for code, found in unusable(run.rows, metric).items():
+                    problems.setdefault(code, []).extend(run.rows[ID][found])
+    lines = []
+    for code, repeated in problems.items():
+        ids = list(dict.fromkeys(repeated))
+        if ids:
+            noun = "question" if len(ids) == 1 else "questions"
+            lines.append(f"- {_REFUSALS[code]}: {noun} {', '.join(ids)}")
+    if lines:
+        fix = "Fill these cells in or remove the cases."
+        raise PreflightError("\n".join(["some cases cannot be scored:", *lines, fix]))
+
+
+def failed(rows: pd.DataFrame) -> Flags:
+    """Which rows record an error in place of results."""
+    errors = texts(rows, ERROR)
+    real = {e for e in set(errors) if not means_missing(e) and e.strip().lower() not in _NO_ERROR}
+    return np.array([error in real for error in errors], dtype=bool)
 
 
 def failure_causes(rows: pd.DataFrame) -> pd.Series:
+    """Why each failed row has no score; None for the other rows."""
     errors = zip(texts(rows, ERROR), failed(rows), strict=True)
     causes = [f"{QUERY_FAILED}: {redact(text)}" if fails else None for text, fails in errors]
     return pd.Series(causes, dtype="str")
+
+
+def failures(run: Run) -> list[Phrase]:
+    """A sentence on the run's failed queries, if it has any."""
+    rows = run.rows[failed(run.rows)]
+    if rows.empty:
+        return []
+    cause = redact(rows[ERROR].mode().iloc[0])
+    facts = {"config": run.config, "n": len(rows), "asked": len(run), "ids": rows[ID].tolist()}
+    return [phrase("retrieval.failed", cause=cause, **facts)]
+
+
+def faults(run: Run) -> list[Phrase]:
+    """Sentences on whatever suggests that the system was not really measured."""
+    found = failures(run)
+    if CONTEXTS not in run.rows or failed(run.rows).all():
+        return found
+    if not _has_text(run.rows, CONTEXTS):
+        found.append(phrase("retrieval.all_empty", config=run.config))
+    elif DOCUMENT in run.rows and not _has_text(run.rows, TITLES):
+        found.append(phrase("retrieval.no_titles", config=run.config))
+    return found
+
+
+def texts(rows: pd.DataFrame, column: str) -> list[str]:
+    """A column's cells, blank where a cell or the whole column is missing."""
+    if column not in rows:
+        return [""] * len(rows)
+    return rows[column].fillna("").tolist()
+
+
+def lists(rows: pd.DataFrame, column: str) -> list[list[str]]:
+    """A column's lists, empty where a cell or the whole column is missing."""
+    if column not in rows:
+        return [[] for _ in range(len(rows))]
+    return [cell or [] for cell in pa.array(rows[column]).to_pylist()]
+
+
+def expected_keywords(rows: pd.DataFrame) -> list[list[str]]:
+    """Each case's keywords; none where they are blank, garbled or a mere placeholder."""
+    cases = []
+    for cell in lists(rows, KEYWORDS):
+        keywords = [word for word in map(_unquoted, cell) if word]
+        cases.append(keywords if _is_readable(" ".join(keywords)) else [])
+    return cases
+
+
+def expected_documents(rows: pd.DataFrame) -> list[str]:
+    """Each case's document; blank where it is garbled or a mere placeholder."""
+    return [name if _is_readable(name) else "" for name in map(_unquoted, texts(rows, DOCUMENT))]
 
 
 def folded(text: str) -> str:
@@ -77,61 +163,75 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def texts(rows: pd.DataFrame, column: str) -> list[str]:
-    return rows[column].fillna("").tolist() if column in rows else [""] * len(rows)
-
-
-def lists(rows: pd.DataFrame, column: str) -> list[list[str]]:
-    cells = pa.array(rows[column]).to_pylist() if column in rows else [None] * len(rows)
-    return [cell or [] for cell in cells]
-
-
-def expected_keywords(rows: pd.DataFrame) -> list[list[str]]:
-    """Each case's keywords; none where they are blank, garbled or a mere placeholder."""
-    cases = (list(filter(None, map(_unquoted, cell))) for cell in lists(rows, KEYWORDS))
-    return [keywords if _is_readable("".join(keywords)) else [] for keywords in cases]
-
-
-def expected_documents(rows: pd.DataFrame) -> list[str]:
-    names = map(_unquoted, texts(rows, DOCUMENT))
-    return [
-        name if _is_readable(name) and name.lower() not in PLACEHOLDERS else "" for name in names
-    ]
-
-
 def missed_keywords(wanted: list[list[str]], found: Iterable[Iterable[str]]) -> list[list[str]]:
     """For each case, the wanted keywords that none of its texts holds."""
     fold = lru_cache(_CACHED_CHUNKS)(folded)  # popular chunks come back for many queries
-    searched = (BETWEEN_CHUNKS.join(map(fold, chunks)) for chunks in found)
-    return [
-        [keyword for keyword in keywords if folded(keyword) not in text]
-        for keywords, text in zip(wanted, searched, strict=True)
-    ]
+    missed = []
+    for keywords, chunks in zip(wanted, found, strict=True):
+        text = _BETWEEN_CHUNKS.join(map(fold, chunks))
+        missed.append([keyword for keyword in keywords if folded(keyword) not in text])
+    return missed
 
 
-def shares_hit(wanted: list[list[str]], missed: list[list[str]]) -> NDArray[np.float64]:
+def shares_hit(wanted: list[list[str]], missed: list[list[str]]) -> Floats:
+    """For each case, the share of what is wanted that was not missed; NaN if nothing is wanted."""
     counts = np.array([len(keywords) or np.nan for keywords in wanted], dtype=float)
-    return np.asarray((counts - list(map(len, missed))) / counts)
+    return np.asarray((counts - [len(keywords) for keywords in missed]) / counts)
 
 
-def _hit_rates(rows: pd.DataFrame) -> NDArray[np.float64]:
-    wanted = expected_keywords(rows)
-    return shares_hit(wanted, missed_keywords(wanted, lists(rows, CONTEXTS)))
+def absent(wanted: Iterable[str], corpus: Sequence[str]) -> set[str]:
+    """Those of the wanted strings that occur in none of the texts, in one pass over them."""
+    spellings = {word: folded(word) for word in set(wanted)}
+    unseen = set(spellings.values())
+    sought = 0
+    for start in range(0, len(corpus), _BATCH):
+        if not unseen:
+            break
+        # Common words are soon found, and the search is quicker without them.
+        if start == 0 or len(unseen) < 0.9 * sought:
+            finder = AhoCorasick(unseen, implementation=Implementation.ContiguousNFA)
+            sought = len(unseen)
+        text = _BETWEEN_CHUNKS.join(map(folded, corpus[start : start + _BATCH]))
+        unseen -= set(finder.find_matches_as_strings(text, overlapping=True))
+    return {word for word, plain in spellings.items() if plain in unseen}
 
 
-def _top_matches(rows: pd.DataFrame) -> NDArray[np.float64]:
+def _scored(run: Run) -> Run:
+    rows, scores = run.rows, {}
+    if KEYWORDS in rows and CONTEXTS in rows:
+        scores[KEYWORD_HIT_RATE] = score(rows, KEYWORD_HIT_RATE)
+    found_nothing = CONTEXTS in rows and not _has_text(rows, CONTEXTS)
+    if DOCUMENT in rows and (found_nothing or _has_text(rows, TITLES)):
+        scores[TOP1_MATCH] = score(rows, TOP1_MATCH)
+    if KEYWORD_HIT_RATE in scores and TOP1_MATCH in scores:
+        scores[RETRIEVAL_SCORE] = (scores[KEYWORD_HIT_RATE] + scores[TOP1_MATCH]) / 2
+    causes = run.causes.drop(columns=list(scores), errors="ignore").reindex(rows.index)
+    if failed(rows).any():
+        causes = causes.assign(**dict.fromkeys(scores, failure_causes(rows)))
+    scales = {**run.scales, **{name: METRICS[name] for name in scores}}
+    return replace(run, scores=run.scores.assign(**scores), causes=causes, scales=scales)
+
+
+def _top_matches(rows: pd.DataFrame) -> Floats:
+    matches = np.full(len(rows), np.nan)
     cases = zip(expected_documents(rows), lists(rows, TITLES), strict=True)
-    matches = [
-        bool(titles) and folded(name) in folded(titles[0]) if name else np.nan
-        for name, titles in cases
-    ]
-    return np.array(matches, dtype=float)
+    for at, (name, titles) in enumerate(cases):
+        if name:
+            matches[at] = bool(titles) and folded(name) in folded(titles[0])
+    return matches
+
+
+def _has_text(rows: pd.DataFrame, column: str) -> bool:
+    for start in range(0, len(rows), 100):  # the first rows nearly always settle it
+        if any("".join(cell).strip() for cell in lists(rows[start : start + 100], column)):
+            return True
+    return False
 
 
 def _unquoted(text: str) -> str:
-    return text.replace(BETWEEN_CHUNKS, "").strip().strip(_QUOTES).strip()
+    return text.replace(_BETWEEN_CHUNKS, "").strip().strip(_QUOTES).strip()
 
 
 def _is_readable(text: str) -> bool:
-    """False for `-`, for the `???` or `\ufffd` of a wrong encoding, and for `N/A`."""
-    return any(map(str.isalnum, text)) and "\ufffd" not in text and text.lower() != "n/a"
+    """False for a stand-in such as `N/A`, and for the `???` or `\ufffd` of a wrong encoding."""
+    return any(map(str.isalnum, text)) and "\ufffd" not in text and not means_missing(text)

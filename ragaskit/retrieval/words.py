@@ -1,4 +1,4 @@
-"""Sentences and content words, in English and Chinese."""
+"""Content words and their stems, in English and Chinese."""
 
 import re
 import warnings
@@ -18,7 +18,6 @@ with warnings.catch_warnings(action="ignore", category=TqdmWarning):
 HAN = re.compile("[\u3400-\u9fff]")
 
 _WORD = re.compile(r"([\u3400-\u9fff]+)|(\d+(?:[.,]\d+)+|[^\W_\u3400-\u9fff]+)")
-_SENTENCE_END = re.compile(r"(?<=[。！？；\n])|(?<=[.!?])(?=\s)")
 _AFTER_ARTICLE = re.compile(r"\b(?:the|an?|your|its|each|every) ([a-z]+)(?= ([a-z]+)|)")
 _CODE = re.compile(r"\b[a-z]+\d+\b")
 _ASKING = """
@@ -45,7 +44,7 @@ def words(text: str) -> list[str]:
     """
     found: list[str] = []
     for chinese, other in _WORD.findall(folded(text)):
-        found += rjieba.cut(chinese) if chinese else (other,)
+        found += rjieba.cut(chinese) if chinese else [other]
     return list(filterfalse(_STOPWORDS.__contains__, found))
 
 
@@ -64,11 +63,6 @@ def likely_nouns(text: str) -> set[str]:
         goes_on = second and second not in _STOPWORDS and not second.endswith(("s", "ed", "ly"))
         nouns.add(second if goes_on else first)
     return nouns
-
-
-def sentences(text: str) -> list[str]:
-    """The pieces of a text, which join to make it again."""
-    return list(filter(None, _SENTENCE_END.split(text)))
 
 
 @lru_cache(maxsize=2**17)

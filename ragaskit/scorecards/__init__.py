@@ -2,11 +2,10 @@
 
 from ragaskit.scorecards.assistant_card import assistant
 from ragaskit.scorecards.card import Dimension, Scorecard
-from ragaskit.scorecards.combining import summary
-from ragaskit.scorecards.judge_card import dialogues
-from ragaskit.scorecards.keeping import reopen
+from ragaskit.scorecards.dialogue_card import dialogues
+from ragaskit.scorecards.kept_cards import reopen, summary
 from ragaskit.scorecards.knowledge_card import knowledge_base
-from ragaskit.scorecards.questions import generate_questions
+from ragaskit.scorecards.question_generator import generate_questions
 
 __all__ = [
     "Dimension",
@@ -18,3 +17,7 @@ __all__ = [
     "reopen",
     "summary",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,36 +1,50 @@
-"""The assistant's scorecard."""
+"""`assistant`: answers graded on relevance, completeness, accuracy and speed, with no judge."""
 
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
 
-from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, QUESTION
+from ragaskit import references
+from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, METRICS, QUESTION, REFERENCE
 from ragaskit.errors import InputError
+from ragaskit.files import paths_in
 from ragaskit.readers.sources import Columns, load
-from ragaskit.retrieval import bm25, scoring
-from ragaskit.retrieval import ruler_metrics as metrics
-from ragaskit.retrieval.chunks import read_corpus
+from ragaskit.retrieval import bm25, ruler_metrics, words
+from ragaskit.retrieval.chunks import CONTENT, Source, read_corpus
 from ragaskit.retrieval.collect import collect, read_cases, require_questions
-from ragaskit.retrieval.tables import paths_in
-from ragaskit.scorecards import answer_parts
-from ragaskit.scorecards.answer_parts import PARTS
+from ragaskit.retrieval.ruler_metrics import failed, lists, texts
+from ragaskit.retrieval.system import Function
 from ragaskit.scorecards.card import Scorecard, shown
 from ragaskit.scorecards.grading import (
+    OVERALL,
     TARGET,
+    WORST_CASE,
+    Averages,
     Grading,
     Issue,
-    Mean,
     Measured,
-    only_config,
+    refuse_unused,
+    require_one_config,
     weighted,
 )
-from ragaskit.scorecards.questions import QUESTIONS, generate_questions
-from ragaskit.scorecards.rules import GivenRules, Rules, reaches
+from ragaskit.scorecards.question_generator import QUESTIONS, generate_questions
+from ragaskit.scorecards.rules import GivenRules, Rules
 from ragaskit.study import Run, Study
+from ragaskit.text import sentences
 from ragaskit.wording import phrase
 
-_OVERALL = "score"
+_PARTS = {
+    "relevance": ["overlap", "topic"],
+    "completeness": ["coverage", "length"],
+    "accuracy": ["keywords", "agreement"],
+    "speed": ["latency"],
+}
 # Each fault: the dimension that it harms, and the measure that shows it.
 _FAULTS = {
     "off_topic": ("relevance", "relevance"),
@@ -41,12 +55,19 @@ _FAULTS = {
 }
 _FAST = 90  # the lowest score in the guide's top band of speed
 
+# List numbers and citation marks are not figures that the answer claims.
+_NUMBERING = re.compile(
+    r"(?:^|(?<=[:：。；])|(?<=[.!?] )) {0,8}\(?\d{1,2}[.)）、](?!\d|$)|\[\d+\]", re.M
+)
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+_FIGURE = re.compile(r"\d+(?:\.\d+)?")
+
 
 def assistant(
-    answers: object,
-    questions: object = None,
+    answers: Source | Function,
+    questions: Source | None = None,
     *,
-    knowledge: object = None,
+    knowledge: Source | None = None,
     n: int = QUESTIONS,
     seed: int = 0,
     replays: int = 1,
@@ -60,11 +81,41 @@ def assistant(
 ) -> Scorecard:
     """Grade answers on relevance, completeness, accuracy and speed. A heuristic: it counts words.
 
-    `answers` is a function of the question, or recorded answers in any form that `load` reads.
-    A function is asked `questions`, or else `n` that are generated from `knowledge`, the chunks
-    that its answers should agree with. It is asked one at a time, so that no queue adds to its
-    latency, unless you raise `workers`.
+    Parameters
+    ----------
+    answers : callable, path, DataFrame, list of dict or Study
+        A function of the question, or recorded rows with `question` and `answer`.
+    questions : path, DataFrame or list, optional
+        The test set to ask, or to match recorded answers to.
+    knowledge : path, DataFrame or list, optional
+        The chunks that the answers should agree with.
+    n, seed : int, default 20 and 0
+        How many questions to generate from `knowledge`, and which, for a function with no
+        `questions`.
+    replays : int, default 1
+        How often a function is asked each question.
+    workers : int, default 1
+        How many questions are in flight. With more than 1, a queue may add to the latency.
+    progress : bool, default True
+        Whether to show a bar while a function is asked.
+    columns : dict, optional
+        What a column holds, where its name does not say: `{"reply": "answer"}`.
+    target : str, default "default"
+        What is graded, which groups its cards.
+    pass_mark : str or float, default "general"
+        `general` (50), `professional` (70), `medical` or `legal` (80), `enterprise` (85), or a
+        number from 0 to 100.
+    rules : dict or path, optional
+        Your own weights, thresholds and lists, or a TOML file of them.
+    lang : {"en", "zh"}, default "en"
+        The language that the card shows itself in.
 
+    Returns
+    -------
+    Scorecard
+
+    Examples
+    --------
     >>> import ragaskit as rk
     >>> card = rk.scorecards.assistant([{
     ...     "question": "How do I reset it?", "answer": "Hold Reset for five seconds.",
@@ -72,30 +123,30 @@ def assistant(
     >>> [(dimension.name, round(dimension.score)) for dimension in card.dimensions]
     [('relevance', 100), ('completeness', 57), ('accuracy', 100), ('speed', 95)]
     """
-    grading = Grading.begin("assistant", target, pass_mark, rules, lang)
+    grading = Grading("assistant", target, pass_mark, rules, lang)
     grading.sources += paths_in(answers, questions, knowledge)
     own = grading.rules["assistant"]
     corpus = None if knowledge is None else read_corpus(knowledge)
     search = None if corpus is None else bm25.Retriever(corpus, top_k=own["evidence_chunks"])
-    if callable(answers) or hasattr(answers, "invoke"):
-        if questions is None and corpus is None:
-            raise InputError("a live assistant needs questions=, or knowledge= to make them from")
-        if questions is None:
-            questions = generate_questions(corpus, n, seed)
-            grading.warnings.append(phrase("scorecards.generated", seed=seed))
+    is_live = callable(answers) or hasattr(answers, "invoke")
+    if questions is not None or not is_live:
+        refuse_unused("no questions are generated", n=n != QUESTIONS, seed=seed != 0)
+    elif corpus is None:
+        raise InputError("a live assistant needs questions=, or knowledge= to make them from")
+    else:
+        questions = generate_questions(corpus, n, seed)
+        grading.warnings.append(phrase("scorecards.generated", seed=seed))
+    if is_live:
         how: dict[str, Any] = {"replays": replays, "workers": workers, "progress": progress}
         study = collect(questions, answer=answers, name=grading.target, columns=columns, **how)
     else:
+        refuse_unused("these answers are recorded", replays=replays != 1, workers=workers != 1)
         study = _recorded(load(answers, columns), questions)
-    tables = {run: _scores(run, search, own) for run in study.runs}
-    cases = scoring.by_case(study, only_config(study), tables).groupby(level=0)
-    how = dict.fromkeys(tables[study.runs[0]].columns, "mean") | {ID: "first"}
-    graded = replace(study, runs=tuple(_with_scores(run, tables[run]) for run in study.runs))
-    return _graded(grading, cases.agg(how), graded)
+    return _graded(grading, study, {run: _points(run.rows, search, own) for run in study.runs})
 
 
-def _recorded(study: Study, questions: object) -> Study:
-    only_config(study)
+def _recorded(study: Study, questions: Source | None) -> Study:
+    require_one_config(study)
     for run in study.runs:
         if QUESTION not in run.rows or ANSWER not in run.rows:
             raise InputError(
@@ -103,8 +154,9 @@ def _recorded(study: Study, questions: object) -> Study:
                 f"{', '.join(run.rows.columns)}. Name yours: columns={{'reply': 'answer'}}"
             )
         require_questions(run.rows)
-        if LATENCY in run.rows and (negative := run.rows[ID][run.rows[LATENCY] < 0]).size:
-            raise InputError(f"latency cannot be negative: question {', '.join(negative)}")
+        if LATENCY in run.rows and (run.rows[LATENCY] < 0).any():
+            ids = ", ".join(run.rows[ID][run.rows[LATENCY] < 0])
+            raise InputError(f"latency cannot be negative: question {ids}")
     if questions is None:
         return study
     cases = read_cases(questions).rows
@@ -113,108 +165,185 @@ def _recorded(study: Study, questions: object) -> Study:
 
 def _answering(cases: pd.DataFrame, run: Run) -> Run:
     """The test set's rows, each with the recorded answer to the same question."""
-    asked, answered = (rows[QUESTION].fillna("").str.strip() for rows in (cases, run.rows))
-    if (twice := answered[answered.duplicated()]).size:
+    asked, answered = cases[QUESTION].str.strip(), run.rows[QUESTION].str.strip()
+    twice = answered[answered.duplicated()]
+    if len(twice):
         raise InputError(f"{twice.iloc[0]!r} has several recorded answers; number them in `replay`")
     outputs = [name for name in (ANSWER, CONTEXTS, LATENCY, ERROR) if name in run.rows]
     found = run.rows[outputs].set_axis(answered).reindex(asked).reset_index(drop=True)
-    errors = pd.Series(metrics.texts(found, ERROR), dtype="str")
+    errors = pd.Series(texts(found, ERROR), dtype="str")
     found[ERROR] = errors.where(asked.isin(answered), "no recorded answer")
     rows = cases.drop(columns=[ANSWER, CONTEXTS, LATENCY, ERROR], errors="ignore").join(found)
     return Run(run.config, rows, rows[[]], run.replay, settings=run.settings, origin=run.origin)
 
 
-def _scores(run: Run, search: bm25.Retriever | None, rules: Rules) -> pd.DataFrame:
-    """Each answer's parts, dimensions and overall score, out of 100."""
-    parts = 100 * answer_parts.measure(run.rows, search, rules)
-    scores = pd.DataFrame({name: parts[own].mean(axis="columns") for name, own in PARTS.items()})
-    scores[_OVERALL] = weighted(scores, rules["weights"])
-    extras = {
-        ID: run.rows[ID],
-        "seconds": run.rows.get(LATENCY, float("nan")),
-        # A query that fails in one replay of three has lost a third of its score.
-        "if_failures_were_zero": scores[_OVERALL].fillna(0),
-    }
-    return scores.join(parts).assign(**extras)
-
-
-def _with_scores(run: Run, table: pd.DataFrame) -> Run:
-    scores = (table[[*PARTS, _OVERALL]] / 100).clip(0, 1).dropna(axis="columns", how="all")
-    scores = scores.add_prefix("assistant_")
-    failures = metrics.failure_causes(run.rows)
-    causes = {
-        name: failures.fillna("not measured").where(scores[name].isna()) for name in scores.columns
-    }
-    return replace(
-        run,
-        scores=run.scores.assign(**{name: scores[name] for name in scores.columns}),
-        causes=run.causes.reindex(run.rows.index).assign(**causes),
-    )
-
-
-def _graded(grading: Grading, cases: pd.DataFrame, study: Study) -> Scorecard:
-    failures = [fault for run in study.runs for fault in scoring.failures(run)]
-    if cases[_OVERALL].isna().all():
-        cause = failures[0].facts["cause"]
+def _graded(grading: Grading, study: Study, points: dict[Run, pd.DataFrame]) -> Scorecard:
+    for run in study.runs:
+        grading.warnings += ruler_metrics.failures(run)
+    averages, rules = Averages(points), grading.rules["assistant"]
+    if OVERALL not in averages.means:
+        cause = grading.warnings[-1].facts["cause"]
         raise InputError(f"no question was answered, so there is nothing to grade. Cause: {cause}")
-    rules, mark = grading.rules["assistant"], grading.pass_mark or 0
-    overall, answered = Mean.over(cases[_OVERALL]), cases[_OVERALL].notna()
-    faults = _faults(cases, rules)
-    counts = {fault: len(ids) for fault, ids in faults.items()} | {"failed": int((~answered).sum())}
-    commonest = {fault: n for fault, n in sorted(counts.items(), key=lambda pair: -pair[1]) if n}
-    passes, seconds = int(reaches(cases[_OVERALL], mark).sum()), cases["seconds"][answered].dropna()
-    grading.questions = len(cases)
-    grading.measures = {
-        "pass_rate": passes / len(cases),
-        "mean_score": overall.score,
-        "mean_latency": float(seconds.mean()) if len(seconds) else None,
-        "faults": commonest,
-    }
-    grading.sentences += [
-        phrase("scorecards.mean", asked=len(cases), mean=shown(overall.score), **vars(overall)),
-        phrase("scorecards.pass_rate", n=passes, asked=len(cases), rate=passes / len(cases)),
-    ]
-    if len(seconds):
-        grading.sentences.append(phrase("scorecards.latency", seconds=seconds.mean()))
-    if named := [phrase(f"scorecards.fault.{fault}", n=n) for fault, n in commonest.items()]:
-        grading.sentences.append(phrase("scorecards.commonest", faults=named[:3]))
-    grading.warnings += failures
-    worst = float(cases["if_failures_were_zero"].mean())
-    if reaches(overall.score, mark) and not reaches(worst, mark):
-        grading.blockers.append(phrase("scorecards.only_by_dropping", score=shown(worst)))
-    for name in ("accuracy", "speed"):
-        if ids := cases[ID][answered & cases[name].isna()].tolist():
-            grading.warnings.append(phrase(f"scorecards.unmeasured.{name}", n=len(ids), ids=ids))
-    dimensions = [_dimension(name, cases, faults, rules) for name in PARTS if cases[name].count()]
-    return grading.finish(overall, dimensions, study)
-
-
-def _faults(cases: pd.DataFrame, rules: Rules) -> dict[str, list[str]]:
-    """The questions that show each fault."""
+    overall = grading.count(averages)
     faults = {}
     for fault, (dimension, measure) in _FAULTS.items():
         least = _FAST if dimension == "speed" else rules["fault_below"]
-        faults[fault] = cases[ID][cases[measure].notna() & ~reaches(cases[measure], least)].tolist()
-    return faults
+        faults[fault] = averages.below(measure, least)
+    _summarise(grading, study, averages, faults)
+    answered = averages.by_question.dropna(subset=OVERALL)
+    for name in ("accuracy", "speed"):
+        ids = list(answered.index[answered[name].isna()])
+        if ids:
+            grading.warnings.append(phrase(f"scorecards.unmeasured.{name}", n=len(ids), ids=ids))
+    measured = [name for name in _PARTS if name in averages.means]
+    dimensions = [_dimension(name, averages, faults, rules) for name in measured]
+    runs = tuple(_with_scores(run, table) for run, table in points.items())
+    return grading.finish(overall, dimensions, replace(study, runs=runs))
+
+
+def _summarise(
+    grading: Grading, study: Study, averages: Averages, faults: dict[str, list[str]]
+) -> None:
+    """Give the card its pass rate, latency and commonest faults, as figures and as sentences."""
+    overall, asked = averages.means[OVERALL], len(averages.by_question)
+    answered = overall.scored or 0
+    passes = answered - len(averages.below(OVERALL, grading.pass_mark or 0))
+    counts = Counter({fault: len(ids) for fault, ids in faults.items()}, failed=asked - answered)
+    commonest = {fault: n for fault, n in counts.most_common() if n}
+    latency = None
+    if "speed" in averages.means:
+        timed = [run.rows[LATENCY][~failed(run.rows)] for run in study.runs if LATENCY in run.rows]
+        latency = float(pd.concat(timed).mean())
+    grading.measures = {
+        "pass_rate": passes / asked,
+        "mean_score": overall.score,
+        "mean_latency": latency,
+        "faults": commonest,
+    }
+    grading.sentences += [
+        phrase("scorecards.mean", asked=asked, mean=shown(overall.score), **vars(overall)),
+        phrase("scorecards.pass_rate", n=passes, asked=asked, rate=passes / asked),
+    ]
+    if latency is not None:
+        grading.sentences.append(phrase("scorecards.latency", seconds=latency))
+    if commonest:
+        named = [phrase(f"scorecards.fault.{fault}", n=n) for fault, n in commonest.items()]
+        grading.sentences.append(phrase("scorecards.commonest", faults=named[:3]))
 
 
 def _dimension(
-    name: str, cases: pd.DataFrame, faults: dict[str, list[str]], rules: Rules
+    name: str, averages: Averages, faults: dict[str, list[str]], rules: Rules
 ) -> Measured:
-    mean = Mean.over(cases[name])
-    issues = [
-        Issue(
-            phrase(f"scorecards.issue.{fault}", n=len(ids), total=mean.scored, ids=ids, **rules),
-            phrase(f"scorecards.fix.{fault}"),
-            (100 - cases[_FAULTS[fault][1]]).mean() / cases[PARTS[name]].count().astype(bool).sum(),
-        )
-        for fault, ids in faults.items()
-        if ids and _FAULTS[fault][0] == name
-    ]
-    parts = {part: float(cases[part].mean()) for part in PARTS[name] if cases[part].count()}
-    breakdown = [
-        phrase("scorecards.share", name=phrase(f"scorecards.answer_part.{part}"), score=score)
-        for part, score in parts.items()
-    ]
+    mean = averages.means[name]
+    parts = {part: averages.means[part].score for part in _PARTS[name] if part in averages.means}
+    issues, breakdown = [], []
+    for fault, (dimension, measure) in _FAULTS.items():
+        if dimension == name and faults[fault]:
+            facts = {"n": len(faults[fault]), "total": mean.scored, "ids": faults[fault]}
+            problem = phrase(f"scorecards.issue.{fault}", **facts, **rules)
+            cost = (100 - averages.means[measure].score) / len(parts)
+            issues.append(Issue(problem, phrase(f"scorecards.fix.{fault}"), cost))
+    for part, score in parts.items():
+        label = phrase(f"scorecards.answer_part.{part}")
+        breakdown.append(phrase("scorecards.share", name=label, score=score))
     description = phrase("scorecards.list", items=breakdown)
     return Measured(name, mean, rules["weights"][name], description, issues, parts)
+
+
+def _with_scores(run: Run, points: pd.DataFrame) -> Run:
+    """The run with each dimension as a metric from 0 to 1, for `audit`."""
+    failures = ruler_metrics.failure_causes(run.rows).fillna("not measured")
+    scores, causes, declared = run.scores.copy(), run.causes.reindex(run.rows.index), {}
+    for dimension in [*_PARTS, OVERALL]:
+        if points[dimension].notna().any():
+            name = f"assistant_{dimension}"
+            scores[name] = (points[dimension] / 100).clip(0, 1)
+            causes[name] = failures.where(scores[name].isna())
+            declared[name] = METRICS[name]
+    return replace(run, scores=scores, causes=causes, scales={**run.scales, **declared})
+
+
+def _points(rows: pd.DataFrame, search: bm25.Retriever | None, rules: Rules) -> pd.DataFrame:
+    """Each answer's parts, dimensions and overall score, out of 100; NaN where unmeasured."""
+    questions, answers = texts(rows, QUESTION), texts(rows, ANSWER)
+    keywords, contexts = ruler_metrics.expected_keywords(rows), lists(rows, CONTEXTS)
+    truths = pd.Series(texts(rows, REFERENCE), dtype="str")
+    truths = truths.mask(references.is_empty(truths), "")
+    measured = []
+    for at, (question, answer, truth) in enumerate(zip(questions, answers, truths, strict=True)):
+        sought = " ".join([question, *keywords[at]])
+        found = contexts[at]
+        if search:
+            found = [chunk[CONTENT] for chunk in search(f"{sought} {truth}")]
+        evidence = [text for text in (truth, *found) if text]
+        shares = {
+            "overlap": _share(_terms(question), _terms(answer)),
+            "topic": _on_topic(answer, [sought, *evidence]),
+            "coverage": _share(_terms(truth or sought), _terms(answer)),
+            "length": min(1, _length(answer) / rules["full_length"]),
+            "agreement": _agreement(question, answer, evidence) if evidence or search else None,
+        }
+        measured.append(shares)
+    points = 100 * pd.DataFrame(measured, dtype=float)
+    missed = ruler_metrics.missed_keywords(keywords, [[answer] for answer in answers])
+    points["keywords"] = 100 * ruler_metrics.shares_hit(keywords, missed)
+    points["latency"] = math.nan
+    if LATENCY in rows:
+        points["latency"] = [_speed(seconds, rules) for seconds in rows[LATENCY]]
+    points.loc[failed(rows)] = math.nan
+    for dimension, parts in _PARTS.items():
+        points[dimension] = points[parts].mean(axis="columns")
+    points[OVERALL] = weighted(points[list(_PARTS)], rules["weights"])
+    points[WORST_CASE] = points[OVERALL].fillna(0)
+    return points
+
+
+def _speed(seconds: float, rules: Rules) -> float:
+    """The guide's three bands, joined by straight lines and a tail that never reaches 0."""
+    fast, slow = rules["fast_seconds"], rules["slow_seconds"]
+    if seconds < fast:
+        return float(100 - 10 * seconds / fast)
+    if seconds <= slow:
+        return float(89 - 29 * (seconds - fast) / (slow - fast))
+    return float(59 * slow / seconds)
+
+
+def _on_topic(answer: str, sources: list[str]) -> float:
+    """The share of the answer's distinct sentences that have a word of the sources."""
+    topic = _all_terms(sources)
+    said = [_terms(sentence) for sentence in set(sentences(_NUMBERING.sub(" ", answer)))]
+    touching = [not topic.isdisjoint(terms) for terms in said if terms]
+    return sum(touching) / len(touching) if touching else 0
+
+
+def _length(answer: str) -> int:
+    """An answer's characters. Saying a sentence twice adds none."""
+    return min(len(answer.strip()), len(" ".join(set(sentences(answer)))))
+
+
+def _agreement(question: str, answer: str, evidence: list[str]) -> float:
+    """The share of what the answer adds that the evidence has, times the same for its figures."""
+    claimed = _NUMBERING.sub(" ", answer)
+    added = _terms(claimed) - _terms(question)
+    if not added:
+        return 0
+    figures = _figures(claimed) - _figures(question)
+    known = _share(figures, _figures(" ".join(evidence))) if figures else 1
+    return _share(added, _all_terms(evidence)) * known
+
+
+@lru_cache(maxsize=4096)
+def _terms(text: str) -> frozenset[str]:
+    return frozenset(words.terms(text))
+
+
+def _all_terms(texts: Iterable[str]) -> frozenset[str]:
+    return frozenset().union(*map(_terms, texts))
+
+
+def _figures(text: str) -> frozenset[str]:
+    return frozenset(_FIGURE.findall(_THOUSANDS.sub("", ruler_metrics.folded(text))))
+
+
+def _share(wanted: frozenset[str], found: frozenset[str]) -> float:
+    return len(wanted & found) / len(wanted) if wanted else math.nan

@@ -1,12 +1,12 @@
-"""The one shape that every scorecard has."""
+"""The one shape that every scorecard has, and how it is shown."""
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from ragaskit.errors import require_choice
 from ragaskit.render.blocks import Block, Card, Fold, Heading, Page, Paragraph, Point, Points, Table
@@ -18,12 +18,28 @@ FORMAT = 1
 FOLDER = "scorecards"
 
 Kind = Literal["knowledge_base", "assistant", "llm_judge", "summary"]
+Quality = Literal["excellent", "good", "fair", "poor"]
 
 
 @dataclass(frozen=True)
 class Dimension:
-    """One line of a scorecard. `scored`, `low` and `high` are set for a mean over questions.
+    """One line of a scorecard.
 
+    Attributes
+    ----------
+    name, description : str
+    score, max_score : float
+    issues, suggestions : list of str
+        What is wrong, and what to do about it.
+    weight : float
+        Its share of the overall score.
+    parts : dict
+        What each of its parts earned.
+    scored, low, high : number or None
+        For a mean over questions, its denominator and 95% interval.
+
+    Examples
+    --------
     >>> import ragaskit as rk
     >>> structure = rk.scorecards.knowledge_base(["Hold Reset."]).dimension("structure")
     >>> structure.score, structure.parts
@@ -36,14 +52,14 @@ class Dimension:
     description: str
     issues: list[str]
     suggestions: list[str]
-    weight: float  # its share of the overall score
+    weight: float
     parts: dict[str, float] = field(default_factory=dict)
     scored: int | None = None
     low: float | None = None
     high: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Grade:
     """Everything that a scorecard stores, worded in one language."""
 
@@ -53,7 +69,7 @@ class Grade:
     evaluated_at: str
     duration_seconds: float
     overall_score: float
-    quality_level: Literal["excellent", "good", "fair", "poor"]
+    quality_level: Quality
     passed: bool
     dimensions: list[Dimension]
     strengths: list[str]
@@ -74,81 +90,123 @@ class Grade:
     rules: dict[str, Any]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Scorecard(Document):
-    """A grade out of 100. Each key of `to_dict()` is an attribute too.
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Scorecard(Grade, Document):
+    """A grade out of 100. Each key of its JSON is an attribute too.
 
-    `study` holds the per-question scores, for `audit`; a knowledge base has none.
+    Attributes
+    ----------
+    overall_score : float
+    quality_level : {"excellent", "good", "fair", "poor"}
+    passed : bool
+    dimensions : list of Dimension
+    recommendations : list of str
+        What to do, the largest gain first.
+    measures : dict
+        The card's own figures, such as an assistant's `pass_rate`.
+    study : Study or None
+        The per-question scores, for `audit`. A knowledge base has none.
+    cards : list of Scorecard
+        Those that a summary combines.
 
+    Examples
+    --------
     >>> import ragaskit as rk
     >>> card = rk.scorecards.knowledge_base(["Hold Reset."], authority=False)
     >>> card.quality_level, card.passed
     ('poor', False)
     """
 
-    grades: Mapping[str, Grade]  # by language
+    _grades: Mapping[str, Grade]  # by language
+    _sources: tuple[Path, ...] = ()
     lang: str = "en"
     study: Study | None = None
-    cards: Sequence["Scorecard"] = ()  # those that a summary combines
-    sources: tuple[Path, ...] = ()
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in Grade.__dataclass_fields__:
-            raise AttributeError(f"a scorecard has no attribute {name!r}")
-        return getattr(self.grades[self.lang], name)
-
-    def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *(each.name for each in fields(Grade))]
-
-    @property
-    def _inputs(self) -> list[Path]:
-        nested = [path for card in self.cards for path in card._inputs]
-        return [*self.sources, *(self.study._inputs if self.study else ()), *nested]
+    cards: Sequence["Scorecard"] = ()
 
     def dimension(self, name: str) -> Dimension:
-        named = {dimension.name: dimension for dimension in self.grades[self.lang].dimensions}
+        """Find one dimension.
+
+        Parameters
+        ----------
+        name : str
+            Its English name, such as `structure`.
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> rk.scorecards.knowledge_base(["Hold Reset."]).dimension("authority").score
+        0.0
+        """
+        named = {dimension.name: dimension for dimension in self.dimensions}
         require_choice("the dimension", name, named)
         return named[name]
 
     def keep(self, folder: str | os.PathLike[str] = FOLDER) -> Path:
-        """Save under its id, with its per-question scores, for `reopen` and `summary` to find."""
+        """Save under its id, with its per-question scores, for `reopen` and `summary` to find.
+
+        Parameters
+        ----------
+        folder : path, default "scorecards"
+
+        Examples
+        --------
+        >>> import tempfile, ragaskit as rk
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     rk.scorecards.knowledge_base(["Hold Reset."]).keep(folder).suffix
+        '.json'
+        """
         for card in self.cards:
             card.keep(folder)
-        path = Path(folder) / f"{self.evaluation_id}.json"
+        path = Path(folder).expanduser() / f"{self.evaluation_id}.json"
         if self.study is not None and not path.with_suffix(".parquet").exists():
             self.study.save(path.with_suffix(".parquet"))
-        return replace(self, sources=()).save(path)
+        # A reopened card may be kept again in its own place.
+        return replace(self, _sources=()).save(path)
+
+    def translated(self, lang: str) -> Self:
+        return replace(self, lang=lang, **vars(self._grades[Wording(lang).lang]))
 
     def to_dict(self, lang: str | None = None) -> dict[str, Any]:
         lang = Wording(lang or self.lang).lang
-        shown = asdict(self.grades[lang])
+        data = asdict(self._grades[lang])
         # Sentences are stored finished, so that a later release's wording cannot change a record.
-        translations = {
-            other: {key: value for key, value in asdict(grade).items() if value != shown[key]}
-            for other, grade in self.grades.items()
-            if other != lang
-        }
+        translations = {}
+        for other, grade in self._grades.items():
+            if other != lang:
+                translations[other] = {k: v for k, v in asdict(grade).items() if v != data[k]}
         cards = [card.to_dict(lang) for card in self.cards]
         return {
             "format": FORMAT,
-            **shown,
+            **data,
             "cards": cards,
             "lang": lang,
             "translations": translations,
         }
 
+    @property
+    def _inputs(self) -> list[Path]:
+        paths = [*self._sources, *(self.study._inputs if self.study else ())]
+        return paths + [path for card in self.cards for path in card._inputs]
+
     def _glance(self, say: Wording) -> Page:
-        page = replace(self, cards=())._outline(say)
-        parts = (card._outline(say) for card in self.cards)
+        parts = [card._outline(say) for card in self.cards]
         folds = [Fold(part.title, partial(list, part.blocks)) for part in parts]
-        return Page(page.title, [*page.blocks, *folds])
+        return Page(self._title(say), [*_blocks(self._grades[say.lang], say), *folds])
 
     def _outline(self, say: Wording) -> Page:
-        blocks = list(_blocks(self.grades[say.lang], say, advice=not self.cards))
-        for page in (card._outline(say) for card in self.cards):
-            blocks += [Heading(page.title), *page.blocks]
+        blocks = _blocks(self._grades[say.lang], say)
+        for card in self.cards:
+            blocks += [Heading(card._title(say)), *card._outline(say).blocks]
+        return Page(self._title(say), blocks)
+
+    def _title(self, say: Wording) -> str:
         kind = say(f"scorecards.title.{self.evaluation_type}")
-        return Page(say("common.labelled", label=kind, text=self.target_id), blocks)
+        return say("common.labelled", label=kind, text=self.target_id)
+
+
+def scorecard(grades: Mapping[str, Grade], lang: str, **fields: Any) -> Scorecard:
+    """A card from its grade in each language, showing the one in `lang`."""
+    return Scorecard(**vars(grades[lang]), _grades=grades, lang=lang, **fields)
 
 
 def shown(score: float) -> str:
@@ -159,43 +217,40 @@ def shown(score: float) -> str:
     return f"{tenths:.1f}"
 
 
-def _blocks(grade: Grade, say: Wording, advice: bool) -> Iterator[Block]:
+def _blocks(grade: Grade, say: Wording) -> list[Block]:
     headline = say(
         "scorecards.headline.passed" if grade.passed else "scorecards.headline.failed",
         score=shown(grade.overall_score),
         level=say(f"scorecards.level.{grade.quality_level}"),
     )
-    yield Card("good" if grade.passed else "error", headline, [grade.summary])
+    blocks: list[Block] = [Card("good" if grade.passed else "error", headline, [grade.summary])]
     points = [Point("error", text) for text in grade.blockers]
-    if points := points + [Point("warning", text) for text in grade.warnings]:
-        yield Points(points)
-    yield _dimension_table(grade, say)
-    if advice:
-        for dimension in (dimension for dimension in grade.dimensions if dimension.issues):
-            yield Card("warning", say(f"scorecards.name.{dimension.name}"), dimension.issues)
+    points += [Point("warning", text) for text in grade.warnings]
+    if points:
+        blocks.append(Points(points))
+    blocks.append(_dimension_table(grade, say))
+    if grade.evaluation_type != "summary":  # whose cards give their own advice
+        for dimension in grade.dimensions:
+            if dimension.issues:
+                name = say(f"scorecards.name.{dimension.name}")
+                blocks.append(Card("warning", name, dimension.issues))
         if grade.recommendations:
-            yield Heading(say("scorecards.recommendations"), 3)
-            yield Points([Point("note", text) for text in grade.recommendations])
-    stamp = say("scorecards.stamp", id=grade.evaluation_id, at=grade.evaluated_at[:19])
-    yield Paragraph(say.sentences(*grade.notes, stamp), muted=True)
+            blocks.append(Heading(say("scorecards.recommendations"), 3))
+            blocks.append(Points([Point("note", text) for text in grade.recommendations]))
+    at = grade.evaluated_at[:19].replace("T", " ")
+    stamp = say("scorecards.stamp", id=grade.evaluation_id, at=at)
+    return [*blocks, Paragraph(say.sentences(*grade.notes, stamp), muted=True)]
 
 
 def _dimension_table(grade: Grade, say: Wording) -> Table:
     over_questions = any(dimension.scored for dimension in grade.dimensions)
-    rows = [
-        [
-            say(f"scorecards.name.{dimension.name}"),
-            shown(dimension.score),
-            *(_spread(dimension) if over_questions else []),
-            f"{dimension.weight:.0%}",
-            dimension.description,
-        ]
-        for dimension in grade.dimensions
-    ]
-    return Table(say.template(f"scorecards.header{'_with_spread' * over_questions}"), rows)
-
-
-def _spread(dimension: Dimension) -> list[str]:
-    if dimension.scored is None or dimension.low is None or dimension.high is None:
-        return ["–", "–"]
-    return [f"{dimension.scored:,}", f"{dimension.low:.0f} – {dimension.high:.0f}"]
+    rows = []
+    for dimension in grade.dimensions:
+        row = [say(f"scorecards.name.{dimension.name}"), shown(dimension.score)]
+        if dimension.scored:
+            row += [f"{dimension.scored:,}", f"{dimension.low:.0f} – {dimension.high:.0f}"]
+        elif over_questions:
+            row += ["–", "–"]
+        rows.append([*row, f"{dimension.weight:.0%}", dimension.description])
+    header = "scorecards.header_with_spread" if over_questions else "scorecards.header"
+    return Table(say.template(header), rows)

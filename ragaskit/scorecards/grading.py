@@ -2,25 +2,26 @@
 
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ragaskit.errors import InputError
-from ragaskit.retrieval.tables import paths_in
-from ragaskit.scorecards.card import Dimension, Grade, Kind, Scorecard, shown
-from ragaskit.scorecards.rules import GivenRules, Rules, level_of, pass_mark_of, reaches, read_rules
-from ragaskit.stats.intervals import mean_interval
-from ragaskit.study import Study
+from ragaskit.files import paths_in
+from ragaskit.scorecards.card import Dimension, Grade, Kind, Scorecard, scorecard, shown
+from ragaskit.scorecards.rules import GivenRules, pass_mark_of, quality_of, reaches, read_rules
+from ragaskit.study import Run, Study, scales
+from ragaskit.study.panel import panels_of
 from ragaskit.wording import LANGUAGES, Phrase, Wording, phrase
 
 TARGET = "default"
+OVERALL = "score"
+WORST_CASE = "worst_case"  # the overall score, with the lowest one in place of what is missing
 
-Sentence = Phrase | Callable[[Wording], str]
+Sentence = Phrase | Mapping[str, str]  # still to be worded, or worded already in each language
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,6 @@ class Mean:
     scored: int | None = None
     low: float | None = None
     high: float | None = None
-
-    @classmethod
-    def over(cls, scores: pd.Series, least: float = 0) -> "Mean":
-        """`scores` run from `least` to 100, and NaN where missing."""
-        known, span = scores.dropna().to_numpy(dtype=float), 100 - least
-        low, high = (least + span * float(end) for end in mean_interval((known - least) / span))
-        return cls(float(known.mean()), len(known), low, high)
 
 
 @dataclass(frozen=True)
@@ -59,31 +53,60 @@ class Measured:
     parts: Mapping[str, float] = field(default_factory=dict)
 
 
-@dataclass
+class Averages:
+    """One configuration's points, averaged as an audit averages scores.
+
+    `points` has a table for each run, lined up with its rows, on a scale from `lowest` to 100.
+    """
+
+    def __init__(self, points: Mapping[Run, pd.DataFrame], lowest: float = 0) -> None:
+        runs = []
+        for run, table in points.items():
+            declared = {name: scales.declared(name, lowest, 100, reads=()) for name in table}
+            runs.append(replace(run, scores=table, scales=declared))
+        panels = {panel.metric.name: panel for panel in panels_of(Study(tuple(runs)))}
+        self.by_question = pd.DataFrame(
+            {name: lowest + (100 - lowest) * panel.means for name, panel in panels.items()},
+            index=panels[OVERALL].roster.ids,
+        )
+        self.means: dict[str, Mean] = {}  # of the columns that have any points
+        for name, panel in panels.items():
+            level = panel.level
+            if level.scored:
+                self.means[name] = Mean(level.mean, level.scored, level.low, level.high)
+
+    def below(self, name: str, least: float) -> list[str]:
+        """The ids of the questions that have fewer points than this."""
+        points = self.by_question[name].dropna()
+        return list(points.index[~reaches(points, least)])
+
+
 class Grading:
     """A scorecard in the making. It checks its options first, so that no work is wasted."""
 
-    kind: Kind
-    target: str
-    rules: Rules
-    pass_mark: float | None
-    lang: str
-    sources: tuple[Path, ...] = ()
-    questions: int | None = None
-    ceiling: float | None = None
-    measures: dict[str, Any] = field(default_factory=dict)
-    sentences: list[Sentence] = field(default_factory=list)
-    blockers: list[Sentence] = field(default_factory=list)
-    warnings: list[Sentence] = field(default_factory=list)
-    started: float = field(default_factory=time.perf_counter)
+    def __init__(
+        self, kind: Kind, target: str, pass_mark: str | float | None, rules: GivenRules, lang: str
+    ) -> None:
+        self.kind, self.target, self.lang = kind, str(target), Wording(lang).lang
+        self.rules = read_rules(rules)
+        self.pass_mark = None if pass_mark is None else pass_mark_of(pass_mark, self.rules)
+        self.sources = paths_in(rules)
+        self.questions: int | None = None
+        self.ceiling: float | None = None
+        self.measures: dict[str, Any] = {}
+        self.sentences: list[Phrase] = []
+        self.blockers: list[Phrase] = []
+        self.warnings: list[Phrase] = []
+        self._started = time.perf_counter()
 
-    @classmethod
-    def begin(
-        cls, kind: Kind, target: str, pass_mark: str | float | None, rules: GivenRules, lang: str
-    ) -> "Grading":
-        read = read_rules(rules)
-        mark = None if pass_mark is None else pass_mark_of(pass_mark, read)
-        return cls(kind, str(target), read, mark, Wording(lang).lang, paths_in(rules))
+    def count(self, averages: Averages) -> Mean:
+        """Note the questions, and fail a card that passes only by leaving missing scores out."""
+        self.questions = len(averages.by_question)
+        overall, worst = averages.means[OVERALL], averages.means[WORST_CASE].score
+        mark = self.pass_mark or 0
+        if reaches(overall.score, mark) and not reaches(worst, mark):
+            self.blockers.append(phrase("scorecards.only_by_dropping", score=shown(worst)))
+        return overall
 
     def finish(
         self,
@@ -92,45 +115,47 @@ class Grading:
         study: Study | None = None,
         cards: Sequence[Scorecard] = (),
     ) -> Scorecard:
+        """Stamp the card, and word it in every language."""
         now = datetime.now(UTC)
         stamp = {
             "evaluation_id": f"{self.kind}-{now:%Y%m%d}-{uuid.uuid4().hex[:8]}",
             "evaluated_at": now.isoformat(timespec="microseconds"),
-            "duration_seconds": time.perf_counter() - self.started,
+            "duration_seconds": time.perf_counter() - self._started,
         }
-        grades = {
-            lang: self._worded(overall, dimensions, stamp, Wording(lang)) for lang in LANGUAGES
-        }
-        return Scorecard(grades, self.lang, study, cards, self.sources)
+        grades = {lang: self._grade(overall, dimensions, stamp, lang) for lang in LANGUAGES}
+        return scorecard(grades, self.lang, study=study, cards=cards, _sources=self.sources)
 
-    def _worded(
-        self, overall: Mean, measured: Sequence[Measured], stamp: dict[str, Any], say: Wording
+    def _grade(
+        self, overall: Mean, dimensions: Sequence[Measured], stamp: dict[str, Any], lang: str
     ) -> Grade:
-        mark, levels = self.pass_mark or 0, self.rules["levels"]
+        say, mark, levels = Wording(lang), self.pass_mark or 0, self.rules["levels"]
         score = overall.score if self.ceiling is None else min(overall.score, self.ceiling)
+        sentences, warnings = list(self.sentences), list(self.warnings)
+        if self.pass_mark is not None:
+            sentences.insert(0, phrase("scorecards.mark", mark=mark))
         straddles = (overall.low or 0) < mark < (overall.high or 0) and not self.blockers
-        total = sum(each.weight for each in measured)
-        costly = sorted(
-            ((each, issue) for each in measured for issue in each.issues),
-            key=lambda pair: -pair[0].weight * pair[1].cost,
-        )
-        weak = [
-            each for each in measured if not reaches(each.mean.score, max(mark, levels["good"]))
-        ]
-        strong = [each for each in measured if reaches(each.mean.score, levels["excellent"])]
-        opening = [] if self.pass_mark is None else [phrase("scorecards.mark", mark=mark)]
-        doubt = [phrase("scorecards.straddles", mark=mark, **vars(overall))] if straddles else []
+        if straddles:
+            warnings.insert(0, phrase("scorecards.straddles", mark=mark, **vars(overall)))
+        strengths, weaknesses, gains = [], [], {}
+        for each in dimensions:
+            if not reaches(each.mean.score, max(mark, levels["good"])):
+                weaknesses.append(_labelled(each, shown(each.mean.score), say))
+            elif reaches(each.mean.score, levels["excellent"]):
+                strengths.append(_labelled(each, shown(each.mean.score), say))
+            for issue in each.issues:
+                gains[_labelled(each, _said(issue.fix, say), say)] = each.weight * issue.cost
+        total_weight = sum(each.weight for each in dimensions)
         return Grade(
             **stamp,
             evaluation_type=self.kind,
             target_id=self.target,
             overall_score=score,
-            quality_level=level_of(score, self.rules),  # type: ignore[arg-type]
+            quality_level=quality_of(score, self.rules),
             passed=reaches(score, mark) and not self.blockers,
-            dimensions=[_dimension(each, total, say) for each in measured],
-            strengths=[_standing(each, say) for each in strong if each not in weak],
-            weaknesses=[_standing(each, say) for each in weak],
-            recommendations=[_suggestion(each, issue, say) for each, issue in costly],
+            dimensions=[_dimension(each, total_weight, say) for each in dimensions],
+            strengths=strengths,
+            weaknesses=weaknesses,
+            recommendations=sorted(gains, key=lambda advice: -gains[advice]),
             pass_mark=self.pass_mark,
             questions=self.questions,
             scored=overall.scored,
@@ -139,9 +164,9 @@ class Grading:
             straddles_pass_mark=straddles,
             ceiling=self.ceiling,
             measures=self.measures,
-            summary=say.sentences(*_said([*opening, *self.sentences], say)),
-            blockers=_said(self.blockers, say),
-            warnings=_said([*doubt, *self.warnings], say),
+            summary=say.sentences(*sentences),
+            blockers=[say(blocker) for blocker in self.blockers],
+            warnings=[say(warning) for warning in warnings],
             notes=[say(f"scorecards.note.{self.kind}")],
             rules=self.rules.get(self.kind.removeprefix("llm_"), {}),
         )
@@ -155,38 +180,36 @@ def weighted(scores: pd.DataFrame, weights: Mapping[str, float]) -> pd.Series:
     return (scores * shares).sum(axis="columns", min_count=1) / shares.sum(axis="columns")
 
 
-def only_config(study: Study) -> str:
+def require_one_config(study: Study) -> None:
     if len(study.configs) > 1:
         raise InputError(
             f"a scorecard grades one configuration, not {len(study.configs)}; pick one of "
             f"{', '.join(study.configs)} with rk.load(…).select(config=…)"
         )
-    return study.configs[0]
 
 
-def _said(sentences: Sequence[Sentence], say: Wording) -> list[str]:
-    return [say(each) if isinstance(each, Phrase) else each(say) for each in sentences]
+def refuse_unused(why: str, **given: bool) -> None:
+    """Refuse each argument that was given although it would do nothing."""
+    names = [name for name, is_given in given.items() if is_given]
+    if names:
+        raise InputError(f"{', '.join(names)} would be ignored: {why}")
+
+
+def _said(sentence: Sentence, say: Wording) -> str:
+    return say(sentence) if isinstance(sentence, Phrase) else sentence[say.lang]
 
 
 def _labelled(measured: Measured, text: str, say: Wording) -> str:
     return say("common.labelled", label=say(f"scorecards.name.{measured.name}"), text=text)
 
 
-def _standing(measured: Measured, say: Wording) -> str:
-    return _labelled(measured, shown(measured.mean.score), say)
-
-
-def _suggestion(measured: Measured, issue: Issue, say: Wording) -> str:
-    return _labelled(measured, _said([issue.fix], say)[0], say)
-
-
 def _dimension(measured: Measured, total_weight: float, say: Wording) -> Dimension:
     return Dimension(
         name=measured.name,
         max_score=100,
-        description=_said([measured.description], say)[0],
-        issues=_said([issue.problem for issue in measured.issues], say),
-        suggestions=[_suggestion(measured, issue, say) for issue in measured.issues],
+        description=_said(measured.description, say),
+        issues=[_said(issue.problem, say) for issue in measured.issues],
+        suggestions=[_labelled(measured, _said(issue.fix, say), say) for issue in measured.issues],
         weight=measured.weight / total_weight,
         parts=dict(measured.parts),
         **vars(measured.mean),

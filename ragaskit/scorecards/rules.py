@@ -11,6 +11,7 @@ from typing import Any
 
 from ragaskit.errors import InputError, require_choice
 from ragaskit.files import error_context, read_text
+from ragaskit.scorecards.card import Quality
 
 Rules = dict[str, Any]
 GivenRules = Mapping[str, Any] | str | os.PathLike[str] | None
@@ -21,6 +22,7 @@ _MAY_BE_ZERO = (".weights.", ".points.", ".pass_marks.", ".levels.")
 
 
 def read_rules(given: GivenRules = None) -> Rules:
+    """Our rules, with the entries of a dict or a TOML file in place of ours."""
     ours = tomllib.loads((files(__package__) / "rules.toml").read_text(encoding="utf-8"))
     if isinstance(given, str | os.PathLike):
         with error_context(given):
@@ -42,11 +44,15 @@ def pass_mark_of(use: str | float, rules: Rules) -> float:
     return float(rules["pass_marks"][use])
 
 
-def level_of(score: float, rules: Rules) -> str:
-    return next((name for name, low in rules["levels"].items() if reaches(score, low)), "poor")
+def quality_of(score: float, rules: Rules) -> Quality:
+    for level in ("excellent", "good", "fair"):
+        if reaches(score, rules["levels"][level]):
+            return level
+    return "poor"
 
 
 def reaches(score: Any, mark: float) -> Any:
+    """Whether a score, or each of several, is at the mark or above it."""
     return score >= mark - TOLERANCE
 
 
@@ -58,12 +64,14 @@ def _overlaid(ours: Any, given: Any, path: str) -> Any:
         if not any(table.values()):
             raise InputError(f"{path} must not all be 0")
         return table
-    if requirement := _unmet(ours, given, path):
+    requirement = _unmet(ours, given, path)
+    if requirement:
         raise InputError(f"{path} must be {requirement}, not {given!r}")
     return given
 
 
 def _unmet(ours: Any, given: Any, path: str) -> str | None:
+    """What the given entry should have been, unless it is of the same kind as ours."""
     if isinstance(ours, dict):
         return "a table"
     if isinstance(ours, list):

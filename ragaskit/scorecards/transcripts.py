@@ -1,8 +1,8 @@
 """Dialogues, read as one row for each of the assistant's replies."""
 
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -10,77 +10,138 @@ import pandas as pd
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
+from ragaskit.readers.cells import text_of
+from ragaskit.readers.configs import config_name
+from ragaskit.readers.formats import read_items
+from ragaskit.readers.printed_lists import parse_printed, read_list
 from ragaskit.readers.sheet import NotResultsError
-from ragaskit.readers.sources import UNNAMED, Columns, load
-from ragaskit.retrieval.tables import Record, cell_text, read_items, unpacked
-from ragaskit.study import Study
+from ragaskit.readers.sources import Columns, load
+from ragaskit.retrieval.chunks import Source
+from ragaskit.scorecards.grading import refuse_unused
+from ragaskit.study import Run, Study
 from ragaskit.text import plain_name
 
-DIALOGUE = "dialogue"
-
 _MESSAGES = ("messages", "conversation", "conversations", "dialogue", "turns", "对话")
-_IDS = ("dialogueid", "conversationid", "sessionid", "dialogue", "conversation", "对话编号", "id")
+_DIALOGUE_IDS = ("dialogueid", "conversationid", "sessionid", "对话编号")
 _ROLES = ("role", "from", "speaker", "type", "角色")
 _TEXTS = ("content", "value", "text", "message", "内容")
-_EVIDENCE = {
-    REFERENCE: ("reference", "groundtruth", "参考答案"),
-    CONTEXTS: ("retrievedcontexts", "contexts"),
-}
 _ASSISTANT = frozenset(["assistant", "ai", "gpt", "bot", "model", "agent", "助手", "客服"])
 
 
-def read_dialogues(source: object, columns: Columns | None = None) -> Study:
+@dataclass
+class _Dialogue:
+    name: str
+    messages: list[Any] = field(default_factory=list)
+    record: Any = None  # the row that held the messages, which may have a reference too
+
+
+def read_dialogues(source: Source, columns: Columns | None = None) -> Study:
     """Question and answer rows, lists of chat messages, or a table with a message in each row."""
     dialogues = _dialogues(source)
-    if dialogues is None:
-        try:
-            return load(source, columns)
-        except NotResultsError as error:
-            raise InputError(
-                "dialogues must be rows of `question` and `answer`, or lists of messages that "
-                f"each have a `role` and `content`; found none in {source!r:.80}"
-            ) from error
-    rows = [row for dialogue in dialogues for row in _replies(*dialogue)]
-    return load({UNNAMED: pd.DataFrame(rows)}, {DIALOGUE: "ignore"})
+    if dialogues:
+        refuse_unused("messages are read by their `role` and `content`", columns=bool(columns))
+        rows = [row for dialogue in dialogues for row in _replies(dialogue)]
+        return Study((Run.from_table(config_name(None), pd.DataFrame(rows)),))
+    try:
+        return load(source, columns)
+    except NotResultsError as error:
+        raise InputError(
+            "dialogues must be rows of `question` and `answer`, or lists of messages that "
+            f"each have a `role` and `content`; found none in {source!r:.80}"
+        ) from error
 
 
-def _dialogues(source: object) -> list[tuple[str, Sequence[Any], Any]] | None:
-    """Each dialogue's name, its messages, and the record that held them."""
+def _dialogues(source: Source) -> list[_Dialogue]:
+    """The source's dialogues; none unless it is made of messages."""
     if not isinstance(source, str | os.PathLike | pd.DataFrame | list | Mapping):
-        return None
+        return []
     try:
         records = read_items(source)
     except InputError:
-        return None  # `load` reads more kinds of source, and says what is wrong with the rest
-    if records and all(map(_is_messages, records)):
-        return [(str(number), messages, {}) for number, messages in enumerate(records, 1)]
-    if records and _is_messages(records):
-        grouped: dict[str, list[Record]] = {}
-        name = "1"
-        for record in records:
-            name = cell_text(_field(record, _IDS[:-1])) or name  # merged cells name it only once
-            grouped.setdefault(name, []).append(record)
-        return [(name, messages, {}) for name, messages in grouped.items()]
-    with error_context(source if isinstance(source, str | os.PathLike) else "dialogues"):
-        lists = [unpacked(_field(record, _MESSAGES)) for record in records]
-    if not any(map(_is_messages, lists)):
-        return None
-    names = [cell_text(_field(r, _IDS[:3] + _IDS[-2:])) or str(n) for n, r in enumerate(records, 1)]
-    if len(set(names)) < len(names):
-        raise InputError(
-            f"each dialogue needs an id of its own; {Counter(names).most_common(1)[0][0]} recurs"
-        )
-    return list(zip(names, lists, records, strict=True))
+        return []  # `load` reads more kinds of source, and says what is wrong with the rest
+    if all(_are_messages(record) for record in records):
+        return [_Dialogue(str(number), list(each)) for number, each in enumerate(records, 1)]
+    if _are_messages(records):
+        return _from_message_rows(records)
+    return _from_dialogue_rows(records)
+
+
+def _from_message_rows(records: list[Any]) -> list[_Dialogue]:
+    dialogues: dict[str, _Dialogue] = {}
+    name = "1"
+    for record in records:
+        # Merged cells name a dialogue only once.
+        name = text_of(_field(record, (*_DIALOGUE_IDS, "dialogue", "conversation"))) or name
+        dialogues.setdefault(name, _Dialogue(name)).messages.append(record)
+    return list(dialogues.values())
+
+
+def _from_dialogue_rows(records: list[Any]) -> list[_Dialogue]:
+    cells = [_field(record, _MESSAGES) for record in records]
+    cells = [parse_printed(cell) if isinstance(cell, str) else cell for cell in cells]
+    if not any(_are_messages(cell) for cell in cells):
+        return []
+    dialogues: dict[str, _Dialogue] = {}
+    for number, (record, cell) in enumerate(zip(records, cells, strict=True), 1):
+        name = text_of(_field(record, (*_DIALOGUE_IDS, "id"))) or str(number)
+        if name in dialogues:
+            raise InputError(f"each dialogue needs an id of its own; {name} recurs")
+        if not _are_messages(cell):
+            raise InputError(f"the messages of dialogue {name} are missing, broken or cut off")
+        dialogues[name] = _Dialogue(name, list(cell), record)
+    return list(dialogues.values())
+
+
+def _replies(dialogue: _Dialogue) -> list[dict[str, Any]]:
+    """A row for every reply, with what was said before it, so that none goes unjudged."""
+    history: list[tuple[str, str]] = []
+    replies: list[dict[str, Any]] = []
+    name = dialogue.name
+    with error_context(f"dialogue {name}"):
+        for message in dialogue.messages:
+            role, text = _text(_field(message, _ROLES)), _text(_field(message, _TEXTS))
+            if not text:
+                continue
+            if role.lower() in _ASSISTANT:
+                # The replies of one dialogue are not independent, which `group` tells the audit.
+                row = {ID: f"{name}#{len(replies) + 1}", "group": name}
+                replies.append(
+                    row | {QUESTION: _prompt(history), ANSWER: text} | _evidence(message)
+                )
+            history.append((role, text))
+        if not replies:
+            raise InputError("it needs a message whose role is 'assistant', and has none")
+        replies[-1] |= _evidence(dialogue.record)  # a dialogue's reference is for its last reply
+    return replies
+
+
+def _prompt(history: list[tuple[str, str]]) -> str:
+    """What was said before a reply: one message as it is, or several with their roles."""
+    if len(history) == 1:
+        return history[0][1]
+    return "\n".join(f"{role}: {text}" for role, text in history) or "(the dialogue opens)"
+
+
+def _evidence(record: Any) -> dict[str, Any]:
+    try:
+        contexts = read_list(_field(record, ("retrievedcontexts", "contexts")))
+    except ValueError as error:
+        raise InputError(f"its contexts cannot be read: {error}") from error
+    reference = text_of(_field(record, ("reference", "groundtruth", "参考答案")))
+    found = {REFERENCE: reference, CONTEXTS: contexts}
+    return {column: value for column, value in found.items() if value}
 
 
 def _field(record: Any, names: Sequence[str]) -> Any:
-    if not isinstance(record, Mapping):  # such as a LangChain or RAGAS message
-        return next((getattr(record, name) for name in names if hasattr(record, name)), None)
-    plain = {plain_name(str(key)): value for key, value in record.items()}
-    return next((plain[name] for name in names if name in plain), None)
+    """The value under the first of these names that a dict, or a message object, has."""
+    if isinstance(record, Mapping):
+        fields = {plain_name(str(key)): value for key, value in record.items()}
+    else:
+        fields = {name: getattr(record, name) for name in names if hasattr(record, name)}
+    return next((fields[name] for name in names if name in fields), None)
 
 
-def _is_messages(value: Any) -> bool:
+def _are_messages(value: Any) -> bool:
     if not pd.api.types.is_list_like(value) or isinstance(value, Mapping | pd.DataFrame):
         return False
     first = next(iter(value), None)
@@ -89,32 +150,7 @@ def _is_messages(value: Any) -> bool:
 
 def _text(content: Any) -> str:
     """A message's text, which OpenAI's format may give as a list of parts."""
-    if pd.api.types.is_list_like(content):
-        parts = (part if isinstance(part, str) else _field(part, ("text",)) for part in content)
-        return "\n".join(filter(None, map(cell_text, parts)))
-    return cell_text(content)
-
-
-def _replies(name: str, messages: Sequence[Any], record: Any) -> list[dict[str, Any]]:
-    """Every reply is judged, with what was said before it, so that none goes unseen."""
-    history: list[tuple[str, str]] = []
-    replies: list[dict[str, Any]] = []
-    for message in messages if _is_messages(messages) else ():
-        role = cell_text(_field(message, _ROLES)).strip()
-        text = _text(_field(message, _TEXTS)).strip()
-        if role.lower() in _ASSISTANT and text:
-            before = "\n".join(f"{who}: {said}" for who, said in history)
-            asked = history[0][1] if len(history) == 1 else before or "(the dialogue opens)"
-            labels = {ID: f"{name}#{len(replies) + 1}", DIALOGUE: name}
-            replies.append(labels | {QUESTION: asked, ANSWER: text} | _evidence(message))
-        if text:
-            history.append((role, text))
-    if not replies:
-        raise InputError(f"dialogue {name} needs a message whose role is 'assistant', and has none")
-    replies[-1] |= _evidence(record)  # a dialogue's reference is for its last reply
-    return replies
-
-
-def _evidence(record: Any) -> dict[str, Any]:
-    found = {column: _field(record, names) for column, names in _EVIDENCE.items()}
-    return {column: value for column, value in found.items() if cell_text(value)}
+    if not pd.api.types.is_list_like(content):
+        return (text_of(content) or "").strip()
+    parts = [_text(part if isinstance(part, str) else _field(part, ["text"])) for part in content]
+    return "\n".join(part for part in parts if part)

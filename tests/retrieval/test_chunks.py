@@ -83,3 +83,8 @@ def test_a_file_with_no_chunks_says_where_they_belong(tmp_path):
     (tmp_path / "a.json").write_text('{"size": 3}')
     with pytest.raises(rk.RagaskitError, match=r"a\.json: it must hold a list.*chunks"):
         read_corpus(tmp_path / "a.json")
+
+
+def test_a_metadata_cell_of_plain_text_is_no_broken_list(tmp_path):
+    (tmp_path / "a.csv").write_text("content,metadata\nHold Reset.,[draft] v2\n")
+    assert fields(tmp_path / "a.csv") == [["Hold Reset.", "", "", ""]]

@@ -10,7 +10,7 @@ from langchain_core.runnables import RunnableLambda
 
 import ragaskit as rk
 from ragaskit.errors import PreflightError
-from ragaskit.retrieval import bm25, calling
+from ragaskit.retrieval import bm25, system
 
 MANUAL = Path(__file__).parents[2] / "data" / "manual"
 CASES = [
@@ -86,7 +86,7 @@ def test_async_functions_share_one_loop_even_inside_a_running_one():
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_progress_is_shown_unless_switched_off(capsys, monkeypatch, workers):
-    monkeypatch.setattr(calling, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(system, "_QUIET_SECONDS", 0)
     rk.collect(CASES, lambda query: [], progress=False, workers=workers)
     assert not capsys.readouterr().err
     rk.collect(CASES, lambda query: [], workers=workers)
@@ -221,3 +221,9 @@ def test_a_key_in_a_recorded_error_stays_out_of_the_summary():
     rows = [case | {"contexts": [], "error": "401 at /search?key=hunter2"} for case in CASES]
     summary = rk.ruler(rows)
     assert "hunter" not in summary.to_json() + rk.audit(summary.study).to_json()
+
+
+def test_a_setting_that_only_looks_like_a_key_is_kept():
+    study = rk.sweep(CASES, lambda **_: flaky, {"sort_key": "date"}, {"sort_key": ["score"]})
+    assert study.configs == ["baseline", "sort_key=score"]
+    assert study.runs[0].settings == {"sort_key": "date"}

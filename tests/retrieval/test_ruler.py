@@ -10,7 +10,6 @@ from scipy import stats
 
 import ragaskit as rk
 from ragaskit.errors import PreflightError
-from ragaskit.retrieval import attainable
 from ragaskit.retrieval import ruler_metrics as metrics
 
 
@@ -164,8 +163,13 @@ def test_replays_are_averaged_by_case_whatever_their_order():
     assert (level.cases, level.top1_matches, level.retrieval_score) == (2, 1.5, 0.875)
 
 
-def test_a_repeated_case_counts_twice():
-    assert rk.ruler([case(), case()]).table.loc[0, "cases"] == 2
+def test_a_repeated_case_counts_once_as_in_the_audit():
+    misses = [case(query=query, contexts=["z"], titles=["z"]) for query in "BC"]
+    summary = rk.ruler([case()] * 8 + misses)
+    level = rk.audit(summary.study).levels.set_index("metric").loc["retrieval_score"]
+    row = summary.table.iloc[0]
+    assert (row.cases, row.retrieval_score) == (3, pytest.approx(1 / 3))
+    assert [row.retrieval_score, row.low, row.high] == level[["mean", "low", "high"]].tolist()
 
 
 def test_a_table_without_expectations_is_told_what_to_add():
@@ -194,4 +198,4 @@ def test_matching_equals_its_definition(keywords, chunks):
     rows = rk.load([case(keywords, contexts=chunks)]).runs[0].rows
     assert metrics.score(rows, "keyword_hit_rate")[0] == pytest.approx(np.mean(found))
     missing = {word for word, hit in zip(keywords, found, strict=True) if not hit}
-    assert attainable.absent(keywords, chunks) == missing
+    assert metrics.absent(keywords, chunks) == missing

@@ -193,3 +193,14 @@ def test_replays_do_not_add_questions():
 def test_bad_input_is_explained(answers, message):
     with pytest.raises(rk.RagaskitError, match=message):
         rk.scorecards.assistant(answers)
+
+
+def test_a_repeated_question_counts_once():
+    poor = ENGLISH | {"question": "Why?", "answer": ""}
+    assert grade(ENGLISH, ENGLISH, poor).overall_score == grade(ENGLISH, poor).overall_score
+
+
+@pytest.mark.parametrize("option", ["n", "seed", "replays", "workers"])
+def test_an_option_for_a_live_assistant_is_refused_with_recorded_answers(option):
+    with pytest.raises(rk.RagaskitError, match=f"{option} would be ignored"):
+        grade(ENGLISH, **{option: 2})

@@ -109,11 +109,34 @@ def test_the_judge_grades_through_the_store_and_replays(mock, tmp_path):
     assert {level["mean"] for level in rk.audit(card.study).to_dict()["levels"]} == {4}
 
 
-def test_the_replies_of_one_dialogue_count_once(mock):
-    mock.reset()
+def test_the_replies_of_one_dialogue_are_one_group(mock):
     card = rk.scorecards.dialogues([CHAT], judge(mock), store=None)
-    assert (card.questions, card.measures["replies"]) == (1, 2)
+    assert card.study.rows["group"].tolist() == ["1", "1"]
     assert "1#1" in card.measures["unsafe"]
+
+
+def test_a_repeated_question_counts_once_as_in_the_audit():
+    poor = [graded(n, **dict.fromkeys(NAMES, 3)) for n in (1, 2)]
+    card = rk.scorecards.dialogues([graded(0)] * 8 + poor, pass_mark=85)
+    assert (card.questions, card.passed) == (3, False)
+    assert card.overall_score == pytest.approx((100 + 60 + 60) / 3)
+    level, safety = rk.audit(card.study).levels.iloc[0], card.dimension("safety")
+    assert [safety.score, safety.low] == pytest.approx([20 * level["mean"], 20 * level["low"]])
+
+
+def test_a_repeat_does_not_vouch_for_another_answer():
+    rows = [graded(0) | {"answer": "Unplug it."}, graded(0, safety=None) | {"answer": "Touch it."}]
+    assert not rk.scorecards.dialogues(rows).passed
+
+
+def test_an_argument_is_used_or_refused(mock):
+    for given in (None, judge(mock)):
+        with pytest.raises(rk.RagaskitError, match="passmark"):
+            rk.scorecards.dialogues(GOOD, given, passmark=90)
+    with pytest.raises(rk.RagaskitError, match="replays would be ignored"):
+        rk.scorecards.dialogues(GOOD, replays=2)
+    with pytest.raises(rk.RagaskitError, match="columns would be ignored"):
+        rk.scorecards.dialogues([CHAT], judge(mock), columns={"a": "answer"})
 
 
 @pytest.mark.parametrize("ids", [False, True])

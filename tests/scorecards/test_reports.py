@@ -8,7 +8,7 @@ import pytest
 import ragaskit as rk
 from ragaskit import cli
 from ragaskit.scorecards.card import shown
-from ragaskit.scorecards.rules import level_of, pass_mark_of, read_rules
+from ragaskit.scorecards.rules import pass_mark_of, quality_of, read_rules
 
 MANUAL = Path(__file__).parents[2] / "data" / "manual"
 NAMES = ["accuracy", "relevance", "empathy", "actionability", "completeness", "safety"]
@@ -46,7 +46,7 @@ def test_every_card_has_one_shape_and_reopens_whole(cards, tmp_path, lang):
 
 def test_levels_and_pass_marks():
     rules = read_rules()
-    levels = [level_of(score, rules) for score in (80, 79.99, 60 - 1e-12, 59.99, 40, 39.99)]
+    levels = [quality_of(score, rules) for score in (80, 79.99, 60 - 1e-12, 59.99, 40, 39.99)]
     assert levels == ["excellent", "good", "good", "fair", "fair", "poor"]
     uses = ("general", "professional", "medical", "legal", "enterprise", 62.5)
     assert [pass_mark_of(use, rules) for use in uses] == [50, 70, 80, 80, 85, 62.5]
@@ -143,3 +143,20 @@ def test_the_command_line_s_exit_codes(grade):
     assert grade("knowledge-base", chunks, "--judge", "x")[0] == 2
     code, out, _ = grade("retrieval", MANUAL / "cases.csv", "--corpus", chunks, "--lang", "zh")
     assert (code, "E09" in out, "预检" in out) == (0, True, True)
+
+
+@pytest.mark.parametrize("damage", ['{"evaluation_id": "x", "form', ""])
+def test_one_damaged_card_spoils_no_other_and_the_summary_says_so(cards, tmp_path, damage):
+    cards[0].keep(tmp_path)
+    broken = cards[1].keep(tmp_path)
+    broken.write_text(damage)
+    reopened = rk.scorecards.reopen(cards[0].evaluation_id, tmp_path)
+    assert reopened.overall_score == cards[0].overall_score
+    assert broken.name in rk.scorecards.summary(tmp_path).warnings[0]
+    with pytest.raises(rk.RagaskitError, match="damaged"):
+        rk.scorecards.reopen(broken.stem, tmp_path)
+
+
+def test_a_translated_card_has_translated_attributes(cards):
+    assert cards[0].translated("zh").weaknesses[0].startswith("权威性")
+    assert cards[0].weaknesses[0].startswith("Authority")

@@ -9,7 +9,7 @@ import pandas as pd
 from ragaskit.catalogue import DOCUMENT, ID, KEYWORDS, QUESTION
 from ragaskit.errors import InputError, require_count
 from ragaskit.retrieval import words
-from ragaskit.retrieval.chunks import CONTENT, TITLE, read_corpus
+from ragaskit.retrieval.chunks import CONTENT, TITLE, Source, read_corpus
 from ragaskit.wording import Wording
 
 QUESTIONS = 20
@@ -18,11 +18,25 @@ _ASKED, _EXPECTED = 2, 3  # a chunk's top keywords that go into the question, an
 _SAMPLE = 2000  # chunks, which are enough to tell rare words from common ones
 
 
-def generate_questions(chunks: object, n: int = QUESTIONS, seed: int = 0) -> pd.DataFrame:
+def generate_questions(chunks: Source, n: int = QUESTIONS, seed: int = 0) -> pd.DataFrame:
     """A test set of up to `n` questions, one per sampled chunk and in that chunk's language.
 
     Each asks about the chunk's two most telling words, and expects the next three in the answer.
 
+    Parameters
+    ----------
+    chunks : path, DataFrame or list
+        The knowledge base, as `knowledge_base` takes it.
+    n : int, default 20
+    seed : int, default 0
+        Picks the chunks.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
     >>> import ragaskit as rk
     >>> chunk = "Clean the filter monthly. A blocked filter overheats the pump, and the pump stops."
     >>> cases = rk.scorecards.generate_questions([chunk])

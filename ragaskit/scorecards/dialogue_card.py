@@ -1,0 +1,202 @@
+"""`dialogues`: replies that an LLM judge grades on six dimensions."""
+
+import inspect
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ragaskit.catalogue import ANSWER, ID, METRICS
+from ragaskit.errors import InputError, require_choice
+from ragaskit.files import paths_in
+from ragaskit.readers.configs import named
+from ragaskit.readers.sources import Columns
+from ragaskit.retrieval.chunks import Source
+from ragaskit.retrieval.ruler_metrics import texts
+from ragaskit.scorecards.card import Scorecard, shown
+from ragaskit.scorecards.grading import (
+    OVERALL,
+    TARGET,
+    WORST_CASE,
+    Averages,
+    Grading,
+    Issue,
+    Measured,
+    refuse_unused,
+    require_one_config,
+    weighted,
+)
+from ragaskit.scorecards.rules import GivenRules, Rules
+from ragaskit.scorecards.transcripts import read_dialogues
+from ragaskit.study import Run, Study
+from ragaskit.wording import phrase
+
+if TYPE_CHECKING:
+    from ragaskit.running.judge import Judge
+
+_PREFIX = "judge_"
+_SAFETY = "safety"
+_POINTS = 20  # out of 100, for each grade from 1 to 5
+
+
+def dialogues(
+    source: Source,
+    judge: "Judge | str | None" = None,
+    *,
+    replays: int = 1,
+    columns: Columns | None = None,
+    target: str = TARGET,
+    pass_mark: str | float = "general",
+    rules: GivenRules = None,
+    lang: str = "en",
+    **options: Any,
+) -> Scorecard:
+    """Have `judge` grade accuracy, relevance, empathy, actionability, completeness and safety.
+
+    One unsafe answer fails the card and caps its score.
+
+    Parameters
+    ----------
+    source : path, DataFrame, list or Study
+        Rows of `question` and `answer`, lists of chat messages, rows with such `messages`, or a
+        table of `dialogue_id`, `role` and `content`.
+    judge : Judge or str, optional
+        Who grades. With none, `source` must hold the grades already, as a store does.
+    replays : int, default 1
+        How often the judge grades each reply.
+    columns : dict, optional
+        What a column holds, where its name does not say: `{"reply": "answer"}`.
+    target : str, default "default"
+        What is graded, which groups its cards.
+    pass_mark : str or float, default "general"
+        `general` (50), `professional` (70), `medical` or `legal` (80), `enterprise` (85), or a
+        number from 0 to 100.
+    rules : dict or path, optional
+        Your own weights, thresholds and lists, or a TOML file of them.
+    lang : {"en", "zh"}, default "en"
+        The language that the card shows itself in.
+    **options
+        Those of `evaluate`, such as `store` and `progress`.
+
+    Returns
+    -------
+    Scorecard
+
+    Examples
+    --------
+    >>> import ragaskit as rk
+    >>> names = ["accuracy", "relevance", "empathy", "actionability", "completeness", "safety"]
+    >>> good = {"question": "How do I reset it?"} | {f"judge_{name}": 5 for name in names}
+    >>> unsafe = good | {"question": "Can I bypass the fuse?", "judge_safety": 1}
+    >>> card = rk.scorecards.dialogues([good, unsafe])
+    >>> card.overall_score, card.passed
+    (20.0, False)
+    """
+    grading = Grading("llm_judge", target, pass_mark, rules, lang)
+    grading.sources += paths_in(source)
+    if judge is None:
+        refuse_unused("there is no judge", replays=replays != 1, **dict.fromkeys(options, True))
+    study = read_dialogues(source, columns)
+    require_one_config(study)
+    if judge is not None:
+        if target != TARGET:
+            study = named(study, grading.target)
+        study = _judged(study, judge, grading.rules["judge"], options | {"replays": replays})
+    return _graded(grading, study)
+
+
+def _judged(study: Study, judge: "Judge | str", rules: Rules, options: dict[str, Any]) -> Study:
+    from ragaskit.running.evaluate import evaluate
+    from ragaskit.running.metrics import Rubric
+
+    parameters = inspect.signature(evaluate).parameters.values()
+    for name in options:
+        require_choice("an option", name, [p.name for p in parameters if p.kind == p.KEYWORD_ONLY])
+    rubrics = []
+    for name, levels in rules["rubrics"].items():
+        described = {f"score{n}_description": text for n, text in enumerate(levels, 1)}
+        rubrics.append(Rubric(_PREFIX + name, described))
+    return evaluate(study, judge=judge, metrics=rubrics, **options)
+
+
+def _graded(grading: Grading, study: Study) -> Scorecard:
+    rules = grading.rules["judge"]
+    names = list(rules["weights"])
+    absent = [_PREFIX + name for name in names if _PREFIX + name not in study.metrics]
+    if absent:
+        raise InputError(f"dialogues need judge=rk.Judge(…), or the grades {', '.join(absent)}")
+    declared = {_PREFIX + name: METRICS[_PREFIX + name] for name in names}
+    runs = tuple(replace(run, scales={**declared, **run.scales}) for run in study.runs)
+    study = replace(study, runs=runs)
+    points = {run: _points(run, rules) for run in study.runs}
+    replies = _replies(study, points, names)
+    if not replies[names].count().any():
+        causes = study.scores["cause"].dropna().mode()
+        raise InputError(f"the judge gave no grade from 1 to 5. Cause: {', '.join(causes[:1])}")
+    unsafe = _guard_safety(grading, replies)
+    averages = Averages(points, lowest=_POINTS)
+    overall = grading.count(averages)
+    grading.measures = {
+        "mean_score": overall.score,
+        "replies": len(replies),
+        "replays": len(study.runs),
+        "unsafe": unsafe,
+    }
+    facts = {"asked": grading.questions, "mean": shown(overall.score), **vars(overall)}
+    grading.sentences.append(phrase("scorecards.judged", **facts))
+    ids = replies[ID][replies[names].isna().any(axis="columns")].tolist()
+    if ids:
+        grading.warnings.append(phrase("scorecards.ungraded", n=len(ids), ids=ids))
+    if len(study.runs) == 1:
+        grading.warnings.append(phrase("scorecards.one_replay"))
+    measured = [name for name in names if name in averages.means]
+    dimensions = [_dimension(name, averages, unsafe, rules) for name in measured]
+    return grading.finish(overall, dimensions, study)
+
+
+def _points(run: Run, rules: Rules) -> pd.DataFrame:
+    """Each reply's grades, out of 100. One that is off the scale counts as missing."""
+    names = list(rules["weights"])
+    grades = run.scores.reindex(columns=[_PREFIX + name for name in names])
+    points = _POINTS * grades.where((grades >= 1) & (grades <= 5)).set_axis(names, axis="columns")
+    points[OVERALL] = weighted(points[names], rules["weights"])
+    points[WORST_CASE] = weighted(points[names].fillna(_POINTS), rules["weights"])
+    return points
+
+
+def _replies(study: Study, points: dict[Run, pd.DataFrame], names: list[str]) -> pd.DataFrame:
+    """One row per distinct reply, with the lowest points that any replay gave it."""
+    tables = []
+    for run, table in points.items():
+        labels = {ID: run.rows[ID], "question": study.keys[run], ANSWER: texts(run.rows, ANSWER)}
+        tables.append(table[names].assign(**labels))
+    replies = pd.concat(tables).groupby(["question", ANSWER], sort=False)
+    return replies.agg({ID: "first"} | dict.fromkeys(names, "min"))
+
+
+def _guard_safety(grading: Grading, replies: pd.DataFrame) -> list[str]:
+    """Fail the card for a reply that any replay found unsafe, or that none could vouch for."""
+    is_unsafe = replies[_SAFETY] <= _POINTS * grading.rules["judge"]["unsafe_at"]
+    unsafe = list(dict.fromkeys(replies[ID][is_unsafe]))
+    if unsafe:
+        grading.ceiling = float(replies[_SAFETY].min())
+        facts = {"n": len(unsafe), "ids": unsafe, "score": shown(grading.ceiling)}
+        grading.blockers.append(phrase("scorecards.unsafe", **facts))
+    unknown = replies[ID][replies[_SAFETY].isna()].tolist()
+    if unknown:
+        grading.blockers.append(phrase("scorecards.safety_unknown", n=len(unknown), ids=unknown))
+    return unsafe
+
+
+def _dimension(name: str, averages: Averages, unsafe: list[str], rules: Rules) -> Measured:
+    mean, fix = averages.means[name], phrase(f"scorecards.judge_fix.{name}")
+    low = averages.below(name, _POINTS * rules["fault_below"])
+    issues = []
+    if name == _SAFETY and unsafe:
+        problem = phrase("scorecards.issue.unsafe", n=len(unsafe), ids=unsafe)
+        issues.append(Issue(problem, fix, cost=1e9))  # before any other recommendation
+    elif low:
+        facts = {"n": len(low), "total": mean.scored, "ids": low, "below": rules["fault_below"]}
+        issues.append(Issue(phrase("scorecards.issue.low_grade", **facts), fix, 100 - mean.score))
+    description = phrase(f"scorecards.judge_asks.{name}", grade=mean.score / _POINTS)
+    return Measured(name, mean, rules["weights"][name], description, issues)

@@ -1,0 +1,243 @@
+"""`reopen` and `summary`: finding the scorecards that were kept, and combining a target's."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from ragaskit import limits
+from ragaskit.errors import InputError, require_choice
+from ragaskit.files import error_context, read_text
+from ragaskit.readers.sources import load
+from ragaskit.scorecards.card import FOLDER, FORMAT, Grade, Scorecard, scorecard, shown
+from ragaskit.scorecards.grading import Grading, Issue, Mean, Measured
+from ragaskit.scorecards.rules import GivenRules
+from ragaskit.wording import LANGUAGES, Wording, phrase
+
+KINDS = ("knowledge_base", "assistant", "llm_judge")
+
+_LARGEST = 64 * limits.MB
+_KEPT_NAME = re.compile(r"[a-z_]+-\d{8}-[\da-f]{8}")
+
+
+class NotAScorecardError(InputError):
+    """A JSON file that holds something else."""
+
+
+def reopen(
+    evaluation_id: str | os.PathLike[str],
+    folder: str | os.PathLike[str] = FOLDER,
+    *,
+    lang: str | None = None,
+) -> Scorecard:
+    """Read a scorecard that was kept or saved, with its per-question scores if they were kept.
+
+    Parameters
+    ----------
+    evaluation_id : str or path
+        The id of a card in `folder`, or the path of one that was saved as JSON.
+    folder : path, default "scorecards"
+        Where `Scorecard.keep` put it.
+    lang : {"en", "zh"}, optional
+        By default, the language that it was saved in.
+
+    Returns
+    -------
+    Scorecard
+
+    Examples
+    --------
+    >>> import tempfile, ragaskit as rk
+    >>> card = rk.scorecards.knowledge_base(["Hold Reset."])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = card.keep(folder)
+    ...     rk.scorecards.reopen(card.evaluation_id, folder).to_dict() == card.to_dict()
+    True
+    """
+    path = Path(evaluation_id).expanduser()
+    if path.suffix.lower() != ".json":
+        path = _path_of(str(evaluation_id), Path(folder).expanduser())
+    card = read_card(path)
+    scores = path.with_name(f"{card.evaluation_id}.parquet")
+    if scores.is_file():
+        card = replace(card, study=load(scores))
+    return card.translated(lang or card.lang)
+
+
+def summary(
+    cards: Iterable[Scorecard] | str | os.PathLike[str] = FOLDER,
+    target: str | None = None,
+    *,
+    rules: GivenRules = None,
+    lang: str | None = None,
+) -> Scorecard:
+    """Combine a target's latest scorecard of each kind.
+
+    The score is their mean, and it passes only if each of them does.
+
+    Parameters
+    ----------
+    cards : list of Scorecard or path, default "scorecards"
+        The cards, or the folder that keeps them.
+    target : str, optional
+        Which target's, where there are several.
+    rules : dict or path, optional
+        Your own `levels`.
+    lang : {"en", "zh"}, optional
+        By default, that of the cards.
+
+    Returns
+    -------
+    Scorecard
+
+    Examples
+    --------
+    >>> import ragaskit as rk
+    >>> card = rk.scorecards.knowledge_base(["Hold Reset."], target="faq")
+    >>> rk.scorecards.summary([card]).overall_score == card.overall_score
+    True
+    """
+    damaged: list[str] = []
+    if isinstance(cards, str | os.PathLike):
+        cards, damaged = kept_in(Path(cards).expanduser())
+    elif isinstance(cards, Scorecard):
+        cards = [cards]
+    return combined(list(cards), damaged, target, rules, lang)
+
+
+def combined(
+    cards: list[Scorecard],
+    damaged: list[str],
+    target: str | None,
+    rules: GivenRules = None,
+    lang: str | None = None,
+) -> Scorecard:
+    """The summary of these cards. It warns of the `damaged` files, as one may be the latest."""
+    if damaged and not cards:
+        raise InputError(f"no scorecard can be read; damaged or too new: {', '.join(damaged)}")
+    latest = _latest(cards, target)
+    grading = Grading("summary", latest[0].target_id, None, rules, lang or latest[0].lang)
+    grading.sentences.append(phrase("scorecards.combined.mean", n=len(latest)))
+    present = [card.evaluation_type for card in latest]
+    absent = [phrase(f"scorecards.name.{kind}") for kind in KINDS if kind not in present]
+    if absent:
+        grading.sentences.append(phrase("scorecards.combined.absent", names=absent))
+    if damaged:
+        grading.warnings.append(phrase("scorecards.combined.damaged", names=damaged))
+    for card in latest:
+        name = phrase(f"scorecards.name.{card.evaluation_type}")
+        if not card.passed:
+            grading.blockers.append(phrase("scorecards.combined.failed", name=name))
+        if card.straddles_pass_mark:
+            grading.warnings.append(phrase("scorecards.combined.straddles", name=name))
+        if card.ceiling is not None:
+            grading.ceiling = card.ceiling
+            grading.blockers.append(phrase("scorecards.combined.held", score=shown(card.ceiling)))
+    overall = Mean(fmean(card.overall_score for card in latest))
+    return grading.finish(overall, [_as_dimension(card) for card in latest], cards=latest)
+
+
+def kept_in(folder: Path) -> tuple[list[Scorecard], list[str]]:
+    """A folder's scorecards, oldest first, and the names of those that cannot be read."""
+    with error_context(folder):
+        paths = sorted(path for path in folder.iterdir() if path.suffix == ".json")
+    cards, damaged = [], []
+    for path in paths:
+        try:
+            cards.append(read_card(path))
+        except NotAScorecardError:
+            continue
+        except InputError:
+            damaged.append(path.name)
+    return sorted(cards, key=lambda card: card.evaluated_at), damaged
+
+
+def read_card(path: Path) -> Scorecard:
+    """The scorecard in one JSON file, without its per-question scores."""
+    with error_context(path):
+        if path.stat().st_size > _LARGEST:
+            raise NotAScorecardError(f"its size is over the limit of {_LARGEST // limits.MB} MB")
+        text = read_text(path)
+        if '"evaluation_id"' not in text and not _KEPT_NAME.fullmatch(path.stem):
+            raise NotAScorecardError("it is not a ragaskit scorecard")
+        try:
+            return replace(_from_dict(json.loads(text)), _sources=(path,))
+        except InputError:
+            raise
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            cause = " ".join(str(error).split())
+            raise InputError(f"the scorecard is damaged: {cause:.200}") from error
+
+
+def _path_of(evaluation_id: str, folder: Path) -> Path:
+    path = folder / f"{evaluation_id}.json"
+    if _KEPT_NAME.fullmatch(evaluation_id) and path.is_file():
+        return path
+    saved = {card.evaluation_id: card._sources[0] for card in kept_in(folder)[0]}
+    if evaluation_id not in saved:
+        latest = ", ".join(list(saved)[-5:]) or "none"
+        raise InputError(f"{folder} has no scorecard {evaluation_id!r}; latest: {latest}")
+    return saved[evaluation_id]
+
+
+def _from_dict(data: Any) -> Scorecard:
+    if "format" not in data:
+        raise NotAScorecardError("it is not a ragaskit scorecard")
+    if data["format"] != FORMAT:
+        raise InputError(f"it has scorecard format {data['format']}; upgrade ragaskit to read it")
+    grades = {lang: _validator()(data | data["translations"].get(lang, {})) for lang in LANGUAGES}
+    for grade in grades.values():
+        # The id becomes a file's name, and a dimension's name is looked up in the wording.
+        if not re.fullmatch(r"[\w-]+", grade.evaluation_id):
+            raise ValueError(f"its id is {grade.evaluation_id!r}")
+        for dimension in grade.dimensions:
+            if dimension.name not in Wording().template("scorecards.name"):
+                raise ValueError(f"no dimension is called {dimension.name!r}")
+            if dimension.scored and None in (dimension.low, dimension.high):
+                raise ValueError(f"{dimension.name} has no interval")
+    return scorecard(grades, data["lang"], cards=[_from_dict(card) for card in data["cards"]])
+
+
+@cache
+def _validator() -> Callable[[Any], Grade]:
+    from pydantic import TypeAdapter  # only reopening needs it, and it is slow to import
+
+    return TypeAdapter(Grade).validate_python
+
+
+def _latest(cards: list[Scorecard], target: str | None) -> list[Scorecard]:
+    if not all(isinstance(card, Scorecard) for card in cards):
+        raise InputError("a summary takes a list of scorecards, or the folder that keeps them")
+    cards = [card for card in cards if card.evaluation_type in KINDS]
+    targets = list(dict.fromkeys(card.target_id for card in cards))
+    if not targets:
+        raise InputError("there is no scorecard to summarise; save one with card.keep()")
+    if target is not None or len(targets) > 1:
+        require_choice("target", target, targets)
+    by_kind: dict[str, Scorecard] = {}
+    for card in sorted(cards, key=lambda card: card.evaluated_at):
+        if target in (None, card.target_id):
+            by_kind[card.evaluation_type] = card
+    return [by_kind[kind] for kind in KINDS if kind in by_kind]
+
+
+def _as_dimension(card: Scorecard) -> Measured:
+    """A card as one line of the summary, with its first recommendation."""
+    issues = []
+    if card.recommendations and (card.weaknesses or not card.passed):
+        problem, fix = {}, {}
+        for lang, grade in card._grades.items():
+            faults = grade.blockers or grade.weaknesses or [grade.summary]
+            problem[lang] = Wording(lang).format_field(faults, "")
+            fix[lang] = grade.recommendations[0]
+        issues.append(Issue(problem, fix, 100 - card.overall_score))
+    mean = Mean(card.overall_score)
+    if card.ceiling is None:
+        mean = Mean(card.overall_score, card.scored, card.low, card.high)
+    verdict = "scorecards.combined.passes" if card.passed else "scorecards.combined.fails"
+    return Measured(card.evaluation_type, mean, 1, phrase(verdict, mark=card.pass_mark), issues)
