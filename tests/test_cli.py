@@ -170,3 +170,12 @@ def test_typed_options_get_their_python_form():
         "options": {"seed": 1, "stop": "a=b"},
         "columns": {"f(mode=x)": "ignore"},
     }
+
+
+def test_a_closed_pipe_gives_no_traceback():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "ragaskit", "--help"]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")

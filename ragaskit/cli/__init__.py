@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 
 import ragaskit
@@ -19,7 +20,7 @@ COMMANDS = {
     "grade": grade,
     "lab": lab,
 }
-_BAD_INPUT, _INTERRUPTED = 2, 130
+_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
 
 def main() -> None:
@@ -30,12 +31,18 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        sys.exit(_dispatch(sys.argv[1:]))
+        code = _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+        sys.exit(code)
     except RagaskitError as error:
         print(f"ragaskit: {printable(str(error))}", file=sys.stderr)
         sys.exit(_BAD_INPUT)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would try to flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(_PIPE_CLOSED)
 
 
 def _dispatch(arguments: list[str]) -> int:
