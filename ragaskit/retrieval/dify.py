@@ -219,7 +219,7 @@ def load(source: Source, columns: Columns | None = None, *, name: str | None = N
     if not all(isinstance(record, Mapping) for record in records):
         raise InputError("each case must be a dict, with its query and the node's `result`")
     table = pd.DataFrame(records)
-    keys = [key for key in table if plain_name(str(key).split(".")[-1]) in ("result", "records")]
+    keys = [key for key in table.columns if _is_result(str(key))]
     if len(keys) != 1:
         raise InputError(f"each case needs one field `result`, the node's output; found {keys}")
     results: dict[str, list[Chunk] | None] = {}
@@ -236,6 +236,10 @@ def load(source: Source, columns: Columns | None = None, *, name: str | None = N
         path = next(iter(paths_in(source)), None)
         runs.append(replace(_with_results(run, results), origin=replace(run.origin, path=path)))
     return Study(tuple(runs), notes=tuple(fault for run in runs for fault in faults(run)))
+
+
+def _is_result(key: str) -> bool:
+    return plain_name(key.split(".")[-1]) in ("result", "records")
 
 
 def _with_results(run: Run, results: Mapping[str, list[Chunk] | None]) -> Run:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import pandas as pd
 from tqdm import tqdm
@@ -15,6 +15,9 @@ from ragaskit.errors import InputError, require_count
 from ragaskit.privacy import cause_of
 from ragaskit.readers.cells import text_of
 from ragaskit.retrieval.chunks import CONTENT, Chunk, read_chunk
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
 
 Result = TypeVar("Result")
 
@@ -82,6 +85,11 @@ class System:
         else:
             outcome.latency = time.perf_counter() - started
         return outcome
+
+
+def is_function(value: Any) -> "TypeIs[Function]":
+    """Whether this is something to ask, and not recorded rows."""
+    return callable(value) or hasattr(value, "invoke")
 
 
 def for_each(

@@ -19,7 +19,7 @@ from ragaskit.retrieval import bm25, ruler_metrics, words
 from ragaskit.retrieval.chunks import CONTENT, Source, read_corpus
 from ragaskit.retrieval.collect import collect, read_cases, require_questions
 from ragaskit.retrieval.ruler_metrics import failed, lists, texts
-from ragaskit.retrieval.system import Function
+from ragaskit.retrieval.system import Function, is_function
 from ragaskit.scorecards.card import Scorecard, shown
 from ragaskit.scorecards.grading import (
     OVERALL,
@@ -128,15 +128,14 @@ def assistant(
     own = grading.rules["assistant"]
     corpus = None if knowledge is None else read_corpus(knowledge)
     search = None if corpus is None else bm25.Retriever(corpus, top_k=own["evidence_chunks"])
-    is_live = callable(answers) or hasattr(answers, "invoke")
-    if questions is not None or not is_live:
+    if questions is not None or not is_function(answers):
         refuse_unused("no questions are generated", n=n != QUESTIONS, seed=seed != 0)
-    elif corpus is None:
-        raise InputError("a live assistant needs questions=, or knowledge= to make them from")
-    else:
-        questions = generate_questions(corpus, n, seed)
-        grading.warnings.append(phrase("scorecards.generated", seed=seed))
-    if is_live:
+    if is_function(answers):
+        if questions is None:
+            if corpus is None:
+                raise InputError("a live assistant needs questions=, or knowledge= to make some")
+            questions = generate_questions(corpus, n, seed)
+            grading.warnings.append(phrase("scorecards.generated", seed=seed))
         how: dict[str, Any] = {"replays": replays, "workers": workers, "progress": progress}
         study = collect(questions, answer=answers, name=grading.target, columns=columns, **how)
     else:
@@ -208,7 +207,8 @@ def _summarise(
     overall, asked = averages.means[OVERALL], len(averages.by_question)
     answered = overall.scored or 0
     passes = answered - len(averages.below(OVERALL, grading.pass_mark or 0))
-    counts = Counter({fault: len(ids) for fault, ids in faults.items()}, failed=asked - answered)
+    counts = Counter({fault: len(ids) for fault, ids in faults.items()})
+    counts["failed"] = asked - answered
     commonest = {fault: n for fault, n in counts.most_common() if n}
     latency = None
     if "speed" in averages.means:

@@ -168,9 +168,9 @@ def _replies(study: Study, points: dict[Run, pd.DataFrame], names: list[str]) ->
     """One row per distinct reply, with the lowest points that any replay gave it."""
     tables = []
     for run, table in points.items():
-        labels = {ID: run.rows[ID], "question": study.keys[run], ANSWER: texts(run.rows, ANSWER)}
-        tables.append(table[names].assign(**labels))
-    replies = pd.concat(tables).groupby(["question", ANSWER], sort=False)
+        labelled = table[names].assign(question=study.keys[run], answer=texts(run.rows, ANSWER))
+        tables.append(labelled.join(run.rows[ID]))
+    replies = pd.concat(tables).groupby(["question", "answer"], sort=False)
     return replies.agg({ID: "first"} | dict.fromkeys(names, "min"))
 
 

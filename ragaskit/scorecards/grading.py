@@ -62,7 +62,9 @@ class Averages:
     def __init__(self, points: Mapping[Run, pd.DataFrame], lowest: float = 0) -> None:
         runs = []
         for run, table in points.items():
-            declared = {name: scales.declared(name, lowest, 100, reads=()) for name in table}
+            declared = {
+                name: scales.declared(name, lowest, 100, reads=()) for name in table.columns
+            }
             runs.append(replace(run, scores=table, scales=declared))
         panels = {panel.metric.name: panel for panel in panels_of(Study(tuple(runs)))}
         self.by_question = pd.DataFrame(

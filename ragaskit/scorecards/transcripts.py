@@ -105,9 +105,8 @@ def _replies(dialogue: _Dialogue) -> list[dict[str, Any]]:
             if role.lower() in _ASSISTANT:
                 # The replies of one dialogue are not independent, which `group` tells the audit.
                 row = {ID: f"{name}#{len(replies) + 1}", "group": name}
-                replies.append(
-                    row | {QUESTION: _prompt(history), ANSWER: text} | _evidence(message)
-                )
+                row |= {QUESTION: _prompt(history), ANSWER: text}
+                replies.append(row | _evidence(message))
             history.append((role, text))
         if not replies:
             raise InputError("it needs a message whose role is 'assistant', and has none")
