@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from ragaskit import scorecards as scorecards
     from ragaskit.errors import PreflightError as PreflightError
     from ragaskit.errors import RagaskitError as RagaskitError
-    from ragaskit.readers.sources import load as load
+    from ragaskit.readers.load import load as load
     from ragaskit.report.planning import plan as plan
     from ragaskit.report.report import Report as Report
     from ragaskit.report.report import audit as audit
@@ -34,7 +34,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "RagaskitError": "errors",
     "Study": "study",
-    "load": "readers.sources",
+    "load": "readers.load",
     "audit": "report.report",
     "Report": "report.report",
     "check_denominator": "report.single_check",

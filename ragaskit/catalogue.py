@@ -1,7 +1,6 @@
 """One table of facts about metrics: their names, the inputs they read, and how scores fall."""
 
 import itertools
-import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -118,11 +117,6 @@ METRICS = {metric.name: metric for metric in (
 )}
 # fmt: on
 
-_HARM = r"(hallucinat|toxic|bias|harmful|(?<![a-z])harms?(?![a-z])|malicious|error_rate|幻觉)"
-_ABSENCE_OF_HARM = rf"((?<![a-z])(no|non|not|un|anti|without)[\W_]?|[无抗]){_HARM}|{_HARM}.*free"
-_CUSTOM_SCALES = ((0, 1), (1, 5), (0, 5), (0, 10), (0, 100))
-
-
 ALIASES = {
     plain_name(alias): metric.name
     for metric in METRICS.values()
@@ -162,6 +156,7 @@ _LONGEST_NAME = 120
 # One Chinese character, or a word. A capital after a small letter starts a new word.
 _TOKEN = re.compile(r"[一-鿿]|[^\W_一-鿿](?:(?!(?<=[a-z])[A-Z])[^\W_一-鿿])*")
 _BETWEEN_WORDS = re.compile(r"[ _.\-(=@/]{0,2}")
+_RANGE = re.compile(r"[(（\[]\d+ ?(?:[-–~]|to) ?\d+[)）\]]")  # as in `Faithfulness (0-1)`
 _ENDING = re.compile(r"[ _]?(?:(?:scores?|metric)\b|得分|分数|指标)", re.I)
 
 
@@ -230,11 +225,13 @@ def split_name(name: str) -> tuple[str | None, str]:
     >>> split_name("dense_faithfulness_score")
     ('faithfulness', 'dense')
     """
-    name = name[:_LONGEST_NAME]
-    metric = None
+    name = _RANGE.sub("", name[:_LONGEST_NAME])
+    found = mentions(name)
     # `ragas_score` is a metric, but in `ragas_scores.faithfulness` the last name counts.
-    for found in mentions(name)[-1:]:
-        metric, name = found.metric, f"{name[: found.start]} {name[found.end :]}"
+    metric = found[-1].metric if found else None
+    for mention in reversed(found):
+        if mention.metric == metric:  # perhaps twice: `忠实度 (Faithfulness)`
+            name = f"{name[: mention.start]} {name[mention.end :]}"
     words = [word for word in re.findall(r"[^\W_]+", name) if not FILLER.fullmatch(word)]
     return metric, "_".join(words)
 
@@ -273,17 +270,3 @@ def _end_of(text: str, start: int, end: int) -> int:
     if "(" in text[start:end] and text[end : end + 1] == ")":
         return end + 1
     return end
-
-
-def describe(name: str, smallest: float = math.nan, largest: float = math.nan) -> Metric:
-    """The facts about a metric. A custom one gets the first usual scale that holds its scores."""
-    listed = METRICS.get(name)
-    # A column that is named like a 1-to-5 rubric but runs from 0 to 1 is the user's own metric.
-    if listed and not (listed.low == 1 and smallest < 1 and largest <= 1):
-        return listed
-    fitting = (
-        ends for ends in _CUSTOM_SCALES if not (smallest < ends[0] or largest > ends[1] + 1e-4)
-    )
-    low, high = next(fitting, (min(smallest, 0), max(largest, 1)))
-    harm = re.search(_HARM, name.lower()) and not re.search(_ABSENCE_OF_HARM, name.lower())
-    return Metric(name, low=low, high=high, lower_is_better=bool(harm))

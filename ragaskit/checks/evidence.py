@@ -10,7 +10,7 @@ from ragaskit.checks.comparisons import Comparison, Sides
 from ragaskit.checks.noise import Noise
 from ragaskit.errors import InputError, require_choice
 from ragaskit.finding import SEVERITIES, Finding
-from ragaskit.readers.sources import load
+from ragaskit.readers.load import load
 from ragaskit.study import Study
 from ragaskit.study.panel import Panel, panels_of
 from ragaskit.wording import Phrase

@@ -1,5 +1,6 @@
-"""Files, tables and RAGAS objects to a Study; published text to Claims.
+"""Files, tables and RAGAS objects to a Study.
 
-Results go one way: `sources` tells what was passed, `formats` turns it into sheets, `tables`
-turns each sheet into runs with the help of `names` and `cells`, and `studies` gathers the runs.
+`load` tells what was passed, and `formats` turns a file into sheets. `runs` then reads each
+sheet: `non_data_rows` takes out what is no question, `columns` says what each column holds, and
+`layouts` finds the configurations and replays. `configs` names the runs and gathers them.
 """

@@ -1,19 +1,16 @@
-"""Runs gathered into a Study, each configuration under a name of its own."""
+"""Naming configurations, and gathering their runs into one Study."""
 
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
-from ragaskit import catalogue
 from ragaskit.catalogue import ID, QUESTION
-from ragaskit.claim import Claim
+from ragaskit.readers.sheet import is_unnamed
 from ragaskit.study import Run, Study
+from ragaskit.text import plain_name
 from ragaskit.wording import phrase
-
-Key = TypeVar("Key")
 
 UNNAMED = "results"
 
@@ -34,12 +31,13 @@ def setting_name(setting: str, value: object) -> str:
 
 def joined(studies: Iterable[Study]) -> Study:
     """One study, in which the runs of a configuration are its replays 1, 2, 3…"""
-    parts = list(studies)
-    replays: dict[str, list[Run]] = {}
-    for run in (run for study in parts for run in study.runs):
-        replays.setdefault(run.config, []).append(run)
+    parts = _with_one_spelling(list(studies))
+    by_config: dict[str, list[Run]] = {}
+    for run in _with_shared_index([run for study in parts for run in study.runs]):
+        replays = by_config.setdefault(run.config, [])
+        replays.append(replace(run, replay=len(replays) + 1))
     return Study(
-        tuple(replace(run, replay=n) for runs in replays.values() for n, run in enumerate(runs, 1)),
+        tuple(run for replays in by_config.values() for run in replays),
         tuple(claim for study in parts for claim in study.claims),
         tuple(note for study in parts for note in study.notes),
     )
@@ -49,59 +47,95 @@ def named(study: Study, name: str | None) -> Study:
     """The study as the configuration `name`. Several configurations become `name/dense`…"""
     if name is None:
         return study
-    several = len(study.configs) > 1
-    return _renamed(study, {own: f"{name}/{own}" if several else name for own in study.configs})
+    if len(study.configs) == 1:
+        return _renamed(study, {study.configs[0]: name})
+    return _renamed(study, {config: f"{name}/{config}" for config in study.configs})
 
 
 def told_apart(studies: Sequence[Study]) -> list[Study]:
     """Rename what would clash, such as `a/results.csv` and `b/results.csv`, to keep them apart."""
     counts = Counter(config for study in studies for config in study.configs)
-    for way in range(3):
-        new = [
-            {c: _longer_names(c, study, n)[way] if counts[c] > 1 else c for c in study.configs}
-            for n, study in enumerate(studies, 1)
-        ]
-        if len({name for part in new for name in part.values()}) == counts.total():
+    for way in ("folder", "file", "number"):
+        renamings = []
+        for number, study in enumerate(studies, 1):
+            new = {config: config for config in study.configs}
+            for config in study.configs:
+                if counts[config] > 1:
+                    new[config] = _longer_name(config, study, number, way)
+            renamings.append(new)
+        if len({name for new in renamings for name in new.values()}) == counts.total():
             break
-    return [_renamed(study, part) for study, part in zip(studies, new, strict=True)]
-
-
-def likeliest(parts: Mapping[Key, Sequence[Run]]) -> list[Key]:
-    """Of a file's tables or a folder's files, those most like results."""
-    best = max(map(_likeness, parts.values()))
-    return [key for key, runs in parts.items() if _likeness(runs) == best]
+    return [_renamed(study, new) for study, new in zip(studies, renamings, strict=True)]
 
 
 def noting(study: Study, topic: str, names: Sequence[str]) -> Study:
     """The study with a note of what was left out of it, if anything was."""
-    note = phrase(f"reading.{topic}", names=list(names))
-    return replace(study, notes=(*study.notes, note)) if names else study
+    if not names:
+        return study
+    return replace(study, notes=(*study.notes, phrase(f"reading.{topic}", names=list(names))))
 
 
-def _likeness(runs: Sequence[Run]) -> int:
-    """Results come first, then test sets, then numbers that nothing ties to questions."""
-    metrics = {metric for run in runs for metric in run.scores.columns}
-    has_questions = any(run.origin.columns.keys() & {ID, QUESTION} for run in runs)
-    if metrics and (has_questions or metrics & catalogue.METRICS.keys()):
-        return 2
-    return int(has_questions)
-
-
-def _longer_names(config: str, study: Study, number: int) -> tuple[str, str, str]:
-    """A configuration's name with its folder's, with its file's, and with its number."""
-    if not study._inputs:
-        return config, config, f"{config}#{number}"
-    file = study._inputs[0].absolute()
-    by_file = file.name if config == file.stem else f"{file.name}/{config}"
-    return f"{file.parent.name}/{config}", by_file, f"{config}#{number}"
+def _longer_name(config: str, study: Study, number: int, way: str) -> str:
+    path = study.runs[0].origin.path
+    if way == "number":
+        return f"{config}#{number}"
+    if path is None:
+        return config
+    if way == "folder":
+        return f"{path.absolute().parent.name}/{config}"
+    return path.name if config == path.stem else f"{path.name}/{config}"
 
 
 def _renamed(study: Study, new: Mapping[str, str]) -> Study:
     runs = tuple(replace(run, config=new[run.config]) for run in study.runs)
-    return replace(study, runs=runs, claims=tuple(_requoted(claim, new) for claim in study.claims))
+    claims = tuple(replace(claim, config=new[claim.config]) for claim in study.claims)
+    return replace(study, runs=runs, claims=claims)
 
 
-def _requoted(claim: Claim, new: Mapping[str, str]) -> Claim:
-    """A stored average has one quote, tied to its configuration."""
-    name = new.get(claim.quotes[0].config or "")
-    return replace(claim, quotes=(replace(claim.quotes[0], label=name, config=name),))
+def _with_one_spelling(studies: list[Study]) -> list[Study]:
+    """`MY_SCORE` in one file and `my_score` in another are one metric, spelt as in the first."""
+    runs = [run for study in studies for run in study.runs]
+    first: dict[str, str] = {}
+    new = {}
+    for name in dict.fromkeys(name for run in runs for name in run.scores.columns):
+        spelling = first.setdefault(plain_name(name), name)
+        if spelling != name and not any(name in r.scores and spelling in r.scores for r in runs):
+            new[name] = spelling
+    if not new:
+        return studies
+    respelt = []
+    for study in studies:
+        claims = tuple(replace(c, metric=new.get(c.metric, c.metric)) for c in study.claims)
+        own = tuple(_with_metrics_renamed(run, new) for run in study.runs)
+        respelt.append(replace(study, runs=own, claims=claims))
+    return respelt
+
+
+def _with_metrics_renamed(run: Run, new: Mapping[str, str]) -> Run:
+    columns = {new.get(ours, ours): theirs for ours, theirs in run.origin.columns.items()}
+    scales = {new.get(n, n): replace(scale, name=new.get(n, n)) for n, scale in run.scales.items()}
+    return replace(
+        run,
+        scores=run.scores.rename(columns=new),
+        causes=run.causes.rename(columns=new),
+        shared=run.shared.rename(columns=new),
+        verdicts=run.verdicts.replace({"metric": dict(new)}),
+        scales=scales,
+        origin=replace(run.origin, columns=columns),
+    )
+
+
+def _with_shared_index(runs: list[Run]) -> list[Run]:
+    """Where one run's ids are the positions that pandas saved, let the whole runs pair with it."""
+    indexed = [run for run in runs if is_unnamed(run.origin.columns.get(ID, ""))]
+    index = [run.origin.columns[ID] for run in indexed if run.rows[ID].str.isdigit().all()]
+    if not index:
+        return runs
+    paired = []
+    for run in runs:
+        if not run.origin.columns.keys() & {ID, QUESTION}:
+            ignored = tuple(name for name in run.origin.ignored if name != index[0])
+            columns = {ID: index[0], **run.origin.columns}
+            run = replace(run, origin=replace(run.origin, columns=columns, ignored=ignored))
+        paired.append(run)
+    return paired

@@ -4,9 +4,6 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from functools import lru_cache
-from typing import NamedTuple
-
-from rapidfuzz.distance import OSA
 
 from ragaskit import catalogue
 from ragaskit.catalogue import (
@@ -62,17 +59,13 @@ NAME_KEY = re.compile(
 )
 
 _LONGEST_NAME = 120
-_NESTED, _MISSPELT = 100, 200  # ranks, below every name that is listed
+_ROLE_OF = {plain_name(name): role for role, names in _ROLES.items() for name in names.split()}
+_RANK = {name: rank for rank, name in enumerate(_ROLE_OF)}
 # Names of their own, however near to `context` or `retrieved_contexts`.
 _NO_SLIP = re.compile(r"contents?|contest|.*ids?")
-
-# Words that wrap a metric's name and add nothing to it.
-_FILLER = re.compile(
-    r"ragas|scores?|metrics?|feedback|value|results?|eval|evaluation|得分|分数", re.I
-)
 _COUNT = re.compile(r"^(n|num|number|count|min|max)\b")
 _OUTCOME = re.compile(
-    r"\b(score|rate|accuracy|precision|recall|f1|correct|match|hit|pass|passed)( at)?( k)?$|"
+    r"\b(score|rate|accuracy|precision|recall|f1|correct|match|hit|pass|passed|check)( at)?( k)?$|"
     r"(正确|命中|通过)率?$"
 )
 _NOT_A_SCORE = re.compile(
@@ -97,124 +90,96 @@ _RATING = re.compile(
 )
 
 
-class Role(NamedTuple):
-    role: str
-    rank: int  # of two columns for one role, the lower is taken
-
-    @property
-    def is_exact(self) -> bool:
-        return self.rank < _NESTED
-
-
-class MetricName(NamedTuple):
-    metric: str
-    rest: str  # what else the name says: `dense` in `dense_faithfulness`
-
-
-_KNOWN = {
-    plain_name(name): Role(role, rank)
-    for role, names in _ROLES.items()
-    for rank, name in enumerate(names.split())
-}
-
-
-def spaced_out(name: str) -> str:
-    """`meanFaithfulness` as `mean Faithfulness`."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
-
-
-def words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", spaced_out(name))
-
-
 @lru_cache(maxsize=4096)
-def role_of(name: str) -> Role | None:
-    """The input that a column holds.
+def role_of(name: str) -> str | None:
+    """The input that a column holds, such as the question or the reference.
 
-    >>> role_of("Ground Truth").role, role_of("inputs.question").role
+    >>> role_of("Ground Truth"), role_of("inputs.question")
     ('reference', 'user_input')
     """
     if len(name) > _LONGEST_NAME:
         return None
-    if found := _KNOWN.get(plain_name(name)):
-        return found
+    plain = plain_name(name)
+    if plain in _ROLE_OF:
+        return _ROLE_OF[plain]
     parent, _, field = name.rpartition(".")
-    if parent and plain_name(field) in _KNOWN:
+    if parent and plain_name(field) in _ROLE_OF:
         return _nested_role(parent, plain_name(field))
-    nearest = _nearest(plain_name(name), _KNOWN)
-    return Role(_KNOWN[nearest].role, _MISSPELT) if nearest else None
+    if _NO_SLIP.fullmatch(plain):
+        return None
+    return _ROLE_OF.get(catalogue.misspelt(plain, _ROLE_OF) or "")
 
 
-def _nested_role(parent: str, field: str) -> Role | None:
-    role, rank = _KNOWN[field]
+def _nested_role(parent: str, field: str) -> str | None:
     if (
         field == "id"
         or suggests_a_rating(parent)
         or re.search("token|usage|cost|tim|laten", parent)
     ):
         return None  # `document.id`, `scores.answer`, `tokens.input`
+    role = _ROLE_OF[field]
     if plain_name(parent).startswith(("reference", "expected")):
         # LangSmith files what was expected under `reference.`, whatever its own name is.
-        return Role(REFERENCE, rank + _NESTED) if role in (ANSWER, REFERENCE) else None
-    return Role(role, rank + _NESTED)
+        return REFERENCE if role in (ANSWER, REFERENCE) else None
+    return role
+
+
+def rank_of(name: str) -> tuple[int, int]:
+    """Of two columns for one role the lower is taken: listed, then nested, then misspelt."""
+    field = plain_name(name.rpartition(".")[2])
+    return _RANK.get(plain_name(name), len(_RANK)), _RANK.get(field, len(_RANK))
+
+
+def listed_role(name: str) -> str | None:
+    """The role that goes by exactly this name."""
+    return _ROLE_OF.get(plain_name(name))
 
 
 def roles_among(columns: Iterable[object]) -> set[str]:
-    return {found.role for name in columns if (found := role_of(str(name)))}
+    roles = (role_of(str(name)) for name in columns)
+    return {role for role in roles if role}
 
 
-@lru_cache(maxsize=4096)
-def metric_of(name: str) -> MetricName | None:
-    """The listed metric in a name.
-
-    >>> metric_of("dense_faithfulness_score")
-    MetricName(metric='faithfulness', rest='dense')
-    """
-    if metric := catalogue.canonical(name):
-        return MetricName(metric, "")
-    metric, rest = catalogue.split_name(name)
-    return MetricName(metric, rest) if metric else None
-
-
-def exact_metric(name: str) -> str | None:
-    """The listed metric that a name stands for, when it says nothing else."""
-    found = metric_of(name)
-    return found.metric if found and not found.rest else None
-
-
-def custom_metric_name(name: str) -> str:
-    """A custom score's name, without the nesting that a JSON file put around it."""
-    path = name.strip().split(".")
-    return ".".join(_telling(path)) or path[-1]
-
-
-def rules_out_a_score(name: str) -> bool:
-    """Whether the name is that of a count, a time, a label or a setting."""
-    spaced = _spaced(name)
-    return bool(
-        _COUNT.match(spaced) or (_NOT_A_SCORE.search(spaced) and not names_an_outcome(name))
-    )
-
-
-def names_an_outcome(name: str) -> bool:
-    """Whether the name ends as a score's does: `is_correct`, `page_hit`, `recall@k`."""
-    return bool(_OUTCOME.search(_spaced(name)))
-
-
-def suggests_a_rating(name: str) -> bool:
-    return bool(_RATING.search(_spaced(name)))
-
-
-def suggests_a_config(name: str) -> bool:
-    return bool(_CONFIG_HINT.search(_spaced(name)))
+def has_metric(name: str) -> bool:
+    """Whether a listed metric's name is in this one, as in `dense_faithfulness`."""
+    return bool(catalogue.canonical(name) or catalogue.split_name(name)[0])
 
 
 def is_familiar(name: str) -> bool:
     """Whether this is an input's or a listed metric's name, and not a sentence that has one."""
     if len(name) > _LONGEST_NAME or is_question(name):
         return False
-    found = metric_of(name)
-    return found.rest.count("_") < 3 if found else role_of(name) is not None
+    if has_metric(name):
+        return catalogue.split_name(name)[1].count("_") < 3
+    return role_of(name) is not None
+
+
+def are_metrics(texts: Iterable[str]) -> bool:
+    """Whether these cells are the names of metrics, of which some may be custom ones."""
+    distinct = set(texts)
+    listed = sum(is_familiar(text) and has_metric(text) for text in distinct)
+    return listed > 0 and 4 * listed >= len(distinct)
+
+
+def rules_out_a_score(name: str) -> bool:
+    """Whether the name is that of a count, a time, a label or a setting."""
+    spaced = spaced_words(name)
+    if _COUNT.match(spaced):
+        return True
+    return bool(_NOT_A_SCORE.search(spaced)) and not names_an_outcome(name)
+
+
+def names_an_outcome(name: str) -> bool:
+    """Whether the name ends as a score's does: `is_correct`, `page_hit`, `recall@k`."""
+    return bool(_OUTCOME.search(spaced_words(name)))
+
+
+def suggests_a_rating(name: str) -> bool:
+    return bool(_RATING.search(spaced_words(name)))
+
+
+def suggests_a_config(name: str) -> bool:
+    return bool(_CONFIG_HINT.search(spaced_words(name)))
 
 
 def is_question(text: str) -> bool:
@@ -225,26 +190,28 @@ def are_questions(texts: Collection[str]) -> bool:
     return 2 * sum(map(is_question, texts)) > len(texts)
 
 
+def look_like_ids(texts: Collection[str]) -> bool:
+    """`q1, q2, q3` differ by their numbers; `dense, hybrid, rerank` by their words."""
+    shapes = {re.sub(r"[0-9a-f-]{8,}|\d+", "#", text) for text in texts}
+    return 2 * len(shapes) <= len(set(texts))
+
+
 def without_replay(label: str) -> str:
     """`dense/run1` and `dense_run2` are replays of `dense`."""
     return re.sub(rf"(?i)(?:^|[\W_])(?:{REPLAY_LABEL.pattern})$", "", label)
 
 
+def words(name: str) -> list[str]:
+    """`meanFaithfulness_v2` as `mean`, `Faithfulness` and `v2`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return re.findall(r"[^\W_]+", spaced)
+
+
 @lru_cache(maxsize=4096)
-def _spaced(name: str) -> str:
+def spaced_words(name: str) -> str:
     return " ".join(words(name[-_LONGEST_NAME:])).lower()
 
 
-def _telling(parts: list[str]) -> list[str]:
-    return [part for part in parts if not _FILLER.fullmatch(part)]
-
-
-def _nearest(plain: str, known: Iterable[str]) -> str | None:
-    """The name that this one is a slip of the keyboard away from."""
-    if len(plain) < 7 or not (plain.isascii() and plain.isalpha()) or _NO_SLIP.fullmatch(plain):
-        return plain if plain in known else None
-    slips = 1 if len(plain) < 12 else 2
-    # The first letter must hold, or `preference` would pass for `reference`.
-    distances = {name: OSA.distance(name, plain) for name in known if name[0] == plain[0]}
-    near = [name for name, distance in distances.items() if distance <= slips]
-    return min(near, key=distances.__getitem__, default=None)
+def natural(text: str) -> list[str]:
+    """A sort key that puts `run2` before `run10`."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", text)]

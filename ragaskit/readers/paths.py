@@ -1,52 +1,125 @@
-"""Files and folders as studies."""
+"""A folder, a file, or the sheets of one, as a Study."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from ragaskit import store
-from ragaskit.catalogue import ID, INPUTS
+from ragaskit import catalogue, limits, store
+from ragaskit.catalogue import ID, INPUTS, QUESTION
 from ragaskit.files import error_context
-from ragaskit.readers import configs
-from ragaskit.readers.formats import READERS, read_sheets
-from ragaskit.readers.results import read_results
-from ragaskit.readers.sheet import NotResultsError
-from ragaskit.readers.tables.choices import Columns
-from ragaskit.readers.tables.groups import natural
-from ragaskit.readers.tables.summary_tables import AVERAGES
-from ragaskit.study import Run, Study, fingerprint
+from ragaskit.readers import configs, names
+from ragaskit.readers.averages import AVERAGES, figures_of, stored_averages
+from ragaskit.readers.columns import Columns, chosen_in
+from ragaskit.readers.formats import ENDINGS, read_sheets
+from ragaskit.readers.runs import plain_table, read_runs
+from ragaskit.readers.sheet import Figure, NotResultsError, Sheet
+from ragaskit.study import Run, Study, export, fingerprint, scales
+
+Key = TypeVar("Key")
 
 _NOT_THE_USERS = (".", "~$", "__")  # hidden files, Excel's locks, caches
 
 
-def read_path(path: Path, columns: Columns, name: str | None) -> Study:
-    """`name`, when given, is the configuration that the path belongs to."""
+@dataclass
+class Choices:
+    """What the user said about the input, and what it was found to apply to."""
+
+    columns: Columns = field(default_factory=dict)
+    encoding: str | None = None
+    scaled: Sequence[str] = ()  # the plain names of the metrics whose scale was stated
+    seen_columns: dict[str, None] = field(default_factory=dict)
+    has_read_text: bool = False
+
+
+def read_path(path: Path, choices: Choices, name: str | None = None) -> Study:
+    """Read a file or a folder. `name`, when given, is the configuration that it belongs to."""
     with error_context(path):
         is_folder = path.is_dir()
-    return _folder(path, columns, name) if is_folder else configs.named(_file(path, columns), name)
+    if is_folder:
+        return _read_folder(path, choices, name)
+    return configs.named(read_file(path, choices), name)
 
 
-def _file(path: Path, columns: Columns) -> Study:
+def read_file(path: Path, choices: Choices | None = None) -> Study:
+    """Read one file. A sound file that holds no results raises NotResultsError."""
+    choices = choices or Choices()
     with error_context(path):
         if store.is_store(path):
             study, sha256 = store.read_study(path), fingerprint.of_file(path)
         else:
-            study, sha256 = _table_file(path, columns)
+            sheets = read_sheets(path, choices.encoding)
+            choices.has_read_text |= path.suffix.lower() not in (".xlsx", ".parquet")
+            with ThreadPoolExecutor(1) as pool:
+                hashing = pool.submit(fingerprint.of_file, path)
+                study = study_of(sheets, choices, configs.config_name(path), path.name)
+            sha256 = hashing.result()
+            if all(map(_is_a_row_of_means, study.runs)):
+                raise NotResultsError(AVERAGES)
     runs = (replace(r, origin=replace(r.origin, path=path, sha256=sha256)) for r in study.runs)
     return replace(study, runs=tuple(runs))
 
 
-def _table_file(path: Path, columns: Columns) -> tuple[Study, str]:
-    sheets = read_sheets(path)
-    with ThreadPoolExecutor(1) as pool:
-        sha256 = pool.submit(fingerprint.of_file, path)
-        study = read_results(sheets, columns, path.stem, path.name)
-    if all(map(_is_a_row_of_means, study.runs)):
-        raise NotResultsError(AVERAGES)
-    return study, sha256.result()
+def study_of(sheets: Sequence[Sheet], choices: Choices, default: str, file: str = "") -> Study:
+    """The sheets that are most like results. `default` names a configuration that has no name."""
+    limits.require_within("the number of tables", len(sheets), limits.RUNS)
+    read, refusals = {}, []
+    for at, sheet in enumerate(sheets):
+        try:
+            with error_context(sheet.name if len(sheets) > 1 else None):
+                read[at] = _read_sheet(sheet, choices)
+        except NotResultsError as error:
+            refusals.append(error)
+    if not read:
+        raise refusals[0]
+
+    taken = _likeliest({at: own_runs for at, (own_runs, _) in read.items()})
+    runs = []
+    figures = [figure for sheet in sheets for figure in sheet.figures]
+    for at in taken:
+        own_runs, own_figures = read[at]
+        label = (sheets[at].name or "") if len(taken) > 1 else ""
+        is_one_config = len({run.config for run in own_runs}) == 1
+        for run in own_runs:
+            # A sheet's name is its configuration's, or comes first if the sheet has several.
+            steps = [names.without_replay(label), run.config]
+            config = steps[0] if steps[0] and is_one_config else "/".join(filter(None, steps))
+            runs.append(replace(run, config=config or default))
+        for figure in own_figures:
+            where = f"{label}, {figure.where}" if label else figure.where
+            figures.append(Figure((label, *figure.route), figure.text, where))
+    left = [sheet for at, sheet in enumerate(sheets) if at not in taken]
+    figures += [figure for sheet in left for figure in figures_of(sheet)]
+    study = configs.joined([Study(tuple(runs), stored_averages(figures, runs, file))])
+    return configs.noting(study, "skipped", [sheet.name for sheet in left if sheet.name])
+
+
+def _read_sheet(sheet: Sheet, choices: Choices) -> tuple[list[Run], list[Figure]]:
+    table = plain_table(sheet.table)
+    choices.seen_columns |= dict.fromkeys(table.columns)
+    chosen = chosen_in(table, choices.columns)
+    if export.RUN_RECORD in table:
+        return export.read_exported(table, chosen), []
+    # What the file itself calls a metric is one, whatever its name.
+    for column in sorted(sheet.scales, key=len):
+        name = column.removeprefix("scores.")
+        listed = catalogue.canonical(name)
+        if column in table:
+            chosen.setdefault(column, listed if listed and listed not in chosen.values() else name)
+    runs, figures = read_runs(table, chosen, choices.scaled)
+    return [_with_declared_scales(run, sheet) for run in runs], figures
+
+
+def _with_declared_scales(run: Run, sheet: Sheet) -> Run:
+    declared = {}
+    for metric in run.scores.columns:
+        ends = sheet.scales.get(run.origin.columns[metric])
+        if ends:
+            declared[metric] = scales.declared(metric, *ends)
+    return replace(run, scales=declared)
 
 
 def _is_a_row_of_means(run: Run) -> bool:
@@ -54,43 +127,57 @@ def _is_a_row_of_means(run: Run) -> bool:
     return len(run) == 1 and not run.origin.columns.keys() & {ID, *INPUTS}
 
 
-def _folder(folder: Path, columns: Columns, name: str | None) -> Study:
+def _likeliest(parts: Mapping[Key, Sequence[Run]]) -> list[Key]:
+    """Of a file's tables or a folder's files, those most like results."""
+    best = max(map(_likeness, parts.values()))
+    return [key for key, runs in parts.items() if _likeness(runs) == best]
+
+
+def _likeness(runs: Sequence[Run]) -> int:
+    """Results come first, then test sets, then numbers that nothing ties to questions."""
+    metrics = {metric for run in runs for metric in run.scores.columns}
+    has_questions = any(run.origin.columns.keys() & {ID, QUESTION} for run in runs)
+    if metrics and (has_questions or metrics & catalogue.METRICS.keys()):
+        return 2
+    return int(has_questions)
+
+
+def _read_folder(folder: Path, choices: Choices, name: str | None) -> Study:
     """A file is a configuration. A subfolder, or a folder given a name, is one with replays."""
-    read, entries = {}, _entries(folder)
+    with error_context(folder):
+        entries = [path for path in folder.iterdir() if not path.name.startswith(_NOT_THE_USERS)]
+        entries = [path for path in entries if path.suffix.lower() in ENDINGS or path.is_dir()]
+    entries.sort(key=lambda path: (names.natural(path.stem), path.suffix))
+    read = {}
     for path in entries:
         try:
             if path.is_file():
-                read[path] = read_path(path, columns, name)
+                read[path] = read_path(path, choices, name)
             elif name is None:
-                read[path] = read_path(path, columns, path.name)
+                read[path] = read_path(path, choices, path.name)
         except NotResultsError:
             continue
     if not read:
         raise NotResultsError(
-            f"{folder}: the folder has no file of per-question results ({', '.join(READERS)})"
+            f"{folder}: the folder has no file of per-question results ({', '.join(ENDINGS)})"
         )
-    taken = configs.likeliest({path: study.runs for path, study in read.items()})
-    copies = list(_copies({path: read[path] for path in taken}))
+    taken = _likeliest({path: study.runs for path, study in read.items()})
+    copies = _copies({path: read[path] for path in taken})
     parts = [read[path] for path in taken if path not in copies]
     study = configs.joined(parts if name else configs.told_apart(parts))
     study = configs.noting(study, "skipped", [path.name for path in entries if path not in taken])
     return configs.noting(study, "copies", [path.name for path in copies])
 
 
-def _entries(folder: Path) -> list[Path]:
-    with error_context(folder):
-        paths = [path for path in folder.iterdir() if not path.name.startswith(_NOT_THE_USERS)]
-        readable = [path for path in paths if path.suffix.lower() in READERS or path.is_dir()]
-    return sorted(readable, key=lambda path: (natural(path.stem), path.suffix))
-
-
-def _copies(read: dict[Path, Study]) -> Iterator[Path]:
+def _copies(read: dict[Path, Study]) -> list[Path]:
     """`run.csv` beside `run.json` is one run saved twice, and would pass for a noiseless replay."""
-    kept: dict[str, Study] = {}
+    kept: dict[Path, Study] = {}
+    copies = []
     for path in sorted(read, key=lambda path: -len(read[path].runs[0].origin.columns)):
-        fullest = kept.setdefault(path.stem, read[path])
+        fullest = kept.setdefault(path.with_suffix(""), read[path])
         if fullest is not read[path] and _have_equal_scores(fullest, read[path]):
-            yield path
+            copies.append(path)
+    return copies
 
 
 def _have_equal_scores(first: Study, second: Study) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ragaskit import limits
+from ragaskit import catalogue, limits
 from ragaskit.catalogue import ID, QUESTION
 from ragaskit.readers import names
 from ragaskit.readers.other_tools import read_export
@@ -31,10 +31,13 @@ _QUESTION_KEY = re.compile(r"(?i)(q|question|query|id|case|test|sample|item|row|
 _MORE_THAN_CONFIGURATIONS = 15
 # A list of the worst cases repeats rows of the full list.
 _EXCERPT = re.compile(r"(?i)fail|worst|best|bottom|lowest|highest|error|top_?(case|result|quest)")
+_REPORT_KEYS = {"findings", "gain", "configs", "cards"}  # beside `format`, in our own JSON
 
 
 def find_sheets(data: Any) -> list[Sheet]:
     """The tables that are most like results. The first carries the numbers stored beside them."""
+    if isinstance(data, Mapping) and type(data.get("format")) is int and _REPORT_KEYS & set(data):
+        raise NotResultsError("it is a report that ragaskit wrote, not per-question results")
     export = read_export(data)
     if export and export.records:
         return [Sheet(table_of(export.records), scales=export.scales)]
@@ -117,7 +120,7 @@ def _likeliest(tables: dict[Route, pd.DataFrame]) -> dict[Route, pd.DataFrame]:
 
 def _rank(route: Route, table: pd.DataFrame) -> tuple[int, bool]:
     columns = [str(name) for name in table.columns]
-    is_scored = any(names.metric_of(name) or names.suggests_a_rating(name) for name in columns)
+    is_scored = any(names.has_metric(name) or names.suggests_a_rating(name) for name in columns)
     roles = names.roles_among(columns)
     likeness = 2 * is_scored + (2 if QUESTION in roles else ID in roles)
     is_excerpt = bool(route and _EXCERPT.search(route[-1]))
@@ -139,7 +142,7 @@ def is_row(record: object) -> bool:
 
 def is_single_row(record: Record) -> bool:
     """One question's record may list its contexts, but not its scores."""
-    lists_scores = any(names.metric_of(str(key)) and _is_column(record[key]) for key in record)
+    lists_scores = any(names.has_metric(str(key)) and _is_column(record[key]) for key in record)
     return is_row(record) and not lists_scores
 
 
@@ -155,7 +158,7 @@ def name_of(record: Record, keys: re.Pattern[str] = names.NAME_KEY) -> str | Non
 
 
 def _has_scores(fields: Iterable[str]) -> bool:
-    return any(map(names.exact_metric, fields))
+    return any(map(catalogue.canonical, fields))
 
 
 def _is_records(value: object) -> bool:

@@ -102,4 +102,4 @@ def _is_known(cell: str) -> bool:
     """Titles and questions mention metrics too, so a name with more in it must not be a phrase."""
     if not names.is_familiar(cell) or names.roles_among([cell]) & _ALSO_REMARKS:
         return False
-    return bool(names.role_of(cell) or names.exact_metric(cell) or not _PHRASE.search(cell))
+    return bool(names.role_of(cell) or catalogue.canonical(cell) or not _PHRASE.search(cell))

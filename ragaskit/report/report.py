@@ -11,12 +11,12 @@ from ragaskit.checks.evidence import CHECKS, MARGIN, Evidence
 from ragaskit.claim import Claim
 from ragaskit.claims import checking
 from ragaskit.errors import InputError
-from ragaskit.readers.sources import load
+from ragaskit.readers.load import Source, load
 from ragaskit.render.blocks import Block, Fold, Heading, Page, Paragraph, Point, Points
 from ragaskit.render.document import Document, plain
 from ragaskit.report import erratum, findings, frames, questions, record, sections, summary
 from ragaskit.report.parts import Audit, Part, Request
-from ragaskit.study import Study, fingerprint, with_scales
+from ragaskit.study import Study, fingerprint
 from ragaskit.study.scales import Scales
 from ragaskit.wording import Wording
 
@@ -191,12 +191,13 @@ class Report(Document):
 
 
 def audit(
-    source: Any = None,
+    source: Source | None = None,
     claims: str | Path | Sequence[str | Path] | None = None,
     baseline: str | None = None,
     *,
     columns: Mapping[str, str] | None = None,
     scales: Scales | None = None,
+    encoding: str | None = None,
     labels: Mapping[str, str] | None = None,
     margin: float = MARGIN,
     lang: str = "en",
@@ -216,6 +217,8 @@ def audit(
         What a column holds, where its name does not say. For example, ``{"gold": "reference"}``.
     scales : dict of str to (float, float), optional
         A metric's worst score and its best. For example, ``{"refusal_rate": (1, 0)}``.
+    encoding : str, optional
+        The encoding of the result files, such as cp949. By default it is detected.
     labels : dict of str to str, optional
         Your configuration for each name that a document uses.
     margin : float, default 0.05
@@ -236,7 +239,9 @@ def audit(
     """
     if source is None and not claims:
         raise InputError("there is nothing to audit: give results, claims, or both")
-    study = Study(()) if source is None else with_scales(load(source, columns), scales)
+    if source is None and (columns or scales or encoding):
+        raise InputError("columns, scales and encoding apply to results, and none were given")
+    study = Study(()) if source is None else load(source, columns, scales=scales, encoding=encoding)
     given = [claims] if isinstance(claims, str | Path) else list(claims or ())
     read: list[Claim] = []
     documents: dict[Path, str] = {}

@@ -1,11 +1,9 @@
 """Each of the four checks, called alone."""
 
-from typing import Any
-
 import pandas as pd
 
 from ragaskit.checks.evidence import Evidence
-from ragaskit.readers.sources import load
+from ragaskit.readers.load import Source, load
 from ragaskit.render.blocks import Page, Points
 from ragaskit.render.document import Displayed
 from ragaskit.report import findings, frames, sections, summary
@@ -48,7 +46,7 @@ class CheckResult(Displayed):
         return Page(say(f"report.section.{check}"), blocks)
 
 
-def check_denominator(source: Any, *, lang: str = "en") -> CheckResult:
+def check_denominator(source: Source, *, lang: str = "en") -> CheckResult:
     """Count the questions that each mean is really over.
 
     Parameters
@@ -73,7 +71,7 @@ def check_denominator(source: Any, *, lang: str = "en") -> CheckResult:
     return CheckResult(evidence, "denominator", frames.denominators(evidence), lang)
 
 
-def check_step_size(source: Any, *, lang: str = "en") -> CheckResult:
+def check_step_size(source: Source, *, lang: str = "en") -> CheckResult:
     """Measure how far one changed verdict moves each mean.
 
     Parameters
@@ -98,7 +96,7 @@ def check_step_size(source: Any, *, lang: str = "en") -> CheckResult:
     return CheckResult(evidence, "step_size", frames.steps(evidence), lang)
 
 
-def check_noise(source: Any, *, lang: str = "en") -> CheckResult:
+def check_noise(source: Source, *, lang: str = "en") -> CheckResult:
     """Measure how far each mean moves between replays.
 
     Parameters
@@ -125,7 +123,7 @@ def check_noise(source: Any, *, lang: str = "en") -> CheckResult:
 
 
 def check_verdict_sets(
-    source: Any, baseline: str | None = None, *, lang: str = "en"
+    source: Source, baseline: str | None = None, *, lang: str = "en"
 ) -> CheckResult:
     """Find out whether the same questions pass under each configuration.
 

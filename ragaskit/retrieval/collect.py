@@ -10,7 +10,7 @@ from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, QUESTION, T
 from ragaskit.errors import InputError, PreflightError, require_count
 from ragaskit.privacy import recordable
 from ragaskit.readers.configs import UNNAMED, joined, setting_name
-from ragaskit.readers.sources import Columns, load
+from ragaskit.readers.load import Columns, load
 from ragaskit.retrieval import ruler_metrics
 from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, Source
 from ragaskit.retrieval.ruler_metrics import lists, texts

@@ -20,12 +20,12 @@ from ragaskit.catalogue import ERROR
 from ragaskit.errors import InputError, RagaskitError, require_choice, require_count
 from ragaskit.files import error_context, paths_in
 from ragaskit.privacy import keep_secret, one_line, redact
-from ragaskit.readers import sources
 from ragaskit.readers.cells import is_missing
 from ragaskit.readers.configs import config_name
 from ragaskit.readers.formats import read_items
+from ragaskit.readers.load import Columns
+from ragaskit.readers.load import load as load_rows
 from ragaskit.readers.printed_lists import parse_printed
-from ragaskit.readers.sources import Columns
 from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, Source, read_chunk
 from ragaskit.retrieval.collect import with_chunks
 from ragaskit.retrieval.ruler_metrics import TOP_K, faults, texts
@@ -230,7 +230,7 @@ def load(source: Source, columns: Columns | None = None, *, name: str | None = N
             results[place] = None if is_absent else chunks(cell)
     # The other columns are the user's own, and are read as any test set is.
     table[_PLACE] = list(results)
-    cases = sources.load({config_name(source, name): table}, {**(columns or {}), _PLACE: "ignore"})
+    cases = load_rows({config_name(source, name): table}, {**(columns or {}), _PLACE: "ignore"})
     runs = []
     for run in cases.runs:
         path = next(iter(paths_in(source)), None)

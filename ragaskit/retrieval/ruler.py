@@ -12,7 +12,7 @@ import pandas as pd
 from ragaskit.catalogue import CATEGORY, CONTEXTS, DOCUMENT, ID, KEYWORDS, QUESTION, TITLES
 from ragaskit.errors import InputError
 from ragaskit.files import paths_in
-from ragaskit.readers.sources import Columns, load
+from ragaskit.readers.load import Columns, load
 from ragaskit.render.blocks import Block, Fold, Heading, Page, Paragraph, Point, Points, Table
 from ragaskit.render.document import Document, records
 from ragaskit.retrieval import ruler_metrics

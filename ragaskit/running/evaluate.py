@@ -11,7 +11,7 @@ import pandas as pd
 from ragaskit.catalogue import ANSWER, ERROR, REFERENCE
 from ragaskit.errors import InputError, require_choice
 from ragaskit.privacy import recordable, redact
-from ragaskit.readers.sources import load
+from ragaskit.readers.load import load
 from ragaskit.running.clients.faults import JudgeError
 from ragaskit.running.judge import LOCAL_METRICS, LOCAL_MODEL, Judge, as_judge
 from ragaskit.running.metrics import Chosen, Family, choose

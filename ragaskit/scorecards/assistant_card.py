@@ -14,7 +14,7 @@ from ragaskit import references
 from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, METRICS, QUESTION, REFERENCE
 from ragaskit.errors import InputError
 from ragaskit.files import paths_in
-from ragaskit.readers.sources import Columns, load
+from ragaskit.readers.load import Columns, load
 from ragaskit.retrieval import bm25, ruler_metrics, words
 from ragaskit.retrieval.chunks import CONTENT, Source, read_corpus
 from ragaskit.retrieval.collect import collect, read_cases, require_questions

@@ -13,7 +13,7 @@ from typing import Any
 from ragaskit import limits
 from ragaskit.errors import InputError, require_choice
 from ragaskit.files import error_context, read_text
-from ragaskit.readers.sources import load
+from ragaskit.readers.load import load
 from ragaskit.scorecards.card import FOLDER, FORMAT, Grade, Scorecard, scorecard, shown
 from ragaskit.scorecards.grading import Grading, Issue, Mean, Measured
 from ragaskit.scorecards.rules import GivenRules

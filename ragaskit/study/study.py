@@ -14,14 +14,13 @@ from numpy.typing import NDArray
 
 from ragaskit import catalogue
 from ragaskit.catalogue import ID, Metric
-from ragaskit.claim import Claim
 from ragaskit.errors import InputError, require_choice
 from ragaskit.render.blocks import Page, Paragraph, Table
 from ragaskit.render.document import Displayed
 from ragaskit.study import export, fingerprint, pairing
 from ragaskit.study import scales as scaling
 from ragaskit.study.question import Question
-from ragaskit.study.run import TEXTS, Run
+from ragaskit.study.run import TEXTS, Run, StoredAverage
 from ragaskit.text import plain_name
 from ragaskit.wording import Phrase, Wording, phrase
 
@@ -42,9 +41,8 @@ class Study(Displayed):
     """
 
     runs: tuple[Run, ...]
-    claims: tuple[Claim, ...] = ()  # averages that were stored beside the rows
+    claims: tuple[StoredAverage, ...] = ()
     notes: tuple[Phrase, ...] = ()  # said wherever the study or its audit is shown
-    arguments: tuple[str, ...] = ()  # the command-line arguments that load it again, if any do
 
     def __getitem__(self, metric: str) -> list[float]:
         """A metric's score for each row of `to_pandas()`, with NaN where there is none."""

@@ -65,7 +65,7 @@ def layout(study):
 
 
 def claims(study):
-    return [(c.quotes[0].config, c.metric, c.quotes[0].number.text) for c in study.claims]
+    return [(c.config, c.metric, c.value) for c in study.claims]
 
 
 def assert_is_the_table(source):

@@ -24,6 +24,9 @@ def table(**columns):
         ("ragas_faithfulness_score", "faithfulness"),
         ("context_precison", "context_precision"),
         ("上下文召回率", "context_recall"),
+        ("忠实度 (Faithfulness)", "faithfulness"),
+        ("Faithfulness (0-1)", "faithfulness"),
+        ("judged.faithfulness", "faithfulness"),
         ("not_faithful", "not_faithful"),
         ("recall@k", "recall@k"),
         ("token_f1", "token_f1"),
@@ -85,8 +88,52 @@ def test_a_printed_result_in_each_cell():
     assert scores(only_run(table(result=printed))) == {"faithfulness": [0.5, None, 1]}
 
 
-def test_ratings_are_not_taken_for_ragas_scores():
-    assert scores(only_run(table(faithfulness=[5, 3, 4]))) == {"faithfulness_out_of_5": [5, 3, 4]}
+def test_ratings_are_one_metric_on_one_scale_across_files():
+    ratings = {"a": [5, 3, 4], "b": [8, 9, 7], "c": [1, 1, 3]}
+    study = rk.load({name: table(faithfulness=cells) for name, cells in ratings.items()})
+    assert [scores(run) for run in study.runs] == [{"faithfulness": r} for r in ratings.values()]
+    assert study.metrics["faithfulness"].high == 10
+
+
+def test_percentages_become_fractions_unless_their_scale_is_stated():
+    rows = table(faithfulness=[50, 100, 25])
+    assert scores(only_run(rows)) == {"faithfulness": [0.5, 1, 0.25]}
+    (run,) = rk.load(rows, scales={"Faithfulness": (0, 100)}).runs
+    assert scores(run) == {"faithfulness": [50, 100, 25]}
+
+
+def test_names_that_only_contain_a_metrics_are_metrics_of_their_own():
+    names = ["citation_faithfulness", "faithfulness_confidence", "baseline_context_recall"]
+    assert list(only_run(table(**{name: [0, 0.5, 1] for name in names})).scores) == names
+
+
+def test_a_column_of_the_same_form_as_a_score_is_one():
+    run = only_run(table(recall_grade=[0, 0.5, 1], length_grade=[1, 0, 1], length=[1, 0, 1]))
+    assert list(run.scores) == ["recall_grade", "length_grade"]
+
+
+def test_numbers_like_scores_that_are_ignored_are_named_on_the_first_screen():
+    rows = table(faithfulness=[1, 0, 1], word_count_share=[0.2, 0.4, 1])
+    assert "word_count_share" in str(rk.audit(rows)).partition("Numbers")[0]
+    assert not rk.load(rows, {"word_count_share": "ignore"}).notes
+
+
+def test_a_custom_metric_is_one_whatever_its_case():
+    upper, lower = table(MY_SCORE=[1, 0, 1]), table(my_score=[0, 0.5, 1])
+    assert list(rk.load({"a": upper, "b": lower}).metrics) == ["MY_SCORE"]
+    assert scores(only_run(pd.concat([upper, lower]))) == {"MY_SCORE": [1, 0, 1, 0, 0.5, 1]}
+
+
+def test_an_error_column_that_says_ok_gives_no_cause():
+    study = rk.load(table(faithfulness=[None] * 3, error=["OK", "N/A", "429"]))
+    assert study.scores["cause"].fillna("").tolist() == ["", "", "429"]
+
+
+def test_keys_in_errors_are_hidden_as_they_come_in(tmp_path):
+    said = "401 for http://bob:hunter2@host/?api_key=abc123456"
+    study = rk.load(table(faithfulness=[said, None, 1], error=[None, said, None], exception=said))
+    saved = study.save(tmp_path / "study.csv").read_text("utf-8")
+    assert "401 for" in saved and "hunter2" not in saved and "abc123456" not in saved
 
 
 def test_a_verdict_beside_its_score_is_another_metric():

@@ -115,11 +115,37 @@ def test_clashing_names_are_not_replays(tmp_path):
     assert rk.load([frame(), frame()]).configs == ["results#1", "results#2"]
 
 
-def test_the_arguments_that_load_it_again(tmp_path):
-    path = write(tmp_path, CSV).as_posix()
-    study = rk.load({"a": [path, path]}, {"response": "ignore"})
-    assert study.arguments == (f"a={path}", f"a={path}", "--column", "response=ignore")
-    assert rk.load({"a": path, "b": ROWS}).arguments == ()
+def test_an_argument_that_applies_to_nothing_is_refused(tmp_path):
+    with pytest.raises(rk.RagaskitError, match="read already"):
+        rk.audit(rk.load(ROWS), columns={"faithfulness": "ignore"})
+    with pytest.raises(rk.RagaskitError, match="no text file"):
+        rk.load(ROWS, encoding="gbk")
+    with pytest.raises(rk.RagaskitError, match="no encoding"):
+        rk.load(write(tmp_path, CSV), encoding="klingon")
+    with pytest.raises(rk.RagaskitError, match="a metric in scales"):
+        rk.load(ROWS, scales={"clarity": (1, 5)})
+
+
+def test_a_stated_encoding(tmp_path):
+    path = write(tmp_path, "question,faithfulness\nΠοιος;,1\n", encoding="cp1253")
+    assert rk.load(path, encoding="cp1253").rows["user_input"].tolist() == ["Ποιος;"]
+
+
+def test_a_report_among_the_results_is_not_read(tmp_path):
+    write(tmp_path, CSV, "a.csv")
+    write(tmp_path, OTHER, "b.csv")
+    rk.audit(tmp_path).save(tmp_path / "report.json")
+    assert rk.load(tmp_path).configs == ["a", "b"]
+
+
+@pytest.mark.parametrize("kept", [40, 25])
+def test_a_saved_index_pairs_rows_that_have_no_question(tmp_path, kept):
+    whole = pd.DataFrame({"faithfulness": [n * 7 % 40 / 40 for n in range(40)]})
+    part = whole.sort_values("faithfulness")[:kept]
+    files = [write(tmp_path, whole.to_csv(), "a.csv"), write(tmp_path, part.to_csv(), "b.csv")]
+    for source in (files, [whole, part]):
+        (pair,) = rk.audit(source).to_dict()["comparisons"]
+        assert (pair["paired"], pair["changed"]) == (kept, [])
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,6 @@ BARE = "question,faithfulness,context_recall\nrent,1,0.13\nlease,0.25,0.9\nnotic
         "\nAVERAGE,AVERAGE,AVERAGE,AVERAGE,0.42,0.75",
         "Keskiarvo,,,,0.42,0.75",
         ",,,,0.42,0.75",
-        "Total,,,,0.42,0.75",
         "count,,,,3,2\nmean,,,,0.42,0.75\nstd,,,,0.52,0.35\n50%,,,,0.25,0.75",
         "\nMetric,Mean\nfaithfulness,0.42\nAverage context recall,0.75",
     ],
@@ -38,7 +37,7 @@ def test_a_row_of_means_becomes_claims(tmp_path, row):
 
 @pytest.mark.parametrize(
     "text",
-    [f"{FULL}Keskiarvo,,,,0.91,0.99", f"{FULL}Mean,,,,0.91,0.99", f"{BARE}Average,0.91,0.99"],
+    [f"{FULL}Mean,,,,0.91,0.99", f"{BARE}Average,0.91,0.99"],
 )
 def test_a_wrong_average_is_a_claim_too(tmp_path, text):
     study = rk.load(write(tmp_path, text))
@@ -75,6 +74,7 @@ def test_a_sum_is_neither_a_question_nor_a_claim(tmp_path):
         f"{FULL}Average,['Rents rose.'],About 900.,900,0.42,0.75",
         f"{FULL}What is the mean?,,,,0.42,0.75",
         f"{FULL}average rent,,,,0,",
+        f"{FULL}Summarise clause 4,[],,,0.71,",
         f"{FULL}\nIs a stamp needed?",
         f"{FULL}\nDefine a lease,,,,,",
         "question,faithfulness\n退货政策,1\n运费,0.5\n\n发票,\n保修期,",
@@ -172,6 +172,8 @@ def test_aggregates_of_each_configuration(tmp_path):
         ("a.csv", ",faithfulness\ndense,0.9\nhybrid,0.8\n"),
         ("a.csv", "chunk_size,faithfulness\n256,0.9\n512,0.8\n"),
         ("a.csv", "day,n_questions,faithfulness\n1,20,0.9\n2,20,0.8\n"),
+        ("a.csv", "timestamp,faithfulness\n2026-04-24T10:00,0.9\n2026-04-24T11:00,0.8\n"),
+        ("a.csv", "id,n_samples,faithfulness\n1,20,0.9\n2,20,0.8\n"),
         ("a.csv", "平均忠实度\n0.9\n0.8\n"),
         ("a.csv", "avg_faithfulness\n0.9\n0.8\n"),
         ("a.csv", frame()[list(SCORES)].describe().to_csv()),

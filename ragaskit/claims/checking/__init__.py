@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ragaskit.checks.evidence import Evidence, Published
-from ragaskit.claim import Claim
+from ragaskit.claim import Claim, Printed, Quote
 from ragaskit.claims.checking import changes, levels, printed
 from ragaskit.claims.checking.ruling import ClaimResult, Panels
 
@@ -26,7 +26,13 @@ def published(claims: Sequence[Claim]) -> list[Published]:
 
 def check(claims: Sequence[Claim], evidence: Evidence) -> list[ClaimResult]:
     """The user's claims, then the stored averages. Beside the former, only failures matter."""
-    asked, stored = _results(claims, evidence), _results(evidence.study.claims, evidence)
+    averages = [
+        Claim(
+            a.text, a.metric, (Quote(Printed.parse(a.value), a.config, a.config),), None, a.source
+        )
+        for a in evidence.study.claims
+    ]
+    asked, stored = _results(claims, evidence), _results(averages, evidence)
     return asked + [result for result in stored if result.failed or not asked]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ragaskit.catalogue import Metric, describe
+from ragaskit.catalogue import Metric
 from ragaskit.claim import Claim
 from ragaskit.claims.checking.ruling import ClaimResult, Panels, on_scale
 from ragaskit.stats import ALPHA
@@ -19,6 +19,7 @@ from ragaskit.stats.lattice import (
     prints_as,
 )
 from ragaskit.stats.robustness import holm
+from ragaskit.study import scales
 from ragaskit.wording import Phrase, phrase
 
 _MOST_COUNTS = 1000  # past this many questions, almost any digits fit
@@ -42,7 +43,7 @@ def rule_on(claims: Sequence[Claim], panels: Panels) -> dict[Claim, ClaimResult]
 
 def _scale(claim: Claim) -> Metric:
     values = [float(quote.number.value) for quote in claim.quotes]
-    return describe(claim.metric, min(values), max(values))
+    return scales.infer(claim.metric, [values])
 
 
 def _unit_scale(claim: Claim) -> list[PrintedValue]:

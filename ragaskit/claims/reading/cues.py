@@ -2,7 +2,7 @@
 
 import re
 
-from ragaskit.readers.tables import summary_words
+from ragaskit.readers import non_data_rows
 
 
 def any_of(words: str, chinese: str = "", edge: str = "a-z0-9") -> str:
@@ -87,7 +87,7 @@ PART = _cue(
     r"[a-z][\w-]{0,30} (?:questions|queries|cases)\b",
 )
 
-MEAN = rf"(?<![a-z0-9])(?:{summary_words.MEAN}|media)(?![a-z0-9])|平均[值分]?|均[值分]"
+MEAN = rf"(?<![a-z0-9])(?:{non_data_rows.MEAN}|media)(?![a-z0-9])|平均[值分]?|均[值分]"
 WHOLE = any_of("overall all total aggregate[ds]? global", "总体 整体 全部 汇总 合计 总计 综合")
 # Nouns that say nothing about which configuration is meant.
 GENERIC = _cue(

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ragaskit import catalogue
-from ragaskit.readers import names
 from ragaskit.text import plain_name
 
 _SHORT = {
@@ -96,7 +95,7 @@ class MetricNames:
         """The metric that this is the name of and nothing more, allowing for a slip of typing."""
         if spelt := self._spellings.get(plain_name(name)):
             return spelt
-        return names.exact_metric(name) if len(name) < 80 else None
+        return catalogue.canonical(name) if len(name) < 80 else None
 
     def half_named(self, name: str) -> str | None:
         """The study's only metric that a word such as `Recall` can stand for."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, METRICS, REFERENCE, TITLES
 from ragaskit.errors import InputError, PreflightError, require_count
-from ragaskit.readers.sources import load
+from ragaskit.readers.load import load
 from ragaskit.retrieval.ruler_metrics import RULER_METRICS
 from ragaskit.running.metrics import CLASSIC, Chosen, choose
 from ragaskit.running.preflight.readiness import Readiness
