@@ -15,7 +15,7 @@ from ragaskit.errors import InputError
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _WINDOWS = ("gb18030", "big5", "cp932", "cp949", "cp874", *(f"cp{n}" for n in range(1250, 1259)))
-_SAMPLE = 2**18
+_SAMPLE = 2**16
 
 
 def encoding_of(path: Path, stated: str | None = None) -> str:

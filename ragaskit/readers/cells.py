@@ -186,6 +186,3 @@ def _number(text: str) -> float | None:
         return value if math.isfinite(value) else None
     fraction = _FRACTION.fullmatch(text)
     return int(fraction[1]) / int(fraction[2]) if fraction else None
-
-
-MISSING = MISSING_WORDS

@@ -18,7 +18,6 @@ from ragaskit.readers.sheet import Grid, NotResultsError, Sheet
 
 JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
 ENDINGS = (".csv", ".tsv", *JSON_ENDINGS, ".parquet", ".xlsx")
-READERS = ENDINGS
 
 _LIST_NAMES = ("chunks", "segments", "documents", "dialogues", "conversations")
 _GRID_BYTES = 16 * limits.MB

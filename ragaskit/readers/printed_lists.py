@@ -213,10 +213,12 @@ def _read_rows(
     chunks = []
     for start in range(0, len(rows), _BATCH):
         batch = rows[start : start + _BATCH]
-        cells = column.iloc[batch[0] : batch[-1] + 1].iloc[batch - batch[0]].tolist()
+        cells = column.array[batch[0] : batch[-1] + 1]
+        if len(cells) > len(batch):
+            cells = cells[batch - batch[0]]
         lists = []
         try:
-            for cell in cells:
+            for cell in cells.tolist():
                 lists.append(read_list(cell, split))
         except InputError as error:
             raise InputError(
@@ -255,9 +257,3 @@ def _is_list_of_names(cell: Any) -> bool:
 def split_keywords(text: str) -> list[str]:
     words = (part.strip() for part in _KEYWORD_SEPARATOR.split(text.strip("[] ")))
     return [word for word in words if word]
-
-
-def parse_literal(text: str) -> object:
-    with suppress(InputError):
-        return parse_printed(text)
-    return None
