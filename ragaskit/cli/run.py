@@ -66,7 +66,7 @@ def judge_of(given: Given) -> "rk.Judge | None":
 
 def _refuse_slips(given: Given, rows: "rk.Study", store: str) -> None:
     """A slip in these would otherwise come to light only after the judging."""
-    from ragaskit.claims.reading import read_claims
+    from ragaskit.claims.read import read_claims
 
     claims = given.get("claims", [])
     documents = [claim for claim in claims if isinstance(claim, Path)]
@@ -75,4 +75,4 @@ def _refuse_slips(given: Given, rows: "rk.Study", store: str) -> None:
     for config in given.get("labels", {}).values():
         require_choice("the NAME in --label", config, rows.configs)
     if claims:
-        read_claims(claims, rows.configs, given.get("metrics", []))
+        read_claims(claims, given.get("metrics", []))

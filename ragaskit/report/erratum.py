@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit.claims.checking import ClaimResult
+from ragaskit.claims.result import ClaimResult
 from ragaskit.render.blocks import Block, Card, Fold, Heading, Paragraph, Point, Table, Tone
 from ragaskit.report.parts import Audit
 from ragaskit.wording import Wording, phrase
@@ -23,65 +23,64 @@ _MOST_CITATIONS = 6
 
 
 def blocks(audit: Audit, say: Wording) -> Iterator[Block]:
-    rulings = audit.results
+    results = audit.results
     flawed = sorted(
-        (r for r in rulings if r.remedy in _ORDER), key=lambda r: _ORDER.index(r.remedy)
+        (r for r in results if r.remedy in _ORDER), key=lambda r: _ORDER.index(r.remedy)
     )
     if flawed:
         yield Heading(say("erratum.heading"))
         yield from _corrections(flawed, say)
-    if unknown := [ruling for ruling in rulings if ruling.remedy == "unknown"]:
+    if unknown := [result for result in results if result.remedy == "unknown"]:
         yield Heading(say("erratum.uncheckable"))
         yield from _uncheckable(unknown, say)
-    if audit.evidence.published and (flawed or len(unknown) < len(rulings)):
+    if audit.evidence.published and (flawed or len(unknown) < len(results)):
         yield Heading(say("erratum.stands"))
-        yield from _standing(rulings, say)
+        yield from _standing(results, say)
 
 
-def impact(ruling: ClaimResult, say: Wording) -> str:
+def impact(result: ClaimResult, say: Wording) -> str:
     """Whether the conclusion changes, or only the digits."""
-    far_off = ruling.remedy == "correct" and ruling.far_off
-    return say(f"erratum.impact.{'replace' if far_off else ruling.remedy}")
+    return say(result.impact or f"erratum.impact.{result.remedy}")
 
 
-def _published(ruling: ClaimResult, say: Wording) -> str:
-    claim = ruling.claim
+def _published(result: ClaimResult, say: Wording) -> str:
+    claim = result.claim
     return say("erratum.quoted_at" if claim.source else "erratum.quoted", **vars(claim))
 
 
-def _gist(ruling: ClaimResult) -> str:
-    quotes = ruling.claim.quotes
+def _gist(result: ClaimResult) -> str:
+    quotes = result.claim.quotes
     sides = [" ".join(filter(None, [q.config or q.label, q.number.text])) for q in quotes]
-    return f"{ruling.claim.metric}, {' → '.join(sides)}"
+    return f"{result.claim.metric}, {' → '.join(sides)}"
 
 
-def _located(ruling: ClaimResult, say: Wording) -> str:
-    source = ruling.claim.source
-    return say("erratum.located", gist=_gist(ruling), source=source) if source else _gist(ruling)
+def _located(result: ClaimResult, say: Wording) -> str:
+    source = result.claim.source
+    return say("erratum.located", gist=_gist(result), source=source) if source else _gist(result)
 
 
-def _card(ruling: ClaimResult, say: Wording) -> Card:
+def _card(result: ClaimResult, say: Wording) -> Card:
     title = say(
         "erratum.title",
-        gist=_gist(ruling),
-        verdict=phrase(f"erratum.verdict.{ruling.verdict}"),
-        remedy=phrase(f"erratum.remedy.{ruling.remedy}"),
+        gist=_gist(result),
+        verdict=phrase(f"erratum.verdict.{result.verdict}"),
+        remedy=phrase(f"erratum.remedy.{result.remedy}"),
     )
     texts = {
-        "published": _published(ruling, say),
-        "wrong": say(ruling.problem),
-        "evidence": say.sentences(*ruling.evidence),
-        "instead": say(ruling.cite_as) if ruling.cite_as else "",
-        "impact": impact(ruling, say),
+        "published": _published(result, say),
+        "wrong": say(result.problem),
+        "evidence": say.sentences(*result.evidence),
+        "instead": say(result.cite_as) if result.cite_as else "",
+        "impact": impact(result, say),
     }
-    tone: Tone = "error" if ruling.failed else "warning"
+    tone: Tone = "error" if result.failed else "warning"
     return Card(tone, title, fields=[(say(f"erratum.field.{k}"), v) for k, v in texts.items() if v])
 
 
 def _corrections(flawed: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
     kinds: dict[tuple[str, str | None], list[ClaimResult]] = {}
-    for ruling in flawed:
-        kinds.setdefault((ruling.verdict, ruling.cause), []).append(ruling)
+    for result in flawed:
+        kinds.setdefault((result.verdict, result.cause), []).append(result)
     for alike in kinds.values():
         # A table of results tends to repeat one mistake: show it once, and list the rest.
         shown = len(alike) if len(alike) <= _MOST_CARDS else 1
@@ -92,18 +91,18 @@ def _corrections(flawed: Sequence[ClaimResult], say: Wording) -> Iterator[Block]
             yield Fold(say("erratum.in_full", n=len(rest)), partial(_cards, rest, say))
 
 
-def _cards(rulings: Sequence[ClaimResult], say: Wording) -> list[Card]:
-    return [_card(ruling, say) for ruling in rulings]
+def _cards(results: Sequence[ClaimResult], say: Wording) -> list[Card]:
+    return [_card(result, say) for result in results]
 
 
-def _uncheckable(rulings: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
+def _uncheckable(results: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
     groups: dict[tuple[str, str], list[ClaimResult]] = {}
-    for ruling in rulings:
+    for result in results:
         # Hints about a denominator come from all the numbers of a metric, and are said once.
-        hint = say(ruling.evidence[0]) if ruling.evidence[1:] else ""
-        groups.setdefault((say(ruling.problem), hint), []).append(ruling)
+        hint = say(result.evidence[0]) if result.evidence[1:] else ""
+        groups.setdefault((say(result.problem), hint), []).append(result)
     for (problem, _), group in groups.items():
-        hints = [[say(hint) for hint in ruling.evidence] for ruling in group]
+        hints = [[say(hint) for hint in result.evidence] for result in group]
         common = [hint for hint in hints[0] if all(hint in others for others in hints)]
         lines = [
             say.sentences(
@@ -116,19 +115,19 @@ def _uncheckable(rulings: Sequence[ClaimResult], say: Wording) -> Iterator[Block
         yield Card("warning", problem, list(dict.fromkeys(lines)), fields)
 
 
-def _kept(ruling: ClaimResult, say: Wording) -> list[str]:
-    verdict = say(f"erratum.verdict.{ruling.cause or ruling.verdict}")
-    return [_located(ruling, say), verdict, say(ruling.cite_as or ruling.problem)]
+def _kept(result: ClaimResult, say: Wording) -> list[str]:
+    verdict = say(f"erratum.verdict.{result.cause or result.verdict}")
+    return [_located(result, say), verdict, say(result.cite_as or result.problem)]
 
 
-def _standing(rulings: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
-    kept = [ruling for ruling in rulings if ruling.remedy == "keep"]
+def _standing(results: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
+    kept = [result for result in results if result.remedy == "keep"]
     if kept:
         yield Table(say.template("erratum.standing_header"), [_kept(r, say) for r in kept])
     else:
         yield Paragraph(say("erratum.none_stands"))
     corrected = [
-        say(r.cite_as) for r in rulings if r.failed and r.cite_as and len(r.claim.quotes) == 1
+        say(r.cite_as) for r in results if r.failed and r.cite_as and len(r.claim.quotes) == 1
     ]
     if corrected and len(corrected) <= _MOST_CITATIONS:
         yield Card("good", say("erratum.cite_as"), list(dict.fromkeys(corrected)))
@@ -136,15 +135,15 @@ def _standing(rulings: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
 
 def points(audit: Audit, say: Wording) -> Iterator[Point]:
     """What the conclusion says of the claims."""
-    changes = [ruling for ruling in audit.results if len(ruling.claim.quotes) == 2]
-    withdrawn = [ruling for ruling in changes if ruling.remedy == "withdraw"]
-    for ruling in withdrawn[:_MOST_NAMED]:
-        a, b = (quote.number.text for quote in ruling.claim.quotes)
-        facts = {"metric": ruling.claim.metric, "a": a, "b": b, "why": ruling.problem}
+    changes = [result for result in audit.results if len(result.claim.quotes) == 2]
+    withdrawn = [result for result in changes if result.remedy == "withdraw"]
+    for result in withdrawn[:_MOST_NAMED]:
+        a, b = (quote.number.text for quote in result.claim.quotes)
+        facts = {"metric": result.claim.metric, "a": a, "b": b, "why": result.problem}
         yield Point("error", say("conclusion.withdraw", **facts))
     if withdrawn[_MOST_NAMED:]:
         yield Point("error", say("conclusion.withdraw_too", n=len(withdrawn) - _MOST_NAMED))
-    remedies = Counter(ruling.remedy for ruling in audit.results)
+    remedies = Counter(result.remedy for result in audit.results)
     wrong = [
         phrase(f"conclusion.remedy.{remedy}", n=remedies[remedy])
         for remedy in ("correct", "recount", "relabel")
@@ -158,16 +157,16 @@ def points(audit: Audit, say: Wording) -> Iterator[Point]:
     if remedies["unknown"]:
         yield Point("warning", say("conclusion.uncheckable", n=remedies["unknown"]))
     if not audit.evidence.panels:
-        shortfalls = (_shortfall(ruling, say) for ruling in audit.results)
+        shortfalls = (_shortfall(result, say) for result in audit.results)
         yield from (Point("warning", text) for text in dict.fromkeys(shortfalls) if text)
     if remedies["keep"]:
         key = "conclusion.stand" if audit.evidence.published else "conclusion.stored_stand"
         yield Point("good", say(key, n=remedies["keep"]))
 
 
-def _shortfall(ruling: ClaimResult, say: Wording) -> str:
+def _shortfall(result: ClaimResult, say: Wording) -> str:
     """That the digits fit fewer questions than were stated, with any reason to doubt the fit."""
-    hints = {hint.key.removeprefix("claims.printed."): hint for hint in ruling.evidence}
+    hints = {hint.key.removeprefix("claims.printed."): hint for hint in result.evidence}
     return say.sentences(hints["short"], hints.get("weak")) if "short" in hints else ""
 
 
@@ -177,8 +176,8 @@ def table(audit: Audit, say: Wording) -> pd.DataFrame:
     )
 
 
-def _claim(ruling: ClaimResult, say: Wording) -> dict[str, Any]:
-    claim, level = ruling.claim, len(ruling.claim.quotes) == 1
+def _claim(result: ClaimResult, say: Wording) -> dict[str, Any]:
+    claim, level = result.claim, len(result.claim.quotes) == 1
     names = [quote.config or quote.label for quote in claim.quotes]
     return {
         "text": claim.text,
@@ -190,12 +189,12 @@ def _claim(ruling: ClaimResult, say: Wording) -> dict[str, Any]:
         "a": None if level else names[0],
         "b": None if level else names[1],
         "questions": claim.questions,
-        "measured": ruling.measured,
-        "verdict": ruling.verdict,
-        "cause": ruling.cause,
-        "remedy": ruling.remedy,
-        "problem": say(ruling.problem),
-        "evidence": say.sentences(*ruling.evidence),
-        "impact": impact(ruling, say),
-        "cite_as": say(ruling.cite_as) if ruling.cite_as else None,
+        "measured": result.measured,
+        "verdict": result.verdict,
+        "cause": result.cause,
+        "remedy": result.remedy,
+        "problem": say(result.problem),
+        "evidence": say.sentences(*result.evidence),
+        "impact": impact(result, say),
+        "cite_as": say(result.cite_as) if result.cite_as else None,
     }

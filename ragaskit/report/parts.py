@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ragaskit.checks.evidence import Evidence
-from ragaskit.claims.checking import ClaimResult
+from ragaskit.claims.result import ClaimResult
 from ragaskit.render.blocks import Block, Point
 from ragaskit.wording import Wording
 

@@ -57,7 +57,7 @@ def _command(audit: Audit, lang: str) -> str | None:
         return None
     words = ["ragaskit", "audit", *_sources(runs), *_reading_options(runs)]
     for claim in request.claims:
-        if Path(claim).expanduser() in request.documents:
+        if any(Path(claim).name == path.name for path in request.documents):
             words += ["--claims", shown_path(Path(claim))]
         else:
             words += ["--claim", str(claim)]

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from ragaskit.checks.evidence import CHECKS, MARGIN, Evidence
-from ragaskit.claim import Claim
-from ragaskit.claims import checking
+from ragaskit.claims import verdicts
+from ragaskit.claims.claim import Claim, stored_claims
 from ragaskit.errors import InputError
 from ragaskit.readers.load import Source, load
 from ragaskit.render.blocks import Block, Fold, Heading, Page, Paragraph, Point, Points
@@ -243,14 +243,23 @@ def audit(
         raise InputError("columns, scales and encoding apply to results, and none were given")
     study = Study(()) if source is None else load(source, columns, scales=scales, encoding=encoding)
     given = [claims] if isinstance(claims, str | Path) else list(claims or ())
-    read: list[Claim] = []
-    documents: dict[Path, str] = {}
-    if given:
-        from ragaskit.claims.reading import read_claims  # the Markdown parser is slow to import
-
-        published = read_claims(given, study.configs, list(study.metrics), labels)
-        read = published.claims
-        documents = {path: fingerprint.of_file(path) for path in published.documents}
-    evidence = Evidence(study, baseline, margin, checking.published(read))
+    read, documents = _linked_claims(given, study, labels)
+    evidence = Evidence(study, baseline, margin, verdicts.published(read))
     request = Request(given, labels or {}, documents)
-    return Report(Audit(evidence, checking.check(read, evidence), request), lang)
+    return Report(
+        Audit(evidence, verdicts.check(read + stored_claims(study), evidence), request), lang
+    )
+
+
+def _linked_claims(
+    given: list[str | Path], study: Study, labels: Mapping[str, str] | None
+) -> tuple[list[Claim], dict[Path, str]]:
+    """The claims tied to the study, and the SHA-256 of each document that they were read from."""
+    if not given:
+        return [], {}
+    # The readers of claims are slow to import.
+    from ragaskit.claims.link import link
+    from ragaskit.claims.read import read_claims
+
+    claims, documents = read_claims(given, study.metrics)
+    return link(claims, study, labels), {path: fingerprint.of_file(path) for path in documents}

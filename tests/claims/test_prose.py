@@ -2,8 +2,8 @@
 
 import pytest
 
-from ragaskit.claims.reading import read_claims
 from ragaskit.errors import InputError
+from tests.claims.helpers import linked, short
 
 CONFIGS = ["dense", "hybrid", "hybrid_rerank"]
 METRICS = ["faithfulness", "context_recall", "hit_rate@5"]
@@ -12,12 +12,7 @@ FORM = r"METRIC: \[CONFIG\] VALUE \[-> \[CONFIG\] VALUE\] \[n=N\]"
 
 def stated(text, configs=CONFIGS):
     """Each claim in the short form, with the author's labels."""
-    return [
-        f"{claim.metric}: "
-        + " -> ".join(f"{q.label or ''} {q.number.text}".strip() for q in claim.quotes)
-        + (f" n={claim.questions}" if claim.questions else "")
-        for claim in read_claims(text, configs, METRICS if configs else []).claims
-    ]
+    return list(map(short, linked(text, configs, METRICS if configs else [])))
 
 
 @pytest.mark.parametrize("configs", [CONFIGS, []])
@@ -52,7 +47,7 @@ def test_a_short_form_is_read_as_written(text, configs):
 
 def test_a_claim_keeps_its_text_and_precision():
     text = " Context Recall：ｈｙｂｒｉｄ ０．３５→０．４００ N = 23"
-    (claim,) = read_claims(text, CONFIGS, METRICS).claims
+    (claim,) = linked(text, CONFIGS, METRICS)
     assert (claim.text, claim.source, claim.questions) == (text.strip(), None, 23)
     assert [(q.label, q.config) for q in claim.quotes] == [("hybrid", "hybrid"), ("after", None)]
     assert [1 / q.number.unit for q in claim.quotes] == [100, 1000]
@@ -239,7 +234,7 @@ def test_sentences(text, expected):
 )
 def test_what_is_not_a_claim_is_refused_with_the_form(text):
     with pytest.raises(InputError, match=FORM):
-        read_claims(text, CONFIGS, METRICS)
+        linked(text, CONFIGS, METRICS)
 
 
 @pytest.mark.parametrize(
@@ -248,17 +243,17 @@ def test_what_is_not_a_claim_is_refused_with_the_form(text):
 )
 def test_a_value_out_of_range_is_refused(text):
     with pytest.raises(InputError, match=f"between 0 and 1.*{FORM}"):
-        read_claims(text, CONFIGS, METRICS)
+        linked(text, CONFIGS, METRICS)
 
 
 def test_a_number_is_refused_because_it_has_lost_its_zeros():
     with pytest.raises(InputError, match="text or a path, not float"):
-        read_claims([0.40], CONFIGS, METRICS)
+        linked([0.40], CONFIGS, METRICS)
 
 
 def tied(written, configs, labels=None):
     table = "| Setup | Faithfulness |\n|-|-|\n" + "".join(f"| {x} | 0.5 |\n" for x in written)
-    claims = read_claims(table, configs, METRICS, labels).claims
+    claims = linked(table, configs, METRICS, labels)
     assert [claim.quotes[0].label for claim in claims] == written
     return [claim.quotes[0].config for claim in claims]
 
@@ -296,14 +291,18 @@ def test_the_users_mapping_comes_first():
 
 def test_a_mapping_to_no_configuration_lists_the_real_ones():
     with pytest.raises(InputError, match=r"'dense', 'hybrid', 'hybrid_rerank', not 'hybird'"):
-        read_claims("faithfulness: 0.5", CONFIGS, METRICS, {"Ours": "hybird"})
+        linked("faithfulness: 0.5", CONFIGS, METRICS, {"Ours": "hybird"})
 
 
 def test_only_an_unlabelled_level_goes_to_the_only_configuration():
     texts = ["faithfulness: 0.5", "faithfulness: dense 0.5", "faithfulness: 0.5 -> 0.6"]
 
     def configs(names):
-        return [q.config for c in read_claims(texts, names, METRICS).claims for q in c.quotes]
+        return [q.config for c in linked(texts, names, METRICS) for q in c.quotes]
 
     assert configs(["mine"]) == ["mine", None, None, None]
     assert configs(CONFIGS) == [None, "dense", None, None]
+
+
+def test_a_claim_that_starts_with_a_tilde_is_not_a_path():
+    assert stated("~~faithfulness 0.9~~ Faithfulness is 0.80.") == [F + "0.80"]

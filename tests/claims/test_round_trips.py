@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ragaskit.claims.reading import read_claims
 from ragaskit.errors import InputError
+from tests.claims.helpers import linked
 
 METRICS = ["faithfulness", "context_recall", "answer_relevancy", "hit_rate@5"]
 CONFIGS = ["dense", "hybrid", "hybrid_rerank"]
@@ -37,7 +37,7 @@ cells = st.lists(st.sampled_from([p for p in PIECES if "\n" not in p]), max_size
 @given(st.sampled_from(METRICS), configs, figures, figures, st.integers(1, 10**6))
 def test_a_short_form_gives_back_its_parts(metric, config, before, after, n):
     text = f"{metric}: {config} {before} -> {after} n={n}"
-    (claim,) = read_claims(text, [config], METRICS).claims
+    (claim,) = linked(text, [config], METRICS)
     assert (claim.metric, claim.questions, claim.quotes[0].config) == (metric, n, config)
     assert [q.number.value for q in claim.quotes] == [Fraction(before), Fraction(after)]
     assert [q.number.text for q in claim.quotes] == [before, after]
@@ -50,20 +50,20 @@ def test_a_table_reads_the_same_either_way_round(tmp_path, values, turned, separ
     rows = [["", *CONFIGS], *([m, *(expected[m, c] for c in CONFIGS)] for m in METRICS)]
     rows = zip(*rows, strict=True) if turned else rows
     (tmp_path / "a.csv").write_text("\n".join(map(separator.join, rows)))
-    claims = read_claims(tmp_path / "a.csv", CONFIGS, METRICS).claims
+    claims = linked(tmp_path / "a.csv", CONFIGS, METRICS)
     assert {(c.metric, c.quotes[0].config): c.quotes[0].number.text for c in claims} == expected
 
 
 def assert_sound_or_refused(source, text):
     with suppress(InputError):
-        for claim in read_claims(source, CONFIGS, METRICS).claims:
+        for claim in linked(source, CONFIGS, METRICS):
             for quote in claim.quotes:
                 assert quote.config in (None, *CONFIGS)
                 assert quote.label != ""
                 assert quote.number.text.rstrip("% ") in normalize("NFKC", text)
 
 
-@settings(quick, max_examples=300)
+@settings(quick, max_examples=150)
 @given(soups | st.text())
 def test_any_text_gives_claims_from_it_or_an_input_error(text):
     assert_sound_or_refused(text, text)

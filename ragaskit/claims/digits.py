@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ragaskit import catalogue
 from ragaskit.catalogue import Metric
-from ragaskit.claim import Claim
-from ragaskit.claims.checking.ruling import ClaimResult, Panels, on_scale
+from ragaskit.claims.claim import Claim
+from ragaskit.claims.result import ClaimResult
 from ragaskit.stats import ALPHA
 from ragaskit.stats.intervals import padded_t
 from ragaskit.stats.lattice import (
@@ -16,7 +17,6 @@ from ragaskit.stats.lattice import (
     coincidence,
     fitting_counts,
     is_attainable,
-    prints_as,
 )
 from ragaskit.stats.robustness import holm
 from ragaskit.study import scales
@@ -33,47 +33,22 @@ class Pairings(NamedTuple):
     worst: float  # the gap is the net of as many wins and losses as possible
 
 
-def rule_on(claims: Sequence[Claim], panels: Panels) -> dict[Claim, ClaimResult]:
-    rulings = _levels([claim for claim in claims if len(claim.quotes) == 1])
-    rulings |= _changes([claim for claim in claims if len(claim.quotes) == 2])
-    if panels:
-        return {claim: _untied(ruling, panels) for claim, ruling in rulings.items()}
-    return rulings
+def check_digits(claims: Sequence[Claim]) -> dict[Claim, ClaimResult]:
+    """What each claim's own digits and stated count show."""
+    levels = _levels([claim for claim in claims if not claim.is_change])
+    return levels | _changes([claim for claim in claims if claim.is_change])
 
 
 def _scale(claim: Claim) -> Metric:
-    values = [float(quote.number.value) for quote in claim.quotes]
-    return scales.infer(claim.metric, [values])
+    listed = catalogue.METRICS.get(claim.metric)
+    return listed or scales.infer(claim.metric, [[float(q.number.value) for q in claim.quotes]])
 
 
 def _unit_scale(claim: Claim) -> list[PrintedValue]:
     metric = _scale(claim)
     low, span = int(metric.low), max(int(metric.span), 1)
-    numbers = (on_scale(quote.number, metric) for quote in claim.quotes)
+    numbers = (quote.number.on_scale(metric) for quote in claim.quotes)
     return [((value - low) / span, unit / span) for value, unit in numbers]
-
-
-def _untied(ruling: ClaimResult, panels: Panels) -> ClaimResult:
-    """There are rows, but not for this claim. Say what is missing, and never guess."""
-    claim = ruling.claim
-    configs = list(dict.fromkeys(config for config, _ in panels))
-    loose = [quote for quote in claim.quotes if quote.config is None]
-    if not loose:
-        key = "same" if len({q.config for q in claim.quotes}) < len(claim.quotes) else "metric"
-        problem = phrase(f"claims.untied.{key}", metric=claim.metric)
-    else:
-        key = "label" if loose[0].label else "unlabelled"
-        problem = phrase(f"claims.untied.{key}", label=loose[0].label, configs=configs)
-    alike = [
-        config
-        for (config, metric), panel in panels.items()
-        if metric == claim.metric and len(loose) == len(claim.quotes) == 1
-        if any(
-            prints_as(mean, on_scale(loose[0].number, panel.metric)) for mean in panel.printed_means
-        )
-    ]
-    evidence = [phrase("claims.untied.alike", configs=alike)] if alike else ruling.evidence
-    return ClaimResult(claim, "uncheckable", "unknown", problem, evidence)
 
 
 def _levels(claims: Sequence[Claim]) -> dict[Claim, ClaimResult]:
@@ -81,17 +56,18 @@ def _levels(claims: Sequence[Claim]) -> dict[Claim, ClaimResult]:
     peers: dict[tuple[Metric, int | None], list[Claim]] = {}
     for claim in claims:
         peers.setdefault((_scale(claim), claim.questions), []).append(claim)
-    rulings: dict[Claim, ClaimResult] = {}
+    results: dict[Claim, ClaimResult] = {}
     for (metric, stated), group in peers.items():
         hints = list(_count_hints(metric, stated, {_unit_scale(claim)[0] for claim in group}))
-        rulings |= {claim: _level(claim, hints) for claim in group}
-    return rulings
+        results |= {claim: _level(claim, hints) for claim in group}
+    return results
 
 
 def _level(claim: Claim, hints: list[Phrase]) -> ClaimResult:
-    ruling = ClaimResult(claim, "uncheckable", "unknown", phrase("claims.printed.no_rows"), hints)
-    if not (n := claim.questions):
-        return ruling
+    result = ClaimResult(claim, "uncheckable", "unknown", phrase("claims.printed.no_rows"), hints)
+    n = claim.questions
+    if not n:
+        return result
     metric, (number,) = _scale(claim), _unit_scale(claim)
     total = min(max(float(number[0]), 0), 1) * n
     low, high = (metric.low + end * metric.span for end in padded_t(n, total, total)[:2])
@@ -102,11 +78,11 @@ def _level(claim: Claim, hints: list[Phrase]) -> ClaimResult:
     if steps and not (is_attainable(number, steps) or is_attainable(number, steps, truncated=True)):
         problem = phrase("claims.printed.impossible", **facts)
         return replace(
-            ruling, verdict="misstated", remedy="recount", problem=problem, cause="count"
+            result, verdict="misstated", remedy="recount", problem=problem, cause="count"
         )
     whose = phrase("claims.cite.whose", config=quote.label) if quote.label else ""
     cite = phrase("claims.cite.printed", **facts, whose=whose)
-    return replace(ruling, evidence=[*hints, widest], cite_as=cite)
+    return replace(result, evidence=[*hints, widest], cite_as=cite)
 
 
 def _count_hints(metric: Metric, stated: int | None, values: set[PrintedValue]) -> Iterator[Phrase]:
@@ -119,7 +95,8 @@ def _count_hints(metric: Metric, stated: int | None, values: set[PrintedValue]) 
     grades = metric.grades or 1
     counts = fitting_counts(values, most, grades)
     cut = [] if counts else fitting_counts(values, most, grades, truncated=True)
-    if not (fits := counts or cut):
+    fits = counts or cut
+    if not fits:
         finer = ((g, fitting_counts(values, most, g)) for g in range(grades + 1, 7))
         grades, fits = next((fit for fit in finer if fit[1]), (0, []))
         example = phrase("claims.printed.example", grades=grades, counts=fits) if fits else ""
@@ -145,12 +122,12 @@ def _fit(stated: int | None, fits: list[int]) -> str:
 
 def _changes(claims: Sequence[Claim]) -> dict[Claim, ClaimResult]:
     no_count = phrase("claims.printed.no_count")
-    rulings = {claim: ClaimResult(claim, "uncheckable", "unknown", no_count) for claim in claims}
-    counted = {claim: n for claim in claims if (n := claim.questions)}
+    results = {claim: ClaimResult(claim, "uncheckable", "unknown", no_count) for claim in claims}
+    counted = {claim: claim.questions for claim in claims if claim.questions}
     adjusted = holm([_pairings(claim, n, rounded=True).worst for claim, n in counted.items()])
     for (claim, n), p in zip(counted.items(), adjusted, strict=True):
-        rulings[claim] = _change(claim, n, supported=p < ALPHA)
-    return rulings
+        results[claim] = _change(claim, n, supported=p < ALPHA)
+    return results
 
 
 def _pairings(claim: Claim, n: int, rounded: bool) -> Pairings:

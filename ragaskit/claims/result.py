@@ -1,21 +1,18 @@
-"""What the evidence says of one claim."""
+"""What the evidence says of one claim, and how a mean may be cited."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from ragaskit.catalogue import Metric
-from ragaskit.claim import Claim, Printed
+from ragaskit.claims.claim import Claim
 from ragaskit.stats import TOLERANCE
 from ragaskit.stats.intervals import deserved_decimals
-from ragaskit.stats.lattice import PrintedValue
 from ragaskit.study.panel import Panel
 from ragaskit.wording import Phrase, phrase
 
-Panels = Mapping[tuple[str | None, str], Panel]  # by configuration and metric
 Remedy = Literal["keep", "qualify", "correct", "recount", "relabel", "withdraw", "unknown"]
 
 
@@ -29,19 +26,11 @@ class ClaimResult:
     cite_as: Phrase | None = None
     cause: str | None = None  # the mistake, where one could be named
     measured: float = math.nan  # the level or the difference that the rows give
-    far_off: bool = False  # whether correcting the number changes more than its digits
+    impact: Phrase | None = None  # set where a correction changes more than the digits
 
     @property
     def failed(self) -> bool:
         return self.remedy in ("correct", "recount", "relabel", "withdraw")
-
-
-def on_scale(number: Printed, metric: Metric) -> PrintedValue:
-    """What a printed number states about a metric, and how precisely."""
-    if number.text.endswith(("%", "％")) and metric.high == 100:
-        return number.value * 100, number.unit * 100
-    # Nobody rounds 0.55 to "1": a bare 0 or 1 has only lost its zeros.
-    return number.value, number.unit if number.unit < metric.span else number.unit / 100
 
 
 def citation(panel: Panel, one_replay: str | None = None) -> Phrase:
@@ -53,7 +42,7 @@ def citation(panel: Panel, one_replay: str | None = None) -> Phrase:
     decimals = deserved_decimals(level.low, level.high)
     mean, low, high = (f"{value:.{decimals}f}" for value in (level.mean, level.low, level.high))
     means = panel.means[panel.scored]
-    whole = panel.metric.span == 1 and np.allclose(means, means.round(), atol=TOLERANCE)
+    whole = panel.metric.span == 1 and np.abs(means - means.round()).max() <= TOLERANCE
     counts = {"passed": round(means.sum()), "scored": level.scored, "asked": level.questions}
     return phrase(
         "claims.cite.level",

@@ -1,0 +1,149 @@
+"""A published statement about a metric, kept as it was printed, with the place where it stands."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import lru_cache
+from typing import Literal
+
+from ragaskit.catalogue import Metric
+from ragaskit.errors import InputError
+from ragaskit.stats.lattice import PrintedValue
+from ragaskit.study import Study
+from ragaskit.wording import Phrase, phrase
+
+BEFORE, AFTER = "before", "after"  # the labels of a change's sides, when the author gives none
+
+HOW_TO_WRITE = (
+    "Write it as METRIC: [CONFIG] VALUE [-> [CONFIG] VALUE] [n=N], such as "
+    "'context_recall: hybrid 0.35 -> hybrid_rerank 0.40 n=23'"
+)
+
+_NUMBER = re.compile(r"(\d{0,3})(?:[.,](\d{1,20}))?\s*(%?)")
+
+
+@dataclass(frozen=True)
+class Printed:
+    """A number with the precision that its digits state: `0.40` is not `0.4`."""
+
+    text: str
+    value: Fraction = field(compare=False)
+    unit: Fraction = field(compare=False)  # the worth of the last digit
+
+    def on_scale(self, metric: Metric) -> PrintedValue:
+        """What the number states about a metric, and how precisely."""
+        if self.text.endswith("%") and metric.high == 100:
+            return self.value * 100, self.unit * 100
+        if self.unit >= metric.span:
+            # Nobody rounds 0.55 to "1": a bare 0 or 1 has only lost its zeros.
+            return self.value, self.unit / 100
+        return self.value, self.unit
+
+    def agrees_with(self, other: "Printed") -> bool:
+        """Whether the two could be one number, printed to different lengths."""
+        return abs(self.value - other.value) <= max(self.unit, other.unit) / 2
+
+
+@lru_cache(maxsize=2**14)
+def parse_number(text: str) -> Printed:
+    """Read `0.40`, `0,40` or `40%`."""
+    match = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text).strip())
+    if not match or not (match[1] or match[2]):
+        raise InputError(f"{text!r} is not a score such as 0.40, 0,40 or 40%")
+    whole, decimals, percent = match.groups("")
+    unit = Fraction(1, 10 ** len(decimals) * (100 if percent else 1))
+    return Printed(match[0], int(whole + decimals) * unit, unit)
+
+
+@dataclass(eq=False)
+class Section:
+    """What stands under a heading, or under a line that introduces a list or a table."""
+
+    title: str = ""
+    parent: "Section | None" = None
+    name: str | None = None  # `Hybrid`, for the title `2.1 Results for Hybrid (23 questions)`
+    holds: Literal["means", "categories", "no means"] = "means"
+    counts: set[int] = field(default_factory=set)  # of questions, stated in its own text
+    files: set[str] = field(default_factory=set)  # the data files named anywhere within it
+
+    def chain(self) -> "list[Section]":
+        """This section and those around it, the nearest first."""
+        sections = [self]
+        while sections[-1].parent:
+            sections.append(sections[-1].parent)
+        return sections
+
+
+# `typed` is what the user gave directly, `output` what a program printed, and `stored` an average
+# in a file of results.
+Kind = Literal["typed", "sentence", "list", "table", "output", "stored"]
+
+
+@dataclass(eq=False)
+class Passage:
+    """Numbers that were published together: a table, a list, a printed dict or a sentence."""
+
+    kind: Kind
+    document: str | None = None
+    line: int | None = None
+    section: Section = field(default_factory=Section)
+    rows: list[list[str]] = field(default_factory=list)  # a table as printed, header first
+
+
+@dataclass(frozen=True)
+class Tie:
+    """The rows that a number was linked to, and on what grounds."""
+
+    config: str
+    how: Phrase
+    file: str | None = None
+    part: tuple[str, str] | None = None  # a column and its value, for a mean over one category
+    commit: str | None = None  # where an earlier version of the file gives the number
+    stale: bool = False  # whether the document passes that version off as today's
+
+
+@dataclass(frozen=True)
+class Quote:
+    """One number of a claim, and whose it is said to be."""
+
+    number: Printed
+    label: str | None = None  # the configuration as the author wrote it
+    hint: str | None = None  # words beside the number, which may or may not be a name
+    category: str | None = None
+    cell: tuple[int, int] | None = None  # the row and column in its passage's table
+    tie: Tie | None = None  # set by `link`
+    doubt: Phrase | None = None  # why `link` left it alone, where rows seemed to be meant
+
+    @property
+    def config(self) -> str | None:
+        return self.tie.config if self.tie else None
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """One quote states a level. Two state a change from the first to the second."""
+
+    text: str  # the source's own words
+    metric: str  # the catalogue's or the study's name, else the author's
+    quotes: tuple[Quote, ...]
+    passage: Passage
+    written: str = ""  # the metric's name as the author wrote it
+    questions: int | None = None  # the count that the author stated
+    count_is_remote: bool = False  # stated in another section, so perhaps about something else
+    source: str | None = None  # such as "README.md:12"
+
+    @property
+    def is_change(self) -> bool:
+        return len(self.quotes) == 2
+
+
+def stored_claims(study: Study) -> list[Claim]:
+    """The averages that were stored beside a study's rows, as claims about those rows."""
+    claims = []
+    for stored in study.claims:
+        tie = Tie(stored.config, phrase("claims.tie.stored"))
+        quotes = (Quote(parse_number(stored.value), stored.config, tie=tie),)
+        passage = Passage("stored")
+        claims.append(Claim(stored.text, stored.metric, quotes, passage, source=stored.source))
+    return claims

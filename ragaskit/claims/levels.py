@@ -1,0 +1,240 @@
+"""Claims such as "recall is 0.400" against their rows, and the slips that explain a wrong one."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ragaskit.checks import denominator
+from ragaskit.checks.evidence import Evidence
+from ragaskit.checks.noise import looks_cached
+from ragaskit.claims.claim import Claim
+from ragaskit.claims.result import ClaimResult, citation
+from ragaskit.stats import ALPHA, TOLERANCE
+from ragaskit.stats.lattice import PrintedValue, is_attainable, prints_as
+from ragaskit.stats.replays import rerun_band, unmeasured_band
+from ragaskit.study.panel import Panel
+from ragaskit.wording import Phrase, phrase
+
+_VISIBLE = 0.005  # a shift that shows in the two decimals that people quote
+
+
+class _Reading(NamedTuple):
+    """One honest way to get a mean from the rows."""
+
+    mean: float
+    counts: set[int]  # of the rows or questions that it is over
+    replay: int | None = None
+
+
+class _Slip(NamedTuple):
+    """A mistake, and the number that it would give."""
+
+    cause: str
+    source: Panel  # whose rows give the number
+    mean: float
+
+
+def check_levels(levels: Mapping[Claim, Panel], evidence: Evidence) -> dict[Claim, ClaimResult]:
+    """A result for each claim, against the panel that it is tied to."""
+    siblings: dict[str, list[Panel]] = {}  # by configuration
+    for panel in evidence.panels:
+        siblings.setdefault(panel.config, []).append(panel)
+    results: dict[Claim, ClaimResult] = {}
+    reaches: dict[Claim, float] = {}  # how wide a range a wrong number might have fallen in
+    for claim, panel in levels.items():
+        number, span = _number(claim, panel), panel.metric.span
+        matched = _matched(claim, number, panel) if panel.count else None
+        if matched:
+            results[claim] = matched
+        elif not panel.count:
+            problem = phrase("claims.level.unscored", config=panel.config, metric=claim.metric)
+            results[claim], reaches[claim] = (
+                ClaimResult(claim, "uncheckable", "unknown", problem),
+                span,
+            )
+        else:
+            band, basis = _band(number, panel, siblings[panel.config], evidence)
+            results[claim] = _unmatched(claim, panel, band, basis, evidence.margin)
+            is_near = results[claim].verdict == "not_reproduced"
+            reaches[claim] = min(2 * band, span) if is_near else span
+    for claim, slip in _slips(reaches, levels, evidence.panels).items():
+        results[claim] = _explained(results[claim], slip)
+    return results
+
+
+def _number(claim: Claim, panel: Panel) -> PrintedValue:
+    return claim.quotes[0].number.on_scale(panel.metric)
+
+
+def _readings(panel: Panel) -> list[_Reading]:
+    """Each run's mean, then the mean of those, then the audited mean."""
+    runs = [
+        _Reading(mean, {panel.rows_scored(run)}, run.replay)
+        for run, mean in zip(panel.runs, panel.printed_means, strict=True)
+        if not math.isnan(mean)
+    ]
+    counts = {count for run in runs for count in run.counts}
+    pooled = _Reading(sum(run.mean for run in runs) / len(runs), counts)
+    return [*runs, pooled, _Reading(panel.to_scale(panel.mean), {panel.count})]
+
+
+def _recomputed(claim: Claim, panel: Panel) -> Phrase:
+    unit = claim.quotes[0].number.unit
+    decimals = min(max(len(str(unit.denominator)) - 1, 3), 6)
+    means = [f"{mean:.{decimals}f}" for mean in panel.printed_means if not math.isnan(mean)]
+    key = "claims.level.replays" if len(means) > 1 else "claims.level.rows"
+    return phrase(key, config=panel.config, means=means, over=denominator.counts_phrase([panel]))
+
+
+def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | None:
+    readings = _readings(panel)
+    fits = [reading for reading in readings if prints_as(reading.mean, number)]
+    # Cutting off the second digit would let 0.8 pass for 0.89.
+    truncated = not fits and float(number[1]) < panel.metric.span / 10
+    if truncated:
+        fits = [reading for reading in readings if prints_as(reading.mean, number, truncated=True)]
+    if not fits:
+        return None
+    *runs, pooled, audited = readings
+    evidence = [_recomputed(claim, panel)]
+    if truncated:
+        evidence.append(phrase("claims.level.truncated"))
+    one_replay = len(panel.runs) > 1 and all(fit.replay for fit in fits)
+    cite = citation(panel, claim.quotes[0].number.text if one_replay else None)
+    problem = phrase("claims.level.reproduced")
+    result = ClaimResult(claim, "reproduced", "keep", problem, evidence, cite, None, audited.mean)
+
+    counts = {count for fit in fits for count in fit.counts}
+    if claim.questions is not None and claim.questions not in counts:
+        problem = phrase("claims.level.count", stated=claim.questions, scored=sorted(counts))
+        return replace(
+            result, verdict="misstated", remedy="recount", problem=problem, cause="count"
+        )
+    means = [run.mean for run in runs]
+    best = min(means) if panel.metric.lower_is_better else max(means)
+    if one_replay and all(fit.mean == best for fit in fits):
+        problem = phrase("claims.level.best_replay", n=len(panel.runs))
+        return replace(result, remedy="qualify", problem=problem, cause="best_replay")
+    if audited not in fits and abs(pooled.mean - audited.mean) > _VISIBLE * panel.metric.span:
+        problem = phrase("claims.level.unfair_rows", mean=audited.mean)
+        return replace(result, remedy="qualify", problem=problem, cause="unfair_rows")
+    return replace(result, cause="truncated") if truncated else result
+
+
+def _band(
+    number: PrintedValue, panel: Panel, siblings: list[Panel], evidence: Evidence
+) -> tuple[float, str]:
+    """How far a rerun may lie from the rows, and whether that was `measured` or `assumed`."""
+    own, span = evidence.noise[panel], panel.metric.span
+    # A mean that moves in whole questions is coarser than its printed digits.
+    slack = max(float(number[1]), panel.question if panel.all_or_nothing else 0) / 2
+    judged = [evidence.noise[sibling] for sibling in siblings if sibling.metric.judged]
+    # Replays that may have come from a cache must not narrow the band.
+    if own.basis == "replays" and not looks_cached(judged):
+        width, basis = rerun_band(own.sd / span, panel.count, own.replays, own.replays), "measured"
+    else:
+        width, basis = unmeasured_band(panel.mean, panel.count), "assumed"
+    return min(width * span + slack, span), basis
+
+
+def _unmatched(claim: Claim, panel: Panel, band: float, basis: str, margin: float) -> ClaimResult:
+    *_, pooled, audited = _readings(panel)
+    value = float(_number(claim, panel)[0])
+    gap = min(abs(value - pooled.mean), abs(value - audited.mean))
+    verdict = "not_reproduced" if gap <= band else "contradicted"
+    harmless = min(max(margin * panel.metric.span, panel.question), band)
+    return ClaimResult(
+        claim,
+        verdict,
+        "correct",
+        phrase(f"claims.level.{verdict}", value=claim.quotes[0].number.text),
+        evidence=[
+            _recomputed(claim, panel),
+            phrase("claims.level.gap", gap=gap, question=panel.question),
+            phrase(f"claims.level.band_{basis}", band=band),
+        ],
+        cite_as=citation(panel),
+        measured=audited.mean,
+        impact=phrase("erratum.impact.replace") if gap > harmless + TOLERANCE else None,
+    )
+
+
+# Slips
+
+
+def _slips(
+    reaches: Mapping[Claim, float], levels: Mapping[Claim, Panel], panels: Sequence[Panel]
+) -> dict[Claim, _Slip]:
+    """The slip behind each wrong number, where one alone fits and chance would not explain it."""
+    suspects: dict[tuple[str, str, str], dict[Claim, tuple[_Slip, float]]] = {}
+    for claim, reach in reaches.items():
+        panel = levels[claim]
+        number, candidates = _number(claim, panel), list(_possible_slips(panel, panels))
+        fits = [slip for slip in candidates if prints_as(slip.mean, number)]
+        # A number that two different slips would both give says little about either.
+        if len({(slip.cause, slip.source) for slip in fits}) == 1:
+            chance = min(1.0, _covered(number, panel, candidates) / reach)
+            kind = (panel.config, fits[0].cause, fits[0].source.config)
+            suspects.setdefault(kind, {})[claim] = (fits[0], chance)
+    explained: dict[Claim, _Slip] = {}
+    for matches in suspects.values():
+        # Several metrics that point to one slip are far less likely to be chance than each alone.
+        chances = {claim.metric: chance for claim, (_, chance) in matches.items()}
+        if math.prod(chances.values()) < ALPHA:
+            explained |= {claim: slip for claim, (slip, _) in matches.items()}
+    return explained
+
+
+def _possible_slips(own: Panel, panels: Sequence[Panel]) -> Iterator[_Slip]:
+    """The numbers that one slip would give. Two slips at once would explain almost anything."""
+    for run in own.runs:
+        scores = own.raw(run)
+        if np.isnan(scores).any():
+            yield _Slip("missing_as_zero", own, float(np.nansum(scores)) / len(scores))
+    for other in panels:
+        cause = _mix_up(own, other)
+        if cause and other.count:
+            *runs, pooled, _ = _readings(other)
+            yield from (_Slip(cause, other, mean) for mean in {r.mean for r in (*runs, pooled)})
+
+
+def _mix_up(own: Panel, other: Panel) -> str | None:
+    if other is own:
+        return None
+    if other.roster is own.roster:
+        return "other_metric"
+    if other.metric is not own.metric:
+        return None
+    return "other_config" if other.roster.testset == own.roster.testset else "other_testset"
+
+
+def _covered(number: PrintedValue, panel: Panel, candidates: list[_Slip]) -> float:
+    """How much of the scale prints like one of the candidates."""
+    means = np.unique(np.round([slip.mean for slip in candidates], 6))
+    covered = len(means) * float(number[1])
+    if panel.all_or_nothing and panel.count and is_attainable(number, panel.count):
+        # Means that move in whole questions coincide far more often than their digits suggest.
+        on_lattice = np.abs(means - np.round(means * panel.count) / panel.count) < TOLERANCE
+        covered = max(covered, on_lattice.sum() / panel.count)
+    return covered
+
+
+def _explained(result: ClaimResult, slip: _Slip) -> ClaimResult:
+    source, is_mix_up = slip.source, slip.cause.startswith("other_")
+    names = {"metric": source.metric.name, "config": source.config, "asked": len(source.roster)}
+    evidence = result.evidence[:1]
+    if is_mix_up and result.cite_as:
+        evidence = [phrase("claims.mistake.own", cite=result.cite_as)]
+    return replace(
+        result,
+        verdict="misstated",
+        remedy="relabel" if is_mix_up else "correct",
+        problem=phrase(f"claims.mistake.{slip.cause}", **names),
+        evidence=evidence,
+        cite_as=citation(source) if source.count else None,
+        cause=slip.cause,
+        impact=None if is_mix_up else result.impact,
+    )

@@ -1,0 +1,460 @@
+"""Claims in a table, whether its metrics are its rows, its columns, or named above it.
+
+Each cell is read under its captions: the names of its row and its column. A JSON summary is read
+the same way, with the keys that lead to a number as its captions.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import lru_cache
+from itertools import permutations
+
+from ragaskit import catalogue, limits
+from ragaskit.claims import keywords
+from ragaskit.claims.claim import AFTER, BEFORE, Claim, Passage, Printed, Quote, parse_number
+from ragaskit.claims.keywords import ARROW, NUMBER, SPREAD, Metrics, any_of, narrow, pattern
+from ragaskit.text import excerpt
+
+_MOST_CELLS = 200_000
+_LONGEST_NAME = 160
+_MOST_RIVALS = 8  # among more numbers than this, a delta fits some pair by chance
+
+_ORNAMENT = r"[^\w<>≤≥~≈+\-−–±.,(\[/$¥€↑↓▲▼]{0,6}"
+_CELL = re.compile(
+    rf"{_ORNAMENT}(?:(?P<before>{NUMBER}) ?{ARROW} ?)?(?P<figure>{NUMBER}){SPREAD}{_ORNAMENT}"
+    rf"(?P<aside>[(\[].{{0,80}}[)\]]|[↑↓▲▼] ?(?:{NUMBER})?)?{_ORNAMENT}"
+)
+_DELTA = re.compile(rf"[(\[]? ?([+↑▲]|[-−–↓▼])? ?\+?({NUMBER}) ?(pp|pts?)?(?![\d/-])")
+_SIGNED = re.compile(r"[(\[]? ?[-+↑▲−–↓▼]")
+_EXPONENT = re.compile(r"\d(?:\.\d{1,17})?[eE](?:-\d\d?|\+0+)|0\.\d{21,}")
+_BOLD = re.compile(r"\*\*|__|<b>|<strong>")
+_UNIT = pattern(
+    r"[(\[] ?(?:%|[01] ?[-–~] ?\d+|(?:higher|lower) (?:is|=) better) ?[)\]]|[↑↓⬆⬇*†‡★]|(?<!\d)%$",
+    r"\(?(?:mean|avg) ?(?:±|\+/-) ?(?:std|sd)\w*\)?",
+)
+_BASELINE = pattern(r"baseline|\bbase\b|before|基线|基准|优化前")
+_WHOLE = pattern(rf"\W*(?:(?:{keywords.WHOLE}|{keywords.MEAN})\W*)+")
+_MEAN = pattern(rf"\W*(?:{keywords.MEAN}|total|sum|[合总]计)\W*")
+# What the name of a column says that it holds.
+_QUESTIONS = pattern(
+    r"(?:question|query|case|sample|test|item)(?:[ _]?(?:id|text|#))?|q?id|q#?|turn|user.input|"
+    r"(?:generated.)?answer|response|reference|ground.truths?|(?:\w+_)?contexts?|pre?gunta|"
+    r"pergunta|问题|题目|题号|用例"
+)
+_CATEGORIES = pattern(
+    any_of(
+        "categor(?:y|ies) (?:question|query)~type ^type$ topic difficulty stratum subset intent",
+        "类别 ^分类$ 类型$ 题型 场景 难度",
+    )
+)
+_CONFIGS = pattern(
+    any_of(r"config\w* setup system variant method pipeline strategy experiment", "配置 方案")
+)
+_INDEX = pattern(r"#|no\.?|rank|index|unnamed.*|序号|排名|")
+
+
+@dataclass(frozen=True)
+class Caption:
+    """What the name of a row, a column or a JSON key says about the figures under it."""
+
+    metric: str | None = None
+    written: str = ""
+    label: str | None = None
+    hint: str | None = None
+    category: str | None = None
+    questions: int | None = None
+    percent: bool = False
+    is_level: bool = True  # False for a spread, a difference, a target or a single question
+    is_delta: bool = False
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    caption: Caption
+    words: str  # what to quote: the row that it stands in
+    source: str | None
+    place: tuple[int, int] | None = None
+    bold: bool = False
+
+
+# Captions
+
+
+@lru_cache(maxsize=2**14)
+def read_caption(name: str, metrics: Metrics, glosses: bool = True) -> Caption:
+    """With `glosses`, words in brackets after a metric explain it, and are not a label."""
+    if len(name) > _LONGEST_NAME or keywords.COUNT_NAME.fullmatch(name):
+        return Caption(is_level=False)
+    counts, rest = keywords.take_counts(name, certain=True)
+    rest = " ".join(re.sub(r"\([ ,]*\)|, *(?=\))", "", _UNIT.sub(" ", rest)).split())
+    about = Caption(questions=keywords.only(counts), percent=bool(re.search(r"(?<!\d)%", name)))
+    metric = keywords.metric_named(rest, metrics)
+    if metric:
+        return replace(about, metric=metric, written=rest)
+    mentions = catalogue.mentions(rest, metrics)
+    for mention in reversed(mentions):
+        about = replace(about, metric=mention.metric, written=rest[mention.start : mention.end])
+        rest = f"{rest[: mention.start]} {rest[mention.end :]}".strip("_ ")
+    if len({mention.metric for mention in mentions}) > 1:
+        return Caption(is_level=False)
+    # `max_tokens_512` and `threshold=0.5` are configurations, whatever their words.
+    is_setting = not mentions and re.search(r"[a-z][_=]\d", rest)
+    if not is_setting and (keywords.NOT_A_LEVEL.search(rest) or keywords.PART.search(rest)):
+        return replace(about, is_level=False, is_delta=bool(keywords.DELTA.search(rest)))
+    if not mentions:
+        return replace(about, label=None if keywords.is_plain(rest) and len(rest) != 1 else rest)
+    gloss = re.search(r"\(([^()\d]*)\)", rest) if glosses else None
+    if gloss:
+        about, rest = replace(about, hint=gloss[1]), rest.replace(gloss[0], "")
+    return replace(about, label=keywords.name_in(rest))
+
+
+def combined(captions: Sequence[Caption]) -> Caption:
+    """What holds for a figure under all these captions, the outermost first."""
+    named = [caption for caption in captions if caption.metric]
+    counts = [caption.questions for caption in captions if caption.questions]
+    not_levels = [caption for caption in captions if not caption.is_level]
+    return Caption(
+        metric=named[-1].metric if named else None,
+        written=named[-1].written if named else "",
+        label=_joined(caption.label for caption in captions),
+        hint=_joined(caption.hint for caption in captions),
+        category=_joined(caption.category for caption in captions),
+        questions=counts[-1] if counts else None,
+        percent=any(caption.percent for caption in captions),
+        is_level=not not_levels and len({caption.metric for caption in named}) < 2,
+        is_delta=bool(not_levels) and all(caption.is_delta for caption in not_levels),
+    )
+
+
+def _joined(names: Iterable[str | None]) -> str | None:
+    return " / ".join(dict.fromkeys(filter(None, names))) or None
+
+
+def _edge(names: Sequence[str], metrics: Metrics) -> list[Caption]:
+    """The captions along one edge of a table, each read in the light of the others."""
+    read = {name: read_caption(name, metrics) for name in names}
+    alike = Counter(c.metric for c in read.values() if c.metric and c.is_level)
+    named = set(alike)
+    hinted = {name: keywords.metric_hinted(c.label, metrics) for name, c in read.items() if c.label}
+    # Beside `Faithfulness`, and with no `Context recall` in sight, `Recall` is context recall.
+    among_metrics = named or len(set(filter(None, hinted.values()))) > 2
+    for name, caption in read.items():
+        if caption.metric and alike[caption.metric] > 1:
+            read[name] = read_caption(name, metrics, glosses=False)
+        elif among_metrics and not caption.metric and hinted.get(name) not in (None, *named):
+            read[name] = replace(caption, metric=hinted[name], written=name, label=None)
+    return [read[name] for name in names]
+
+
+def _among_rivals(names: Sequence[str], captions: Sequence[Caption]) -> list[Caption]:
+    """Beside named configurations, `RAG` is a name too, and `Average` is nobody's score."""
+    rivals = {caption.label for caption in captions if caption.is_level} - {None}
+    reread = []
+    for name, caption in zip(names, captions, strict=True):
+        if rivals and caption.is_level and not (caption.label or caption.metric):
+            if _MEAN.fullmatch(name) and len(rivals) > 1:
+                caption = Caption(is_level=False)
+            elif not _WHOLE.fullmatch(name):
+                caption = replace(caption, label=name or None)
+        reread.append(caption)
+    return reread
+
+
+# Layout
+
+
+def holds_a_figure(text: str) -> bool:
+    return bool(_CELL.fullmatch(_written_out(text)))
+
+
+def whole_number(text: str) -> int | None:
+    found = re.fullmatch(r"([1-9]\d{0,8})(?:[.,]0{1,2}|\.0+)?", text)
+    return int(found[1]) if found else None
+
+
+def read_table(
+    table: list[list[str]],
+    sources: Sequence[str | None],
+    passage: Passage,
+    metrics: Metrics,
+    above: Caption,
+) -> list[Claim]:
+    """The claims in rows of plain text, header first. `above` is what its heading says."""
+    width = max(map(len, table))
+    limits.require_within("the number of cells in a table", width * len(table), _MOST_CELLS)
+    header, *rows = (
+        [narrow(cell).strip() for cell in row] + [""] * (width - len(row)) for row in table
+    )
+    columns = list(zip(*rows, strict=True))
+    numeric = [at for at, cells in enumerate(columns) if _is_numeric(cells)]
+    worded = [at for at in range(len(columns)) if at not in numeric]
+    if not numeric or any(_lists_questions(header[at], columns[at]) for at in range(width)):
+        return []
+    across = _edge(header, metrics)
+    down = [Caption()] * len(rows)
+    scores = [at for at in numeric if across[at].metric or across[at].is_delta]
+    if not any(across[at].metric for at in scores):
+        scores = [at for at in numeric if at or not _INDEX.fullmatch(header[at])]
+        metric_column = _metric_column(columns, worded, metrics)
+        if metric_column is not None:
+            down = _edge(columns[metric_column], metrics)
+            worded.remove(metric_column)
+        elif above.metric:
+            down = [above] * len(rows)
+            plain = [at for at in scores if across[at].is_level and not across[at].label]
+            scores = plain or scores
+        else:
+            return []
+        rivals = _among_rivals([header[at] for at in scores], [across[at] for at in scores])
+        for at, caption in zip(scores, rivals, strict=True):
+            across[at] = caption
+    names = sorted(worded + [at for at in numeric if at < min(scores, default=0)])
+    by_category = passage.section.holds == "categories"
+    whose = _row_captions(header, columns, names, min(scores, default=0), down, by_category)
+    per_row, per_column = _counts(header, rows)
+    scale = Caption(percent=above.percent or "%" in header[0])
+    cells = []
+    for number, row in enumerate(rows):
+        words = excerpt(" | ".join(table[number + 1]), 200)
+        printed = passage.rows[number + 1]
+        for at in (at for at in scores if row[at]):
+            captions = [scale, per_column[at], across[at], whose[number], down[number]]
+            about = combined([*captions, per_row[number]])
+            bold = bool(_BOLD.search(printed[at]))
+            cells.append(Cell(row[at], about, words, sources[number + 1], (number + 1, at), bold))
+    return read_cells(cells, passage)
+
+
+def _is_numeric(cells: Sequence[str]) -> bool:
+    return any(holds_a_figure(cell.lstrip("+-−")) for cell in cells)
+
+
+def _lists_questions(name: str, cells: Sequence[str]) -> bool:
+    asked = sum(cell.endswith(("?", "...")) and len(cell) > 10 for cell in cells)
+    has_words = any(cell and not holds_a_figure(cell) for cell in cells)
+    is_named = _QUESTIONS.fullmatch(name) and (has_words or all(map(str.isdecimal, cells)))
+    return bool(is_named) or 2 * asked > len(cells)
+
+
+def _metric_column(
+    columns: Sequence[Sequence[str]], worded: list[int], metrics: Metrics
+) -> int | None:
+    for at in worded:
+        captions = _edge(columns[at], metrics)
+        # A column of notes may mention a metric too.
+        if any(caption.metric and len(caption.label or "") < 20 for caption in captions):
+            return at
+    return None
+
+
+def _row_captions(
+    header: list[str],
+    columns: Sequence[Sequence[str]],
+    names: list[int],
+    first_score: int,
+    down: list[Caption],
+    by_category: bool,
+) -> list[Caption]:
+    """Whose each row is: as many columns of names as it takes to tell the rows apart."""
+    usable = [at for at in names if any(columns[at]) and not _is_index(header[at], columns[at])]
+    usable = [at for at in usable if not keywords.COUNT_NAME.fullmatch(header[at])]
+    on_the_left = [at for at in usable if at < first_score]
+    told = [(caption.metric, caption.written, caption.label) for caption in down]
+    # Where rows are metrics, the words beside them describe those, unless a metric repeats.
+    metric_rows = [key for key in told if key[0]]
+    is_needed = not metric_rows or len(set(metric_rows)) < len(metric_rows)
+    keys: list[object] = list(told)
+    chosen: list[list[Caption]] = []
+    for at in on_the_left or usable:
+        cells = _filled_down(columns[at])
+        is_category = bool(_CATEGORIES.search(header[at]))
+        adds = is_needed and len(set(zip(keys, cells, strict=True))) > len(set(keys))
+        is_alone = len(cells) == 1 and is_needed and not chosen and at < first_score
+        if is_category or adds or is_alone or _CONFIGS.search(header[at]):
+            is_category |= by_category and not chosen and not _CONFIGS.search(header[at])
+            chosen.append(_names(header[at], cells, is_category))
+            keys = list(zip(keys, cells, strict=True))
+    return [combined([column[row] for column in chosen]) for row in range(len(down))]
+
+
+def _names(column: str, cells: list[str], is_category: bool) -> list[Caption]:
+    if is_category:
+        return [_category(cell) for cell in cells]
+    captions = []
+    for cell in cells:
+        caption = read_caption(cell, ())
+        if re.fullmatch(r"[\d.,]+", caption.label or ""):
+            caption = Caption(label=f"{column}={caption.label}" if column else caption.label)
+        elif caption.metric:
+            caption = Caption(label=cell)
+        captions.append(caption)
+    return _among_rivals(cells, captions)
+
+
+def _category(cell: str) -> Caption:
+    caption = read_caption(cell, ())
+    if _MEAN.fullmatch(cell):
+        # It may be the mean of the categories' means.
+        return Caption(category=cell)
+    if _WHOLE.fullmatch(cell):
+        return Caption()
+    return Caption(category=caption.label or cell, questions=caption.questions)
+
+
+def _is_index(name: str, cells: Sequence[str]) -> bool:
+    numbered = all(cell.isdecimal() or not cell or _WHOLE.fullmatch(cell) for cell in cells)
+    return bool(_INDEX.fullmatch(name)) and numbered and any(map(str.isdecimal, cells))
+
+
+def _filled_down(cells: Sequence[str]) -> list[str]:
+    """A blank cell repeats the one above it, as a merged cell does."""
+    filled: list[str] = []
+    for cell in cells:
+        filled.append(cell or (filled[-1] if filled else ""))
+    return filled
+
+
+def _counts(header: list[str], rows: list[list[str]]) -> tuple[list[Caption], list[Caption]]:
+    """The count of questions for each row and each column, from a column or row of counts."""
+    per_row, per_column = [Caption()] * len(rows), [Caption()] * len(header)
+    for at, name in enumerate(header):
+        if keywords.COUNT_NAME.fullmatch(name):
+            per_row = [Caption(questions=whole_number(row[at])) for row in rows]
+    for row in rows:
+        if keywords.COUNT_NAME.fullmatch(row[0]):
+            per_column = [Caption(questions=whole_number(cell)) for cell in row]
+    return per_row, per_column
+
+
+# Cells
+
+
+def read_cells(cells: list[Cell], passage: Passage) -> list[Claim]:
+    """A level for each cell, then the differences that deltas and bold type state."""
+    levels = [cell for cell in cells if cell.caption.metric and cell.caption.is_level]
+    # Several figures that nothing tells apart are single questions' scores.
+    alike = Counter(map(_whose, levels))
+    levels = [cell for cell in levels if alike[_whose(cell)] == 1]
+    percent = _are_percentages(levels)
+    claims = []
+    rivals: dict[tuple[str, str | None], list[tuple[Cell, Claim]]] = {}
+    for cell in levels:
+        claim = _read_cell(cell, passage, percent)
+        if claim:
+            claims.append(claim)
+        if claim and not claim.is_change:
+            rivals.setdefault((claim.metric, cell.caption.category), []).append((cell, claim))
+    deltas: dict[tuple[str | None, str | None], list[Cell]] = {}
+    only_metric = keywords.only({metric for metric, _ in rivals})
+    for cell in (cell for cell in cells if cell.caption.is_delta):
+        deltas.setdefault((cell.caption.metric or only_metric, cell.caption.category), []).append(
+            cell
+        )
+    for key, group in rivals.items():
+        claims += _differences(group, deltas.get(key, []))
+    return claims
+
+
+def _whose(cell: Cell) -> tuple[str | None, ...]:
+    return cell.caption.metric, cell.caption.label, cell.caption.category
+
+
+def _written_out(text: str) -> str:
+    return f"{Decimal(text):f}"[:22] if _EXPONENT.fullmatch(text) else text
+
+
+def _are_percentages(cells: list[Cell]) -> bool:
+    """Whether a table with no % sign has only figures such as 85.2, for metrics that end at 1."""
+    listed = [cell for cell in cells if cell.caption.metric in catalogue.METRICS]
+    if any(cell.caption.percent for cell in listed):
+        return False
+    figures = [cell.text for cell in listed if holds_a_figure(cell.text)]
+    return len(figures) > 1 and all(re.match(r"(?:[1-9]\d|100)[.,]\d", text) for text in figures)
+
+
+def _read_cell(cell: Cell, passage: Passage, percent: bool) -> Claim | None:
+    about, found = cell.caption, _CELL.fullmatch(_written_out(cell.text))
+    if not found or not about.metric:
+        return None
+    aside = found["aside"] or ""
+    if aside and keywords.UNREAL.search(aside) and not re.search(r"\d", aside):
+        return None
+
+    def quote(figure: str, label: str | None) -> Quote:
+        if (percent or about.percent) and "%" not in figure and parse_number(figure).value > 1:
+            figure += "%"
+        return Quote(parse_number(figure), label, about.hint, about.category, cell.place)
+
+    quotes = [quote(found["figure"], about.label)]
+    if found["before"]:
+        # Under a label, the change is that configuration's own, from one version to the next.
+        before, after = (f"{about.label or ''} {side}".strip() for side in (BEFORE, AFTER))
+        quotes = [quote(found["before"], before), quote(found["figure"], after)]
+    questions = keywords.only(keywords.take_counts(aside, certain=True)[0]) or about.questions
+    return Claim(
+        cell.words,
+        about.metric,
+        tuple(quotes),
+        passage,
+        about.written,
+        questions,
+        False,
+        cell.source,
+    )
+
+
+def _differences(rivals: list[tuple[Cell, Claim]], deltas: list[Cell]) -> list[Claim]:
+    """The differences that a table claims between one metric's levels."""
+    quotes = [claim.quotes[0] for _, claim in rivals]
+    stated = {cell.caption.label: cell for cell in deltas}
+    baselines = [quote for quote in quotes if _BASELINE.search(quote.label or "")][:2]
+    claimed: dict[frozenset[Quote], Claim] = {}
+
+    def add(before: Quote, after: Quote, cell: Cell) -> None:
+        claim = rivals[quotes.index(after)][1]
+        change = replace(claim, text=cell.words, quotes=(before, after), source=cell.source)
+        claimed.setdefault(frozenset((before, after)), change)
+
+    for at, (cell, _) in enumerate(rivals):
+        found = _CELL.fullmatch(cell.text)
+        delta = found["aside"] if found and _SIGNED.match(found["aside"] or "") else None
+        if not delta and cell.caption.label and cell.caption.label in stated:
+            delta = stated.pop(cell.caption.label).text
+        # A level's own delta is against the baseline, the first row or the one before.
+        for before in (*baselines, quotes[0], quotes[at - 1]) if delta else ():
+            if before is not quotes[at] and _fits(before.number, quotes[at].number, delta or ""):
+                add(before, quotes[at], cell)
+                break
+    for cell in deltas if len(quotes) <= _MOST_RIVALS else ():
+        pairs = [(a, b) for a, b in permutations(quotes, 2) if _fits(a.number, b.number, cell.text)]
+        if len(pairs) == 1 and cell.caption.label in stated:
+            add(*pairs[0], cell)
+    bold = [(cell, claim.quotes[0]) for cell, claim in rivals if cell.bold]
+    if len(bold) == 1 and len(quotes) > 1:
+        listed = catalogue.METRICS.get(rivals[0][1].metric)
+        descending = not (listed and listed.lower_is_better)
+        best, second, *_ = sorted(quotes, key=lambda q: q.number.value, reverse=descending)
+        if best is bold[0][1] and best.number.value != second.number.value:
+            add(second, best, bold[0][0])
+    return list(claimed.values())
+
+
+def _fits(before: Printed, after: Printed, text: str) -> bool:
+    """Whether a delta such as `+0.05`, `↑7%` or `-3 pp` is the step between two numbers."""
+    delta = _DELTA.match(_written_out(text))
+    if not delta or before.value == after.value:
+        return False
+    stated = parse_number(delta[2])
+    size, unit = stated.value, stated.unit
+    if "%" not in delta[2] and (delta[3] or "%" in after.text):
+        size, unit = size / 100, unit / 100
+    if delta[1] and delta[1] not in "+↑▲":
+        size = -size
+    gap, slack = after.value - before.value, (before.unit + after.unit + unit) / 2 + 1e-12
+    is_relative = "%" in delta[2] and abs(gap - size * before.value) <= slack
+    return is_relative or abs(gap - size) <= slack

@@ -1,0 +1,150 @@
+"""A verdict on each claim: a level or a change, against its rows or else its own digits."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ragaskit.checks.comparisons import DECIDED, Comparison
+from ragaskit.checks.evidence import Evidence, Published
+from ragaskit.claims import digits
+from ragaskit.claims.claim import Claim, Quote
+from ragaskit.claims.levels import check_levels
+from ragaskit.claims.result import ClaimResult, Remedy
+from ragaskit.stats.intervals import deserved_decimals
+from ragaskit.study.panel import Panel
+from ragaskit.wording import Phrase, phrase
+
+# What the rows can say of a change, by its key in the wording: the verdict, and the remedy.
+_OUTCOMES: dict[str, tuple[str, Remedy]] = {
+    "supported": ("supported", "keep"),
+    "negligible": ("supported", "keep"),
+    "likely": ("likely", "keep"),
+    "overstated": ("supported", "qualify"),
+    "this_set_only": ("this_set_only", "qualify"),
+    "equivalent": ("equivalent", "withdraw"),
+    "inconclusive": ("inconclusive", "withdraw"),
+    "undone_by_gaps": ("inconclusive", "withdraw"),
+    "reversed": ("inconclusive", "withdraw"),
+    "contradicted": ("contradicted", "withdraw"),
+    "tie_equivalent": ("equivalent", "keep"),
+    "tie_inconclusive": ("inconclusive", "qualify"),
+    "tie_contradicted": ("contradicted", "withdraw"),
+}
+
+
+def published(claims: Sequence[Claim]) -> list[Published]:
+    """The numbers of linked claims, as the checks and the figures take them."""
+    return [
+        Published(
+            claim.metric,
+            tuple(quote.config for quote in claim.quotes),
+            tuple(float(quote.number.value) for quote in claim.quotes),
+            tuple(quote.number.text for quote in claim.quotes),
+        )
+        for claim in claims
+        if claim.passage.kind != "stored"
+    ]
+
+
+def check(claims: Sequence[Claim], evidence: Evidence) -> list[ClaimResult]:
+    """A result for each linked claim. A change is followed by its two numbers as levels."""
+    claims = _with_levels(claims)
+    levels: dict[Claim, Panel] = {}
+    results: dict[Claim, ClaimResult] = {}
+    for claim in claims:
+        a, b = (evidence.panel(claim.quotes[end].config, claim.metric) for end in (0, -1))
+        if a and not claim.is_change:
+            levels[claim] = a
+        elif a and b and a is not b:
+            results[claim] = _check_change(claim, a, evidence.compare(a, b))
+    results |= check_levels(levels, evidence)
+    loose = digits.check_digits([claim for claim in claims if claim not in results])
+    results |= {claim: _untied(result, evidence) for claim, result in loose.items()}
+    # Beside claims that the user asked about, a stored average matters only if it fails.
+    asked = any(claim.passage.kind != "stored" for claim in claims)
+    return [
+        results[claim]
+        for claim in claims
+        if not asked or claim.passage.kind != "stored" or results[claim].failed
+    ]
+
+
+def _with_levels(claims: Sequence[Claim]) -> list[Claim]:
+    def gist(claim: Claim, quote: Quote) -> tuple[str | None, ...]:
+        whose = quote.config or quote.label
+        return claim.passage.document, claim.metric, whose, quote.category, quote.number.text
+
+    said = {gist(claim, claim.quotes[0]) for claim in claims if not claim.is_change}
+    expanded = []
+    for claim in claims:
+        expanded.append(claim)
+        for quote in claim.quotes:
+            if gist(claim, quote) not in said:
+                said.add(gist(claim, quote))
+                expanded.append(replace(claim, quotes=(quote,)))
+    return expanded
+
+
+def _untied(result: ClaimResult, evidence: Evidence) -> ClaimResult:
+    """Where there are rows, but not for this claim, say what is missing."""
+    claim, configs = result.claim, evidence.study.configs
+    if not configs:
+        return result
+    loose = [quote for quote in claim.quotes if not quote.tie]
+    if loose:
+        key = "label" if loose[0].label else "unlabelled"
+        problem = phrase(f"claims.untied.{key}", label=loose[0].label, configs=configs)
+    elif len({quote.config for quote in claim.quotes}) < len(claim.quotes):
+        problem = phrase("claims.untied.same")
+    else:
+        problem = phrase("claims.untied.metric", metric=claim.metric)
+    return ClaimResult(claim, "uncheckable", "unknown", problem, result.evidence)
+
+
+def _check_change(claim: Claim, panel: Panel, row: Comparison) -> ClaimResult:
+    names = {"a": row.a, "b": row.b, "metric": row.metric, "paired": row.paired}
+    if row.reason:
+        problem = phrase(f"claims.change.{row.reason}", **names)
+        return ClaimResult(claim, "uncheckable", "unknown", problem)
+    (before, unit_a), (after, unit_b) = (q.number.on_scale(panel.metric) for q in claim.quotes)
+    claimed, slack = float(after - before), float(unit_a + unit_b) / 2
+    outcome = _change_outcome(row, claimed, slack) if claimed else _tie_outcome(row)
+    verdict, remedy = _OUTCOMES[outcome]
+    decimals = deserved_decimals(row.low, row.high)
+    figures = {name: f"{getattr(row, name):+z.{decimals}f}" for name in ("delta", "low", "high")}
+    cite = phrase(f"claims.cite.{verdict}", result=phrase("claims.cite.change", **names, **figures))
+    evidence = list(_change_evidence(row, claimed, panel.metric.span))
+    problem = phrase(f"claims.change.{outcome}")
+    return ClaimResult(claim, verdict, remedy, problem, evidence, cite, measured=row.delta)
+
+
+def _change_outcome(row: Comparison, claimed: float, slack: float) -> str:
+    if claimed * row.delta < 0 and row.verdict in DECIDED:
+        return "contradicted" if row.verdict == "supported" else "reversed"
+    if row.verdict == "supported" and abs(claimed) - slack > max(-row.low, row.high):
+        return "overstated"
+    return "undone_by_gaps" if row.undone_by_gaps else row.label
+
+
+def _tie_outcome(row: Comparison) -> str:
+    if row.negligible:
+        return "tie_equivalent"
+    return "tie_contradicted" if row.verdict == "supported" else "tie_inconclusive"
+
+
+def _change_evidence(row: Comparison, claimed: float, span: float) -> Iterator[Phrase]:
+    questions = abs(claimed) * row.paired / span
+    yield phrase("claims.change.claimed", claimed=claimed, questions=questions, paired=row.paired)
+    p = "< 0.001" if row.p < 0.001 else f"= {row.p:.3f}"
+    yield phrase("claims.change.measured", **vars(row) | {"p": p})
+    if row.same_verdicts and row.passes:
+        yield phrase("claims.change.same_verdicts", n=row.passes)
+    if not math.isnan(row.in_noise) and row.delta and claimed:
+        yield phrase("claims.change.noise", times=row.in_noise * abs(claimed / row.delta))
+    if row.undone_by_gaps:
+        yield phrase("claims.change.filled", low=row.filled_low, high=row.filled_high)
+    elif row.verdict == "supported":
+        yield phrase("claims.change.fragility", n=row.fragility)
+    elif claimed and row.verdict not in ("equivalent", "likely"):
+        needed = row.spread.questions_needed(min(abs(claimed) / span, 1))
+        yield phrase("claims.change.needed", detectable=row.detectable, needed=needed)
