@@ -3,8 +3,9 @@
 import numpy as np
 
 from ragaskit.errors import InputError, require_count
+from ragaskit.readers.load import Source
 from ragaskit.retrieval import words
-from ragaskit.retrieval.chunks import CONTENT, SECTION, TITLE, Chunk, Source, read_corpus
+from ragaskit.retrieval.chunks import CONTENT, SECTION, TITLE, Chunk, read_corpus
 from ragaskit.retrieval.ruler_metrics import TOP_K
 from ragaskit.text import sentences
 

@@ -1,7 +1,7 @@
 """Chunks of text and what is known about them, from a retriever's results or from a corpus."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from ragaskit.errors import InputError
 from ragaskit.files import error_context, read_text
 from ragaskit.readers.cells import text_of
 from ragaskit.readers.formats import read_items
-from ragaskit.study import Study
+from ragaskit.readers.load import Source
 from ragaskit.text import plain_name
 
 CONTENT, TITLE, SECTION, PAGE = "content", "title", "section", "page"
@@ -21,7 +21,6 @@ PUBLISHER, AUTHOR, ISBN, EDITION = "publisher", "author", "isbn", "edition"
 DOCUMENT_ENDINGS = (".md", ".markdown", ".txt")
 
 Chunk = dict[str, str]
-Source = str | os.PathLike[str] | pd.DataFrame | Study | Iterable[Any]
 
 # Each field's names, the most telling first.
 _NAMES = {

@@ -10,9 +10,9 @@ from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, QUESTION, T
 from ragaskit.errors import InputError, PreflightError, require_count
 from ragaskit.privacy import recordable
 from ragaskit.readers.configs import UNNAMED, joined, setting_name
-from ragaskit.readers.load import Columns, load
+from ragaskit.readers.load import Columns, Source, load
 from ragaskit.retrieval import ruler_metrics
-from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, Source
+from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk
 from ragaskit.retrieval.ruler_metrics import lists, texts
 from ragaskit.retrieval.system import Function, Outcome, System, for_each
 from ragaskit.study import Run, Study

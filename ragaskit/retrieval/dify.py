@@ -23,10 +23,10 @@ from ragaskit.privacy import keep_secret, one_line, redact
 from ragaskit.readers.cells import is_missing
 from ragaskit.readers.configs import config_name
 from ragaskit.readers.formats import read_items
-from ragaskit.readers.load import Columns
+from ragaskit.readers.load import Columns, Source
 from ragaskit.readers.load import load as load_rows
 from ragaskit.readers.printed_lists import parse_printed
-from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, Source, read_chunk
+from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, read_chunk
 from ragaskit.retrieval.collect import with_chunks
 from ragaskit.retrieval.ruler_metrics import TOP_K, faults, texts
 from ragaskit.study import Run, Study

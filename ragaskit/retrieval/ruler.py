@@ -12,11 +12,11 @@ import pandas as pd
 from ragaskit.catalogue import CATEGORY, CONTEXTS, DOCUMENT, ID, KEYWORDS, QUESTION, TITLES
 from ragaskit.errors import InputError
 from ragaskit.files import paths_in
-from ragaskit.readers.load import Columns, load
+from ragaskit.readers.load import Columns, Source, load
 from ragaskit.render.blocks import Block, Fold, Heading, Page, Paragraph, Point, Points, Table
 from ragaskit.render.document import Document, records
 from ragaskit.retrieval import ruler_metrics
-from ragaskit.retrieval.chunks import CONTENT, TITLE, Source, read_corpus
+from ragaskit.retrieval.chunks import CONTENT, TITLE, read_corpus
 from ragaskit.retrieval.ruler_metrics import (
     KEYWORD_HIT_RATE,
     RETRIEVAL_SCORE,
@@ -241,8 +241,7 @@ def _attainable(study: Study, corpus: pd.DataFrame) -> Attainable:
         wanted = expected_keywords(cases)
         keywords, best[KEYWORD_HIT_RATE] = _lacking(cases, wanted, corpus[CONTENT].tolist())
     if DOCUMENT in cases and titles:
-        wanted = [[name] if name else [] for name in expected_documents(cases)]
-        documents, best[TOP1_MATCH] = _lacking(cases, wanted, titles)
+        documents, best[TOP1_MATCH] = _lacking(cases, expected_documents(cases), titles)
     if len(best) == 2:
         best[RETRIEVAL_SCORE] = sum(best.values()) / 2
     return Attainable(keywords, documents, best, untitled=DOCUMENT in cases and not titles)

@@ -45,14 +45,13 @@ def score(rows: pd.DataFrame, metric: str) -> Floats:
     array([0.5])
     """
     require_choice("metric", metric, RULER_METRICS)
+    if metric == RETRIEVAL_SCORE:
+        return (score(rows, KEYWORD_HIT_RATE) + score(rows, TOP1_MATCH)) / 2
     if metric == KEYWORD_HIT_RATE:
-        wanted = expected_keywords(rows)
-        scores = shares_hit(wanted, missed_keywords(wanted, lists(rows, CONTEXTS)))
-    elif metric == TOP1_MATCH:
-        scores = _top_matches(rows)
+        wanted, found = expected_keywords(rows), lists(rows, CONTEXTS)
     else:
-        scores = (score(rows, KEYWORD_HIT_RATE) + score(rows, TOP1_MATCH)) / 2
-    return np.where(failed(rows), np.nan, scores)
+        wanted, found = expected_documents(rows), [titles[:1] for titles in lists(rows, TITLES)]
+    return np.where(failed(rows), np.nan, shares_hit(wanted, missed_keywords(wanted, found)))
 
 
 def scored(study: Study) -> Study:
@@ -148,9 +147,9 @@ def expected_keywords(rows: pd.DataFrame) -> list[list[str]]:
     return cases
 
 
-def expected_documents(rows: pd.DataFrame) -> list[str]:
-    """Each case's document; blank where it is garbled or a mere placeholder."""
-    return [name if _is_readable(name) else "" for name in map(_unquoted, texts(rows, DOCUMENT))]
+def expected_documents(rows: pd.DataFrame) -> list[list[str]]:
+    """Each case's document, in a list; none where it is garbled or a mere placeholder."""
+    return [[name] if _is_readable(name) else [] for name in map(_unquoted, texts(rows, DOCUMENT))]
 
 
 def folded(text: str) -> str:
@@ -212,20 +211,8 @@ def _scored(run: Run) -> Run:
     return replace(run, scores=run.scores.assign(**scores), causes=causes, scales=scales)
 
 
-def _top_matches(rows: pd.DataFrame) -> Floats:
-    matches = np.full(len(rows), np.nan)
-    cases = zip(expected_documents(rows), lists(rows, TITLES), strict=True)
-    for at, (name, titles) in enumerate(cases):
-        if name:
-            matches[at] = bool(titles) and folded(name) in folded(titles[0])
-    return matches
-
-
 def _has_text(rows: pd.DataFrame, column: str) -> bool:
-    for start in range(0, len(rows), 100):  # the first rows nearly always settle it
-        if any("".join(cell).strip() for cell in lists(rows[start : start + 100], column)):
-            return True
-    return False
+    return column in rows and bool(rows[column].list.flatten().str.strip().str.len().sum())
 
 
 def _unquoted(text: str) -> str:

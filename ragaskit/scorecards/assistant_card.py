@@ -14,9 +14,9 @@ from ragaskit import references
 from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, METRICS, QUESTION, REFERENCE
 from ragaskit.errors import InputError
 from ragaskit.files import paths_in
-from ragaskit.readers.load import Columns, load
+from ragaskit.readers.load import Columns, Source, load
 from ragaskit.retrieval import bm25, ruler_metrics, words
-from ragaskit.retrieval.chunks import CONTENT, Source, read_corpus
+from ragaskit.retrieval.chunks import CONTENT, read_corpus
 from ragaskit.retrieval.collect import collect, read_cases, require_questions
 from ragaskit.retrieval.ruler_metrics import failed, lists, texts
 from ragaskit.retrieval.system import Function, is_function

@@ -10,8 +10,7 @@ from ragaskit.catalogue import ANSWER, ID, METRICS
 from ragaskit.errors import InputError, require_choice
 from ragaskit.files import paths_in
 from ragaskit.readers.configs import named
-from ragaskit.readers.load import Columns
-from ragaskit.retrieval.chunks import Source
+from ragaskit.readers.load import Columns, Source
 from ragaskit.retrieval.ruler_metrics import texts
 from ragaskit.scorecards.card import Scorecard, shown
 from ragaskit.scorecards.grading import (

@@ -21,7 +21,6 @@ from ragaskit.wording import LANGUAGES, Wording, phrase
 
 KINDS = ("knowledge_base", "assistant", "llm_judge")
 
-_LARGEST = 64 * limits.MB
 _KEPT_NAME = re.compile(r"[a-z_]+-\d{8}-[\da-f]{8}")
 
 
@@ -61,7 +60,9 @@ def reopen(
     """
     path = Path(evaluation_id).expanduser()
     if path.suffix.lower() != ".json":
-        path = _path_of(str(evaluation_id), Path(folder).expanduser())
+        path = Path(folder).expanduser() / f"{evaluation_id}.json"
+        if not path.is_file():
+            raise InputError(f"{folder} has no scorecard {str(evaluation_id)!r}")
     card = read_card(path)
     scores = path.with_name(f"{card.evaluation_id}.parquet")
     if scores.is_file():
@@ -105,9 +106,9 @@ def summary(
     damaged: list[str] = []
     if isinstance(cards, str | os.PathLike):
         cards, damaged = kept_in(Path(cards).expanduser())
-    elif isinstance(cards, Scorecard):
-        cards = [cards]
-    return combined(list(cards), damaged, target, rules, lang)
+    return combined(
+        [cards] if isinstance(cards, Scorecard) else list(cards), damaged, target, rules, lang
+    )
 
 
 def combined(
@@ -160,8 +161,7 @@ def kept_in(folder: Path) -> tuple[list[Scorecard], list[str]]:
 def read_card(path: Path) -> Scorecard:
     """The scorecard in one JSON file, without its per-question scores."""
     with error_context(path):
-        if path.stat().st_size > _LARGEST:
-            raise NotAScorecardError(f"its size is over the limit of {_LARGEST // limits.MB} MB")
+        limits.require_within("its size", path.stat().st_size, limits.TREE_BYTES)
         text = read_text(path)
         if '"evaluation_id"' not in text and not _KEPT_NAME.fullmatch(path.stem):
             raise NotAScorecardError("it is not a ragaskit scorecard")
@@ -172,17 +172,6 @@ def read_card(path: Path) -> Scorecard:
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             cause = " ".join(str(error).split())
             raise InputError(f"the scorecard is damaged: {cause:.200}") from error
-
-
-def _path_of(evaluation_id: str, folder: Path) -> Path:
-    path = folder / f"{evaluation_id}.json"
-    if _KEPT_NAME.fullmatch(evaluation_id) and path.is_file():
-        return path
-    saved = {card.evaluation_id: card._sources[0] for card in kept_in(folder)[0]}
-    if evaluation_id not in saved:
-        latest = ", ".join(list(saved)[-5:]) or "none"
-        raise InputError(f"{folder} has no scorecard {evaluation_id!r}; latest: {latest}")
-    return saved[evaluation_id]
 
 
 def _from_dict(data: Any) -> Scorecard:

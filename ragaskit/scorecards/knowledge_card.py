@@ -3,18 +3,18 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from stdnum import isbn
 
 from ragaskit.errors import InputError
 from ragaskit.files import paths_in
+from ragaskit.readers.load import Source
 from ragaskit.retrieval import words
 from ragaskit.retrieval.chunks import (
     AUTHOR,
@@ -25,7 +25,6 @@ from ragaskit.retrieval.chunks import (
     PUBLISHER,
     SECTION,
     TITLE,
-    Source,
     read_corpus,
 )
 from ragaskit.retrieval.collect import read_cases
@@ -87,7 +86,10 @@ def knowledge_base(
     """
     grading = Grading("knowledge_base", target, pass_mark, rules, lang)
     own = grading.rules["knowledge_base"]
-    parts = _Parts(read_corpus(chunks), _read_topics(topics), own)
+    corpus = read_corpus(chunks)
+    # A document is the same however its title's case and spaces were typed.
+    corpus[TITLE] = corpus[TITLE].map({t: _spaced(t).strip() for t in set(corpus[TITLE])})
+    parts = _authority(corpus, own) | _form(corpus, _read_topics(topics), own)
     dimensions = [
         _dimension(name, own["points"][name], weight, parts)
         for name, weight in own["weights"].items()
@@ -95,8 +97,8 @@ def knowledge_base(
     ]
     scores = pd.DataFrame([{each.name: each.mean.score for each in dimensions}])
     grading.sources += paths_in(chunks, topics)
-    grading.measures = parts.counts
-    grading.sentences.append(phrase("scorecards.counted", **parts.counts))
+    grading.measures = {"chunks": len(corpus), "documents": len(set(corpus[TITLE]) - {""})}
+    grading.sentences.append(phrase("scorecards.counted", **grading.measures))
     return grading.finish(Mean(float(weighted(scores, own["weights"]).iloc[0])), dimensions)
 
 
@@ -109,102 +111,68 @@ class _Share:
     code: str | None = None  # its wording's key, where that is not the part's name
 
 
-@dataclass(frozen=True)
-class _Parts:
-    """A method for each part that the rules give points to."""
+def _authority(chunks: pd.DataFrame, rules: Rules) -> dict[str, _Share]:
+    """A chunk that is silent on its publisher, say, has that of its document's other chunks."""
+    tests: dict[str, Callable[[str], bool]] = {
+        PUBLISHER: partial(_has_a_name, [_spaced(name) for name in rules["publishers"]]),
+        AUTHOR: partial(_has_a_name, [_spaced(name) for name in rules["authors"]]),
+        ISBN: lambda text: isbn.is_valid(_ISBN_LABEL.sub("", text)),
+        EDITION: _is_stated,
+    }
+    shares = {}
+    for field, test in tests.items():
+        own = _each(chunks[field], test)
+        vouched = chunks[TITLE].isin(set(chunks[TITLE][own]) - {""}).to_numpy()
+        shares[field] = _passing(own | (vouched & ~_each(chunks[field], _is_stated)))
+    return shares
 
-    chunks: pd.DataFrame
-    topics: list[str] | None
-    rules: Rules
 
-    @property
-    def counts(self) -> dict[str, int]:
-        return {"chunks": len(self.chunks), "documents": len(set(self._titles) - {""})}
-
-    def publisher(self) -> _Share:
-        return self._of_documents(PUBLISHER, _test_for(self.rules["publishers"]))
-
-    def author(self) -> _Share:
-        return self._of_documents(AUTHOR, _test_for(self.rules["authors"]))
-
-    def isbn(self) -> _Share:
-        return self._of_documents(ISBN, lambda text: isbn.is_valid(_ISBN_LABEL.sub("", text)))
-
-    def edition(self) -> _Share:
-        return self._of_documents(EDITION, _is_stated)
-
-    def volume(self) -> _Share:
-        return _towards(int(self._sizes[self._first].sum()), self.rules["full_volume"])
-
-    def chunk_size(self) -> _Share:
-        limits = {name: self.rules[name] for name in ("smallest_chunk", "largest_chunk")}
-        return _passing(self._well_sized, median=int(np.median(self._sizes)), **limits)
-
-    def coverage(self) -> _Share:
-        if self.topics:
-            nowhere = absent(self.topics, self.chunks[CONTENT].tolist())
-            missing = [topic for topic in self.topics if topic in nowhere]
-            facts = {"n": len(missing), "total": len(self.topics), "topics": missing}
-            return _Share(1 - len(missing) / len(self.topics), facts, "topics")
+def _form(chunks: pd.DataFrame, topics: list[str] | None, rules: Rules) -> dict[str, _Share]:
+    """The parts of content quality and of structure."""
+    texts = pc.utf8_trim_whitespace(pa.array(chunks[CONTENT].tolist(), pa.large_string()))
+    # A Chinese character says about as much as two letters, and takes three bytes.
+    letters, size = np.asarray(pc.utf8_length(texts)), np.asarray(pc.binary_length(texts))
+    sizes = letters + (size - letters) // 2
+    well_sized = (rules["smallest_chunk"] <= sizes) & (sizes <= rules["largest_chunk"])
+    plain = [hash("".join(text.casefold().split())) for text in chunks[CONTENT]]
+    is_new = ~pd.Index(plain).duplicated()
+    page, section = _each(chunks[PAGE], _is_stated), _each(chunks[SECTION], _is_stated)
+    lacking = {"pages": int((~page).sum()), "sections": int((~section).sum()), "total": len(page)}
+    ends = np.asarray(pc.match_substring_regex(texts, _ENDS_WHOLE))
+    starts = np.asarray(pc.match_substring_regex(texts, _STARTS_MIDWAY))
+    if topics:
+        coverage = _of_topics(topics, chunks[CONTENT].tolist())
+    else:
         # Only well-sized chunks count, or words cut in half would pass for new ones.
-        vocabulary: set[str] = set()
-        for text in self.chunks[CONTENT][self._well_sized & self._first]:
-            vocabulary.update(term for term in words.terms(text) if term.isalpha())
-            if len(vocabulary) >= self.rules["full_vocabulary"]:
-                break
-        return _towards(len(vocabulary), self.rules["full_vocabulary"])
+        coverage = _of_vocabulary(chunks[CONTENT][well_sized & is_new], rules["full_vocabulary"])
+    return {
+        "volume": _towards(int(sizes[is_new].sum()), rules["full_volume"]),
+        "chunk_size": _passing(well_sized, median=int(np.median(sizes)), **rules),
+        "coverage": coverage,
+        "metadata": _Share(float(page.mean() + section.mean()) / 2, lacking),
+        "continuity": _passing(ends & ~starts),
+        "diversity": _passing(is_new),
+    }
 
-    def metadata(self) -> _Share:
-        page, section = self._each(PAGE, _is_stated), self._each(SECTION, _is_stated)
-        facts = {"pages": int((~page).sum()), "sections": int((~section).sum()), "total": len(page)}
-        return _Share(float(page.mean() + section.mean()) / 2, facts)
 
-    def continuity(self) -> _Share:
-        ends = np.asarray(pc.match_substring_regex(self._texts, _ENDS_WHOLE))
-        starts = np.asarray(pc.match_substring_regex(self._texts, _STARTS_MIDWAY))
-        return _passing(ends & ~starts)
+def _of_topics(topics: list[str], texts: list[str]) -> _Share:
+    nowhere = absent(topics, texts)
+    missing = [topic for topic in topics if topic in nowhere]
+    facts = {"n": len(missing), "total": len(topics), "topics": missing}
+    return _Share(1 - len(missing) / len(topics), facts, "topics")
 
-    def diversity(self) -> _Share:
-        return _passing(self._first)
 
-    @cached_property
-    def _texts(self) -> pa.Array:
-        return pa.array(self.chunks[CONTENT].tolist(), pa.large_string())
+def _of_vocabulary(texts: Iterable[str], full: int) -> _Share:
+    vocabulary: set[str] = set()
+    for text in texts:
+        vocabulary.update(term for term in words.terms(text) if term.isalpha())
+        if len(vocabulary) >= full:
+            break
+    return _towards(len(vocabulary), full)
 
-    @cached_property
-    def _titles(self) -> pd.Series:
-        """Each chunk's document, however the title's case and spaces were typed."""
-        titles = self.chunks[TITLE]
-        return titles.map({t: " ".join(folded(t).split()) for t in titles.unique()})
 
-    @cached_property
-    def _sizes(self) -> NDArray[np.int64]:
-        """Lengths, with a Chinese character counted as two, since it says about as much."""
-        texts = pc.utf8_trim_whitespace(self._texts)
-        # Such a character takes three bytes, which is far quicker to count than to match.
-        letters, size = np.asarray(pc.utf8_length(texts)), np.asarray(pc.binary_length(texts))
-        return np.asarray(letters + (size - letters) // 2)
-
-    @cached_property
-    def _well_sized(self) -> Flags:
-        least, most = self.rules["smallest_chunk"], self.rules["largest_chunk"]
-        return np.asarray((least <= self._sizes) & (self._sizes <= most))
-
-    @cached_property
-    def _first(self) -> Flags:
-        """Which chunks repeat no earlier one, case and spacing aside."""
-        plain = (hash("".join(text.casefold().split())) for text in self.chunks[CONTENT])
-        return ~pd.Index(np.fromiter(plain, np.int64)).duplicated()
-
-    def _each(self, field: str, test: Callable[[str], bool]) -> Flags:
-        codes, values = pd.factorize(self.chunks[field])
-        return np.array(list(map(test, values)), dtype=bool)[codes]
-
-    def _of_documents(self, field: str, test: Callable[[str], bool]) -> _Share:
-        """A chunk that is silent on its publisher, say, has that of its document's other chunks."""
-        own, titles = self._each(field, test), self._titles
-        vouched = titles.isin(set(titles[own]) - {""}).to_numpy()
-        return _passing(own | (vouched & ~self._each(field, _is_stated)))
+def _each(column: pd.Series, test: Callable[[str], bool]) -> Flags:
+    return column.map({text: test(text) for text in column.unique()}).to_numpy(dtype=bool)
 
 
 def _passing(good: Flags, **facts: Any) -> _Share:
@@ -220,15 +188,10 @@ def _is_stated(text: str) -> bool:
     return not means_missing(text) and text.strip().lower() not in ("unknown", "未知")
 
 
-def _test_for(names: Iterable[str]) -> Callable[[str], bool]:
-    """A test for any of the names as whole words: `Manning` is not in `Manningham`."""
-    known = [_spaced(name) for name in names if name.strip()]
-
-    def has_a_name(text: str) -> bool:
-        spaced = _spaced(text)
-        return any(name in spaced for name in known)
-
-    return has_a_name
+def _has_a_name(names: list[str], text: str) -> bool:
+    """Whether any of the names is there as whole words: `Manning` is not in `Manningham`."""
+    spaced = _spaced(text)
+    return any(name in spaced for name in names if name.strip())
 
 
 def _spaced(text: str) -> str:
@@ -248,13 +211,15 @@ def _read_topics(topics: Source | None) -> list[str] | None:
     return list(dict.fromkeys(listed))
 
 
-def _dimension(name: str, points: Mapping[str, float], weight: float, parts: _Parts) -> Measured:
+def _dimension(
+    name: str, points: Mapping[str, float], weight: float, parts: Mapping[str, _Share]
+) -> Measured:
     total = sum(points.values())
     earned, issues, breakdown = {}, [], []
     for part, most in points.items():
         if not most:
             continue
-        found: _Share = getattr(parts, part)()
+        found = parts[part]
         earned[part] = most * found.share
         label = phrase(f"scorecards.part.{part}")
         breakdown.append(phrase("scorecards.points", name=label, earned=earned[part], most=most))

@@ -8,8 +8,9 @@ import pandas as pd
 
 from ragaskit.catalogue import DOCUMENT, ID, KEYWORDS, QUESTION
 from ragaskit.errors import InputError, require_count
+from ragaskit.readers.load import Source
 from ragaskit.retrieval import words
-from ragaskit.retrieval.chunks import CONTENT, TITLE, Source, read_corpus
+from ragaskit.retrieval.chunks import CONTENT, TITLE, read_corpus
 from ragaskit.wording import Wording
 
 QUESTIONS = 20

@@ -13,10 +13,9 @@ from ragaskit.files import error_context
 from ragaskit.readers.cells import text_of
 from ragaskit.readers.configs import config_name
 from ragaskit.readers.formats import read_items
-from ragaskit.readers.load import Columns, load
+from ragaskit.readers.load import Columns, Source, load
 from ragaskit.readers.printed_lists import parse_printed, read_list
 from ragaskit.readers.sheet import NotResultsError
-from ragaskit.retrieval.chunks import Source
 from ragaskit.scorecards.grading import refuse_unused
 from ragaskit.study import Run, Study
 from ragaskit.text import plain_name
