@@ -43,7 +43,7 @@ def require_questions(table: pd.DataFrame, inputs: Inputs, metrics: Metrics) -> 
         )
     if inputs.keys() & INPUTS:
         return
-    scored = [column.column for column in metrics.values()]
+    scored = [name for name, _ in metrics.values()]
     others = [name for name in table.columns if name not in (*scored, *inputs.values())]
     if any(_COUNTS_QUESTIONS.fullmatch(names.spaced_words(name)) for name in others):
         raise NotResultsError(AVERAGES)

@@ -3,13 +3,11 @@
 What the user says in `columns=` comes first. The rest is told from names and cells.
 """
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ragaskit import catalogue
 from ragaskit.catalogue import ANSWER, CONFIG, CONTEXTS, ID, QUESTION, REFERENCE, REPLAY
@@ -23,31 +21,35 @@ from ragaskit.readers.cells import (
     read_scores,
     read_texts,
 )
-from ragaskit.readers.printed_lists import read_lists
 from ragaskit.readers.sheet import is_unnamed
 from ragaskit.text import plain_name
 
 Columns = Mapping[str, str]  # column: meaning
 Inputs = dict[str, str]  # role: column
+Metrics = dict[str, tuple[str, Scores]]  # metric: its column, and the scores in that
 
 IGNORE = "ignore"
 
-# RAGAS's names before 0.2. A table that has both names for one input must agree with itself.
+# RAGAS's names before 0.2.
 _OLD_NAMES = {
-    QUESTION: "question",
-    REFERENCE: "groundtruth",
-    ANSWER: "answer",
-    CONTEXTS: "contexts",
+    "question": QUESTION,
+    "groundtruth": REFERENCE,
+    "answer": ANSWER,
+    "contexts": CONTEXTS,
 }
 _ROUNDING = 1e-6
 
 
-class ScoreColumn(NamedTuple):
-    column: str
-    scores: Scores
+@dataclass
+class Choices:
+    """What the user told `load`, and what it has met so far in the tables that it read."""
 
-
-Metrics = dict[str, ScoreColumn]
+    columns: Columns = field(default_factory=dict)
+    encoding: str | None = None
+    scaled: Sequence[str] = ()  # the plain names of the metrics whose scale was stated
+    seen: list[str] = field(default_factory=list)  # every column
+    passed_over: list[str] = field(default_factory=list)  # those that might be scores after all
+    spellings: dict[str, str] = field(default_factory=dict)  # of custom metrics, by plain name
 
 
 def chosen_in(table: pd.DataFrame, columns: Columns) -> dict[str, str]:
@@ -78,28 +80,45 @@ def _meaning(given: str | None) -> str:
     return catalogue.canonical(given) or names.listed_role(given) or given
 
 
-def find_inputs(table: pd.DataFrame, chosen: Columns) -> tuple[pd.DataFrame, Inputs]:
-    """The inputs, and the table with any two columns for one input made into one."""
-    stated = {role: name for name, role in chosen.items() if role in names.ROLES and name in table}
+def without_twins(table: pd.DataFrame, chosen: Columns) -> pd.DataFrame:
+    """Make one column of two that name the same thing, as when two RAGAS versions were stacked."""
+    first_of: dict[str, str] = {}
+    for name in [name for name in table.columns if name not in chosen]:
+        meaning = catalogue.canonical(name) or _OLD_NAMES.get(plain_name(name), name)
+        first = first_of.setdefault(plain_name(meaning), name)
+        if first == name or meaning in chosen.values():
+            continue
+        gaps = are_blank(table[first])
+        both = table.loc[~gaps & ~are_blank(table[name]), [first, name]].reset_index(drop=True)
+        if read_texts(both[first]).str.strip().equals(read_texts(both[name]).str.strip()):
+            merged = table[first].astype(object).mask(gaps, table[name].astype(object))
+            table = table.assign(**{first: merged}).drop(columns=name)
+        elif names.is_familiar(name) and _are_alike(both[first], both[name]):
+            raise InputError(
+                f"the columns {first!r} and {name!r} both name {meaning}, and they differ. Delete "
+                f"one, or pass --column '{name}=ignore' (columns= in Python)"
+            )
+    return table
+
+
+def _are_alike(first: pd.Series, second: pd.Series) -> bool:
+    """Pass and fail beside the scores that they follow from are another metric, and no rival."""
+    return read_scores(first).are_verdicts == read_scores(second).are_verdicts
+
+
+def find_inputs(table: pd.DataFrame, chosen: Columns) -> Inputs:
+    """The column of each input that the table has."""
+    found = {role: name for name, role in chosen.items() if role in names.ROLES and name in table}
     free = [name for name in table.columns if name not in chosen and not names.has_metric(name)]
     named = [name for name in free if names.role_of(name)]
-    named.sort(key=lambda name: (table[name].array.isna().all(), names.rank_of(name)))
-    found = dict(stated)
-    for name in named:
-        role = str(names.role_of(name))
-        best = found.setdefault(role, name)
-        if best != name and role not in stated and _are_old_and_new(best, name, role):
-            table = table.assign(**{best: _merged_inputs(table[best], table[name], role)})
-
-    for name in free:
-        if name in named:
-            continue
+    for name in sorted(named, key=lambda n: (table[n].array.isna().all(), names.rank_of(n))):
+        found.setdefault(str(names.role_of(name)), name)
+    for name in [name for name in free if name not in named]:
         if QUESTION not in found and names.are_questions(first_texts(table[name], 50)):
             found[QUESTION] = name
         elif ID not in found and name == table.columns[0] and _is_index_of_ids(table[name]):
             found[ID] = name
-    roles = [role for role in names.ROLES if role in found and role not in (CONFIG, REPLAY)]
-    return table, {role: found[role] for role in roles}
+    return {r: found[r] for r in names.ROLES if r in found and r not in (CONFIG, REPLAY)}
 
 
 def asking_column(inputs: Inputs) -> str | None:
@@ -113,26 +132,6 @@ def _is_index_of_ids(column: pd.Series) -> bool:
         return False
     texts = first_texts(column)
     return 2 * sum(map(str.isdigit, texts)) < len(texts) and names.look_like_ids(texts)
-
-
-def _are_old_and_new(first: str, second: str, role: str) -> bool:
-    spellings = {plain_name(first), plain_name(second)}
-    return role in _OLD_NAMES and spellings <= {plain_name(role), _OLD_NAMES[role]}
-
-
-def _merged_inputs(first: pd.Series, second: pd.Series, role: str) -> pd.Series:
-    """Two columns for one input, as when results of two RAGAS versions were stacked."""
-    gaps = are_blank(first)
-    both = ~gaps & ~are_blank(second)
-    if _contents(first[both], role) != _contents(second[both], role):
-        raise _ambiguity(str(first.name), str(second.name), role)
-    return first.astype(object).mask(gaps, second.astype(object)) if gaps.any() else first
-
-
-def _contents(column: pd.Series, role: str) -> list[object]:
-    if role == CONTEXTS:
-        return list(pa.array(read_lists(column, column.index.to_series() + 1)).to_pylist())
-    return list(read_texts(column).str.strip())
 
 
 def read_numbers(table: pd.DataFrame, inputs: Inputs, chosen: Columns) -> dict[str, Scores]:
@@ -160,105 +159,61 @@ def may_be_a_metric(name: str, chosen: Columns) -> bool:
     return not names.rules_out_a_score(rest if metric else name)
 
 
-def find_metrics(numbers: Mapping[str, Scores], chosen: Columns) -> Metrics:
+def find_metrics(
+    numbers: Mapping[str, Scores], chosen: Columns, spellings: dict[str, str]
+) -> Metrics:
     """The metrics among the columns of numbers, in the order of those columns."""
-    stated = {m: name for name, m in chosen_metrics(chosen).items() if name in numbers}
-    metrics = {metric: ScoreColumn(name, numbers[name]) for metric, name in stated.items()}
-    free = [ScoreColumn(name, scores) for name, scores in numbers.items() if name not in chosen]
-    for column in sorted(free, key=_precedence):
-        metric = catalogue.canonical(column.column)
-        if not metric:
-            if may_be_a_metric(column.column, chosen) and _looks_like_scores(column):
-                _add_custom(metrics, column)
-        elif metric not in metrics:
-            metrics[metric] = column
-        elif column.scores.are_verdicts != metrics[metric].scores.are_verdicts:
-            _add_custom(metrics, column)  # pass or fail, beside the score that it follows from
-        elif metric not in stated:
-            metrics[metric] = _merged_scores(metrics[metric], column, metric)
-
+    taken = {name: metric for name, metric in chosen_metrics(chosen).items() if name in numbers}
+    free = [name for name in numbers if name not in chosen]
+    scored = [name for name in free if _looks_like_scores(name, numbers[name])]
     # `length_grade` is a score when it stands beside `recall_grade`.
-    endings = {_last_word(column.column) for column in metrics.values()} - {""}
-    taken = {column.column for column in metrics.values()}
-    for column in free:
-        is_left = column.column not in taken and not names.has_metric(column.column)
-        if is_left and _last_word(column.column) in endings and runs_from_0_to_1(column.scores):
-            _add_custom(metrics, column)
-    order = list(numbers)
-    return dict(sorted(metrics.items(), key=lambda pair: order.index(pair[1].column)))
+    endings = set(map(_last_word, scored)) - {""}
+    for name in free:
+        is_alike = _last_word(name) in endings and not names.has_metric(name)
+        if is_alike and name not in scored and vary_from_0_to_1(numbers[name]):
+            scored.append(name)
+    # A metric's name goes to a column called nothing else, and to numbers before pass and fail.
+    for name in sorted(scored, key=lambda n: (not catalogue.canonical(n), numbers[n].are_verdicts)):
+        # Leave out the nesting that a JSON file put around the name.
+        path = [step for step in name.strip().split(".") if not catalogue.FILLER.fullmatch(step)]
+        own = ".".join(path) or name.rpartition(".")[2]
+        listed = catalogue.canonical(name) or catalogue.canonical(own.rpartition(".")[2])
+        wishes = [listed or spellings.setdefault(plain_name(own), own), own, name]
+        untaken = [wish for wish in wishes if wish not in taken.values()]
+        if untaken and listed not in chosen.values():
+            taken[name] = untaken[0]
+    return {taken[name]: (name, numbers[name]) for name in numbers if name in taken}
 
 
-def runs_from_0_to_1(scores: Scores) -> bool:
+def vary_from_0_to_1(scores: Scores) -> bool:
     known = scores.known
-    if len(known) <= len(scores.unreadable):
+    if scores.are_verdicts or len(known) <= len(scores.unreadable):
         return False
-    return bool(known.min() >= 0 and known.max() <= 1 + _ROUNDING)
+    return bool(0 <= known.min() < known.max() <= 1 + _ROUNDING)
 
 
-def is_percentages(metric: str, column: ScoreColumn) -> bool:
+def is_percentages(metric: str, column: str, scores: Scores) -> bool:
     """Whether a metric of 0 to 1 is written from 0 to 100. A few scores above 1 are only strays."""
-    known, facts = column.scores.known, catalogue.METRICS.get(metric)
+    known, facts = scores.known, catalogue.METRICS.get(metric)
     if not facts or facts.high != 1 or not 1 + _ROUNDING < known.max(initial=0) <= 100:
         return False
-    return "%" in column.column or bool(np.median(known[known > 0]) > 10)
+    return "%" in column or bool(np.median(known[known > 0]) > 10)
 
 
-def _precedence(column: ScoreColumn) -> tuple[bool, bool, bool]:
-    """A metric's name goes to a column called nothing else, and to numbers before pass and fail."""
-    scores = column.scores
-    return not catalogue.canonical(column.column), not len(scores.known), scores.are_verdicts
-
-
-def _looks_like_scores(column: ScoreColumn) -> bool:
+def _looks_like_scores(name: str, scores: Scores) -> bool:
     """Numbers from 0 to 1 may be scores. Larger ones, and true or false, need a name to match."""
-    name, known = column.column, column.scores.known
-    if len(known) <= len(column.scores.unreadable):
+    if catalogue.canonical(name):
+        return True
+    known = scores.known
+    if len(known) <= len(scores.unreadable) or not may_be_a_metric(name, {}):
         return False
     if names.has_metric(name) or names.suggests_a_rating(name):
         return bool(known.min() >= -1 and known.max() <= 100)
-    if column.scores.are_verdicts:
+    if scores.are_verdicts:
         return names.names_an_outcome(name)
-    return runs_from_0_to_1(column.scores)
-
-
-def _add_custom(metrics: Metrics, column: ScoreColumn) -> None:
-    """Add a column under its own name, less the nesting that a JSON file put around it."""
-    path = column.column.strip().split(".")
-    name = ".".join(step for step in path if not catalogue.FILLER.fullmatch(step)) or path[-1]
-    # The key `faithfulness` is that metric, whichever object it stands in.
-    listed = catalogue.canonical(name.rpartition(".")[2])
-    twin = next((other for other in metrics if plain_name(other) == plain_name(name)), None)
-    if listed and listed not in metrics:
-        metrics[listed] = column
-    elif twin is None:
-        metrics[name] = column
-    elif not _differ(metrics[twin], column):
-        metrics[twin] = _merged_scores(metrics[twin], column, twin)
-    else:
-        metrics[f"{column.column} (2)" if column.column in metrics else column.column] = column
+    return bool(known.min() >= 0 and known.max() <= 1 + _ROUNDING)
 
 
 def _last_word(name: str) -> str:
     words = names.spaced_words(name).split()
     return words[-1] if len(words) > 1 and words[-1].isalpha() else ""
-
-
-def _differ(first: ScoreColumn, second: ScoreColumn) -> bool:
-    return bool((np.abs(first.scores.values - second.scores.values) > _ROUNDING).any())
-
-
-def _merged_scores(first: ScoreColumn, second: ScoreColumn, metric: str) -> ScoreColumn:
-    """Two columns for one metric, as when results of two RAGAS versions were stacked."""
-    if _differ(first, second):
-        raise _ambiguity(first.column, second.column, metric)
-    values = np.where(np.isnan(first.scores.values), second.scores.values, first.scores.values)
-    return ScoreColumn(first.column, replace(first.scores, values=values))
-
-
-def _ambiguity(first: str, second: str, meaning: str) -> InputError:
-    if first.strip() == second.strip():
-        return InputError(f"two columns are named {first!r}, and they differ. Rename or delete one")
-    return InputError(
-        f"the columns {first!r} and {second!r} both name {meaning}, and they differ. Choose with "
-        f"columns={{{second!r}: 'ignore'}}, or --column '{second}=ignore' on the command line"
-    )

@@ -9,7 +9,6 @@ from pathlib import Path
 from ragaskit.catalogue import ID, QUESTION
 from ragaskit.readers.sheet import is_unnamed
 from ragaskit.study import Run, Study
-from ragaskit.text import plain_name
 from ragaskit.wording import phrase
 
 UNNAMED = "results"
@@ -31,7 +30,7 @@ def setting_name(setting: str, value: object) -> str:
 
 def joined(studies: Iterable[Study]) -> Study:
     """One study, in which the runs of a configuration are its replays 1, 2, 3…"""
-    parts = _with_one_spelling(list(studies))
+    parts = list(studies)
     by_config: dict[str, list[Run]] = {}
     for run in _with_shared_index([run for study in parts for run in study.runs]):
         replays = by_config.setdefault(run.config, [])
@@ -90,39 +89,6 @@ def _renamed(study: Study, new: Mapping[str, str]) -> Study:
     runs = tuple(replace(run, config=new[run.config]) for run in study.runs)
     claims = tuple(replace(claim, config=new[claim.config]) for claim in study.claims)
     return replace(study, runs=runs, claims=claims)
-
-
-def _with_one_spelling(studies: list[Study]) -> list[Study]:
-    """`MY_SCORE` in one file and `my_score` in another are one metric, spelt as in the first."""
-    runs = [run for study in studies for run in study.runs]
-    first: dict[str, str] = {}
-    new = {}
-    for name in dict.fromkeys(name for run in runs for name in run.scores.columns):
-        spelling = first.setdefault(plain_name(name), name)
-        if spelling != name and not any(name in r.scores and spelling in r.scores for r in runs):
-            new[name] = spelling
-    if not new:
-        return studies
-    respelt = []
-    for study in studies:
-        claims = tuple(replace(c, metric=new.get(c.metric, c.metric)) for c in study.claims)
-        own = tuple(_with_metrics_renamed(run, new) for run in study.runs)
-        respelt.append(replace(study, runs=own, claims=claims))
-    return respelt
-
-
-def _with_metrics_renamed(run: Run, new: Mapping[str, str]) -> Run:
-    columns = {new.get(ours, ours): theirs for ours, theirs in run.origin.columns.items()}
-    scales = {new.get(n, n): replace(scale, name=new.get(n, n)) for n, scale in run.scales.items()}
-    return replace(
-        run,
-        scores=run.scores.rename(columns=new),
-        causes=run.causes.rename(columns=new),
-        shared=run.shared.rename(columns=new),
-        verdicts=run.verdicts.replace({"metric": dict(new)}),
-        scales=scales,
-        origin=replace(run.origin, columns=columns),
-    )
 
 
 def _with_shared_index(runs: list[Run]) -> list[Run]:

@@ -65,7 +65,7 @@ def unstacked(table: pd.DataFrame, chosen: Columns) -> pd.DataFrame:
     if not naming or any(map(catalogue.canonical, table.columns)):
         return table
     metric = naming[0]
-    table, inputs = find_inputs(table, chosen)
+    inputs = find_inputs(table, chosen)
     asks = asking_column(inputs)
     others = [name for name in free.values() if name not in (metric, *inputs.values())]
     values = _value_columns(table, others)
@@ -192,10 +192,12 @@ def find_grouping(
     stated = [*configs, *replays]
     others = [name for name in free if name not in stated]
     others.sort(key=lambda name: not _is_hinted(name))
-    if asks and others:
-        found = _explaining_repeats(table, asks, stated, others)
+    if asks:
+        found = _explaining_repeats(table, asks, stated, others) if others else []
     else:
-        found = _hinted_splits(table, stated, others)
+        # With no questions to recur, a column needs a telling name and several rows to each value.
+        most = min(_MOST_VALUES, len(table) // 2)
+        found = [name for name in others if _is_hinted(name) and 1 < table[name].nunique() <= most]
     replays = replays or [name for name in found if _holds_replays(table[name])][:1]
     configs += [name for name in found if name not in replays]
     return Grouping(configs, replays[0] if replays else None)
@@ -278,16 +280,6 @@ def _is_balanced(questions: Codes, values: Codes) -> bool:
     sets = met.groupby("question")["value"].agg(["sum", "nunique"])
     shares = sets.loc[sets["nunique"] > 1, "sum"].value_counts() / len(sets)
     return len(sets) > 1 and bool((shares >= 0.8).any())
-
-
-def _hinted_splits(table: pd.DataFrame, stated: list[str], others: list[str]) -> list[str]:
-    """With no questions to recur, a column needs a telling name and several rows to each value."""
-    found: list[str] = []
-    for name in filter(_is_hinted, others):
-        before, after = _codes(table, [*stated, *found]), _codes(table, [*stated, *found, name])
-        if before.max() < after.max() < min(_MOST_VALUES, len(table) // 2):
-            found.append(name)
-    return found
 
 
 def _holds_replays(column: pd.Series) -> bool:

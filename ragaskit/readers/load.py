@@ -1,6 +1,5 @@
 """`load`: telling what kind of source was passed, and sending it the right way."""
 
-import codecs
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -13,13 +12,12 @@ from ragaskit import catalogue
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
 from ragaskit.readers import configs, names, records
-from ragaskit.readers.cells import could_be_scores, read_scores
+from ragaskit.readers.columns import Choices
 from ragaskit.readers.columns import Columns as Columns
-from ragaskit.readers.columns import runs_from_0_to_1
 from ragaskit.readers.formats import ENDINGS
-from ragaskit.readers.paths import Choices, read_path, study_of
+from ragaskit.readers.paths import read_path, study_of
 from ragaskit.readers.records import find_sheets
-from ragaskit.readers.sheet import Sheet, is_unnamed
+from ragaskit.readers.sheet import Sheet
 from ragaskit.study import Study, with_scales
 from ragaskit.text import plain_name
 
@@ -73,16 +71,13 @@ def load(
     columns = columns or {}
     if not isinstance(columns, Mapping):
         raise InputError(f"columns must be a dict such as {{'gold': 'reference'}}, not {columns!r}")
-    if encoding is not None:
-        _require_encoding(encoding)
     scaled = [str(name) for name in scales] if isinstance(scales, Mapping) else []
     scaled = [plain_name(catalogue.canonical(name) or name) for name in scaled]
     choices = Choices(columns, encoding, scaled)
     with error_context(None):
         study = _load(source, choices, None)
-    _require_used(choices)
-    if choices.seen_columns:
-        study = configs.noting(study, "not_scores", _passed_over(study, columns))
+    _require_used(choices, study)
+    study = configs.noting(study, "not_scores", list(dict.fromkeys(choices.passed_over)))
     options = {"columns": columns, "scales": scales, "encoding": encoding}
     return _with_options(with_scales(study, scales), options)
 
@@ -117,18 +112,12 @@ def _with_options(study: Study, options: Mapping[str, Any]) -> Study:
     return replace(study, runs=tuple(runs))
 
 
-def _require_encoding(encoding: str) -> None:
-    try:
-        codecs.lookup(encoding)
-    except (LookupError, TypeError):
-        raise InputError(f"{encoding!r} is no encoding; try 'utf-8', 'gbk' or 'cp1252'") from None
-
-
-def _require_used(choices: Choices) -> None:
+def _require_used(choices: Choices, study: Study) -> None:
     """An argument that applied to nothing is a slip, and must not pass unnoticed."""
-    if choices.encoding and not choices.has_read_text:
+    seen = dict.fromkeys(choices.seen)
+    endings = {path.suffix.lower() for path in study._inputs} - {".xlsx", ".parquet"}
+    if choices.encoding and not (seen and endings):
         raise InputError("an encoding was given, but no text file is being read")
-    seen = choices.seen_columns
     if choices.columns and not seen:
         raise InputError(
             "columns are for reading a table, and this study has been read already. Give them "
@@ -137,20 +126,6 @@ def _require_used(choices: Choices) -> None:
     for name, meaning in choices.columns.items():
         if name not in seen and meaning not in seen:
             raise InputError(f"no column is named {name!r}; there are: {', '.join(seen)}")
-
-
-def _passed_over(study: Study, columns: Columns) -> list[str]:
-    """The columns that were not read as scores, although their numbers could be."""
-    found: list[str] = []
-    for run in study.runs:
-        for name in run.origin.ignored:
-            is_ruled_on = name in (*columns, *columns.values(), *found) or is_unnamed(name)
-            if is_ruled_on or name not in run.rows or not could_be_scores(run.rows[name]):
-                continue
-            scores = read_scores(run.rows[name])
-            if runs_from_0_to_1(scores) and scores.known.std() > 0 and not scores.are_verdicts:
-                found.append(name)
-    return found
 
 
 def _is_configurations(source: object, columns: Columns) -> bool:

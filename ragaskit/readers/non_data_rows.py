@@ -6,7 +6,7 @@ it is, or when its figures are exactly the means of the others.
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -73,14 +73,11 @@ _MOST_LABELS = 2000  # more labelled rows than this are a category of question
 _TELLING_DIGITS = 4  # so many digits match a mean by chance once in some thousand files
 
 
-class Trimmed(NamedTuple):
-    table: pd.DataFrame
-    notes: list[Phrase]
-    figures: list[Figure]  # remarks such as `faithfulness, 0.8`, which may be means
+def without_remarks(table: pd.DataFrame) -> tuple[pd.DataFrame, list[Phrase], list[Figure]]:
+    """Take out blank rows, repeated headers, and what stands around the table.
 
-
-def without_remarks(table: pd.DataFrame) -> Trimmed:
-    """Take out blank rows, repeated headers, and what stands around the table."""
+    Also gives notes on that, and remarks such as `faithfulness, 0.8`, which may be means.
+    """
     blank = _blank_rows(table)
     if blank.all():
         raise NotResultsError("it has no rows")
@@ -99,16 +96,13 @@ def without_remarks(table: pd.DataFrame) -> Trimmed:
     elif blank.any():
         remarks += _remarks_below(table, blank).items()
         dropped |= blank
-    dropped[[row for row, _ in remarks]] = True
-    pairs = [(row, texts) for row, texts in remarks if len(texts) == 2]
-    figures = [Figure((name,), text, f"row {row + 1}") for row, (name, text) in pairs]
     if remarks:
+        dropped[[row for row, _ in remarks]] = True
         notes.append(phrase("reading.remarks", lines=[texts[0][:40] for _, texts in remarks]))
     if dropped.all():
         raise NotResultsError("it has no rows")
-    if dropped.any():
-        table = table[~dropped].reset_index(drop=True)
-    return Trimmed(table, notes, figures)
+    figures = [Figure((t[0],), t[1], f"row {row + 1}") for row, t in remarks if len(t) == 2]
+    return table[~dropped].reset_index(drop=True) if dropped.any() else table, notes, figures
 
 
 def _blank_rows(table: pd.DataFrame) -> Mask:
@@ -184,79 +178,44 @@ def summary_rows(table: pd.DataFrame, inputs: Inputs, scores: Numbers) -> dict[i
     if not scores or len(table) < 2:
         return {}
     labels = _labelled_rows(table.drop(columns=list(scores)), inputs)
+    last, has_content = len(table) - 1, _has_content(table, inputs)
+    at_the_end = {row: labels[row] for row in takewhile(labels.__contains__, range(last, -1, -1))}
+    is_a_block = len(set(at_the_end.values())) > 1  # such as `count`, `mean` and `std`
     found = {}
     for row, label in labels.items():
-        if _label_is_meant(table, inputs, scores, labels, row):
+        own = _own_inputs(table, inputs, row)
+        # People do search for "mean", so a word in lower case must stand where summaries stand.
+        is_sure = _SURE_LABEL.match(label) and (row in at_the_end or not label.islower())
+        is_among_others = row - 1 in found or (is_a_block and row in at_the_end)
+        is_meant = not own and (is_sure or is_among_others or ID in inputs)
+        if is_meant or (has_content and own <= {ID}):
             found[row] = label
 
-    last = len(table) - 1
-    cells = _own_cells(table, inputs, last)
-    if last in found or cells.keys() & _CONTENT or names.is_question(cells.get(QUESTION, "")):
+    own = _own_inputs(table, inputs, last)
+    is_asked = QUESTION in own and names.is_question(text_at(table[inputs[QUESTION]], last))
+    if last in found or is_asked or own & set(_CONTENT):
         return found
-    if ID in cells:
-        needed = 2 * _TELLING_DIGITS
-    elif QUESTION in inputs and QUESTION not in cells and last not in labels:
+    needed = 2 * _TELLING_DIGITS if ID in own else _TELLING_DIGITS
+    if QUESTION in inputs and not own and last not in labels:
         needed = 0  # the row has nothing but its figures
-    elif _lacks_something(table, inputs, cells) and len(scores) > 1:
+    elif has_content and len(scores) > 1:
         needed = 1
-    else:
-        needed = _TELLING_DIGITS
     if _matching_digits(scores, last, [*found, last]) >= needed:
         found[last] = labels.get(last, "")
     return found
 
 
-def _label_is_meant(
-    table: pd.DataFrame, inputs: Inputs, scores: Numbers, labels: dict[int, str], row: int
-) -> bool:
-    """Whether a row with a word such as `mean` in it is a summary. People do search for "mean"."""
-    cells = _own_cells(table, inputs, row)
-    if QUESTION in cells or cells.keys() & _CONTENT:
-        return False
-    lacks_something = _lacks_something(table, inputs, cells)
-    if ID in cells and not (QUESTION in inputs and lacks_something):
-        return False
-    if lacks_something or (ID in inputs and _is_label(text_at(table[inputs[ID]], row))):
-        has_figures = not all(np.isnan(values[row]) for values in scores.values())
-        return has_figures or bool(_SURE_LABEL.match(labels[row]))
-
-    # With only a question and scores to go by, it must stand where summaries stand.
-    start, stop = row, row + 1
-    while start - 1 in labels:
-        start -= 1
-    while stop in labels:
-        stop += 1
-    block = range(start, stop)
-    is_sure = _SURE_LABEL.match(labels[row]) or len({labels[at] for at in block}) > 1
-    if is_sure and (stop == len(table) or (start > 0 and _starts_again(table, inputs, stop))):
-        return True
-    means = [at for at in block if MEAN_LABEL.match(labels[at])]
-    return any(_matching_digits(scores, at, list(labels)) >= 0 for at in means)
-
-
-def _starts_again(table: pd.DataFrame, inputs: Inputs, row: int) -> bool:
-    """Whether the row asks the first question again, as a further run does."""
-    asking = [table[inputs[role]] for role in (ID, QUESTION) if role in inputs]
-    return any(text_at(column, row) == text_at(column, 0) != "" for column in asking)
-
-
-def _own_cells(table: pd.DataFrame, inputs: Inputs, row: int) -> dict[str, str]:
-    """The row's id, question and content, without the cells that are empty or a summary's label."""
+def _own_inputs(table: pd.DataFrame, inputs: Inputs, row: int) -> set[str]:
+    """Which of an id, a question and content the row has, other than a summary's label."""
     roles = [role for role in (ID, QUESTION, *_CONTENT) if role in inputs]
-    cells = {role: text_at(table[inputs[role]], row) for role in roles}
-    return {
-        role: text
-        for role, text in cells.items()
-        if not (means_missing(text) or text == "[]" or _is_label(text))
-    }
+    cells = {role: text_at(table[inputs[role]], row).strip("[]") for role in roles}
+    return {role for role, text in cells.items() if not (means_missing(text) or _is_label(text))}
 
 
-def _lacks_something(table: pd.DataFrame, inputs: Inputs, cells: dict[str, str]) -> bool:
-    """Whether a row is without an input that most rows have. Its label takes one's place."""
-    usual = [role for role in (ID, QUESTION, *_CONTENT) if role in inputs]
-    usual = [role for role in usual if are_blank(table[inputs[role]].iloc[:200]).mean() < 0.5]
-    absent = [role for role in usual if role not in cells]
-    return len(absent) > 1 or bool(set(absent) & set(_CONTENT))
+def _has_content(table: pd.DataFrame, inputs: Inputs) -> bool:
+    """Whether most rows have a reference, an answer or contexts."""
+    content = [table[inputs[role]].iloc[:200] for role in _CONTENT if role in inputs]
+    return any(are_blank(column).mean() < 0.5 for column in content)
 
 
 def _is_label(text: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from ragaskit.catalogue import ID, INPUTS, QUESTION
 from ragaskit.files import error_context
 from ragaskit.readers import configs, names
 from ragaskit.readers.averages import AVERAGES, figures_of, stored_averages
-from ragaskit.readers.columns import Columns, chosen_in
+from ragaskit.readers.columns import Choices, chosen_in
 from ragaskit.readers.formats import ENDINGS, read_sheets
 from ragaskit.readers.runs import plain_table, read_runs
 from ragaskit.readers.sheet import Figure, NotResultsError, Sheet
@@ -22,17 +22,6 @@ from ragaskit.study import Run, Study, export, fingerprint, scales
 Key = TypeVar("Key")
 
 _NOT_THE_USERS = (".", "~$", "__")  # hidden files, Excel's locks, caches
-
-
-@dataclass
-class Choices:
-    """What the user said about the input, and what it was found to apply to."""
-
-    columns: Columns = field(default_factory=dict)
-    encoding: str | None = None
-    scaled: Sequence[str] = ()  # the plain names of the metrics whose scale was stated
-    seen_columns: dict[str, None] = field(default_factory=dict)
-    has_read_text: bool = False
 
 
 def read_path(path: Path, choices: Choices, name: str | None = None) -> Study:
@@ -52,7 +41,6 @@ def read_file(path: Path, choices: Choices | None = None) -> Study:
             study, sha256 = store.read_study(path), fingerprint.of_file(path)
         else:
             sheets = read_sheets(path, choices.encoding)
-            choices.has_read_text |= path.suffix.lower() not in (".xlsx", ".parquet")
             with ThreadPoolExecutor(1) as pool:
                 hashing = pool.submit(fingerprint.of_file, path)
                 study = study_of(sheets, choices, configs.config_name(path), path.name)
@@ -99,7 +87,7 @@ def study_of(sheets: Sequence[Sheet], choices: Choices, default: str, file: str 
 
 def _read_sheet(sheet: Sheet, choices: Choices) -> tuple[list[Run], list[Figure]]:
     table = plain_table(sheet.table)
-    choices.seen_columns |= dict.fromkeys(table.columns)
+    choices.seen += list(table.columns)
     chosen = chosen_in(table, choices.columns)
     if export.RUN_RECORD in table:
         return export.read_exported(table, chosen), []
@@ -109,7 +97,7 @@ def _read_sheet(sheet: Sheet, choices: Choices) -> tuple[list[Run], list[Figure]
         listed = catalogue.canonical(name)
         if column in table:
             chosen.setdefault(column, listed if listed and listed not in chosen.values() else name)
-    runs, figures = read_runs(table, chosen, choices.scaled)
+    runs, figures = read_runs(table, chosen, choices)
     return [_with_declared_scales(run, sheet) for run in runs], figures
 
 

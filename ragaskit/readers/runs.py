@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,11 +39,11 @@ from ragaskit.readers.cells import (
     read_texts,
     text_at,
 )
-from ragaskit.readers.columns import Columns, Inputs, Metrics
+from ragaskit.readers.columns import Choices, Columns, Inputs, Metrics
+from ragaskit.readers.formats import unpacked
 from ragaskit.readers.layouts import Grouping
 from ragaskit.readers.printed_lists import (
     as_lists,
-    parse_printed,
     read_list,
     read_lists,
     split_keywords,
@@ -88,19 +88,18 @@ def plain_table(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def read_runs(
-    table: pd.DataFrame, chosen: Columns, scaled: Collection[str] = ()
+    table: pd.DataFrame, chosen: Columns, choices: Choices
 ) -> tuple[list[Run], list[Figure]]:
     """A plain table's runs, and the numbers in it that may be their means.
 
-    A run's `config` is empty where the table does not name one. The metrics in `scaled` have a
-    stated scale, so their scores stay as they are written.
+    A run's `config` is empty where the table does not name one.
     """
     table, notes, figures = non_data_rows.without_remarks(table)
     table = layouts.unstacked(table, chosen)
     runs = []
     for label, sources in layouts.wide_parts(table, chosen).items():
         part = table[list(sources.values())].set_axis(list(sources), axis="columns")
-        own_runs, own_figures = _read_part(part, chosen, scaled)
+        own_runs, own_figures = _read_part(part, chosen, choices)
         for run in own_runs:
             origin = replace(
                 run.origin,
@@ -115,10 +114,11 @@ def read_runs(
 
 
 def _read_part(
-    whole: pd.DataFrame, chosen: Columns, scaled: Collection[str]
+    whole: pd.DataFrame, chosen: Columns, choices: Choices
 ) -> tuple[list[Run], list[Figure]]:
     """Read a table that has one column to a metric."""
-    whole, inputs = columns.find_inputs(whole, chosen)
+    whole = columns.without_twins(whole, chosen)
+    inputs = columns.find_inputs(whole, chosen)
     numbers = columns.read_numbers(whole, inputs, chosen)
     notes: list[Phrase] = []
 
@@ -137,22 +137,23 @@ def _read_part(
     asks = columns.asking_column(inputs)
     grouping = layouts.find_grouping(table, inputs, chosen, [asks] if asks else [])
     numbers = {name: cells for name, cells in numbers.items() if name not in grouping.columns}
-    metrics = columns.find_metrics(numbers, chosen)
+    metrics = columns.find_metrics(numbers, chosen, choices.spellings)
     require_questions(table, inputs, metrics)
 
     for metric, (name, cells) in metrics.items():
-        if plain_name(metric) not in scaled and columns.is_percentages(metric, metrics[metric]):
-            metrics[metric] = columns.ScoreColumn(name, replace(cells, values=cells.values / 100))
+        del numbers[name]
+        if plain_name(metric) not in choices.scaled and columns.is_percentages(metric, name, cells):
+            metrics[metric] = (name, replace(cells, values=cells.values / 100))
             notes.append(phrase("reading.percent", column=name))
+    choices.passed_over += [name for name in numbers if columns.vary_from_0_to_1(numbers[name])]
 
-    reading = Reading(inputs, metrics, grouping)
-    runs = build_runs(table, reading, notes)
     if not asks and not grouping.columns:
-        runs = [_by_saved_index(runs[0], table)]
-    return runs, _stated_means(whole, reading, summaries)
+        table, inputs = _with_index_as_ids(table, inputs)
+    reading = Reading(inputs, metrics, grouping)
+    return _runs(table, reading, notes), _stated_means(whole, reading, summaries)
 
 
-def build_runs(table: pd.DataFrame, reading: Reading, notes: Collection[Phrase] = ()) -> list[Run]:
+def _runs(table: pd.DataFrame, reading: Reading, notes: list[Phrase]) -> list[Run]:
     """A table's runs, once it is known what each column holds."""
     groups = layouts.rows_of_runs(table, reading.grouping)
     ids = _ids(table, reading.inputs, [rows for _, rows in groups])
@@ -166,7 +167,7 @@ def build_runs(table: pd.DataFrame, reading: Reading, notes: Collection[Phrase] 
         kept = _extra(table[name])
         if kept is not None and name not in (CONFIG, REPLAY, *rows, *reading.metrics):
             rows[name] = kept
-    scores = {metric: column.scores.values for metric, column in reading.metrics.items()}
+    scores = {metric: cells.values for metric, (_, cells) in reading.metrics.items()}
     tables = (
         pd.DataFrame(rows, copy=False),
         pd.DataFrame(scores, table.index),
@@ -225,7 +226,7 @@ def _unpacked(column: pd.Series) -> list[pd.Series]:
 
 def _as_dict(cell: object) -> object:
     with contextlib.suppress(InputError):  # a broken cell stays, as an unreadable score
-        return (parse_printed(cell) or cell) if isinstance(cell, str) else cell
+        return unpacked(cell)
     return cell
 
 
@@ -245,29 +246,18 @@ def _stated_means(table: pd.DataFrame, reading: Reading, labels: Mapping[int, st
     return figures
 
 
-def _by_saved_index(run: Run, table: pd.DataFrame) -> Run:
-    """With nothing else to tell questions apart, use the positions that pandas saved.
-
-    Rows that were only sorted go back in order. If some are gone, the positions become ids.
-    """
+def _with_index_as_ids(table: pd.DataFrame, inputs: Inputs) -> tuple[pd.DataFrame, Inputs]:
+    """Take the positions that pandas saved for ids, if the rows were sorted or filtered since."""
     name = table.columns[0]
-    index = read_scores(table[name]).values if is_unnamed(name) else np.array([np.nan])
-    if not (index >= 0).all() or (index % 1).any() or len(np.unique(index)) < len(run):
-        return run
-    if index.max() - index.min() == len(run) - 1 and index.min() <= 1:
-        order = np.argsort(index)
-        rows, scores, causes = (
-            part.iloc[order].reset_index(drop=True) for part in (run.rows, run.scores, run.causes)
-        )
-        return replace(run, rows=rows.assign(**{ID: run.rows[ID]}), scores=scores, causes=causes)
-    ignored = tuple(other for other in run.origin.ignored if other != name)
-    origin = replace(run.origin, columns={ID: name, **run.origin.columns}, ignored=ignored)
-    rows = run.rows.drop(columns=name).assign(**{ID: read_texts(pd.Series(index.astype(int) + 1))})
-    return replace(run, rows=rows, origin=origin)
+    index = pd.Series(read_scores(table[name]).values if is_unnamed(name) else [np.nan])
+    is_usable = index.is_unique and (index % 1 == 0).all()
+    if not is_usable or (index[0] <= 1 and (index.diff()[1:] == 1).all()):
+        return table, inputs
+    return table.assign(**{name: index.astype(int) + 1}), {ID: name, **inputs}
 
 
-def _origin(table: pd.DataFrame, reading: Reading, notes: Collection[Phrase]) -> Origin:
-    read = reading.inputs | {metric: column.column for metric, column in reading.metrics.items()}
+def _origin(table: pd.DataFrame, reading: Reading, notes: list[Phrase]) -> Origin:
+    read = reading.inputs | {metric: name for metric, (name, _) in reading.metrics.items()}
     used = {*read.values(), *reading.grouping.columns}
     if reading.grouping.configs:
         read[CONFIG] = JOINER.join(reading.grouping.configs)

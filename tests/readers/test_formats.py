@@ -228,7 +228,7 @@ REFUSED = [
         "'contexts', question 1: the list is cut off",
     ),
     ("a.csv", "question,user_input,faithfulness\nWho?,Why?,1\n", "both name user_input"),
-    ("a.csv", "question,faithfulness,faithfulness\nWho?,0,1\n", "two columns are named"),
+    ("a.csv", "question,faithfulness,faithfulness\nWho?,0,1\n", "both name faithfulness"),
     ("a.csv", "id,answer_relevancy,response_relevancy\n1,0,1\n", "both name answer_relevancy"),
     ("a.json", '[{"question": "Who?"},\n {"question"', "not valid JSON at line 2"),
     ("a.jsonl", '{"question": "Who?"}\n{"question": "Why?"}\noops', "not valid JSON at line 3"),

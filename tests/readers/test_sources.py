@@ -120,7 +120,7 @@ def test_an_argument_that_applies_to_nothing_is_refused(tmp_path):
         rk.audit(rk.load(ROWS), columns={"faithfulness": "ignore"})
     with pytest.raises(rk.RagaskitError, match="no text file"):
         rk.load(ROWS, encoding="gbk")
-    with pytest.raises(rk.RagaskitError, match="no encoding"):
+    with pytest.raises(rk.RagaskitError, match="klingon"):
         rk.load(write(tmp_path, CSV), encoding="klingon")
     with pytest.raises(rk.RagaskitError, match="a metric in scales"):
         rk.load(ROWS, scales={"clarity": (1, 5)})
