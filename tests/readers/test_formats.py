@@ -184,7 +184,7 @@ def test_parquet(tmp_path):
 
 
 def test_a_workbook_with_a_title_a_summary_and_settings(tmp_path):
-    with pd.ExcelWriter(tmp_path / "results.xlsx") as book:
+    with pd.ExcelWriter(tmp_path / "results.xlsx", engine="openpyxl") as book:
         means = pd.DataFrame({"Metric": list(SCORES), "Mean": [0.42, 0.75], "Std": [0.5, 0.3]})
         means.to_excel(book, sheet_name="Summary", index=False)
         frame().to_excel(book, sheet_name="Rows", index=False, startrow=2, startcol=1)
@@ -199,7 +199,7 @@ def test_a_workbook_with_a_title_a_summary_and_settings(tmp_path):
 
 
 def test_a_worksheet_per_configuration(tmp_path):
-    with pd.ExcelWriter(tmp_path / "results.xlsx") as book:
+    with pd.ExcelWriter(tmp_path / "results.xlsx", engine="openpyxl") as book:
         for name in ("dense", "hybrid run1", "hybrid run2"):
             frame().to_excel(book, sheet_name=name)
         means = pd.DataFrame({"System": ["Dense", "Hybrid"], "Faithfulness": [0.41, 0.43]})
