@@ -1,1 +1,1 @@
-"""Calling a judge or a retriever: one event loop, one HTTP client, one way to retry, no leaks."""
+"""Calling a judge or a retriever: one event loop, and one way to retry."""

@@ -2,13 +2,16 @@
 
 import asyncio
 import random
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
-from ragaskit.privacy import one_line
+from ragaskit.privacy import one_line, redact
 
-Result = TypeVar("Result")
+Outcome = TypeVar("Outcome")
 
 RATE_LIMITED, TIMEOUT, SERVER_ERROR = "rate_limited", "timeout", "server_error"
 REJECTED, UNREACHABLE = "rejected", "unreachable"
@@ -24,9 +27,9 @@ class CallError(Exception):
         self, code: str, detail: str = "", *, wait: float | None = None, reply: str | None = None
     ) -> None:
         super().__init__(code)
-        self.code, self.detail = code, one_line(detail)
+        self.code, self.detail = code, one_line(redact(detail))
         self.wait = wait  # the seconds that the server asked for
-        self.reply = reply
+        self.reply = reply and redact(reply)
 
     @property
     def cause(self) -> str:
@@ -34,18 +37,23 @@ class CallError(Exception):
 
 
 async def retried(
-    attempt: Callable[[], Awaitable[Result]],
+    attempt: Callable[[], Awaitable[Outcome]],
     retries: Mapping[str, int],
     announce: Callable[[CallError], None] = lambda error: None,
-) -> Result:
-    """`retries` says how often each code is worth another attempt. Its largest caps the total."""
+) -> Outcome:
+    """Make `attempt` until it works.
+
+    `retries` says how often each code is worth another attempt. Its largest caps the total.
+    """
     failures: Counter[str] = Counter()
     while True:
         try:
             return await attempt()
         except CallError as error:
-            backoff = min(FIRST_WAIT * 2 ** failures.total(), _LONGEST_BACKOFF)
-            wait = backoff * random.uniform(1, 1.25) if error.wait is None else error.wait
+            wait = error.wait
+            if wait is None:
+                backoff = min(FIRST_WAIT * 2 ** failures.total(), _LONGEST_BACKOFF)
+                wait = backoff * random.uniform(1, 1.25)
             failures[error.code] += 1
             if (
                 failures[error.code] > retries.get(error.code, 0)
@@ -55,3 +63,14 @@ async def retried(
                 raise
             announce(error)
         await asyncio.sleep(wait)
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a server asks for, which it may give as a number or as a date."""
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None

@@ -1,6 +1,11 @@
 """From rows and a judge to a Study of scores.
 
-`judge` and `metrics` hold what the user chose, and `evaluate` goes one way: `preflight` checks the
-rows; `scoring` runs RAGAS's metrics on what the store lacks; `asking` gets each of their prompts a
-usable reply; and `clients` talk to the judge.
+`judge` and `metrics` hold what the user chose, and `evaluate` goes one way:
+
+1. `screening` finds the rows that cannot be scored; `preflight` reports them, with an `estimate`.
+2. `workload` finds what the store lacks; `session` scores it, through `ragas_adapter`.
+3. `requests` gets each of their prompts a reply that `replies` accepts.
+4. `endpoint`, `user_models` and `local_judge` are the three kinds of judge.
+
+Only `session` and what it uses import RAGAS.
 """

@@ -11,22 +11,20 @@ import pandas as pd
 from ragaskit.catalogue import ANSWER, ERROR, REFERENCE
 from ragaskit.errors import InputError, require_choice
 from ragaskit.privacy import recordable, redact
-from ragaskit.readers.load import load
-from ragaskit.running.clients.faults import JudgeError
-from ragaskit.running.judge import LOCAL_METRICS, LOCAL_MODEL, Judge, as_judge
-from ragaskit.running.metrics import Chosen, Family, choose
-from ragaskit.running.preflight import Exclude, passed, screen, usual_metrics
-from ragaskit.running.preflight.readiness import Readiness
-from ragaskit.running.preflight.screening import Screening
+from ragaskit.readers.load import Source, load
+from ragaskit.running.judge import LOCAL_METRICS, LOCAL_MODEL, Judge, JudgeError, UserLLM, local_model
+from ragaskit.running.metrics import GivenMetrics, MetricSpec, specify, usual_metrics
+from ragaskit.running.preflight import require_scorable
+from ragaskit.running.screening import Exclude, Screening, screen
 from ragaskit.study import Run, Study
 
 DEFAULT_STORE = "ragaskit.db"
 
 
 def evaluate(
-    source: object,
-    judge: object = None,
-    metrics: object = None,
+    source: Source,
+    judge: "Judge | str | UserLLM | None" = None,
+    metrics: "GivenMetrics | None" = None,
     *,
     replays: int = 1,
     store: str | os.PathLike[str] | None = DEFAULT_STORE,
@@ -37,46 +35,74 @@ def evaluate(
 ) -> Study:
     """Score rows with RAGAS, keeping every verdict and the cause of every missing score.
 
-    `source` is anything that `load` reads, such as a dict from configuration name to rows; it
-    must pass `preflight`, whose `exclude` this shares. `judge` is a Judge, a model's name, a RAGAS
-    LLM, or "local". `metrics` are names or RAGAS objects, by default RAGAS's classic four; the
-    ruler's need no judge. Each of the `replays` asks the judge afresh. Replies go to `store` as
-    they arrive, so the same call again only finishes what is left; None keeps nothing.
-    `settings` records what each configuration was: `{"dense": {"top_k": 5}}`.
+    Parameters
+    ----------
+    source : path, DataFrame, list of dict, Study, or dict of these
+        The rows, in any form that `load` reads. A dict names several configurations.
+    judge : Judge, str or RAGAS LLM, optional
+        A name stands for `Judge(name)`, and "local" needs no key. The ruler's metrics need no
+        judge, and metric objects may bring their own.
+    metrics : list of str, Rubric or RAGAS metric, optional
+        By default, RAGAS's classic four.
+    replays : int, default 1
+        How many times each question is judged afresh. Two or more measure the judge's noise.
+    store : path or None, default "ragaskit.db"
+        Keeps each reply as it arrives, so that the same call again only finishes what is left.
+        None keeps nothing.
+    exclude : bool or list of str, default False
+        True leaves a question out of the metrics whose input it lacks. A list of ids leaves those
+        questions out of all.
+    settings : dict of str to dict, optional
+        What each configuration was, for the record: `{"dense": {"top_k": 5}}`.
+    columns : dict of str to str, optional
+        What a column holds, as in `load`.
+    progress : bool, default True
+        Whether to show a progress bar and warnings.
 
+    Returns
+    -------
+    Study
+
+    Raises
+    ------
+    PreflightError
+        Before any call, if a question lacks an input that a metric reads.
+
+    Examples
+    --------
     >>> import ragaskit as rk
     >>> rows = [{"question": "Reset?", "expected_keywords": "hold, PIN", "contexts": ["Hold it."]}]
     >>> rk.evaluate(rows, metrics=["keyword_hit_rate"]).scores["score"].tolist()
     [0.5]
     """
     study = _with_settings(load(source, columns), settings or {})
-    given = None if judge is None else as_judge(judge)
-    if metrics is None:
-        metrics = LOCAL_METRICS if given and given.local_model else usual_metrics(study)
-    chosen = choose(metrics)
-    report = passed(Readiness(screen(study, chosen, exclude, replays)))
+    if judge is not None and not isinstance(judge, Judge):
+        judge = Judge(judge)
+    specs = specify(usual_metrics(study, judge) if metrics is None else metrics)
+    runs = screen(study, specs, exclude, replays)
+    require_scorable(runs)
     # What an earlier run said of its scores is not true of these.
     notes = tuple(note for note in study.notes if not note.key.startswith("running."))
-    if all(metric.is_ruler for metric in chosen):
-        return Study(tuple(map(_measured, report.runs)), notes=notes)
+    if all(spec.is_ruler for spec in specs):
+        return Study(tuple(map(_measured, runs)), notes=notes)
 
-    given = given or _judge_of(chosen)
-    family = _family(given, chosen)
-    if given.local_model:
-        _require_local_ability(given, report.runs)
+    judge = judge or _judge_of(specs)
+    if local_model(judge):
+        _require_local_ability(judge, runs)
     try:
-        from ragaskit.running.scoring.whole_study import judge_study
+        from ragaskit.running.session import judge_study
     except ImportError as error:
         raise JudgeError(
             f"RAGAS cannot be imported ({error}); run: "
             'pip install "ragas>=0.4.3,<0.5" "langchain-community<0.4.2"'
         ) from error
     path = None if store is None else Path(store).expanduser()
-    judged = judge_study(report, given, family, path, progress)
+    judged = judge_study(runs, judge, path, progress)
     return replace(judged, notes=notes + judged.notes)
 
 
 def _with_settings(study: Study, settings: Mapping[str, Mapping[str, Any]]) -> Study:
+    """The study with the settings that the user stated, and no key in them or in its errors."""
     if not isinstance(settings, Mapping):
         raise InputError("settings must be a dict such as {'dense': {'top_k': 5}}")
     for config, values in settings.items():
@@ -85,65 +111,56 @@ def _with_settings(study: Study, settings: Mapping[str, Mapping[str, Any]]) -> S
             raise InputError(
                 f"the settings of {config!r} must be a dict, not {type(values).__name__}"
             )
-    runs = (_keyless(run, settings.get(run.config, {})) for run in study.runs)
+    runs = []
+    for run in study.runs:
+        rows = run.rows
+        if ERROR in rows and rows[ERROR].notna().any():
+            rows = rows.assign(**{ERROR: rows[ERROR].map(redact, na_action="ignore")})
+        stated = recordable({**run.settings, **settings.get(run.config, {})})
+        runs.append(replace(run, rows=rows, settings=stated))
     return replace(study, runs=tuple(runs))
 
 
-def _keyless(run: Run, settings: Mapping[str, Any]) -> Run:
-    rows = run.rows
-    if ERROR in rows and rows[ERROR].notna().any():  # a failed query's message may quote its URL
-        rows = rows.assign(**{ERROR: rows[ERROR].map(redact, na_action="ignore")})
-    return replace(run, rows=rows, settings=recordable({**run.settings, **settings}))
-
-
 def _measured(screening: Screening) -> Run:
-    settled = {metric.name: screening.settled(metric) for metric in screening.metrics}
-    scores, causes = (
-        pd.DataFrame({name: table[part] for name, table in settled.items()})
-        for part in ("score", "cause")
-    )
+    """A run whose metrics all need no judge."""
+    tables = {metric.name: screening.unjudged(metric) for metric in screening.metrics}
+    scores = pd.DataFrame({name: table["score"] for name, table in tables.items()})
+    causes = pd.DataFrame({name: table["cause"] for name, table in tables.items()})
     return replace(screening.run, scores=scores, causes=causes)
 
 
-def _judge_of(metrics: Sequence[Chosen]) -> Judge:
+def _judge_of(metrics: Sequence[MetricSpec]) -> Judge:
     """The judge that the user's metric objects bring with them."""
+    llm, embeddings = _brought(metrics, "llm"), _brought(metrics, "embeddings")
+    for metric in metrics:
+        if (metric.chats and llm is None) or (metric.embeds and embeddings is None):
+            raise InputError(
+                f"{metric.name} needs a judge; pass one, such as judge=rk.Judge('gpt-4o-mini'), "
+                "or judge='local' to try it with no key"
+            )
+    return Judge(llm or Judge.model, embedding_model=embeddings or Judge.embedding_model)
 
-    def brought(part: str) -> list[Any]:
-        models = (getattr(metric.given, part, None) for metric in metrics)
-        return list({id(model): model for model in models if model is not None}.values())
 
-    llms, embeddings = brought("llm"), brought("embeddings")
-    if len(llms) > 1 or len(embeddings) > 1:
+def _brought(metrics: Sequence[MetricSpec], attribute: str) -> Any:
+    models = [getattr(metric.given, attribute, None) for metric in metrics]
+    distinct = {id(model): model for model in models if model is not None}
+    if len(distinct) > 1:
         raise InputError("a run has one judge, but these metrics bring several; pass judge=")
-    wanting = [m.name for m in metrics if (m.chats and not llms) or (m.embeds and not embeddings)]
-    if wanting:
-        raise InputError(
-            f"{wanting[0]} needs a judge; pass one, such as judge=rk.Judge('gpt-4o-mini'), "
-            "or judge='local' to try it with no key"
-        )
-    models = {"model": llms, "embedding_model": embeddings}
-    return Judge(**{name: found[0] for name, found in models.items() if found})
-
-
-def _family(judge: Judge, metrics: Sequence[Chosen]) -> Family:
-    families = {family for family in (judge.prompts, *(m.family for m in metrics)) if family}
-    if len(families) > 1:
-        raise InputError(
-            "a run uses RAGAS's current prompts or its legacy ones, whose scores differ, but this "
-            "one has both. Take every metric from one family, or give the metrics by name"
-        )
-    return families.pop() if families else "current"
+    return next(iter(distinct.values()), None)
 
 
 def _require_local_ability(judge: Judge, runs: Sequence[Screening]) -> None:
     for metric in runs[0].metrics:
         if not metric.is_ruler:
             require_choice("a metric for the local judge", metric.name, LOCAL_METRICS)
-    texts = (s.run.rows[c].fillna("") for s in runs for c in (REFERENCE, ANSWER) if c in s.run.rows)
-    if judge.local_model == LOCAL_MODEL and any(
-        (2 * text.str.count(r"[^\x00-ɏ]") > text.str.len()).any() for text in texts
-    ):
-        raise InputError(
-            "the local judge's own model reads only English, but some of these texts are in "
-            "another script. Name a multilingual NLI model, as judge='local:NAME', or use an LLM"
-        )
+    if local_model(judge) != LOCAL_MODEL:
+        return
+    for screening in runs:
+        for column in screening.run.rows.columns.intersection([REFERENCE, ANSWER]):
+            texts = screening.run.rows[column].fillna("")
+            if (2 * texts.str.count(r"[^\x00-ɏ]") > texts.str.len()).any():
+                raise InputError(
+                    "the local judge's own model reads only English, but some of these texts are "
+                    "in another script. Name a multilingual NLI model, as judge='local:NAME', or "
+                    "use an LLM"
+                )

@@ -4,53 +4,80 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from urllib.parse import urlsplit
 
-from ragaskit.errors import InputError, require_choice, require_count
-from ragaskit.running.metrics import Family
+from ragaskit.errors import InputError, RagaskitError, require_choice, require_count
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+    from langchain_core.language_models import BaseLanguageModel
+    from ragas.embeddings.base import BaseRagasEmbedding
+    from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM
+
+UserLLM: TypeAlias = "InstructorBaseRagasLLM | BaseRagasLLM | BaseLanguageModel[Any]"
+UserEmbeddings: TypeAlias = "BaseRagasEmbedding | Embeddings"
+Family = Literal["current", "legacy"]
+ReplyFormat = Literal["json", "schema", "text"]
 
 OPENAI = "https://api.openai.com/v1"
 LOCAL = "local"
 LOCAL_MODEL = "cross-encoder/nli-deberta-v3-small"
 LOCAL_METRICS = ("faithfulness", "context_precision", "context_recall")
 
-ReplyFormat = Literal["json", "schema", "text"]
-
 _REASONING_MODEL = re.compile(r"o[1-9]($|[-_])|gpt-([5-9]|1\d)($|[-_.])|codex-mini$", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Address:
-    url: str
-    model: str
-    key: str | None = field(repr=False)
-
-    @property
-    def host(self) -> str:
-        """The part of the address that is safe to show."""
-        return urlsplit(self.url).netloc
+class JudgeError(RagaskitError):
+    """A judge that cannot be used at all, so that the run stops."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Judge:
     """The model that RAGAS's metrics put their questions to.
 
-    `model` is a model's name at any OpenAI-compatible endpoint, or your own RAGAS LLM.
-    `base_url` and `api_key` default to OPENAI_BASE_URL and OPENAI_API_KEY. `embedding_model` is a
-    name or your own RAGAS embeddings. `prompts="legacy"` uses those of `ragas.evaluate`. Sampling
-    is RAGAS's unless you set `temperature` or `top_p`; `options` go into every chat request.
-    At most `workers` requests are under way at once, each for at most `timeout` seconds.
+    Parameters
+    ----------
+    model : str or RAGAS LLM, default "gpt-4o-mini"
+        A model's name at any OpenAI-compatible endpoint, "local" for the judge that needs no key,
+        or your own RAGAS or LangChain LLM.
+    base_url, api_key : str, optional
+        By default, OPENAI_BASE_URL and OPENAI_API_KEY.
+    embedding_model : str or RAGAS embeddings, default "text-embedding-3-small"
+        Only for the metrics that embed, such as answer relevancy.
+    workers : int, default 16
+        The most requests at once.
+    embedding_base_url, embedding_api_key : str, optional
+        By default, the judge's. The judge's key is never sent to another address.
+    prompts : {"current", "legacy"}, optional
+        "legacy" sends the prompts of `ragas.evaluate`. By default they follow the metric objects
+        that you pass, and are otherwise the current ones.
+    temperature, top_p : float, optional
+        By default, RAGAS's. Setting `temperature` drops RAGAS's `top_p`, which would undo it.
+    max_tokens : int, optional
+        The longest reply; 4,096 by default.
+    reply_format : {"json", "schema", "text"}, optional
+        "schema" has the server enforce the form of a reply, which small models need.
+    options : dict, optional
+        More fields for each chat request, such as `{"reasoning_effort": "low"}`.
+    timeout : float, default 180
+        Seconds for one request.
+    retries : int, default 6
+        How often a request is repeated after a passing fault.
+    requests_per_minute : float, optional
+        A cap to stay under. Requests are spaced evenly.
 
+    Examples
+    --------
     >>> import ragaskit as rk
-    >>> rk.Judge("deepseek-chat", base_url="https://api.deepseek.com", api_key="secret", workers=8)
+    >>> rk.Judge("deepseek-chat", base_url="https://api.deepseek.com", api_key="...", workers=8)
     Judge('deepseek-chat' at api.deepseek.com, workers=8)
     """
 
-    model: Any = "gpt-4o-mini"
+    model: "str | UserLLM" = "gpt-4o-mini"
     base_url: str | None = None
     api_key: str | None = None
-    embedding_model: Any = "text-embedding-3-small"
+    embedding_model: "str | UserEmbeddings" = "text-embedding-3-small"
     workers: int = 16
     _: KW_ONLY
     embedding_base_url: str | None = None
@@ -74,14 +101,17 @@ class Judge:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, int | float) and value > 0):
                 raise InputError(f"{name} must be a number above 0, not {value!r}")
+        if not isinstance(self.options, Mapping):
+            raise InputError("options must be a dict, such as {'reasoning_effort': 'low'}")
         if not isinstance(self.model, str):
-            self._check_own_model()
+            self._check_user_model()
         elif not self.model.strip():
             raise InputError("model must be a model's name, such as 'gpt-4o-mini', not empty")
-        for url in filter(None, (self.base_url, self.embedding_base_url)):
-            _checked(url)
+        for url in (self.base_url, self.embedding_base_url):
+            if url:
+                _api_root(url)
 
-    def _check_own_model(self) -> None:
+    def _check_user_model(self) -> None:
         if not hasattr(self.model, "agenerate") and not hasattr(self.model, "agenerate_text"):
             kind = type(self.model).__name__
             raise InputError(f"a judge must be a Judge, a model's name or a RAGAS LLM, not {kind}")
@@ -89,55 +119,76 @@ class Judge:
             if getattr(self, name) not in (None, {}):
                 raise InputError(f"{name} cannot change an LLM of your own; set it on that LLM")
 
-    @property
-    def local_model(self) -> str | None:
-        """The NLI model of the keyless judge, which is named `local` or `local:MODEL`."""
-        if not isinstance(self.model, str) or self.base_url:
-            return None
-        kind, _, name = self.model.partition(":")
-        return (name or LOCAL_MODEL) if kind == LOCAL else None
-
-    @property
-    def chat_address(self) -> Address:
-        key = self.api_key or os.environ.get("OPENAI_API_KEY")
-        return Address(_checked(self.base_url or _usual_url()), self.model, key)
-
-    @property
-    def embedding_address(self) -> Address:
-        chat = self.chat_address
-        url = _checked(self.embedding_base_url or chat.url)
-        # The judge's key must not go to another service.
-        keys = {_usual_url().rstrip("/"): os.environ.get("OPENAI_API_KEY"), chat.url: chat.key}
-        return Address(url, self.embedding_model, self.embedding_api_key or keys.get(url))
-
-    def sampling(self, family: Family) -> dict[str, Any]:
-        """What every chat request says about sampling. Legacy metrics add their own temperature."""
-        chosen = {"temperature": self.temperature, "top_p": self.top_p}
-        if _REASONING_MODEL.match(self.model):
-            defaults = {"temperature": 1.0}
-        elif family == "legacy" or self.temperature is not None:
-            defaults = {}  # RAGAS's top_p would undo a chosen temperature
-        else:
-            defaults = {"temperature": 0.01, "top_p": 0.1}
-        return defaults | {k: v for k, v in chosen.items() if v is not None} | dict(self.options)
-
     def __repr__(self) -> str:
         if not isinstance(self.model, str):
             return f"Judge({type(self.model).__name__}, workers={self.workers})"
-        if self.local_model:
-            return f"Judge('{LOCAL}:{self.local_model}')"
-        return f"Judge({self.model!r} at {self.chat_address.host}, workers={self.workers})"
+        if local_model(self):
+            return f"Judge('{LOCAL}:{local_model(self)}')"
+        return f"Judge({self.model!r} at {chat_address(self).host}, workers={self.workers})"
 
 
-def as_judge(judge: object) -> Judge:
-    return judge if isinstance(judge, Judge) else Judge(judge)
+@dataclass(frozen=True)
+class Address:
+    """One model on one server."""
+
+    url: str
+    model: str
+    key: str | None = field(repr=False)
+
+    @property
+    def host(self) -> str:
+        """The part of the address that is safe to show."""
+        return urlsplit(self.url).netloc
+
+
+def local_model(judge: Judge) -> str | None:
+    """The NLI model of the keyless judge, which is named `local` or `local:MODEL`."""
+    if not isinstance(judge.model, str) or judge.base_url:
+        return None
+    kind, _, name = judge.model.partition(":")
+    if kind != LOCAL:
+        return None
+    return name or LOCAL_MODEL
+
+
+def chat_address(judge: Judge) -> Address:
+    key = judge.api_key or os.environ.get("OPENAI_API_KEY")
+    return Address(_api_root(judge.base_url or _usual_url()), str(judge.model), key)
+
+
+def embedding_address(judge: Judge) -> Address:
+    """Where embeddings come from. A key goes only to the service that it belongs to."""
+    chat = chat_address(judge)
+    url = _api_root(judge.embedding_base_url or chat.url)
+    keys = {_usual_url().rstrip("/"): os.environ.get("OPENAI_API_KEY"), chat.url: chat.key}
+    return Address(url, str(judge.embedding_model), judge.embedding_api_key or keys.get(url))
+
+
+def sampling(judge: Judge, family: Family) -> dict[str, Any]:
+    """What every chat request says about sampling. Legacy metrics add their own temperature."""
+    fields: dict[str, Any] = {}
+    if _REASONING_MODEL.match(str(judge.model)):
+        fields = {"temperature": 1.0}
+    elif family == "current" and judge.temperature is None:
+        fields = {"temperature": 0.01, "top_p": 0.1}
+    if judge.temperature is not None:
+        fields["temperature"] = judge.temperature
+    if judge.top_p is not None:
+        fields["top_p"] = judge.top_p
+    return fields | dict(judge.options)
+
+
+def reply_format(judge: Judge, family: Family) -> ReplyFormat:
+    if judge.reply_format:
+        return judge.reply_format
+    return "json" if family == "current" else "text"
 
 
 def _usual_url() -> str:
     return os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE") or OPENAI
 
 
-def _checked(url: str) -> str:
+def _api_root(url: str) -> str:
     # The address is not repeated: it may be a key that was passed in the wrong place.
     if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?(/\S*)?", url.strip()):
         raise InputError(

@@ -2,17 +2,24 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ragaskit import catalogue
-from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE
+from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, TITLES, Metric
 from ragaskit.errors import InputError, require_choice
 from ragaskit.retrieval.ruler_metrics import RULER_METRICS
+from ragaskit.running.judge import LOCAL_METRICS, Family, Judge, local_model
+from ragaskit.study import Study, scales
 
-Family = Literal["current", "legacy"]
+if TYPE_CHECKING:
+    from ragas.metrics.base import SimpleBaseMetric, SingleTurnMetric
 
+GivenMetric: TypeAlias = "str | Rubric | SimpleBaseMetric | SingleTurnMetric"
+GivenMetrics: TypeAlias = "GivenMetric | Iterable[GivenMetric]"
+
+OUTPUTS = (ANSWER, CONTEXTS, TITLES)  # the columns that a pipeline adds to a test set
 CLASSIC = ("faithfulness", "answer_relevancy", "context_precision", "context_recall")
 # Each name's class in RAGAS, which is called the same in both families, and its mode.
 NAMED: dict[str, tuple[str, str | None]] = {
@@ -30,7 +37,6 @@ NAMED: dict[str, tuple[str, str | None]] = {
     "noise_sensitivity": ("NoiseSensitivity", "relevant"),
     "noise_sensitivity_irrelevant": ("NoiseSensitivity", "irrelevant"),
 }
-_EMBEDDING = ("answer_relevancy", "answer_correctness", "answer_similarity")
 
 
 @dataclass(frozen=True)
@@ -39,8 +45,18 @@ class Rubric:
 
     The judge sees the question and answer, and the reference and contexts of a row that has them.
 
-    >>> Rubric("judge_brevity", {"score1_description": "Rambles.", "score5_description": "Brief."})
-    Rubric(name='judge_brevity', rubrics={...})
+    Parameters
+    ----------
+    name : str
+        The metric's name in the study.
+    rubrics : dict of str to str
+        What earns each grade, under the keys "score1_description" to "score5_description".
+        1 is the worst grade.
+
+    Examples
+    --------
+    >>> Rubric("brevity", {"score1_description": "Rambles.", "score5_description": "Brief."})
+    Rubric(name='brevity', rubrics={...})
     """
 
     name: str
@@ -63,7 +79,9 @@ class Rubric:
 
 
 @dataclass(frozen=True, eq=False)
-class Chosen:
+class MetricSpec:
+    """What a run needs to know of one metric, in whichever way it was given."""
+
     name: str
     reads: tuple[str, ...]
     given: Any = None  # a Rubric or a RAGAS object; None for a metric that was named
@@ -71,76 +89,117 @@ class Chosen:
     family: Family | None = None  # None when it suits either
     chats: bool = True
     embeds: bool = False
+    scale: Metric | None = None  # None when only its scores can tell
 
     @property
     def is_ruler(self) -> bool:
         return self.given is None and self.name in RULER_METRICS
 
     @property
-    def needs_a_model(self) -> bool:
-        return self.chats or self.embeds
-
-    @property
     def is_object(self) -> bool:
         return self.given is not None and not isinstance(self.given, Rubric)
 
+    @property
+    def uses(self) -> list[str]:
+        """The models that its scores depend on."""
+        return [kind for kind, used in (("chat", self.chats), ("embeddings", self.embeds)) if used]
 
-def choose(metrics: object) -> list[Chosen]:
-    """`metrics` is a name, a Rubric or a RAGAS metric object, or several of them."""
-    several = isinstance(metrics, Iterable) and not isinstance(metrics, str)
-    chosen = [_choose(metric) for metric in (metrics if several else [metrics])]  # type: ignore[attr-defined]
-    if not chosen:
+
+def usual_metrics(study: Study, judge: Judge | None = None) -> Sequence[str]:
+    """RAGAS's classic four; or the ruler's, for rows with its columns and no references."""
+    if judge and local_model(judge):
+        return LOCAL_METRICS
+    columns = {*OUTPUTS, *study.runs[0].rows.columns}
+    ruler = [name for name in RULER_METRICS if columns >= set(catalogue.METRICS[name].reads)]
+    return ruler if ruler and REFERENCE not in columns else CLASSIC
+
+
+def specify(metrics: GivenMetrics) -> list[MetricSpec]:
+    """Describe each of the metrics that the user asked for."""
+    if isinstance(metrics, str) or not isinstance(metrics, Iterable):
+        metrics = [metrics]
+    specs = [_spec(metric) for metric in metrics]
+    if not specs:
         raise InputError(f"metrics must name at least one metric, such as {CLASSIC[0]!r}")
-    name, count = Counter(metric.name for metric in chosen).most_common(1)[0]
+    name, count = Counter(spec.name for spec in specs).most_common(1)[0]
     if count > 1:
         raise InputError(f"each metric needs a name of its own, but {count} are called {name!r}")
-    return chosen
+    return specs
 
 
-def _choose(metric: Any) -> Chosen:
-    if isinstance(metric, str):
-        name = catalogue.canonical(metric) or metric
-        require_choice("a metric's name", name, [*NAMED, *RULER_METRICS])
-        chats = name in NAMED and catalogue.METRICS[name].judged
-        return Chosen(name, catalogue.METRICS[name].reads, chats=chats, embeds=name in _EMBEDDING)
-    if isinstance(metric, Rubric):
-        return Chosen(metric.name, (QUESTION, ANSWER), metric, (REFERENCE, CONTEXTS))
-    if not isinstance(metric, type) and (inputs := _inputs(metric)):
-        family, reads, optional = inputs
-        chats = hasattr(metric, "llm")
-        embeds = hasattr(metric, "embeddings") and getattr(metric, "weights", (1, 1))[-1] != 0
-        return Chosen(
-            _name(metric), reads, metric, optional, family if chats else None, chats, embeds
+def prompt_family(judge: Judge, metrics: Sequence[MetricSpec]) -> Family:
+    families = {family for family in (judge.prompts, *(m.family for m in metrics)) if family}
+    if len(families) > 1:
+        raise InputError(
+            "a run uses RAGAS's current prompts or its legacy ones, whose scores differ, but this "
+            "one has both. Take every metric from one family, or give the metrics by name"
         )
-    raise InputError(
-        "a metric must be a name, a Rubric, or an instance of a single-turn RAGAS metric that "
-        f"names its inputs, not {getattr(metric, '__name__', type(metric).__name__)}"
-    )
+    return families.pop() if families else "current"
 
 
 def is_legacy(metric: object) -> bool:
     return hasattr(metric, "single_turn_ascore")
 
 
-def _inputs(metric: Any) -> tuple[Family, tuple[str, ...], tuple[str, ...]] | None:
-    """An object's family, the inputs that it needs, and those that it can do without."""
+def _spec(metric: Any) -> MetricSpec:
+    if isinstance(metric, str):
+        return _named(metric)
+    if isinstance(metric, Rubric):
+        reads = (QUESTION, ANSWER)
+        scale = scales.declared(metric.name, 1, 5, reads=reads, lattice="ratio", grades=4)
+        return MetricSpec(metric.name, reads, metric, (REFERENCE, CONTEXTS), scale=scale)
+    if not isinstance(metric, type) and (is_legacy(metric) or hasattr(metric, "ascore")):
+        return _ragas_object(metric)
+    raise InputError(
+        "a metric must be a name, a Rubric, or an instance of a single-turn RAGAS metric, "
+        f"not {getattr(metric, '__name__', type(metric).__name__)}"
+    )
+
+
+def _named(given: str) -> MetricSpec:
+    name = catalogue.canonical(given) or given
+    require_choice("a metric's name", name, [*NAMED, *RULER_METRICS])
+    facts = catalogue.METRICS[name]
+    return MetricSpec(name, facts.reads, chats=facts.judged, embeds=facts.cosine, scale=facts)
+
+
+def _ragas_object(metric: Any) -> MetricSpec:
+    with_mode = f"{metric.name}(mode={getattr(metric, 'mode', None)})"
+    name = catalogue.canonical(with_mode) or catalogue.canonical(metric.name) or str(metric.name)
+    reads, optional = _inputs(metric)
+    if not reads and not optional:
+        raise InputError(f"the metric {name!r} does not name the inputs that it reads")
+    chats = hasattr(metric, "llm")
+    embeds = hasattr(metric, "embeddings") and getattr(metric, "weights", (1, 1))[-1] != 0
+    family: Family | None = None
+    if chats:
+        family = "legacy" if is_legacy(metric) else "current"
+    scale = _scale_of(metric, name, reads)
+    return MetricSpec(name, reads, metric, optional, family, chats, embeds, scale)
+
+
+def _inputs(metric: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The inputs that a RAGAS object needs, and those that it can do without."""
     if is_legacy(metric):
-        needed, known = (
-            metric.get_required_columns(with_optional).get("SINGLE_TURN", set())
-            for with_optional in (False, True)
-        )
-        return "legacy", tuple(sorted(needed)), tuple(sorted(known - needed))
-    if not hasattr(metric, "ascore"):
-        return None
+        needed = metric.get_required_columns(False).get("SINGLE_TURN", set())
+        known = metric.get_required_columns(True).get("SINGLE_TURN", set())
+        return tuple(sorted(needed)), tuple(sorted(known - needed))
     if hasattr(metric, "with_reference"):  # a rubric, whose signature leaves every input optional
-        return "current", (QUESTION, ANSWER, *[REFERENCE] * metric.with_reference), (CONTEXTS,)
+        if metric.with_reference:
+            return (QUESTION, ANSWER, REFERENCE), (CONTEXTS,)
+        return (QUESTION, ANSWER), (CONTEXTS,)
     parameters = inspect.signature(metric.ascore).parameters.values()
     named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-    needed = tuple(p.name for p in named if p.default is p.empty)
-    optional = tuple(p.name for p in named if p.default is not p.empty)
-    return ("current", needed, optional) if named else None
+    required = tuple(p.name for p in named if p.default is p.empty)
+    return required, tuple(p.name for p in named if p.name not in required)
 
 
-def _name(metric: Any) -> str:
-    with_mode = f"{metric.name}(mode={getattr(metric, 'mode', None)})"
-    return catalogue.canonical(with_mode) or catalogue.canonical(metric.name) or str(metric.name)
+def _scale_of(metric: Any, name: str, reads: tuple[str, ...]) -> Metric | None:
+    """The scale of an object whose kind fixes it, whatever the user called it."""
+    kind = type(metric).__name__
+    if "Rubrics" in kind and type(metric).__module__.startswith("ragas.metrics.collections"):
+        return scales.declared(name, 1, 5, reads=reads, lattice="ratio", grades=4)
+    listed = catalogue.METRICS.get(name)
+    if listed and name in NAMED:
+        return listed
+    return None

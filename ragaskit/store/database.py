@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ragaskit.errors import InputError
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacked `runs.facts`
 APPLICATION = int.from_bytes(b"RGKT")
 _PATIENCE = 60  # seconds to wait for another process that is writing
 
@@ -24,6 +24,7 @@ CREATE TABLE IF NOT EXISTS runs (
     config INTEGER, replay INTEGER, inputs BLOB NOT NULL, metrics TEXT NOT NULL,
     judge TEXT NOT NULL, settings TEXT NOT NULL, columns TEXT NOT NULL,
     prompt_tokens INTEGER NOT NULL DEFAULT 0, completion_tokens INTEGER NOT NULL DEFAULT 0,
+    facts TEXT NOT NULL DEFAULT '{{}}',
     PRIMARY KEY (config, replay)
 );
 CREATE TABLE IF NOT EXISTS results (
@@ -73,6 +74,7 @@ def writing(path: Path | None) -> Iterator[sqlite3.Connection]:
             if database.execute("SELECT count(*) FROM sqlite_master").fetchone() == (0,):
                 database.executescript(_SCHEMA)
             _require_format(database, str(path))
+            _upgrade(database)
             # With a write-ahead log, a commit is cheap and outlives a killed process.
             with suppress(sqlite3.OperationalError):  # another run is making the same switch
                 database.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL")
@@ -97,6 +99,18 @@ def _connect(path: Path | None) -> sqlite3.Connection:
     return sqlite3.connect(path or "", timeout=_PATIENCE, check_same_thread=False)
 
 
+def format_of(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _upgrade(database: sqlite3.Connection) -> None:
+    with database:
+        database.execute("BEGIN IMMEDIATE")  # another process may be upgrading it too
+        if format_of(database) == 1:
+            database.execute("ALTER TABLE runs ADD COLUMN facts TEXT NOT NULL DEFAULT '{}'")
+            database.execute(f"PRAGMA user_version = {FORMAT}")
+
+
 def _unusable(path: Path | None, why: str | None) -> StoreError:
     return StoreError(f"{path} cannot be used as a store: {why}. Name another with store=")
 
@@ -104,5 +118,6 @@ def _unusable(path: Path | None, why: str | None) -> StoreError:
 def _require_format(database: sqlite3.Connection, subject: str) -> None:
     if database.execute("PRAGMA application_id").fetchone() != (APPLICATION,):
         raise StoreError(f"{subject} is a database of another program, not a ragaskit store")
-    if (found := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
+    found = format_of(database)
+    if found > FORMAT:
         raise StoreError(f"{subject} has store format {found}; upgrade ragaskit to open it")

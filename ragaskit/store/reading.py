@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ragaskit.store.database import StoreError, reading
+from ragaskit.store.database import StoreError, format_of, reading
 from ragaskit.study import Origin, Run, Study
 from ragaskit.study.run import TEXTS, VERDICT_COLUMNS
 from ragaskit.wording import Phrase, phrase
@@ -106,15 +106,16 @@ def _runs(
     database: sqlite3.Connection, config: int, names: dict[int, tuple[str, bool]]
 ) -> list[Run]:
     runs, tables = [], {}
+    facts_column = "facts" if format_of(database) > 1 else "'{}'"
     for replay, digest, *described in database.execute(
-        "SELECT replay, inputs, metrics, judge, settings, columns FROM runs "
+        f"SELECT replay, inputs, metrics, judge, settings, columns, {facts_column} FROM runs "
         "WHERE config = ? ORDER BY replay",
         (config,),
     ):
-        metrics, judge, settings, columns = map(json.loads, described)
+        metrics, judge, settings, columns, facts = map(json.loads, described)
         if digest not in tables:
             tables[digest] = _rows(database, digest)
-        run = Run(names[config][0], tables[digest], pd.DataFrame(), replay)
+        run = Run(names[config][0], tables[digest], pd.DataFrame(), replay).with_facts(facts)
         run = replace(run, judge=judge, settings=settings, origin=Origin(columns=columns))
         runs.append(scored(database, config, run, metrics, names.keys() - {config}))
     return runs

@@ -30,6 +30,8 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
+    """One score with its verdicts, or the cause of its absence."""
+
     score: float | None = None
     cause: str | None = None
     verdicts: Sequence[Verdict] = ()
@@ -83,7 +85,8 @@ class Store:
         table = pa.Table.from_pandas(rows.assign(**texts), preserve_index=False)
         sink = pa.BufferOutputStream()
         pq.write_table(table.replace_schema_metadata().combine_chunks(), sink, compression="zstd")
-        digest = hashlib.sha256(parquet := memoryview(sink.getvalue())).digest()
+        parquet = memoryview(sink.getvalue())
+        digest = hashlib.sha256(parquet).digest()
         self.database.execute("INSERT OR IGNORE INTO inputs VALUES (?, ?)", (digest, parquet))
         return digest
 
@@ -110,19 +113,18 @@ class Store:
     def _add_run(self, config: int, run: Run, inputs: bytes, metrics: list[str]) -> None:
         place = (config, run.replay)
         earlier = self.database.execute(
-            "SELECT metrics, judge FROM runs WHERE config = ? AND replay = ?", place
-        )
-        judge = dict(run.judge)
-        for names, record in earlier.fetchall():
-            metrics = list(dict.fromkeys(json.loads(names) + metrics))
-            known = json.loads(record)
-            hashes = known.get("prompt_hashes", {}) | judge.get("prompt_hashes", {})
-            judge = known | judge | ({"prompt_hashes": hashes} if hashes else {})
-        described = (metrics, judge, dict(run.settings), dict(run.origin.columns))
+            "SELECT metrics, judge, facts FROM runs WHERE config = ? AND replay = ?", place
+        ).fetchone()
+        judge, facts = dict(run.judge), run.facts()
+        if earlier:
+            known_metrics, known_judge, known_facts = map(json.loads, earlier)
+            metrics = list(dict.fromkeys(known_metrics + metrics))
+            judge, facts = _merged(known_judge, judge), _merged(known_facts, facts)
+        described = (metrics, judge, dict(run.settings), dict(run.origin.columns), facts)
         self.database.execute(
-            "INSERT INTO runs (config, replay, inputs, metrics, judge, settings, columns) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (config, replay) "
-            "DO UPDATE SET metrics = excluded.metrics, judge = excluded.judge",
+            "INSERT INTO runs (config, replay, inputs, metrics, judge, settings, columns, facts) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (config, replay) DO UPDATE "
+            "SET metrics = excluded.metrics, judge = excluded.judge, facts = excluded.facts",
             (*place, inputs, *map(_json, described)),
         )
 
@@ -171,6 +173,15 @@ class Store:
     def _one(self, query: str, *parameters: object) -> Any:
         rows = self.database.execute(query, parameters).fetchall()
         return rows[0][0] if rows else None
+
+
+def _merged(known: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A record brought up to date. What it says of metrics that are not run now stays."""
+    merged = {**known, **given}
+    for name, part in given.items():
+        if isinstance(part, dict):
+            merged[name] = known.get(name, {}) | part
+    return merged
 
 
 def _agree(known: Mapping[Any, object], given: Mapping[Any, object]) -> bool:

@@ -9,8 +9,8 @@ import pytest
 
 import ragaskit as rk
 from ragaskit.calls import retry
-from ragaskit.calls.http import retry_after
-from ragaskit.running.scoring import session
+from ragaskit.calls.retry import retry_after
+from ragaskit.running import session
 from tests.mock_judge import FAULTS, MockJudge
 from tests.running.rows import binary, codes, notes, scores, varied
 

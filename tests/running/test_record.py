@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import ragaskit as rk
-from ragaskit.running.scoring import ragas_metrics
+from ragaskit.running import ragas_adapter
 from tests.mock_judge import MockJudge
 from tests.running.rows import binary, codes, scores, varied
 
@@ -160,7 +160,7 @@ def test_the_judge_and_the_settings_are_recorded_without_a_key(mock):
     record = study.runs[0].judge
     assert (record["model"], record["prompts"]) == ("mock", "current")
     assert record["sampling"].items() >= {"temperature": 0.5, "seed": 1}.items()
-    assert record["ragas_version"] == ragas_metrics.ragas.__version__
+    assert record["ragas_version"] == ragas_adapter.ragas.__version__
     assert list(record["prompt_hashes"]) == ["faithfulness"]
     again = rk.evaluate(study, judge, "faithfulness", settings={"a": {"chunk": 256}})
     assert again.runs[0].settings == {"top_k": 5, "api_key": "[key]", "chunk": 256}
@@ -177,13 +177,13 @@ def test_a_key_goes_only_to_its_own_endpoint(mock):
 
 def test_telemetry_is_off(judge, monkeypatch):
     monkeypatch.setattr(
-        ragas_metrics._analytics.requests, "post", lambda *a, **k: pytest.fail("sent")
+        ragas_adapter._analytics.requests, "post", lambda *a, **k: pytest.fail("sent")
     )
     monkeypatch.setenv("RAGAS_DO_NOT_TRACK", "false")
-    ragas_metrics._analytics.do_not_track.cache_clear()
-    assert not ragas_metrics._analytics.do_not_track()
+    ragas_adapter._analytics.do_not_track.cache_clear()
+    assert not ragas_adapter._analytics.do_not_track()
     rk.evaluate(varied(1), rk.Judge(prompts="legacy"))
-    assert ragas_metrics._analytics.do_not_track()
+    assert ragas_adapter._analytics.do_not_track()
 
 
 def test_ruler_metrics_need_no_judge_or_store_and_mix_with_judged_ones(judge):

@@ -7,8 +7,8 @@ from ragas.metrics.collections.context_precision.util import ContextPrecisionOut
 from ragas.metrics.collections.context_recall.util import ContextRecallOutput
 
 from ragaskit.calls.retry import CallError
-from ragaskit.running.asking import replies
-from ragaskit.running.clients.messages import Request, Sample
+from ragaskit.running import replies
+from ragaskit.running.replies import Request, Sample
 
 YES, NO = '{"reason": "r", "verdict": 1}', '{"reason": "r", "verdict": 0}'
 

@@ -17,7 +17,7 @@ from ragas.llms.base import InstructorBaseRagasLLM, LangchainLLMWrapper, llm_fac
 from ragas.metrics import collections as current
 
 import ragaskit as rk
-from ragaskit.running.clients.messages import Request
+from ragaskit.running.replies import Request
 from ragaskit.running.metrics import NAMED, Rubric
 from tests.running.rows import codes, scores, varied
 

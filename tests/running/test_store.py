@@ -156,7 +156,7 @@ def foreign_database():
 def later_format():
     rk.evaluate(binary(1, 1), "mock", "context_recall")
     with closing(sqlite3.connect(STORE)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
 
 
 def cut_short():

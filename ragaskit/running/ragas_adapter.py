@@ -1,9 +1,11 @@
 """RAGAS's metrics, wired so that each of their calls goes to the job in hand."""
 
 import copy
+import inspect
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any, NoReturn
 
@@ -19,16 +21,17 @@ from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM
 from ragas.metrics import collections as current
 from ragas.run_config import RunConfig
 
-from ragaskit.running.asking.job import CURRENT
-from ragaskit.running.asking.replies import Reply
-from ragaskit.running.clients.messages import Request
-from ragaskit.running.metrics import NAMED, Chosen, Family, Rubric, is_legacy
-from ragaskit.running.scoring.signature import signature
+from ragaskit.running.judge import Family
+from ragaskit.running.metrics import NAMED, MetricSpec, Rubric, is_legacy, specify
+from ragaskit.running.replies import Reply, Request
+from ragaskit.running.requests import CURRENT_JOB
+from ragaskit.store.writing import key_of
 
 RAGAS_VERSION = ragas.__version__
 
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "{}`"}
+_NOT_ITS_OWN = ("llm", "embeddings", "name")
 
 
 def silence_telemetry() -> None:
@@ -39,10 +42,13 @@ def silence_telemetry() -> None:
 class Scorer:
     """A RAGAS metric of our own: a new one, or a copy of the user's."""
 
-    def __init__(self, chosen: Chosen, family: Family) -> None:
-        self.chosen = chosen
-        self.metric = _wired(chosen.given) if chosen.is_object else _built(chosen, family)
-        self.signature = signature(self.metric, chosen.reads)
+    def __init__(self, spec: MetricSpec, family: Family) -> None:
+        self.spec = spec
+        self.metric = _wired(spec.given) if spec.is_object else _built(spec, family)
+        self.signature = signature(self.metric, spec.reads)
+        self.is_changed = False  # a standard metric with other prompts or parameters
+        if spec.is_object and spec.name in NAMED:
+            self.is_changed = self.signature != Scorer(specify(spec.name)[0], family).signature
 
     async def score(self, inputs: Mapping[str, Any]) -> Any:
         if is_legacy(self.metric):
@@ -57,7 +63,7 @@ class _CurrentLLM(InstructorBaseRagasLLM):
         self._samples = samples
 
     async def agenerate(self, prompt: str, response_model: Any) -> Any:
-        reply = await CURRENT.get().ask_ahead(Request(prompt, response_model), self._samples)
+        reply = await CURRENT_JOB.get().ask_ahead(Request(prompt, response_model), self._samples)
         return reply.parsed
 
     def generate(self, *_: Any, **__: Any) -> NoReturn:
@@ -79,7 +85,7 @@ class _LegacyLLM(BaseRagasLLM):
         text = prompt.to_string()
         form = next((form for start, form in self._forms.items() if text.startswith(start)), None)
         temperature = self.get_temperature(n) if temperature is None else temperature
-        replies = await CURRENT.get().ask(Request(text, form, temperature), n)
+        replies = await CURRENT_JOB.get().ask(Request(text, form, temperature), n)
         return LLMResult(generations=[[Generation(text=_for_parser(r)) for r in replies]])
 
     generate = agenerate_text  # the inherited one would add a second layer of retries
@@ -93,13 +99,13 @@ class _LegacyLLM(BaseRagasLLM):
 
 class _Embeddings(BaseRagasEmbedding):
     async def aembed_texts(self, texts: list[str], **_: Any) -> Any:
-        return [vector.astype(float) for vector in await CURRENT.get().embed(texts)]
+        return [vector.astype(float) for vector in await CURRENT_JOB.get().embed(texts)]
 
     async def aembed_text(self, text: str, **_: Any) -> Any:
         return (await self.aembed_texts([text]))[0]
 
     def embed_texts(self, texts: list[str], **_: Any) -> Any:
-        return [vector.astype(float) for vector in CURRENT.get().embedded(texts)]
+        return [vector.astype(float) for vector in CURRENT_JOB.get().embedded(texts)]
 
     def embed_text(self, text: str, **_: Any) -> Any:
         return self.embed_texts([text])[0]
@@ -108,19 +114,23 @@ class _Embeddings(BaseRagasEmbedding):
     embed_documents, embed_query = embed_texts, embed_text
 
 
-def _built(chosen: Chosen, family: Family) -> Any:
-    if isinstance(rubric := chosen.given, Rubric):
+def _built(spec: MetricSpec, family: Family) -> Any:
+    rubric = spec.given
+    if isinstance(rubric, Rubric):
         return current.DomainSpecificRubrics(_CurrentLLM(), dict(rubric.rubrics), name=rubric.name)
-    kind, mode = NAMED[chosen.name]
+    kind, mode = NAMED[spec.name]
     options: dict[str, Any] = {"mode": mode} if mode else {}
     if family == "legacy":
         return _wired(getattr(legacy, f"_{kind}")(**options))
-    options |= {"llm": _CurrentLLM()} if chosen.chats else {}
-    options |= {"embeddings": _Embeddings()} if chosen.embeds else {}
+    if spec.chats:
+        options["llm"] = _CurrentLLM()
+    if spec.embeds:
+        options["embeddings"] = _Embeddings()
     return _wired(getattr(current, kind)(**options))
 
 
 def _wired(original: Any) -> Any:
+    """A copy of a metric, with our stand-ins for its models."""
     metric = copy.copy(original)
     for name, part in vars(original).items():
         if is_legacy(part):
@@ -136,8 +146,9 @@ def _wired(original: Any) -> Any:
         metric.init(RunConfig())
     for name, prompt in vars(original).items():
         if hasattr(prompt, "output_model"):
-            setattr(metric, name, prompt := copy.copy(prompt))
-            prompt.output_model = _with_ready_schema(prompt.output_model)
+            quicker = copy.copy(prompt)
+            quicker.output_model = _with_ready_schema(prompt.output_model)
+            setattr(metric, name, quicker)
     return metric
 
 
@@ -158,3 +169,40 @@ def _for_parser(reply: Reply) -> str:
         return reply.text
     text = reply.parsed.model_dump_json(by_alias=True)
     return _JSON_STRING.sub(lambda string: string[0].translate(_ESCAPES), text)
+
+
+def signature(metric: Any, reads: Sequence[str]) -> str:
+    """A hash of what makes a metric score as it does: its prompts, parameters and own code."""
+    # RAGAS has several names for one judged metric, but keeps unjudged ones together in a module.
+    kind = type(metric).__module__ if hasattr(metric, "llm") else type(metric).__qualname__
+    return key_of(kind, sorted(reads), _plain(metric)).hex()[:12]
+
+
+def _plain(part: Any) -> Any:
+    if isinstance(part, Mapping):
+        return {str(name): _plain(value) for name, value in part.items()}
+    if isinstance(part, list | tuple):
+        return list(map(_plain, part))
+    if isinstance(part, set | frozenset):
+        return sorted(map(repr, part))
+    if hasattr(part, "output_model"):
+        texts = [getattr(part, name, None) for name in ("instruction", "examples")]
+        return [_plain(texts), part.output_model.model_json_schema(), _own_code(part)]
+    if hasattr(part, "ascore") or is_legacy(part):
+        settings = {name: value for name, value in vars(part).items() if name not in _NOT_ITS_OWN}
+        return [_plain(settings), _own_code(part)]
+    if inspect.isfunction(part):
+        with suppress(OSError):
+            return inspect.getsource(part)
+        return [
+            part.__code__.co_code.hex(),
+            _plain(part.__code__.co_consts),
+            part.__code__.co_names,
+        ]
+    return re.sub(r" at 0x\w+", "", repr(part))
+
+
+def _own_code(part: object) -> list[Any]:
+    """The methods of a user's subclass, so that editing one never brings back an old score."""
+    kinds = [k for k in type(part).__mro__ if not k.__module__.startswith(("ragas.", "typing"))]
+    return [_plain(f) for kind in kinds for f in vars(kind).values() if inspect.isfunction(f)]

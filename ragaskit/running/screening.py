@@ -1,8 +1,8 @@
 """Which questions of a run each metric can score, and what stands in the way of the others."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from ragaskit import catalogue, references
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
+from ragaskit.errors import InputError, require_count
 from ragaskit.retrieval import ruler_metrics as ruler
-from ragaskit.running.metrics import Chosen
-from ragaskit.study import Run
+from ragaskit.running.metrics import OUTPUTS, MetricSpec
+from ragaskit.study import Run, Study
 from ragaskit.study.run import EXCLUDED
 
 Mask = NDArray[np.bool_]
+Exclude = bool | Iterable[str | int]
 
 EMPTY_RETRIEVAL = "empty_retrieval"
 _BLANK = r"[\s\x{a0}\x{3000}\x{200b}]*"
@@ -25,8 +27,10 @@ _BLANK = r"[\s\x{a0}\x{3000}\x{200b}]*"
 
 @dataclass(frozen=True, eq=False)
 class Screening:
+    """One run's rows, held against the metrics that are to score them."""
+
     run: Run
-    metrics: Sequence[Chosen]
+    metrics: Sequence[MetricSpec]
     exclude_unusable: bool = False
     excluded_ids: Collection[str] = ()
     awaited: Collection[str] = ()  # columns that a bare test set is not expected to have yet
@@ -36,7 +40,7 @@ class Screening:
         return ruler.failed(self.run.rows)
 
     @cached_property
-    def named(self) -> Mask:
+    def excluded(self) -> Mask:
         return self.run.rows[ID].isin(list(self.excluded_ids)).to_numpy()
 
     @cached_property
@@ -49,9 +53,9 @@ class Screening:
         empty[np.asarray(pc.list_parent_indices(lists).filter(has_text))] = False
         return empty & ~self.failed
 
-    def absent(self, metric: Chosen) -> list[str]:
+    def absent(self, metric: MetricSpec) -> list[str]:
         """The columns that the metric reads and the run lacks."""
-        outputs = (ANSWER, CONTEXTS, catalogue.TITLES) if self.failed.all() else ()
+        outputs = OUTPUTS if self.failed.all() else ()
         return [c for c in metric.reads if c not in (*self.run.rows, *self.awaited, *outputs)]
 
     @cached_property
@@ -61,19 +65,24 @@ class Screening:
         flaws = {name: self._flaws(name) for name in columns if name in self.run.rows}
         found = {}
         for metric in self.metrics:
-            if metric.is_ruler:
-                own = {} if self.absent(metric) else ruler.unusable(self.run.rows, metric.name)
-            else:
-                own = {k: v for name in metric.reads for k, v in flaws.get(name, {}).items()}
-            asked = ~self.failed & ~self.named
+            own: dict[str, Mask] = {}
+            if not metric.is_ruler:
+                for name in metric.reads:
+                    for code, rows in flaws.get(name, {}).items():
+                        own[code] = rows | own.get(code, self._none)
+            elif not self.absent(metric):
+                own = ruler.unusable(self.run.rows, metric.name)
+            asked = ~self.failed & ~self.excluded
             found[metric.name] = {code: rows & asked for code, rows in own.items()}
         return found
 
-    def unusable(self, metric: Chosen) -> Mask:
-        everywhere = self._none | bool(self.absent(metric))
-        return reduce(np.logical_or, self.problems[metric.name].values(), everywhere)
+    def unusable(self, metric: MetricSpec) -> Mask:
+        rows = np.full(len(self.run), bool(self.absent(metric)))
+        for flawed in self.problems[metric.name].values():
+            rows |= flawed
+        return rows
 
-    def settled(self, metric: Chosen) -> pd.DataFrame:
+    def unjudged(self, metric: MetricSpec) -> pd.DataFrame:
         """Each row's `score` or `cause` where no judge is needed for it; else neither."""
         scores = np.full(len(self.run), np.nan)
         causes = np.full(len(self.run), None, dtype=object)
@@ -87,12 +96,12 @@ class Screening:
                 scores[self.empty_retrieval] = catalogue.METRICS[metric.name].low
         if self.failed.any():
             causes[self.failed] = ruler.failure_causes(self.run.rows)[self.failed]
-        causes[self.unusable(metric) | self.named] = EXCLUDED
+        causes[self.unusable(metric) | self.excluded] = EXCLUDED
         scores[pd.notna(causes)] = np.nan
         return pd.DataFrame({"score": scores, "cause": pd.array(causes, dtype="str")})
 
-    def to_judge(self, metric: Chosen) -> Mask:
-        return self.settled(metric).isna().all(axis="columns").to_numpy()
+    def to_judge(self, metric: MetricSpec) -> Mask:
+        return self.unjudged(metric).isna().all(axis="columns").to_numpy()
 
     @cached_property
     def duplicates(self) -> Mask:
@@ -124,8 +133,48 @@ class Screening:
         if name == REFERENCE:
             no_answer = references.says_no_answer(column)
             return {"empty_reference": self.run.empty_reference | no_answer}
-        if name in (QUESTION, ANSWER):
-            return {"empty_question" if name == QUESTION else "empty_answer": self._blank(name)}
-        return {
-            "missing_contexts" if name == CONTEXTS else "missing_input": column.isna().to_numpy()
-        }
+        if name == QUESTION:
+            return {"empty_question": self._blank(name)}
+        if name == ANSWER:
+            return {"empty_answer": self._blank(name)}
+        code = "missing_contexts" if name == CONTEXTS else "missing_input"
+        return {code: column.isna().to_numpy()}
+
+
+def screen(
+    study: Study,
+    metrics: Sequence[MetricSpec],
+    exclude: Exclude,
+    replays: int,
+    awaited: Sequence[str] = (),
+) -> list[Screening]:
+    """One screening for each run that is to be made. Given runs take turns to fill the replays."""
+    require_count("replays", replays)
+    ids = _excluded_ids(study, exclude)
+    scales = {metric.name: metric.scale for metric in metrics if metric.scale}
+    screenings = []
+    for config in study.configs:
+        given = [run for run in study.runs if run.config == config]
+        for replay in range(max(replays, len(given))):
+            run = _unscored(given[replay % len(given)])
+            run = replace(run, replay=replay + 1, scales=scales)
+            screenings.append(Screening(run, metrics, exclude is True, ids, awaited))
+    return screenings
+
+
+def _unscored(run: Run) -> Run:
+    """The run's rows and settings, without anything that an earlier judge made of them."""
+    columns = {ours: theirs for ours, theirs in run.origin.columns.items() if ours not in run.scores}
+    origin = replace(run.origin, columns=columns)
+    return Run(run.config, run.rows, run.scores[[]], settings=run.settings, origin=origin)
+
+
+def _excluded_ids(study: Study, exclude: Exclude) -> set[str]:
+    if isinstance(exclude, bool) or not exclude:
+        return set()
+    ids = {str(exclude)} if isinstance(exclude, str | int) else set(map(str, exclude))
+    unknown = ids.difference(*(run.rows[ID] for run in study.runs))
+    if unknown:
+        examples = ", ".join(study.runs[0].rows[ID][:5])
+        raise InputError(f"no question has the id {min(unknown)!r}; ids look like {examples}")
+    return ids

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE
-from ragaskit.running.metrics import NAMED, Chosen
-from ragaskit.running.preflight.screening import Screening
+from ragaskit.running.metrics import NAMED, MetricSpec
+from ragaskit.running.screening import Screening
 from ragaskit.study import fingerprint
 
 EACH_CONTEXT = "each context"
@@ -60,6 +60,8 @@ _SHORT_REPLY = 60
 
 @dataclass(frozen=True)
 class Estimate:
+    """The chat requests and tokens that a run is expected to need."""
+
     calls: int
     prompt_tokens: int
     completion_tokens: int
@@ -67,8 +69,9 @@ class Estimate:
 
 
 def estimate(runs: Sequence[Screening], price: tuple[float, float] | None) -> Estimate:
-    """`runs` holds every replay of every configuration. A shared prompt is counted once."""
-    totals, distinct = np.zeros(3), {id(s.run.rows): s for s in runs}
+    """Estimate every replay of every configuration. A shared prompt is counted once."""
+    totals = np.zeros(3)
+    distinct = {id(screening.run.rows): screening for screening in runs}
     for metric in runs[0].metrics:
         for step in steps_of(metric):
             needed = {rows: _calls(s, metric, step) for rows, s in distinct.items()}
@@ -80,23 +83,22 @@ def estimate(runs: Sequence[Screening], price: tuple[float, float] | None) -> Es
     return Estimate(calls_made, prompt, completion, cost)
 
 
-def steps_of(metric: Chosen) -> list[Step]:
+def steps_of(metric: MetricSpec) -> list[Step]:
     if not metric.chats:
         return []
     if metric.name in NAMED:
         return STEPS.get(metric.name, [])
-    return [
-        Step(_OTHER_TEMPLATE, tuple(c for c in (*metric.reads, *metric.optional) if c in ASSUMED))
-    ]
+    sent = tuple(column for column in (*metric.reads, *metric.optional) if column in ASSUMED)
+    return [Step(_OTHER_TEMPLATE, sent)]
 
 
-def chain_length(metric: Chosen) -> int:
+def chain_length(metric: MetricSpec) -> int:
     """About how many requests one score needs, one after another."""
     each = [ASSUMED_CONTEXTS if EACH_CONTEXT in step.reads else 1 for step in steps_of(metric)]
     return sum(each) + 2 * metric.embeds
 
 
-def _calls(screening: Screening, metric: Chosen, step: Step) -> pd.DataFrame:
+def _calls(screening: Screening, metric: MetricSpec, step: Step) -> pd.DataFrame:
     run = screening.run
     rows, per_call = np.arange(len(run)), []
     keys = [run.digests[name] for name in (QUESTION, *step.reads) if name in run.digests]

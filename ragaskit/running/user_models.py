@@ -13,12 +13,12 @@ from langchain_core.language_models import BaseLanguageModel
 from langchain_core.prompt_values import StringPromptValue
 from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM, LangchainLLMWrapper
 
-from ragaskit.calls.http import retry_after
-from ragaskit.calls.retry import REJECTED, SERVER_ERROR, TIMEOUT, UNREACHABLE, CallError
-from ragaskit.privacy import SECRET_NAME, cause_of, redact
-from ragaskit.running.clients.faults import TRUNCATED, UNPARSEABLE, JudgeError, from_status
-from ragaskit.running.clients.messages import Completion, Request, Sample
-from ragaskit.store.writing import Vector
+from ragaskit.calls.retry import REJECTED, SERVER_ERROR, TIMEOUT, UNREACHABLE, CallError, retry_after
+from ragaskit.privacy import SECRET_NAME, cause_of, keep_secret
+from ragaskit.running.endpoint import fault_of_status
+from ragaskit.running.judge import JudgeError
+from ragaskit.running.replies import TRUNCATED, UNPARSEABLE, Completion, Request, Sample
+from ragaskit.store.writing import Vector, key_of
 
 _INNER = ("langchain_llm", "llm", "embeddings", "root_async_client", "client")
 _NAMES = ("model", "model_name", "model_id", "deployment_name")
@@ -26,7 +26,9 @@ _TALLY = re.compile(r"(^|_)(calls?|count|requests|usage|used|total|cache|seen)($
 _SAMPLING = ("temperature", "top_p", "top_k", "seed", "reasoning_effort")
 
 
-class Own:
+class UserModel:
+    """Makes one attempt for each call, and says what its failure means for the run."""
+
     def __init__(self, model: Any) -> None:
         if isinstance(model, BaseLanguageModel):
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -36,14 +38,14 @@ class Own:
         names = (getattr(layer, name, None) for layer in layers for name in _NAMES)
         self.name = next((name for name in names if isinstance(name, str)), type(model).__name__)
         # Only its hash is kept, to tell this model from others of the same name.
-        self.identity = [_settings(layer, private=layer is model) for layer in layers]
-        self.sampling = {
-            name: settings[name]
-            for settings in self.identity
-            for name in _SAMPLING
-            if settings.get(name) is not None
-        }
-        self._keys = [key for o in layers if isinstance(key := getattr(o, "api_key", 0), str)]
+        settings = [_settings(layer, private=layer is model) for layer in layers]
+        self.identity: object = settings
+        self.sampling: dict[str, Any] = {}
+        for layer, found in zip(layers, settings, strict=True):
+            self.sampling |= {name: found[name] for name in _SAMPLING if name in found}
+            if isinstance(getattr(layer, "api_key", None), str):
+                keep_secret(layer.api_key)
+        self.sampling["client"] = key_of(settings).hex()[:12]
 
     async def complete(self, request: Request, n: int) -> Completion:
         with self._translated_errors():
@@ -102,31 +104,30 @@ class Own:
 
     def _fault(self, error: BaseException) -> CallError | JudgeError:
         chain, who = [error], f"the model {self.name!r}"
-        while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        cause = error.__cause__ or error.__context__
+        while cause and cause not in chain:
             chain.append(cause)
+            cause = cause.__cause__ or cause.__context__
         kinds = " ".join(type(link).__name__ for link in chain)
         for link in chain:
-            if isinstance(status := getattr(link, "status_code", None), int):
-                said = redact(str(link), self._keys)
+            status = getattr(link, "status_code", None)
+            if isinstance(status, int):
                 wait = retry_after(getattr(getattr(link, "response", None), "headers", {}))
-                return from_status(status, said, who, has_answered=self._has_answered, wait=wait)
+                return fault_of_status(status, str(link), who, self._has_answered, wait)
         if "Timeout" in kinds:
             return CallError(TIMEOUT, wait=0)
         if any(isinstance(link, RuntimeError) and "loop" in str(link) for link in chain):
             # A connection that the client kept from another event loop; the next one is fresh.
             return CallError(SERVER_ERROR, "the client belongs to another loop", wait=0)
+        if "Connect" in kinds and self._has_answered:
+            return CallError(UNREACHABLE, f"{who} cannot be reached")
         if "Connect" in kinds:
-            problem = f"{who} cannot be reached"
-            return (
-                CallError(UNREACHABLE, problem)
-                if self._has_answered
-                else JudgeError(f"{problem}. Check its client's address")
-            )
+            return JudgeError(f"{who} cannot be reached. Check its client's address")
         if "Incomplete" in kinds:
             return CallError(TRUNCATED)
         if re.search("Validation|JSONDecode|InstructorRetry", kinds):
             return CallError(UNPARSEABLE, type(error).__name__)
-        return CallError(REJECTED, cause_of(error, self._keys))
+        return CallError(REJECTED, cause_of(error))
 
 
 def _layers(model: Any, depth: int = 4) -> Iterator[Any]:

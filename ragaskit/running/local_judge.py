@@ -9,13 +9,13 @@ from importlib.util import find_spec
 from itertools import pairwise
 from typing import Any
 
-from ragaskit.running.clients.faults import JudgeError
-from ragaskit.running.clients.messages import Completion, Request, Sample
+from ragaskit import text
+from ragaskit.running.judge import LOCAL, JudgeError
+from ragaskit.running.replies import Completion, Request, Sample
 
 THRESHOLD = 0.5
 _BATCH = 16
 _LONGEST_PASSAGE = 1500  # characters that are sure to fit the model's 512 tokens with a statement
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?![a-z\d])|(?<=[。！？])|\n")
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+", re.MULTILINE)
 _one_at_a_time = threading.Lock()
 
@@ -27,6 +27,9 @@ class LocalChat:
                 'the local judge needs its extra: pip install ".[local]" in the ragaskit folder'
             )
         self._model, self._entailment = _load(name)
+        self.name = f"{LOCAL}:{name}"
+        self.identity: object = [name, THRESHOLD]
+        self.sampling: dict[str, Any] = {"deterministic": True}
 
     async def complete(self, request: Request, n: int) -> Completion:
         reply = await asyncio.to_thread(self._reply, request)
@@ -34,16 +37,17 @@ class LocalChat:
 
     def _reply(self, request: Request) -> dict[str, Any]:
         task, wanted = request.task, request.form.model_fields if request.form else {}
-        statements = task.get("statements") or sentences(task["answer"])
+        statements = task.get("statements") or _statements(task["answer"])
         if "context" not in task:
             return {"statements": statements}
         support = [self._support(statement, task["context"]) for statement in statements]
         if "verdict" in wanted:
             return _ruling(max(support, default=0), "verdict")
-        listed = "classifications" if "classifications" in wanted else "statements"
-        field = "attributed" if "classifications" in wanted else "verdict"
+        listed, field = "statements", "verdict"
+        if "classifications" in wanted:
+            listed, field = "classifications", "attributed"
         rulings = zip(statements, support, strict=True)
-        return {listed: [{"statement": text} | _ruling(chance, field) for text, chance in rulings]}
+        return {listed: [{"statement": said} | _ruling(chance, field) for said, chance in rulings]}
 
     def _support(self, statement: str, context: str) -> float:
         """The chance of entailment, from the first batch of passages in which one entails it."""
@@ -53,23 +57,25 @@ class LocalChat:
             pairs = [(passage, statement) for passage in passages[start:end]]
             with _one_at_a_time:
                 chances = self._model.predict(pairs, apply_softmax=True, show_progress_bar=False)
-            if (best := max(best, float(chances[:, self._entailment].max()))) >= THRESHOLD:
+            best = max(best, float(chances[:, self._entailment].max()))
+            if best >= THRESHOLD:
                 break
         return best
 
 
-def sentences(text: str) -> list[str]:
-    """
-    >>> sentences("Terms:\\n- Art. 5 applies. Rent is due.")
+def _statements(prose: str) -> list[str]:
+    """The sentences that state something, without bullets or the line that introduces them.
+
+    >>> _statements("Terms:\\n- Art. 5 applies. Rent is due.")
     ['Art. 5 applies.', 'Rent is due.']
     """
-    parts = (part.strip() for part in _SENTENCE_END.split(_LIST_MARK.sub("", text)))
+    parts = text.sentences(_LIST_MARK.sub("", prose))
     return [part for part in parts if any(map(str.isalnum, part)) and not part.endswith(":")]
 
 
 def _passages(context: str, statement: str) -> list[str]:
     """The context, if it fits, and its pairs of sentences; those most like the statement first."""
-    windows = [" ".join(pair) for pair in pairwise(sentences(context))]
+    windows = [" ".join(pair) for pair in pairwise(_statements(context))]
     whole = [context] if len(context) <= _LONGEST_PASSAGE or not windows else []
     words = set(statement.lower().split())
     passages = dict.fromkeys(windows + whole)

@@ -1,1 +1,0 @@
-"""Getting a metric its replies and embeddings: stored, shared, or asked for and checked."""

@@ -1,0 +1,271 @@
+"""Chat and embeddings from an OpenAI-compatible server. Nothing here waits or retries."""
+
+import base64
+import json
+import re
+from functools import cache
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import numpy as np
+import openai
+from instructor import Mode
+from instructor.processing.response import handle_response_model
+from pydantic import BaseModel
+
+from ragaskit.calls.retry import (
+    RATE_LIMITED,
+    REJECTED,
+    SERVER_ERROR,
+    TIMEOUT,
+    UNREACHABLE,
+    CallError,
+    retry_after,
+)
+from ragaskit.privacy import keep_secret, one_line, recordable, redact
+from ragaskit.running.judge import (
+    OPENAI,
+    Address,
+    Family,
+    Judge,
+    JudgeError,
+    ReplyFormat,
+    chat_address,
+    reply_format,
+    sampling,
+)
+from ragaskit.running.replies import Completion, Request, Sample
+from ragaskit.store.writing import Vector
+
+_MAX_TOKENS = 4096  # RAGAS's 1,024 cuts off the verdicts on a long answer
+_LEGACY_TEMPERATURE = "0.01, or 0.3 for several samples"
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
+_CONNECT_SECONDS = 10
+_LONGEST_COMPLAINT = 4096
+
+_NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance)|arrearage", re.IGNORECASE)
+_NO_MODEL = re.compile(
+    r"model\b.{0,100}(not found|not exist)|(invalid|unknown|no such) model|模型不存在",
+    re.IGNORECASE,
+)
+
+
+class Endpoint:
+    """One model at one address. It connects at its first request, and must then be closed."""
+
+    def __init__(self, address: Address) -> None:
+        self.address, self.name = address, address.model
+        self.who = f"the model {address.model!r} at {address.host}"
+        self._key = (address.key or "").strip()
+        keep_secret(self._key)
+        self._client: openai.AsyncOpenAI | None = None
+        self._has_answered = False
+        self._refused: set[str] = set()
+
+    def require_key(self) -> None:
+        if self.address.url == OPENAI and not self._key:
+            raise JudgeError(
+                f"{self.who} needs a key. Set OPENAI_API_KEY or pass api_key; "
+                "for another service, set OPENAI_BASE_URL or pass base_url"
+            )
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise JudgeError(
+                f"the key for {self.who} has characters that no key has; copy it again"
+            )
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.close()
+
+    def _connect(self) -> openai.AsyncOpenAI:
+        url = urlsplit(self.address.url)
+        # A redirect could take the rows to a server that the user did not name.
+        http = openai.DefaultAsyncHttpxClient(
+            trust_env=url.hostname not in _THIS_MACHINE, follow_redirects=False
+        )
+        client = openai.AsyncOpenAI(
+            api_key=self._key or "none",  # left empty, it would be taken from the environment
+            base_url=url._replace(query="").geturl(),
+            default_query=dict(parse_qsl(url.query)),
+            timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
+            max_retries=0,
+            http_client=http,
+        )
+        if self.address.url != OPENAI:
+            client.organization = client.project = None
+        return client
+
+    async def post(self, route: str, body: dict[str, Any], dispensable: dict[str, Any]) -> Any:
+        """Send a request. A `dispensable` field is left out once the server objects to it."""
+        extra = {name: value for name, value in dispensable.items() if name not in self._refused}
+        try:
+            return await self._post(route, {"model": self.address.model, **extra, **body})
+        except CallError as error:
+            refused = {name for name in extra if re.search(rf"\b{name}\b", error.detail)}
+            if error.code != REJECTED or not refused:
+                raise
+        self._refused |= refused
+        return await self.post(route, body, dispensable)
+
+    async def _post(self, route: str, body: dict[str, Any]) -> Any:
+        self._client = self._client or self._connect()
+        options: openai.RequestOptions = {}
+        if not self._key:
+            options["headers"] = {"Authorization": openai.omit}
+        try:
+            content = await self._client.post(route, body=body, cast_to=bytes, options=options)
+        except openai.APIStatusError as error:
+            said, wait = self._complaint(error.response.content), retry_after(error.response.headers)
+            raise fault_of_status(
+                error.status_code, said, self.who, self._has_answered, wait
+            ) from None
+        except openai.APIConnectionError as error:
+            raise self._connection_fault(error.__cause__ or error) from None
+        reply = _parsed(content)
+        if isinstance(reply, dict) and not reply.get("error"):
+            self._has_answered = True
+            return reply
+        if reply is None and not self._has_answered:
+            raise JudgeError(
+                f"{self.who} sent a page, not JSON. The address must be the root of the API, "
+                "which usually ends in /v1"
+            )
+        raise CallError(SERVER_ERROR, self._complaint(content))
+
+    def _connection_fault(self, error: BaseException) -> CallError | JudgeError:
+        kind = type(error).__name__
+        why = redact(str(error)) or kind
+        problem = f"{self.who} cannot be reached ({why})"
+        never_connected = "Connect" in kind or "Proxy" in kind
+        if never_connected and not self._has_answered:
+            return JudgeError(f"{problem}. Check the address, and that the server is up")
+        if never_connected or not self._has_answered:
+            return CallError(UNREACHABLE, problem)
+        return CallError(SERVER_ERROR, why)
+
+    def _complaint(self, content: bytes) -> str:
+        """What the server said was wrong, less any key that it repeated."""
+        match _parsed(content):
+            case {"error": {"message": _} as error} | ({"message": _} as error):
+                said = str(error["message"])
+                if isinstance(error.get("code"), str):
+                    said = f"{error['code']}: {said}"
+            case _:
+                said = content[:_LONGEST_COMPLAINT].decode(errors="replace")
+        return redact(said, dict(parse_qsl(urlsplit(self.address.url).query)).values())
+
+
+class EndpointChat(Endpoint):
+    def __init__(self, judge: Judge, family: Family) -> None:
+        super().__init__(chat_address(judge))
+        self._sampling = sampling(judge, family)
+        self._format = reply_format(judge, family)
+        self._chosen_format = judge.reply_format
+        limit = "max_completion_tokens" if self.address.url == OPENAI else "max_tokens"
+        self._limit = {limit: judge.max_tokens or _MAX_TOKENS}
+        asked = {"temperature": _LEGACY_TEMPERATURE, **self._sampling, "reply_format": self._format}
+        self.identity: object = [self.address.url, self.address.model, asked]
+        self.sampling: dict[str, Any] = recordable(asked) | {"endpoint": self.address.host}
+
+    async def complete(self, request: Request, n: int) -> Completion:
+        preamble, shape = _framing(request.form, self._format)
+        messages = [*preamble, {"role": "user", "content": request.prompt}]
+        if request.correction:
+            reply, complaint = request.correction
+            messages.append({"role": "assistant", "content": reply or "…"})
+            messages.append({"role": "user", "content": complaint})
+        body: dict[str, Any] = {"messages": messages}
+        if n > 1:
+            body["n"] = n
+        if request.temperature is not None:
+            body["temperature"] = request.temperature
+        if self._chosen_format:
+            body |= shape
+        answer = await self.post("chat/completions", body | self._sampling, self._limit | shape)
+        try:
+            samples = [_sample(choice) for choice in answer["choices"]]
+            tokens = (_used(answer, "prompt_tokens"), _used(answer, "completion_tokens"))
+            return Completion([samples[0], *samples[1:n]], tokens)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise CallError(SERVER_ERROR, "the reply is not a chat completion") from None
+
+
+class EndpointEmbedder(Endpoint):
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        self.identity: object = [address.url, address.model]
+
+    async def embed(self, texts: list[str]) -> tuple[list[Vector], int]:
+        try:
+            answer = await self.post("embeddings", {"input": texts}, {"encoding_format": "base64"})
+        except JudgeError as error:
+            raise JudgeError(
+                f"{error}. This is the embedding model: set embedding_model, embedding_base_url "
+                "and embedding_api_key, or choose metrics that need no embeddings"
+            ) from None
+        try:
+            items = sorted(answer["data"], key=lambda item: item.get("index") or 0)
+            vectors = [_vector(item["embedding"]) for item, _ in zip(items, texts, strict=True)]
+            return vectors, _used(answer, "prompt_tokens")
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise CallError(REJECTED, "the reply does not hold one embedding per text") from None
+
+
+def fault_of_status(
+    status: int, message: str, who: str, has_answered: bool, wait: float | None = None
+) -> CallError | JudgeError:
+    """What an HTTP status means: a CallError spoils one attempt, a JudgeError the whole run."""
+    said = f"HTTP {status}: {one_line(redact(message))}"
+    if status == 402 or _NO_CREDIT.search(message):
+        return JudgeError(f"{who} has no credit left ({said}). Top it up and run again to resume")
+    # A server that has already answered uses 403 and 404 for single requests, as in moderation.
+    if status == 401 or (status == 403 and not has_answered):
+        return JudgeError(f"{who} refused the key ({said}). Set OPENAI_API_KEY, or pass api_key")
+    is_absent = status in (404, 405, 501) or status < 400 or _NO_MODEL.search(message)
+    if is_absent and not has_answered:
+        return JudgeError(
+            f"{who} was not found ({said}). Check the model's name, and that the address is the "
+            "root of the API, which usually ends in /v1"
+        )
+    if status == 429:
+        return CallError(RATE_LIMITED, wait=wait)
+    if status in (408, 504):
+        return CallError(TIMEOUT, wait=wait)
+    if status >= 500 or status == 409:
+        return CallError(SERVER_ERROR, said, wait=wait)
+    return CallError(REJECTED, said)
+
+
+@cache
+def _framing(form: type[BaseModel] | None, how: ReplyFormat) -> tuple[list[Any], dict[str, Any]]:
+    """The messages before the prompt, and the field that asks for JSON, as RAGAS sends them."""
+    if form is None or how == "text":
+        return [], {}
+    mode = Mode.JSON if how == "json" else Mode.JSON_SCHEMA
+    _, fields = handle_response_model(form, mode=mode, messages=[{"role": "user", "content": "?"}])
+    return fields["messages"][:-1], {"response_format": fields["response_format"]}
+
+
+def _parsed(content: bytes) -> Any:
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _sample(choice: dict[str, Any]) -> Sample:
+    content = choice["message"].get("content") or choice["message"].get("refusal") or ""
+    if isinstance(content, list):
+        content = "".join(part.get("text", "") for part in content)
+    text = content.encode(errors="replace").decode()
+    return Sample(text, cut_off=choice.get("finish_reason") == "length")
+
+
+def _used(answer: dict[str, Any], kind: str) -> int:
+    return int((answer.get("usage") or {}).get(kind) or 0)
+
+
+def _vector(embedding: str | list[float]) -> Vector:
+    if isinstance(embedding, str):
+        return np.frombuffer(base64.b64decode(embedding), "<f4")
+    return np.array(embedding, "<f8")

@@ -1,0 +1,214 @@
+"""A judge's reply: reading it, refusing one that would give a wrong score, and its verdicts."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+
+from ragaskit.calls.retry import CallError
+from ragaskit.store.writing import Verdict
+from ragaskit.text import plain_name, sentences
+
+UNPARSEABLE, TRUNCATED = "unparseable", "truncated"
+NO_STATEMENTS, OMITTED, OUT_OF_RANGE = "no_statements", "verdicts_omitted", "verdict_out_of_range"
+
+# What the judge is told when it is asked again.
+CORRECTIONS = {
+    UNPARSEABLE: "Reply with one JSON object that follows the schema, and nothing else.",
+    TRUNCATED: "That reply was cut off. Reply with the whole JSON object, and be brief.",
+    NO_STATEMENTS: "That list is empty. Reply again, and cover every statement.",
+    OMITTED: "Reply again, with exactly one entry for every statement, leaving none out.",
+    OUT_OF_RANGE: "That reply has a value outside the allowed range. Reply again within it.",
+}
+
+_MOST_MISSES = 64
+_MARK = re.compile(r'</think>|\{(?=\s*")')
+_YES_OR_NO = ("verdict", "attributed", "noncommittal")
+_TASK = "\ninput: {"  # a line break cannot occur inside the JSON strings that follow it
+_FOUND = {True: "Among the entities of the contexts.", False: "No context has this entity."}
+_WORD = re.compile(r"[一-鿿]{2}|[^\W\d_]\w*")
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: str
+    form: type[BaseModel] | None  # None when the metric reads plain text
+    temperature: float | None = None  # set where RAGAS chooses it call by call
+    # An unusable reply and what is wrong with it, when the judge is being asked again.
+    correction: tuple[str, str] | None = None
+
+    @cached_property
+    def task(self) -> dict[str, Any]:
+        """The inputs that RAGAS wrote at the end of the prompt."""
+        start = self.prompt.rfind(_TASK)
+        try:
+            task = json.JSONDecoder().raw_decode(self.prompt, start + len(_TASK) - 1)[0]
+        except ValueError:
+            return {}
+        return task if start >= 0 else {}
+
+    @property
+    def corrected_prompt(self) -> str:
+        """The prompt with its correction, for a judge that takes no conversation."""
+        return f"{self.prompt}\n\n{self.correction[1]}" if self.correction else self.prompt
+
+
+@dataclass(frozen=True)
+class Sample:
+    text: str
+    cut_off: bool = False
+
+
+@dataclass(frozen=True)
+class Completion:
+    samples: Sequence[Sample]  # at least one, and perhaps fewer than were asked for
+    tokens: tuple[int, int] = (0, 0)  # prompt, completion
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A sample that has the form that was asked for."""
+
+    key: bytes
+    request: Request
+    text: str
+    parsed: BaseModel | None
+    fields: dict[str, Any]
+
+
+def read(key: bytes, request: Request, sample: Sample) -> Reply:
+    """Parse a sample, or raise a CallError that says why it cannot be."""
+    if request.form is None:
+        if sample.cut_off:
+            raise CallError(TRUNCATED, reply=sample.text)
+        return Reply(key, request, sample.text, None, {})
+    parsed = _parse(sample, request.form)
+    return Reply(key, request, sample.text, parsed, parsed.model_dump())
+
+
+def require_sound(reply: Reply, earlier: Sequence[Reply]) -> None:
+    """Refuse a reply that RAGAS would score wrongly. `earlier` are those of the same score."""
+    form = reply.request.form
+    if form is None or not form.__module__.startswith("ragas."):
+        return  # the fields of a user's own prompt may mean anything
+    code = _flaw(reply.request, reply.fields, earlier)
+    if code:
+        raise CallError(code, reply=reply.text)
+
+
+def _parse(sample: Sample, form: type[BaseModel]) -> BaseModel:
+    """The one object of the right form in the reply, whatever fence or chatter is around it."""
+    found: list[BaseModel] = []
+    for candidate in _objects(sample.text):
+        with suppress(ValueError):
+            parsed = form.model_validate(candidate)
+            parsed.model_dump_json()  # fails on half a character, which no file can hold
+            if parsed not in found:
+                found.append(parsed)
+    if len(found) == 1:
+        return found[0]
+    if sample.cut_off or sample.text.count("{") > sample.text.count("}"):
+        raise CallError(TRUNCATED, reply=sample.text)
+    raise CallError(UNPARSEABLE, sample.text.strip() or "(empty)", reply=sample.text)
+
+
+def _objects(text: str) -> list[Any]:
+    """The JSON objects in a text, without the drafts in a reasoning model's thinking."""
+    decoder, end, misses = json.JSONDecoder(strict=False), 0, 0
+    objects: list[Any] = []
+    thinking = text.lstrip().startswith("<think>")
+    while misses < _MOST_MISSES:
+        mark = _MARK.search(text, end)
+        if not mark:
+            break
+        end = mark.end()
+        if mark[0] == "</think>":
+            objects, thinking = [], False
+            continue
+        try:
+            value, end = decoder.raw_decode(text, mark.start())
+            objects.append(value)
+        except (ValueError, RecursionError):
+            misses += 1
+    return [] if thinking else objects
+
+
+def _flaw(request: Request, fields: dict[str, Any], earlier: Sequence[Reply]) -> str | None:
+    task = request.task
+    entries = fields.get("classifications") or fields.get("statements") or [fields]
+    rulings = [entry for entry in entries if isinstance(entry, dict)]
+    if any(ruling.get(name, 0) not in (0, 1) for ruling in rulings for name in _YES_OR_NO):
+        return OUT_OF_RANGE
+    match fields:
+        case {"feedback": _, "score": score} if not 1 <= score <= 5:
+            return OUT_OF_RANGE
+        case {"classifications": []} | {"question": "", "noncommittal": 0}:
+            return NO_STATEMENTS
+        case {"classifications": [{"statement": _}, *_]}:
+            omitted = _skips_a_sentence(task.get("answer", ""), [r["statement"] for r in rulings])
+        case {"statements": statements} if "statements" in task:
+            omitted = len(statements) != len(task["statements"])
+        case {"TP": [], "FP": [], "FN": []}:
+            omitted = True
+        case {"entities": []}:
+            named = (entity for reply in earlier for entity in reply.fields.get("entities", ()))
+            omitted = any(entity in task.get("text", "") for entity in named)
+        case _:
+            omitted = False
+    return OMITTED if omitted else None
+
+
+def _skips_a_sentence(reference: str, statements: list[str]) -> bool:
+    """Whether the judge went through the reference sentence by sentence, and left one out.
+
+    A judge that rewords or translates cannot be checked in this way, and is trusted.
+    """
+    written = {plain_name(sentence): sentence for sentence in sentences(reference)}
+    quoted = {plain_name(sentence) for sentence in sentences("\n".join(statements))} - {""}
+    if not quoted <= written.keys():
+        return False
+    left = [sentence for plain, sentence in written.items() if plain not in quoted]
+    return any(len(_WORD.findall(text)) > 1 and not text.endswith((":", "：")) for text in left)
+
+
+def lacks_statements(replies: Sequence[Reply]) -> bool:
+    """Whether the judge found nothing to check in a text. RAGAS scores that NaN, 0 or even 1."""
+    if replies and replies[0].fields == {"entities": []}:
+        return True
+    return any(reply.fields in ({"statements": []}, {"claims": []}) for reply in replies)
+
+
+def verdicts_behind(metric: str, replies: Sequence[Reply]) -> list[Verdict]:
+    """The statements, verdicts and reasons that a score rests on."""
+    match [reply.fields for reply in replies]:
+        case [{"entities": wanted}, {"entities": found}]:
+            return [(name, int(name in found), _FOUND[name in found]) for name in wanted]
+    if metric.startswith("noise_sensitivity"):
+        # Its score counts the answer's statements, which the last call holds to the reference.
+        replies = replies[-1:]
+    return [verdict for reply in replies for verdict in _verdicts(reply)]
+
+
+def _verdicts(reply: Reply) -> list[Verdict]:
+    task = reply.request.task
+    judged = str(task.get("context") or task.get("response") or "")
+    match reply.fields:
+        case {"classifications": [{"statement": _, "reason": _, "attributed": _}, *_] as entries}:
+            return [(e["statement"], e["attributed"], e["reason"]) for e in entries]
+        case {"statements": [{"statement": _, "reason": _, "verdict": _}, *_] as entries}:
+            return [(e["statement"], e["verdict"], e["reason"]) for e in entries]
+        case {"TP": list(), "FP": list(), "FN": list()} as groups:
+            entries = [(e, int(name == "TP")) for name in ("TP", "FP", "FN") for e in groups[name]]
+            return [(e["statement"], verdict, e["reason"]) for e, verdict in entries]
+        case (
+            {"verdict": int(verdict), "reason": str(reason)}
+            | {"score": int(verdict), "feedback": str(reason)}
+            | {"score": int(verdict), "reason": str(reason)}
+        ):
+            return [(judged, verdict, reason)]
+    return []

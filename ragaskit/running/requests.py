@@ -1,0 +1,351 @@
+"""Getting a metric its replies and embeddings: from the store, from another job, or by asking.
+
+A `Job` is one score in the making. It gets replies from a `ReplyPool`, which it shares with the
+other configurations' jobs on the same question. The `Asker` and the `EmbeddingBatcher` make the
+requests that are left, as fast as the `RequestLimiter` allows.
+"""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, Protocol
+
+from ragaskit.calls.retry import (
+    RATE_LIMITED,
+    REJECTED,
+    SERVER_ERROR,
+    TIMEOUT,
+    UNREACHABLE,
+    CallError,
+    Outcome,
+    retried,
+)
+from ragaskit.privacy import redact
+from ragaskit.running import replies
+from ragaskit.running.judge import Judge, JudgeError
+from ragaskit.running.replies import Completion, Reply, Request, Sample
+from ragaskit.store.writing import Cell, Store, Vector, key_of
+from ragaskit.wording import Phrase, Wording, phrase
+
+CURRENT_JOB: ContextVar["Job"] = ContextVar("job")
+
+_TIMEOUT_RETRIES = 2  # each costs a whole timeout
+_ASKS = 3  # times that a judge may give an unusable reply
+_LONGEST_QUOTE = 2000
+_LARGEST_BATCH = 64
+
+log = logging.getLogger("ragaskit")
+
+
+class Chat(Protocol):
+    name: str
+    identity: object  # plain data that is equal only for the same model with the same settings
+    sampling: dict[str, Any]  # those settings, as they may be recorded
+
+    async def complete(self, request: Request, n: int) -> Completion:
+        """Up to `n` samples, in one attempt."""
+
+
+class Embedder(Protocol):
+    name: str
+    identity: object
+
+    async def embed(self, texts: list[str]) -> tuple[list[Vector], int]:
+        """A vector for each text, and the tokens that they took, in one attempt."""
+
+
+class RequestLimiter:
+    """The one place that limits, paces and retries calls to a judge."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._retries = dict.fromkeys((RATE_LIMITED, SERVER_ERROR, UNREACHABLE), judge.retries)
+        self._retries[TIMEOUT] = min(judge.retries, _TIMEOUT_RETRIES)
+        self._next_start = 0.0
+        self._announced = {TIMEOUT}  # which has a diagnosis of its own
+        # Held through a retry's wait too, which eases the load on a server that is struggling.
+        self.worker = asyncio.Semaphore(judge.workers)
+        self.requests = self.timeouts = 0
+
+    @property
+    def diagnosis(self) -> Phrase:
+        judge = self._judge
+        return phrase("running.notes.slow", workers=judge.workers, timeout=judge.timeout)
+
+    async def send(self, attempt: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        """Make `attempt` until it works or is not worth repeating. The caller holds a worker."""
+        try:
+            return await retried(lambda: self._once(attempt), self._retries, self._announce)
+        except CallError as error:
+            if error.code == UNREACHABLE:
+                raise JudgeError(f"{error.detail}. Run again to resume") from None
+            raise
+
+    async def take_turn(self) -> None:
+        if self._judge.requests_per_minute:
+            start = max(time.monotonic(), self._next_start)
+            self._next_start = start + 60 / self._judge.requests_per_minute
+            await asyncio.sleep(start - time.monotonic())
+        self.requests += 1
+
+    async def _once(self, attempt: Callable[[], Awaitable[Outcome]]) -> Outcome:
+        await self.take_turn()
+        try:
+            async with asyncio.timeout(self._judge.timeout):
+                return await attempt()
+        except TimeoutError:
+            self.timeouts += 1
+            if self.timeouts == 1:
+                log.warning(Wording()(self.diagnosis))
+            raise CallError(TIMEOUT, wait=0) from None
+
+    def _announce(self, error: CallError) -> None:
+        if error.code not in self._announced:
+            self._announced.add(error.code)
+            log.warning("A call to the judge failed (%s) and will be retried.", error.cause)
+
+
+class Asker:
+    """Gets usable replies to a prompt, and keeps them."""
+
+    def __init__(self, chat: Chat, limiter: RequestLimiter, store: Store) -> None:
+        self._chat, self._limiter, self._store = chat, limiter, store
+        self._takes_n = True
+        self.prompt_tokens = self.completion_tokens = 0
+
+    def stored(self, request: Request, keys: Sequence[bytes]) -> dict[bytes, Reply]:
+        found = {}
+        for key in keys:
+            text = self._store.reply(key)
+            if text is not None:
+                with suppress(CallError):
+                    found[key] = replies.read(key, request, Sample(text))
+        return found
+
+    async def ask(self, request: Request, keys: Sequence[bytes], job: "Job") -> dict[bytes, Reply]:
+        """One fresh sample for each key. Each is in the store before its worker is let go."""
+        found: dict[bytes, Reply] = {}
+        asking, failures = request, 0
+        async with self._limiter.worker:
+            while len(found) < len(keys):
+                wanted = [key for key in keys if key not in found]
+                completion = await self._complete(asking, len(wanted))
+                usable, flaw = {}, None
+                for key, sample in zip(wanted, completion.samples, strict=False):
+                    try:
+                        reply = replies.read(key, request, _without_secrets(sample, request))
+                        replies.require_sound(reply, job.replies)
+                        usable[key] = reply
+                    except CallError as error:
+                        flaw = error
+                texts = {key: reply.text for key, reply in usable.items()}
+                self._store.add_replies(job.cell, texts, completion.tokens)
+                found |= usable
+                failures = 0 if usable else failures + 1
+                if flaw and failures == _ASKS:
+                    raise flaw
+                asking = _corrected(request, flaw) if flaw else request
+        return found
+
+    async def _complete(self, request: Request, wanted: int) -> Completion:
+        completion = await self._limiter.send(lambda: self._attempt(request, wanted))
+        self.prompt_tokens += completion.tokens[0]
+        self.completion_tokens += completion.tokens[1]
+        return completion
+
+    async def _attempt(self, request: Request, wanted: int) -> Completion:
+        if wanted == 1 or not self._takes_n:
+            return await self._chat.complete(request, 1)
+        try:
+            return await self._chat.complete(request, wanted)
+        except CallError as error:
+            if error.code not in (REJECTED, SERVER_ERROR):
+                raise
+            # Servers refuse `n` with either status. It was the cause if one sample works.
+            await self._limiter.take_turn()
+            completion = await self._chat.complete(request, 1)
+            if error.code == REJECTED:
+                self._takes_n = False
+            return completion
+
+
+def _without_secrets(sample: Sample, request: Request) -> Sample:
+    """Hide a key that the server put in its reply. Text that quotes the rows stays as it is."""
+    safe = redact(sample.text)
+    if safe != sample.text and redact(request.prompt) == request.prompt:
+        return replace(sample, text=safe)
+    return sample
+
+
+def _corrected(request: Request, flaw: CallError) -> Request:
+    """The request with what was wrong, as the same prompt alone would get the same reply."""
+    reply = (flaw.reply or "")[:_LONGEST_QUOTE]
+    return replace(request, correction=(reply, replies.CORRECTIONS[flaw.code]))
+
+
+class EmbeddingBatcher:
+    """Fetches each embedding once. Texts gather into a batch while it waits for a worker."""
+
+    def __init__(
+        self, embedder: Embedder, limiter: RequestLimiter, store: Store, tasks: asyncio.TaskGroup
+    ) -> None:
+        self._embedder, self._identity = embedder, key_of(embedder.identity).hex()
+        self._limiter, self._store, self._tasks = limiter, store, tasks
+        self._coming: dict[str, asyncio.Future[Vector | CallError]] = {}
+        self._waiting: dict[str, None] = {}
+        self._batch_size = _LARGEST_BATCH
+        self.tokens = 0
+
+    def stored(self, texts: Sequence[str]) -> dict[str, Vector]:
+        vectors = {text: self._store.embedding(key_of(self._identity, text)) for text in texts}
+        return {text: vector for text, vector in vectors.items() if vector is not None}
+
+    async def get(self, texts: Sequence[str]) -> list[Vector]:
+        found = self.stored(texts)
+        coming = {text: self._order(text) for text in texts if text not in found}
+        for text, future in coming.items():
+            outcome = await future
+            if isinstance(outcome, CallError):
+                raise outcome
+            found[text] = outcome
+        return [found[text] for text in texts]
+
+    def _order(self, text: str) -> asyncio.Future[Vector | CallError]:
+        if text not in self._coming:
+            if not self._waiting:
+                self._tasks.create_task(self._send_next())
+            self._waiting[text] = None
+            self._coming[text] = asyncio.get_running_loop().create_future()
+        return self._coming[text]
+
+    async def _send_next(self) -> None:
+        async with self._limiter.worker:
+            batch = list(islice(self._waiting, self._batch_size))
+            for text in batch:
+                del self._waiting[text]
+            if self._waiting:
+                self._tasks.create_task(self._send_next())
+            await self._send(batch)
+
+    async def _send(self, batch: list[str]) -> bool:
+        """Embed a batch, and say whether it went through whole."""
+        try:
+            vectors, tokens = await self._limiter.send(lambda: self._embedder.embed(batch))
+        except CallError as error:
+            if error.code != REJECTED or len(batch) == 1:
+                self._deliver(batch, [error] * len(batch))
+                return False
+            # Either the batch is too large for this server, or one text in it is.
+            half = len(batch) // 2
+            if all([await self._send(batch[:half]), await self._send(batch[half:])]):
+                self._batch_size = min(self._batch_size, len(batch) - half)
+            return False
+        keys = [key_of(self._identity, text) for text in batch]
+        self._store.add_embeddings(dict(zip(keys, vectors, strict=True)))
+        self.tokens += tokens
+        self._deliver(batch, vectors)
+        return True
+
+    def _deliver(self, batch: list[str], outcomes: Sequence[Vector | CallError]) -> None:
+        for text, outcome in zip(batch, outcomes, strict=True):
+            future = self._coming.pop(text)
+            if not future.cancelled():
+                future.set_result(outcome)
+
+
+class ReplyPool:
+    """The replies for one metric on one question in one replay, which configurations share."""
+
+    def __init__(self, scope: str, asker: Asker, tasks: asyncio.TaskGroup) -> None:
+        self._scope = scope  # differs with the judge, the question, the metric and the replay
+        self._asker, self._tasks = asker, tasks
+        self._asked: dict[bytes, asyncio.Task[list[Reply] | CallError]] = {}
+        self.reused: set[bytes] = set()  # replies of an earlier call
+
+    async def get(self, request: Request, turn: int, n: int, job: "Job") -> list[Reply] | CallError:
+        """`n` samples, for the `turn`-th time that a job sends this prompt."""
+        key = key_of(self._scope, request.prompt, request.temperature, turn, n)
+        if key not in self._asked:
+            keys = [key + bytes([sample]) for sample in range(n)]
+            self._asked[key] = self._tasks.create_task(self._fetch(keys, request, job))
+        return await self._asked[key]
+
+    async def _fetch(
+        self, keys: list[bytes], request: Request, job: "Job"
+    ) -> list[Reply] | CallError:
+        found = self._asker.stored(request, keys)
+        self.reused |= found.keys()
+        wanted = [key for key in keys if key not in found]
+        if wanted:
+            try:
+                found |= await self._asker.ask(request, wanted, job)
+            except CallError as error:
+                return error
+        return [found[key] for key in keys]
+
+
+class NotEmbeddedError(Exception):
+    """A metric wants embeddings without waiting. It is started again once they are there."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts = texts
+
+
+@dataclass
+class Job:
+    """One score in the making: the calls that a RAGAS metric makes on its way to it."""
+
+    cell: Cell
+    pool: ReplyPool
+    embeddings: EmbeddingBatcher
+    replies: list[Reply] = field(default_factory=list)
+    # Kept here because some metrics swallow an error and score what is left.
+    failure: CallError | None = None
+    _seen: Counter[str] = field(default_factory=Counter)
+
+    async def ask(self, request: Request, n: int) -> list[Reply]:
+        """`n` samples. A prompt that the metric repeats is put to the judge again."""
+        samples = await self._ask(request, self._turn(request), n)
+        self.replies += samples
+        return samples
+
+    async def ask_ahead(self, request: Request, n: int) -> Reply:
+        """One sample of a prompt that the metric will send `n` times, all fetched at the first."""
+        turn, sample = divmod(self._turn(request), n)
+        samples = await self._ask(request, turn, n)
+        self.replies.append(samples[sample])
+        return samples[sample]
+
+    async def embed(self, texts: Sequence[str]) -> list[Vector]:
+        try:
+            return await self.embeddings.get(texts)
+        except CallError as error:
+            self.failure = error
+            raise
+
+    def embedded(self, texts: Sequence[str]) -> list[Vector]:
+        found = self.embeddings.stored(texts)
+        if any(text not in found for text in texts):
+            raise NotEmbeddedError(texts)
+        return [found[text] for text in texts]
+
+    def start_again(self) -> None:
+        self.replies.clear()
+        self._seen.clear()
+
+    def _turn(self, request: Request) -> int:
+        self._seen[request.prompt] += 1
+        return self._seen[request.prompt] - 1
+
+    async def _ask(self, request: Request, turn: int, n: int) -> list[Reply]:
+        outcome = self.failure or await self.pool.get(request, turn, n, self)
+        if isinstance(outcome, CallError):
+            self.failure = outcome
+            raise outcome
+        return outcome
