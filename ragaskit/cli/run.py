@@ -29,10 +29,10 @@ def main(arguments: list[str]) -> int:
     given = parser.parse(arguments)
 
     from ragaskit.running.evaluate import DEFAULT_STORE
-    from ragaskit.running.judge import LOCAL_METRICS
+    from ragaskit.running.judge import LOCAL_METRICS, local_model
 
     judge, rows = judge_of(given), check.load_rows(given)
-    if judge and judge.local_model:
+    if judge and local_model(judge):
         given.setdefault("metrics", list(LOCAL_METRICS))
     if "dry_run" in given:
         return check.check(rows, given)

@@ -115,7 +115,10 @@ class Endpoint:
         try:
             content = await self._client.post(route, body=body, cast_to=bytes, options=options)
         except openai.APIStatusError as error:
-            said, wait = self._complaint(error.response.content), retry_after(error.response.headers)
+            said, wait = (
+                self._complaint(error.response.content),
+                retry_after(error.response.headers),
+            )
             raise fault_of_status(
                 error.status_code, said, self.who, self._has_answered, wait
             ) from None

@@ -12,7 +12,14 @@ from ragaskit.catalogue import ANSWER, ERROR, REFERENCE
 from ragaskit.errors import InputError, require_choice
 from ragaskit.privacy import recordable, redact
 from ragaskit.readers.load import Source, load
-from ragaskit.running.judge import LOCAL_METRICS, LOCAL_MODEL, Judge, JudgeError, UserLLM, local_model
+from ragaskit.running.judge import (
+    LOCAL_METRICS,
+    LOCAL_MODEL,
+    Judge,
+    JudgeError,
+    UserLLM,
+    local_model,
+)
 from ragaskit.running.metrics import GivenMetrics, MetricSpec, specify, usual_metrics
 from ragaskit.running.preflight import require_scorable
 from ragaskit.running.screening import Exclude, Screening, screen

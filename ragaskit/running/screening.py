@@ -164,7 +164,9 @@ def screen(
 
 def _unscored(run: Run) -> Run:
     """The run's rows and settings, without anything that an earlier judge made of them."""
-    columns = {ours: theirs for ours, theirs in run.origin.columns.items() if ours not in run.scores}
+    columns = {
+        ours: theirs for ours, theirs in run.origin.columns.items() if ours not in run.scores
+    }
     origin = replace(run.origin, columns=columns)
     return Run(run.config, run.rows, run.scores[[]], settings=run.settings, origin=origin)
 

@@ -41,7 +41,9 @@ MANY_FAILURES, FEW_FAILURES, LONG_SECONDS = 200, 10, 120
 _SECONDS_BETWEEN_LOG_LINES = 30
 
 
-def judge_study(runs: Sequence[Screening], judge: Judge, path: Path | None, progress: bool) -> Study:
+def judge_study(
+    runs: Sequence[Screening], judge: Judge, path: Path | None, progress: bool
+) -> Study:
     """Score runs that have passed the pre-flight, through the store at `path`."""
     models = Models(judge, runs[0].metrics)
     for endpoint in models.endpoints:

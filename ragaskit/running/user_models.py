@@ -13,7 +13,14 @@ from langchain_core.language_models import BaseLanguageModel
 from langchain_core.prompt_values import StringPromptValue
 from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM, LangchainLLMWrapper
 
-from ragaskit.calls.retry import REJECTED, SERVER_ERROR, TIMEOUT, UNREACHABLE, CallError, retry_after
+from ragaskit.calls.retry import (
+    REJECTED,
+    SERVER_ERROR,
+    TIMEOUT,
+    UNREACHABLE,
+    CallError,
+    retry_after,
+)
 from ragaskit.privacy import SECRET_NAME, cause_of, keep_secret
 from ragaskit.running.endpoint import fault_of_status
 from ragaskit.running.judge import JudgeError

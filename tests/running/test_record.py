@@ -10,6 +10,7 @@ import ragaskit as rk
 from ragaskit.running import ragas_adapter
 from tests.mock_judge import MockJudge
 from tests.running.rows import binary, codes, scores, varied
+from tests.running.standin import standin
 
 
 def findings(study):
@@ -225,3 +226,34 @@ def test_bad_arguments_are_explained_before_any_call(mock, call, message):
 def test_an_error_column_that_says_there_was_none_fails_no_query(judge, nothing):
     rows = [row | {"error": nothing} for row in binary(2, 1)]
     assert list(scores(rk.evaluate(rows, judge, "context_recall"))) == [1, 0]
+
+
+def test_a_rubrics_worst_grade_is_not_taken_for_a_perfect_score(judge):
+    rows = [{"question": f"Question {n}?", "answer": "Zebra."} for n in range(8)]
+    study = rk.evaluate(rows, judge, rk.Rubric("brevity", {"score1_description": "Rambles."}))
+    assert list(scores(study)) == [1] * 8
+    for again in (study, rk.load("ragaskit.db"), rk.load(study.save("study.csv"))):
+        metric = again.metrics["brevity"]
+        assert (metric.low, metric.high, metric.lower_is_better) == (1, 5, False)
+        assert rk.audit(again).levels["high"].item() > 1
+
+
+def test_an_embedding_model_is_part_of_the_judge_only_for_a_metric_that_embeds(mock):
+    metrics = ["context_recall", "answer_relevancy"]
+    a, b = (
+        rk.evaluate(varied(2), rk.Judge(embedding_model=name), metrics).runs[0] for name in "ab"
+    )
+    assert a.judge_of("context_recall") == b.judge_of("context_recall")
+    assert a.judge_of("answer_relevancy") != b.judge_of("answer_relevancy")
+
+
+@pytest.mark.parametrize("form", ["Out of quota: {}", '{{"reason": "Billed to {}", "verdict": 1}}'])
+def test_a_key_that_the_judge_repeats_is_kept_nowhere(form, caplog):
+    key = "plain0123456789"
+    with standin(lambda call: call.says(form.format(key))) as server:
+        study = rk.evaluate(binary(2, 1), rk.Judge("m", server.url, key), "context_precision")
+    study.save("study.csv")
+    rk.audit(study).save("report.html")
+    assert [path.name for path in Path().iterdir() if key.encode() in path.read_bytes()] == []
+    assert key not in caplog.text + study.scores.to_csv() + study.verdicts.to_csv()
+    assert "[key]" in study.scores.to_csv() + study.verdicts.to_csv()

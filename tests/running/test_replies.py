@@ -16,7 +16,9 @@ YES, NO = '{"reason": "r", "verdict": 1}', '{"reason": "r", "verdict": 0}'
 def read(text, form=ContextPrecisionOutput, **task):
     try:
         request = Request(f"Rule on this.\ninput: {json.dumps(task)}\nOutput: ", form)
-        return replies.read(b"", request, Sample(text), ()).fields
+        reply = replies.read(b"", request, Sample(text))
+        replies.require_sound(reply, ())
+        return reply.fields
     except CallError as error:
         return error.code
 

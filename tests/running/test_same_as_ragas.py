@@ -17,8 +17,8 @@ from ragas.llms.base import InstructorBaseRagasLLM, LangchainLLMWrapper, llm_fac
 from ragas.metrics import collections as current
 
 import ragaskit as rk
-from ragaskit.running.replies import Request
 from ragaskit.running.metrics import NAMED, Rubric
+from ragaskit.running.replies import Request
 from tests.running.rows import codes, scores, varied
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")

@@ -262,3 +262,23 @@ def test_no_key_reaches_the_store_or_the_report(mock):
 def test_any_other_column_can_be_stored(judge):
     rows = pd.DataFrame(binary(2, 1)).assign(picture=[b"\xff", None])
     assert list(scores(rk.evaluate(rows, judge, "context_recall"))) == [1, 0]
+
+
+def test_a_store_of_the_first_release_resumes_without_a_request(mock, monkeypatch):
+    """The file was written by that release, through the mock as a proxy. Never make it anew."""
+    STORE.write_bytes(Path(__file__).with_name("released.sqlite").read_bytes())
+    before = rk.load(STORE)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", mock.url.removesuffix("/v1"))
+    rows = {"a": varied(2, contexts=2), "b": varied(2, seed=1, contexts=2)}
+    judge = rk.Judge("mock", "http://judge.invalid/v1", "k")
+    metrics = list(before.metrics)[:4]
+    rubric = rk.Rubric("brevity", {"score1_description": "Rambles."})
+    rk.evaluate(rows, judge, [*metrics, rubric], settings={"a": {"top_k": 2}})
+    rk.evaluate({"legacy": rows["a"]}, replace(judge, prompts="legacy"), metrics)
+    assert rk.load(STORE).scores.equals(before.scores)
+    rk.evaluate({"reordered": rows["a"][::-1]}, judge, metrics)
+    assert mock.stats()["chat"] == mock.stats()["embeddings"] == 0
+    rk.evaluate(binary(1, 1), judge, "context_recall")
+    assert mock.stats()["chat"] == 1
