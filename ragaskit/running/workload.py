@@ -1,4 +1,4 @@
-"""What a call has to do: its models and metrics, the scores that the store lacks, and their order."""
+"""What a call has to do: its models and metrics, the scores that are left, and their order."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -44,6 +44,12 @@ EXPECTED = {
 }
 
 
+@pytest.fixture(autouse=True)
+def no_idle_connections(monkeypatch):
+    """These tests make clients as users do, and so never close them."""
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Connection: close")
+
+
 def langchain_models():
     embeddings = langchain_openai.OpenAIEmbeddings(model="mock", check_embedding_ctx_length=False)
     chat = LangchainLLMWrapper(langchain_openai.ChatOpenAI(model="mock"))
@@ -205,10 +211,13 @@ def test_the_two_families_are_never_pooled(mock, judge):
 
 
 def test_a_changed_prompt_is_another_judge(mock, judge):
+    def prompts():
+        return rk.evaluate(ROWS, judge, [metric]).runs[0].judge_of("context_recall").prompts
+
     metric = current_metric("ContextRecall", openai.AsyncOpenAI())
-    assert rk.evaluate(ROWS, judge, [metric]).runs[0].judge["prompts"] == "current"
+    assert prompts() == "current"
     metric.prompt.instruction += " Be strict."
-    assert "changed context_recall" in rk.evaluate(ROWS, judge, [metric]).runs[0].judge["prompts"]
+    assert prompts() != "current"
     assert mock.stats()["chat"] == 2 * len(ROWS)
 
 
