@@ -9,9 +9,11 @@ if TYPE_CHECKING:
     from ragaskit.errors import PreflightError as PreflightError
     from ragaskit.errors import RagaskitError as RagaskitError
     from ragaskit.readers.load import load as load
+    from ragaskit.report.planning import Plan as Plan
     from ragaskit.report.planning import plan as plan
     from ragaskit.report.report import Report as Report
     from ragaskit.report.report import audit as audit
+    from ragaskit.report.single_check import CheckResult as CheckResult
     from ragaskit.report.single_check import check_denominator as check_denominator
     from ragaskit.report.single_check import check_noise as check_noise
     from ragaskit.report.single_check import check_step_size as check_step_size
@@ -26,7 +28,9 @@ if TYPE_CHECKING:
     from ragaskit.running.judge import Judge as Judge
     from ragaskit.running.metrics import Rubric as Rubric
     from ragaskit.running.preflight import preflight as preflight
+    from ragaskit.study import Run as Run
     from ragaskit.study import Study as Study
+    from ragaskit.study.question import Question as Question
 
 __version__ = "0.1.0"
 
@@ -34,6 +38,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "RagaskitError": "errors",
     "Study": "study",
+    "Run": "study",
+    "Question": "study.question",
     "load": "readers.load",
     "audit": "report.report",
     "Report": "report.report",
@@ -41,7 +47,9 @@ _HOMES = {
     "check_step_size": "report.single_check",
     "check_noise": "report.single_check",
     "check_verdict_sets": "report.single_check",
+    "CheckResult": "report.single_check",
     "plan": "report.planning",
+    "Plan": "report.planning",
     "preflight": "running.preflight",
     "PreflightError": "errors",
     "Rubric": "running.metrics",

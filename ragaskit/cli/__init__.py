@@ -6,7 +6,6 @@ import io
 import os
 import sys
 
-import ragaskit
 from ragaskit.cli import audit, check, grade, lab, plan, run
 from ragaskit.errors import RagaskitError, require_choice
 from ragaskit.text import printable
@@ -49,9 +48,6 @@ def _dispatch(arguments: list[str]) -> int:
     if not arguments or arguments[0] in ("-h", "--help"):
         print(_help())
         return 0 if arguments else _BAD_INPUT
-    if arguments[0] == "--version":
-        print(f"ragaskit {ragaskit.__version__}")
-        return 0
     require_choice("the command", arguments[0], COMMANDS)
     return int(COMMANDS[arguments[0]].main(arguments[1:]))
 

@@ -103,8 +103,10 @@ class Parser(argparse.ArgumentParser):
         for parameter in parameters_of(function):
             if parameter.name in taken or (only is not None and parameter.name not in only):
                 continue
-            keywords = {"help": _help(parameter)} | SPELLINGS.get(parameter.name, _plain(parameter))
-            self.add_argument(*keywords.pop("flags"), dest=parameter.name, **keywords)
+            keywords = dict(SPELLINGS.get(parameter.name) or _plain(parameter))
+            self.add_argument(
+                *keywords.pop("flags"), dest=parameter.name, help=_help(parameter), **keywords
+            )
             if parameter.name == "claims":
                 about = "A post, README or table whose numbers to check."
                 self.add_argument("--claims", metavar="DOC", action="append", type=Path, help=about)

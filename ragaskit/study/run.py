@@ -187,7 +187,8 @@ class Run:
 
     def __repr__(self) -> str:
         rows = "1 row" if len(self) == 1 else f"{len(self):,} rows"
-        scored = f"scored on {', '.join(self.scores)}" if self.scores.shape[1] else "not scored"
+        metrics = list(self.scores.columns)
+        scored = f"scored on {', '.join(metrics)}" if metrics else "not scored"
         return f"<Run {self.config}, replay {self.replay}: {rows}, {scored}>"
 
     @property

@@ -19,7 +19,7 @@ _USUAL_TOPS = (1, 5, 10, 100)
 _ROUNDING = 1e-4
 _STRAY_SHARE = 0.02
 _FEWEST_FOR_STRAYS = 10
-_SAVED = ("low", "high", "lower_is_better", "direction_known", "judged", "lattice", "grades")
+_SAVED = ("lower_is_better", "direction_known", "judged", "lattice", "grades")
 
 # A name's last word says what is measured: `citation_accuracy`, `hallucination_resistance`.
 _SUFFIXES = re.compile(
@@ -111,9 +111,9 @@ def infer(name: str, columns: Sequence[ArrayLike]) -> Metric:
 
 def to_plain(scales: Mapping[str, Metric]) -> dict[str, dict[str, Any]]:
     """Scales as JSON data, for `from_plain`."""
+    fields = ("low", "high", "reads", *_SAVED)
     return {
-        name: {field: getattr(metric, field) for field in _SAVED} | {"reads": list(metric.reads)}
-        for name, metric in scales.items()
+        name: {field: getattr(metric, field) for field in fields} for name, metric in scales.items()
     }
 
 
@@ -122,7 +122,7 @@ def from_plain(saved: Mapping[str, Mapping[str, Any]]) -> dict[str, Metric]:
     scales = {}
     for name, fields in saved.items():
         low, high = sorted(require_ends(name, (fields["low"], fields["high"])))
-        facts = {field: fields[field] for field in _SAVED} | {"low": low, "high": high}
+        facts = {field: fields[field] for field in _SAVED}
         metric = _moved(METRICS.get(name, Metric(name)), low, high)
         scales[name] = replace(metric, reads=tuple(fields["reads"]), **facts)
     return scales

@@ -188,7 +188,9 @@ class Study(Displayed):
         tables = []
         for run in self.runs:
             rows = run.rows if ID in run.origin.columns else run.rows.drop(columns=ID)
-            lists = {name: _as_lists(rows[name]) for name in rows if rows[name].dtype == TEXTS}
+            lists = {
+                name: _as_lists(rows[name]) for name in rows.columns if rows[name].dtype == TEXTS
+            }
             table = pd.concat([rows.assign(**lists), run.scores], axis="columns")
             tables.append(_labelled(run, table) if len(self.runs) > 1 else table)
         return pd.concat(tables, ignore_index=True)
