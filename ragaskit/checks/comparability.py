@@ -20,10 +20,19 @@ from ragaskit.wording import Phrase, phrase
 if TYPE_CHECKING:
     from ragaskit.checks.evidence import Evidence
 
+_NEARLY_ALL = 0.9  # of the questions: with this many in common, it is the same test set
+
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
     for panels in evidence.related:
         yield from _within(panels, evidence.baseline)
+    for row in evidence.comparisons.values():
+        if row.reason == "same_inputs":
+            gated = evidence.baseline and not row.negligible
+            where, facts = ((row.a, row.b), row.metric), {"same": row.same_inputs}
+            yield found(
+                "judges_differ.same_inputs", "error" if gated else "warning", *where, **facts
+            )
 
 
 def _within(panels: list[Panel], baseline: str | None) -> Iterator[Finding]:
@@ -56,8 +65,12 @@ def _other_questions(anchor: Roster, roster: Roster, severity: Severity) -> Iter
         ids = roster.named(np.setdiff1d(np.arange(len(roster)), ours))
         ids = ids or anchor.named(np.setdiff1d(np.arange(len(anchor)), theirs))
         key = "testsets_differ" if len(ours) else "testsets_differ.wholly"
+        slight = len(ours) >= _NEARLY_ALL * max(len(roster), len(anchor))
         counts = {"common": len(ours), "extra": extra, "absent": absent, "asked": len(roster)}
-        severity = severity if absent else "warning"
+        if severity != "error" or not absent:
+            severity = "note" if slight else "warning"
+        if slight:
+            key = "testsets_differ.slightly"
         yield found(key, severity, roster.config, None, ids, other=anchor.config, **counts)
 
 

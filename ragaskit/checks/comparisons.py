@@ -1,44 +1,60 @@
 """Is one configuration really ahead of another?"""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ragaskit.checks.noise import Noise
-from ragaskit.checks.pair import BLAMES, Pair
-from ragaskit.finding import Finding, found
-from ragaskit.stats import ALPHA, TOLERANCE
-from ragaskit.stats.intervals import Estimate, gains_to_lose, paired_difference
+from ragaskit.checks.pair import BLAMES, Pairs, Sides, pairs_of
+from ragaskit.stats import ALPHA, TOLERANCE, Floats
+from ragaskit.stats.intervals import estimate, gains_to_lose
 from ragaskit.stats.power import Spread
 from ragaskit.stats.replays import Moments, rerun_z, two_sided_p
-from ragaskit.stats.robustness import fragility, holm
+from ragaskit.stats.robustness import benjamini_hochberg, fragility, holm, lopsided_p
 from ragaskit.study.panel import Panel, by_metric
+from ragaskit.study.run import Stopping
 
-Sides = tuple[Panel, Panel]
+__all__ = ["DECIDED", "WINS", "Comparison", "Sides", "compare", "paired_test", "sides_of"]
 
-DECIDED = ("supported", "this_set_only")
-_ADJUSTED = ("p", "p_filled", "p_rerun")
+Columns = dict[str, np.ndarray]  # each has an entry for each pair
+
+WINS = ("supported", "likely")
+DECIDED = (*WINS, "this_set_only")
+LIKELY_ALPHA = 0.04  # under 0.05, since Student's t runs a little high on all-or-nothing scores
+_ON_THE_SCALE = ("delta", "low", "high", "filled_low", "filled_high")
+_AS_THEY_ARE = (
+    "paired", "verdict", "reason", "doubt", "p", "p_raw", "p_filled", "p_likely", "p_rerun",
+    "negligible", "fragility", "gains_to_lose", "same_verdicts", "passes", "gained", "lost",
+    "same_inputs", "shared",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The change from `a` to `b` on one metric, and the verdict on it."""
+
     metric: str
     a: str
     b: str
     paired: int
     verdict: str = "uncheckable"
-    reason: str | None = None  # why it is uncheckable: unpaired or judges_differ
+    reason: str | None = None  # why it is uncheckable: unpaired, judges_differ or same_inputs
+    doubt: str | None = None  # why it is not a win: chance, multiplicity, missing or same_inputs
     delta: float = math.nan
     low: float = math.nan  # intervals are not adjusted for the number of comparisons
     high: float = math.nan
     p: float = math.nan  # Holm-adjusted
     p_raw: float = math.nan
-    p_filled: float = math.nan  # adjusted, with missing scores filled against the difference
-    p_rerun: float = math.nan  # adjusted and filled, for these questions alone
+    # The next three are adjusted, and taken with missing scores filled against the difference
+    # and with no difference where the inputs are the same.
+    p_filled: float = math.nan
+    p_likely: float = math.nan
+    p_rerun: float = math.nan  # for these questions alone
     filled_low: float = math.nan  # the interval's ends with missing scores filled either way
     filled_high: float = math.nan
     negligible: bool = False
@@ -55,8 +71,9 @@ class Comparison:
     passes: int = 0  # questions with a full score in some replay of `a`
     gained: int = 0
     lost: int = 0
+    same_inputs: int = 0  # paired questions on which the metric was given the same on both sides
     shared: int = 0
-    blame: Mapping[str, int] | None = None
+    blame: Mapping[str, int] = field(default_factory=dict)
     spread: Spread = field(default=Spread(math.nan), metadata={"hidden": True})
 
     @property
@@ -65,141 +82,244 @@ class Comparison:
         return "negligible" if self.verdict == "supported" and self.negligible else self.verdict
 
     @property
-    def undone_by_gaps(self) -> bool:
-        """Whether it is the missing scores, and not chance, that leave the verdict open."""
-        return self.verdict == "inconclusive" and self.p < ALPHA
+    def wins(self) -> bool:
+        """Whether the difference should be expected on new questions too."""
+        return self.verdict in WINS
 
     @property
-    def is_regression(self) -> bool:
-        """Whether `b` is really behind `a`, or differs from it in a direction that may be bad."""
-        # Many replays can make one question's loss certain, and it is still one question.
-        several = self.verdict == "this_set_only" and abs(self.in_questions) > 1.001
-        return self.better != self.b and (several or self.verdict == "supported")
+    def undone_by_gaps(self) -> bool:
+        """Whether it is the missing scores, and not chance, that leave the verdict open."""
+        return self.verdict == "inconclusive" and self.doubt == "missing"
+
+    @property
+    def ahead(self) -> str:
+        """The better side, or the higher one where nothing says which is better."""
+        return self.better or self.higher or self.a
+
+    @property
+    def behind(self) -> str:
+        return self.b if self.ahead == self.a else self.a
 
 
-class _Test(NamedTuple):
-    estimate: Estimate
-    z: float
+class PairedTest(NamedTuple):
+    """For each pair: the mean difference, its interval and p, and the z of the rerun test."""
+
+    n: np.ndarray
+    delta: Floats
+    low: Floats
+    high: Floats
+    p: Floats
+    z: Floats
 
 
 def sides_of(panels: list[Panel], baseline: str | None) -> list[Sides]:
-    groups = by_metric(panels).values()
-    if baseline is None:
-        return [sides for peers in groups for sides in combinations(peers, 2)]
-    return [
-        (a, b) for peers in groups for a in peers for b in peers if a.config == baseline != b.config
-    ]
+    """Every pair within each metric, or with a baseline every pair that begins with it."""
+    family: list[Sides] = []
+    for peers in by_metric(panels).values():
+        if baseline is None:
+            family += combinations(peers, 2)
+        for a in peers:
+            if a.config == baseline:
+                family += [(a, b) for b in peers if b is not a]
+    return family
 
 
 def compare(
     family: Sequence[Sides], noise: Mapping[Panel, Noise], margin: float
 ) -> dict[Sides, Comparison]:
     """Compare each pair, allowing for how many pairs there are."""
-    raw = [_unadjusted(Pair.of(a, b), noise, margin) for a, b in family]
-    adjusted = {name: holm([getattr(row, name) for row in raw]).tolist() for name in _ADJUSTED}
+    if not family:
+        return {}
+    batches = [_tests(pairs, margin) | _sizes(pairs) for pairs in pairs_of(family)]
+    columns = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    columns |= _verdicts(columns)
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     return {
-        sides: _decided(replace(row, **{name: ps[at] for name, ps in adjusted.items()}))
-        for at, (sides, row) in enumerate(zip(family, raw, strict=True))
+        sides: _comparison(sides, dict(zip(columns, row, strict=True)), noise)
+        for sides, row in zip(family, rows, strict=True)
     }
 
 
-def _decided(row: Comparison) -> Comparison:
-    if math.isnan(row.p):
-        return row
-    if row.p_filled < ALPHA:
-        return replace(row, verdict="supported")
-    if row.negligible:
-        return replace(row, verdict="equivalent")
-    return replace(row, verdict="this_set_only" if row.p_rerun < ALPHA else "inconclusive")
+def paired_test(
+    pairs: Pairs, before: Moments, after: Moments, alpha: ArrayLike = ALPHA
+) -> PairedTest:
+    """Test the change from `before` to `after`: the pairs' moments, perhaps with gaps filled."""
+    differences = after.means - before.means
+    paired = ~np.isnan(differences)
+    n = paired.sum(1)
+    delta = np.nansum(differences, axis=1) / np.maximum(n, 1)
+    delta[np.abs(delta) < 1e-9] = 0
+    low, high, p = estimate(differences, -1.0, pairs.groups, alpha)
+    z = rerun_z(before, after, among=paired & ~pairs.same_inputs & ~pairs.shared)
+    return PairedTest(n, delta, low, high, p, z)
 
 
-def _test(pair: Pair, a: Moments, b: Moments) -> _Test:
-    a, b = a.take(pair.in_a), b.take(pair.in_b)
-    both = (a.n > 0) & (b.n > 0)
-    own = both & ~pair.shared
-    return _Test(paired_difference((b.means - a.means)[both]), rerun_z(a.take(own), b.take(own)))
+def _stopping(a: Panel, b: Panel) -> Stopping:
+    """The stricter levels under which the pair was judged, if it was judged only until settled."""
+    rules = {side.config: side.stopping for side in (a, b) if side.stopping}
+    # A baseline goes on while anything needs it, so its own rule says little about this pair.
+    own = [rule for config, rule in rules.items() if config != rule.baseline]
+    plain = Stopping(ALPHA, family=0, early=False, baseline="")
+    return min(own or rules.values(), key=lambda rule: rule.alpha, default=plain)
 
 
-def _spread_of(pair: Pair) -> Spread:
-    variance = float(pair.differences[pair.paired].var())
-    return Spread(variance, all_or_nothing=pair.a.all_or_nothing and pair.b.all_or_nothing)
+def _tests(pairs: Pairs, margin: float) -> Columns:
+    """Every test of each pair, before any allowance for the number of pairs."""
+    a, before, after = pairs.a, pairs.before, pairs.after
+    rules = [_stopping(a, b) for b in pairs.others]
+    alpha = np.array([rule.alpha for rule in rules])
+    seen = lowest = highest = paired_test(pairs, before, after, alpha)
+    sign = np.where(seen.delta >= 0, 1, -1)
+    against = pairs.differences
+    ours, theirs = pairs.gaps
+    if ours.any() or theirs.any():
+        least = before.filled(ours, 1), after.filled(theirs, 0)
+        most = before.filled(ours, 0), after.filled(theirs, 1)
+        lowest, highest = paired_test(pairs, *least, alpha), paired_test(pairs, *most, alpha)
+        rose = sign[:, None] > 0
+        against = np.where(rose, least[1].means - least[0].means, most[1].means - most[0].means)
+    against = _zeroed(against, pairs)
+    keeps_sign = sign * np.nansum(against, axis=1) > TOLERANCE
+    p_against = np.where(keeps_sign, estimate(against, -1.0, pairs.groups).p, 1)
+    z_against = sign * np.where(sign > 0, lowest.z, highest.z)
+    reach = np.abs([seen.low, seen.high, lowest.low, highest.high]).max(0)
+    p_plain = lopsided_p(pairs.differences, pairs.groups)
+    exact = np.array([a.unjudged and b.unjudged for b in pairs.others])
+    return {
+        "paired": seen.n,
+        "delta": seen.delta,
+        "low": seen.low,
+        "high": seen.high,
+        "filled_low": lowest.low,
+        "filled_high": highest.high,
+        "negligible": reach < margin,
+        "p_raw": seen.p,
+        "p_plain": p_plain,
+        "p_filled": np.maximum(seen.p, p_against),
+        "p_likely": np.maximum(p_plain, _guarded_lopsided_p(pairs, sign)),
+        "p_rerun": two_sided_p(np.maximum(np.minimum(sign * seen.z, z_against), 0)),
+        "p_lean": lopsided_p(np.where(pairs.same_inputs, pairs.differences, 0)),
+        # With no judge, a rerun on these questions gives the very same scores.
+        "certain": exact & keeps_sign & (np.abs(seen.delta) * seen.n > TOLERANCE),
+        "has_gaps": (ours + theirs).any(1),
+        "judges_differ": np.array([a.judged_unlike(b) for b in pairs.others]),
+        "alpha": alpha,
+        "planned_family": np.array([rule.family for rule in rules]),
+        "early": np.array([rule.early for rule in rules]),
+    }
 
 
-def _unadjusted(pair: Pair, noise: Mapping[Panel, Noise], margin: float) -> Comparison:
-    a, b, span = pair.a, pair.b, pair.a.metric.span
-    differences = pair.differences[pair.paired]
-    row = Comparison(a.metric.name, a.config, b.config, len(differences))
-    if pair.judges_differ:
-        return replace(row, reason="judges_differ")
-    if row.paired < 2:
-        return replace(row, reason="unpaired")
-    delta = float(differences.mean()) if abs(differences.mean()) > 1e-9 else 0.0
-    sign = 1 if delta >= 0 else -1
-    lower, higher = a, b
-    behind, ahead = a.means[pair.in_a][pair.paired], b.means[pair.in_b][pair.paired]
-    if delta < 0:
-        lower, higher, behind, ahead = b, a, ahead, behind
-    better = lower if a.metric.lower_is_better else higher
-    row = _tested(row, pair, sign, margin)
-    spread, sd = _spread_of(pair), _sd_of_difference(noise[a], noise[b])
+def _zeroed(differences: Floats, pairs: Pairs) -> Floats:
+    return np.where(pairs.same_inputs & ~np.isnan(differences), 0.0, differences)
+
+
+def _guarded_lopsided_p(pairs: Pairs, sign: np.ndarray) -> Floats:
+    """The p had the side ahead got the worst score on each question for which it has none."""
+    worst = float(pairs.metric.lower_is_better)
+    second_leads = (sign[:, None] > 0) != pairs.metric.lower_is_better
+    before, after = pairs.before.means, pairs.after.means
+    before = np.where(np.isnan(before) & ~second_leads, worst, before)
+    after = np.where(np.isnan(after) & second_leads, worst, after)
+    differences = _zeroed(after - before, pairs)
+    keeps_sign = sign * np.nansum(differences, axis=1) > 0
+    return np.where(keeps_sign, lopsided_p(differences, pairs.groups), 1.0)
+
+
+def _sizes(pairs: Pairs) -> Columns:
+    """How large each difference is, and what it is made of."""
+    rose = np.nansum(pairs.differences, axis=1, keepdims=True) >= 0
+    before, after = pairs.before.means, pairs.after.means
+    n = np.maximum(pairs.paired.sum(1, keepdims=True), 1)
+    residuals = pairs.differences - np.nansum(pairs.differences, axis=1, keepdims=True) / n
+    blamed = [(pairs.changed & (pairs.blame == at)).sum(1) for at in range(len(BLAMES))]
+    return {
+        "variance": np.nansum(np.square(residuals) / n, axis=1),
+        "fragility": fragility(np.where(rose, before, after), np.where(rose, after, before)),
+        "gains_to_lose": gains_to_lose(np.where(rose, pairs.differences, -pairs.differences)),
+        "same_verdicts": pairs.same_verdicts,
+        "passes": (pairs.in_scope & (pairs.a.times_full > 0)).sum(1),
+        "gained": (pairs.changed & ~pairs.lost).sum(1),
+        "lost": pairs.lost.sum(1),
+        "same_inputs": (pairs.same_inputs & pairs.paired).sum(1),
+        "shared": pairs.shared.sum(1),
+        "blame": np.column_stack(blamed),
+    }
+
+
+def _verdicts(raw: Columns) -> Columns:
+    """Adjust each p for the whole family, and give each pair the first verdict that applies."""
+    testable = ~raw["judges_differ"] & (raw["paired"] >= 2)
+    tested = {name: np.where(testable, p, np.nan) for name, p in raw.items() if name[:2] == "p_"}
+    p, p_filled, p_rerun = (holm(tested[name]) for name in ("p_raw", "p_filled", "p_rerun"))
+    p_likely = benjamini_hochberg(tested["p_likely"])
+    # Looking again and again costs more than Holm allows for.
+    stopped = raw["planned_family"] > 0
+    penalty = np.maximum(raw["planned_family"], testable.sum()) * ALPHA / raw["alpha"]
+    p = np.where(stopped, np.minimum(tested["p_raw"] * penalty, 1), p)
+    p_filled = np.where(stopped, np.minimum(tested["p_filled"] * penalty, 1), p_filled)
+
+    leans = benjamini_hochberg(tested["p_lean"]) < LIKELY_ALPHA
+    reasons = {"judges_differ": raw["judges_differ"], "unpaired": ~testable, "same_inputs": leans}
+    verdicts = {
+        "uncheckable": ~testable | leans,
+        "supported": p_filled < ALPHA,
+        "equivalent": raw["negligible"],
+        "likely": (p_likely < LIKELY_ALPHA) & ~raw["early"],
+        "this_set_only": raw["certain"] | ((p_rerun < ALPHA) & ~raw["early"]),
+    }
+    doubts = {
+        "chance": (raw["p_raw"] >= ALPHA) & (raw["p_plain"] >= LIKELY_ALPHA),
+        "multiplicity": (raw["p_filled"] < ALPHA) | (raw["p_likely"] < LIKELY_ALPHA),
+        "missing": raw["has_gaps"],
+    }
+    verdict = _first_of(verdicts, "inconclusive")
+    is_open = (verdict == "inconclusive") | (verdict == "this_set_only")
+    return {
+        "verdict": verdict,
+        "reason": _first_of(reasons, None),
+        "doubt": np.where(is_open, _first_of(doubts, "same_inputs"), np.array(None)),
+        "p": p,
+        "p_filled": p_filled,
+        "p_likely": p_likely,
+        "p_rerun": p_rerun,
+    }
+
+
+def _first_of(conditions: Columns, otherwise: str | None) -> np.ndarray:
+    names = np.array([*conditions, otherwise], dtype=object)
+    return names[np.select(list(conditions.values()), range(len(conditions)), len(conditions))]
+
+
+def _comparison(sides: Sides, row: dict[str, Any], noise: Mapping[Panel, Noise]) -> Comparison:
+    """One pair's figures, back on the metric's own scale."""
+    a, b = sides
+    metric, span, delta, n = a.metric, a.metric.span, row["delta"], row["paired"]
+    if row["reason"] in ("judges_differ", "unpaired"):
+        return Comparison(metric.name, a.config, b.config, n, reason=row["reason"])
+    lower, higher = (a, b) if delta > 0 else (b, a)
+    better = lower if metric.lower_is_better else higher
+    has_better = delta and metric.direction_known and not row["reason"]
+    spread = Spread(row["variance"], all_or_nothing=a.all_or_nothing and b.all_or_nothing)
+    sd = _sd_of_difference(noise[a], noise[b])
     grades = max(a.grades, b.grades) if a.grades and b.grades else math.nan
-    blamed = np.bincount(pair.blame[pair.changed], minlength=len(BLAMES))
-    return replace(
-        row,
-        delta=delta * span,
+    return Comparison(
+        metric.name,
+        a.config,
+        b.config,
+        **{name: row[name] for name in _AS_THEY_ARE},
+        **{name: row[name] * span for name in _ON_THE_SCALE},
         higher=higher.config if delta else None,
-        better=better.config if delta and a.metric.direction_known else None,
-        in_questions=delta * row.paired,
-        in_steps=delta * row.paired * grades,
+        better=better.config if has_better else None,
+        in_questions=delta * n,
+        in_steps=delta * n * grades,
         in_noise=abs(delta) * span / sd if sd > 0 else math.nan,
-        fragility=fragility(behind, ahead),
-        gains_to_lose=gains_to_lose(sign * differences) if row.p < ALPHA else 0,
-        detectable=spread.detectable(row.paired) * span,
+        detectable=spread.detectable(n) * span,
         questions_needed=spread.questions_needed(abs(delta)) if abs(delta) > TOLERANCE else None,
-        same_verdicts=pair.same_verdicts,
-        passes=int((a.times_full[pair.in_a] > 0).sum()),
+        blame={name: count for name, count in zip(BLAMES, row["blame"], strict=True) if count},
         spread=spread,
-        gained=int(pair.gained.sum()),
-        lost=int(pair.lost.sum()),
-        shared=int(pair.shared.sum()),
-        blame={name: int(n) for name, n in zip(BLAMES, blamed, strict=True) if n},
-    )
-
-
-def _tested(row: Comparison, pair: Pair, sign: int, margin: float) -> Comparison:
-    """The row with its intervals and p values: as seen, and with the missing scores filled."""
-    a, b, span = pair.a, pair.b, pair.a.metric.span
-    seen = lowest = highest = _test(pair, a.moments, b.moments)
-    if a.gaps.any() or b.gaps.any():
-        lowest = _test(pair, a.filled(1), b.filled(0))
-        highest = _test(pair, a.filled(0), b.filled(1))
-    against = lowest if sign > 0 else highest
-    keeps_its_sign = sign * (against.estimate.low + against.estimate.high) > 0
-    reach = max(abs(end) for test in (seen, lowest, highest) for end in test.estimate[:2])
-    return replace(
-        row,
-        low=seen.estimate.low * span,
-        high=seen.estimate.high * span,
-        p=seen.estimate.p,
-        p_raw=seen.estimate.p,
-        p_filled=max(seen.estimate.p, against.estimate.p) if keeps_its_sign else 1.0,
-        p_rerun=two_sided_p(max(0, min(sign * seen.z, sign * against.z))),
-        filled_low=lowest.estimate.low * span,
-        filled_high=highest.estimate.high * span,
-        negligible=reach < margin,
     )
 
 
 def _sd_of_difference(a: Noise, b: Noise) -> float:
     # One judge is assumed, so a side with replays speaks for a side without.
     return math.hypot(b.sd if math.isnan(a.sd) else a.sd, a.sd if math.isnan(b.sd) else b.sd)
-
-
-def regressions(compared: Mapping[Sides, Comparison]) -> Iterator[Finding]:
-    """Where a configuration is really behind the baseline, which is side `a`."""
-    for sides, row in compared.items():
-        if row.is_regression:
-            pair = Pair.of(*sides)
-            facts = {"baseline": row.a, "delta": row.delta, "paired": row.paired}
-            key = f"regression.{row.verdict if row.better else 'undirected'}"
-            yield found(key, "error", row.b, row.metric, pair.named(pair.lost), **facts)

@@ -8,17 +8,17 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
+import pandas as pd
 
 from ragaskit import references
-from ragaskit.catalogue import ANSWER, CONTEXTS, ID, REFERENCE
+from ragaskit.catalogue import ANSWER, CONTEXTS, REFERENCE
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE, Flags
 from ragaskit.study import Run
 from ragaskit.study.fingerprint import BLANK
 from ragaskit.study.panel import Panel, Roster, by_roster
-from ragaskit.study.run import EXCLUDED, cause_phrase
-from ragaskit.wording import Phrase, phrase
+from ragaskit.study.run import EXCLUDED, SETTLED, cause_phrase
+from ragaskit.wording import Phrase, phrase, span_phrase
 
 if TYPE_CHECKING:
     from ragaskit.checks.evidence import Evidence
@@ -28,17 +28,20 @@ _REFUSAL = re.compile(
     r"no (relevant )?information|does not (contain|mention|provide))"
     r"|无法回答|不知道|没有(找到)?相关"
 )
+HARMLESS_SHARE = 0.05  # of the rows, which may lack a score without that being an error
+_FEW_GROUPS = 10  # below this, intervals were found to cover too seldom
 _EMPTY_INPUTS = {ANSWER: "empty_answer", CONTEXTS: "empty_retrieval", REFERENCE: "empty_reference"}
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
     for panel in evidence.panels:
-        yield from _dropped_rows(panel)
-        yield from _suspect_scores(panel)
+        yield from _dropped_rows(panel, evidence)
+        yield from _suspect_scores(panel, evidence)
     for roster, own in by_roster(evidence.panels).items():
-        yield from _empty_references(roster, own)
+        yield from _empty_references(roster, own, evidence)
         yield from _uneven_counts(roster, own)
         yield from _doubtful_rows(roster)
+        yield from _related_questions(roster)
 
 
 def answer(evidence: Evidence) -> Iterator[Phrase]:
@@ -71,8 +74,8 @@ def causes(panel: Panel, run: Run) -> list[str]:
     missing, metric = np.isnan(panel.raw(run)), panel.metric
     likely = np.full(missing.sum(), "unknown" if metric.judged else "unrecorded", dtype=object)
     if len(likely) and metric.lattice == "ratio" and ANSWER in metric.reads and ANSWER in run.rows:
-        answers = _cells(run, ANSWER, missing)
-        likely[[bool(_REFUSAL.search(answer or "", endpos=300)) for answer in answers]] = "refusal"
+        answers = run.rows[ANSWER][missing].fillna("")
+        likely[[bool(_REFUSAL.search(answer, endpos=300)) for answer in answers]] = "refusal"
     for name, cause in _EMPTY_INPUTS.items():
         if name in metric.reads and name in run.digests:
             likely[run.digests[name][missing] == BLANK] = cause
@@ -82,34 +85,44 @@ def causes(panel: Panel, run: Run) -> list[str]:
     return list(likely)
 
 
-def _cells(run: Run, column: str, rows: Flags) -> list[str]:
-    return pa.array(run.rows[column]).filter(rows).to_pylist() if rows.any() else []
+def _ids(roster: Roster, runs: list[Run], rows: list[Flags]) -> list[str]:
+    places = [roster.places[run][flags] for run, flags in zip(runs, rows, strict=True)]
+    return roster.named(np.concatenate(places)) if places else []
 
 
-def _ids(runs: list[Run], rows: list[Flags]) -> list[str]:
-    return [id_ for run, at in zip(runs, rows, strict=True) for id_ in _cells(run, ID, at)]
+def _severity(lost: int, rows: int, config: str, evidence: Evidence) -> Severity:
+    """Lost scores are an error when they are many. Those of a baseline never fail a candidate."""
+    if not lost:
+        return "note"
+    return "error" if lost > HARMLESS_SHARE * rows and config != evidence.baseline else "warning"
 
 
-def _dropped_rows(panel: Panel) -> Iterator[Finding]:
-    missing = [np.isnan(panel.raw(run)) for run in panel.runs]
+def _dropped_rows(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
+    runs = panel.runs
+    missing = [np.isnan(panel.raw(run)) & ~panel.has_cause(run, SETTLED) for run in runs]
     if not any(rows.any() for rows in missing):
         return
-    given = [cause for run in panel.runs for cause in causes(panel, run)]
+    given = [cause for run in runs for cause in causes(panel, run) if cause != SETTLED]
     # Causes of one kind differ in their detail, of which one example is enough.
     why = Counter(cause.partition(": ")[0] for cause in given)
     examples = {cause.partition(": ")[0]: cause for cause in reversed(given)}
-    rows, gaps = sum(map(len, missing)), why.total()
-    total = sum(np.nansum(panel.raw(run)) for run in panel.runs)
+    gaps, scored = why.total(), sum(map(panel.rows_scored, runs))
+    total = sum(np.nansum(panel.raw(run)) for run in runs)
     yield found(
-        "rows_dropped.none" if gaps == rows else "rows_dropped",
-        "note" if set(why) == {EXCLUDED} else "error",
+        "rows_dropped" if scored else "rows_dropped.none",
+        _severity(gaps - why[EXCLUDED], gaps + scored, panel.config, evidence),
         panel.config,
         panel.metric.name,
-        _ids(panel.runs, missing),
+        _ids(panel.roster, runs, missing),
         over=counts_phrase([panel]),
+        # The share of rows that could have been scored, and were not.
+        failed=sum((np.isnan(panel.raw(r)) & ~panel.out_of_scope(r)).sum() for r in runs)
+        / (gaps + scored),
         causes=[cause_phrase(examples[kind]) for kind, _ in why.most_common(3)],
-        floor=(total + gaps * panel.metric.low) / rows,
-        ceiling=(total + gaps * panel.metric.high) / rows,
+        bounds=span_phrase(
+            (total + gaps * panel.metric.low) / (gaps + scored),
+            (total + gaps * panel.metric.high) / (gaps + scored),
+        ),
     )
 
 
@@ -123,31 +136,50 @@ def counts_phrase(panels: list[Panel]) -> Phrase:
     return phrase("findings.each", each=each)
 
 
-def _suspect_scores(panel: Panel) -> Iterator[Finding]:
-    where, metric = (panel.config, panel.metric.name), panel.metric
-    if ids := _ids(panel.runs, [panel.out_of_range(run) for run in panel.runs]):
-        yield found("score_out_of_range", "error", *where, ids, low=metric.low, high=metric.high)
+def _suspect_scores(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
+    roster, metric = panel.roster, panel.metric
+    where = (panel.config, metric.name)
+    ids = _ids(roster, panel.runs, [panel.out_of_range(run) for run in panel.runs])
+    if ids:
+        severity = _severity(len(ids), len(roster), panel.config, evidence)
+        yield found("score_out_of_range", severity, *where, ids, low=metric.low, high=metric.high)
     if CONTEXTS in metric.reads and not metric.lower_is_better and metric.judged:
         runs = [run for run in panel.runs if CONTEXTS in run.digests]
         credited = [(r.digests[CONTEXTS] == BLANK) & (panel.raw(r) > TOLERANCE) for r in runs]
-        if ids := _ids(runs, credited):
-            yield found("empty_retrieval_scored", "error", *where, ids)
+        ids = _ids(roster, runs, credited)
+        if ids:
+            severity = _severity(len(ids), len(roster), panel.config, evidence)
+            yield found("empty_retrieval_scored", severity, *where, ids)
 
 
-def _empty_references(roster: Roster, panels: list[Panel]) -> Iterator[Finding]:
-    if not (ids := _ids(roster.runs, [run.empty_reference for run in roster.runs])):
+def _empty_references(roster: Roster, panels: list[Panel], evidence: Evidence) -> Iterator[Finding]:
+    ids = _ids(roster, roster.runs, [run.empty_reference for run in roster.runs])
+    if not ids:
         return
-    effects, harmful = [], False
-    for panel in (panel for panel in panels if REFERENCE in panel.metric.reads):
-        given = np.concatenate([panel.raw(run)[run.empty_reference] for run in panel.runs])
-        known = given[~np.isnan(given)]
-        harmful |= any((run.empty_reference & ~panel.excluded(run)).any() for run in panel.runs)
-        how = "dropped" if not len(known) else "zeros" if (known <= TOLERANCE).all() else "judged"
-        means = {"printed": np.mean(panel.printed_means), "mean": panel.to_scale(panel.mean)}
-        effects.append(phrase(f"findings.empty_reference.{how}", metric=panel.metric.name, **means))
-    effects = effects or [phrase("findings.empty_reference.unread")]
-    severity: Severity = "error" if harmful else "note"
-    yield found("empty_reference", severity, roster.config, None, ids, effects=effects)
+    readers = [panel for panel in panels if REFERENCE in panel.metric.reads]
+    effects = [_effect_of_empty_references(panel) for panel in readers]
+    harmful = any((r.empty_reference & ~p.excluded(r)).any() for p in readers for r in p.runs)
+    yield found(
+        "empty_reference",
+        _severity(len(ids) if harmful else 0, len(roster), roster.config, evidence),
+        roster.config,
+        None,
+        ids,
+        effects=effects or [phrase("findings.empty_reference.unread")],
+        readers=[panel.metric.name for panel in readers],
+        asked=len(roster),
+        rest=len(roster) - len(set(ids)),
+    )
+
+
+def _effect_of_empty_references(panel: Panel) -> Phrase:
+    """The mean of the rows with and without them, and nothing else changed."""
+    scores = pd.Series(np.concatenate([panel.raw(run) for run in panel.runs]))
+    empty = np.concatenate([run.empty_reference for run in panel.runs])
+    given = scores[empty].dropna()
+    how = "zeros" if (given.abs() <= TOLERANCE).all() else "judged"
+    key = f"findings.empty_reference.{how if len(given) else 'dropped'}"
+    return phrase(key, metric=panel.metric.name, printed=scores.mean(), mean=scores[~empty].mean())
 
 
 def _uneven_counts(roster: Roster, panels: list[Panel]) -> Iterator[Finding]:
@@ -158,19 +190,41 @@ def _uneven_counts(roster: Roster, panels: list[Panel]) -> Iterator[Finding]:
         if len(metrics) > 1:
             key = "findings.denominators_differ.part"
             over = [phrase(key, n=n, metrics=metrics[n]) for n in sorted(metrics)]
-            yield found("denominators_differ", "warning", roster.config, over=over)
+            severity: Severity = "warning" if min(metrics) < 0.95 * max(metrics) else "note"
+            yield found("denominators_differ", severity, roster.config, over=over)
             return
 
 
 def _doubtful_rows(roster: Roster) -> Iterator[Finding]:
     runs = roster.runs
     repeated = [(roster.count(run) > 1)[roster.places[run]] for run in runs]
-    if ids := _ids(runs, repeated):
+    if ids := _ids(roster, runs, repeated):
         run = next(run for run, rows in zip(runs, repeated, strict=True) if rows.any())
         counts = {"rows": len(run), "distinct": np.count_nonzero(roster.count(run))}
         yield found("duplicate_questions", "warning", roster.config, None, ids, **counts)
     worded = [run for run in runs if REFERENCE in run.rows]
-    if ids := _ids(worded, [references.says_no_answer(run.rows[REFERENCE]) for run in worded]):
+    placeholders = [references.says_no_answer(run.rows[REFERENCE]) for run in worded]
+    if ids := _ids(roster, worded, placeholders):
         yield found("placeholder_reference", "warning", roster.config, None, ids)
     if any(CONTEXTS in run.digests and (run.digests[CONTEXTS] == BLANK).all() for run in runs):
         yield found("nothing_retrieved", "error", roster.config)
+
+
+def _related_questions(roster: Roster) -> Iterator[Finding]:
+    if roster.groups is None:
+        return
+    sizes = np.bincount(roster.groups)
+    ids = roster.named(sizes[roster.groups] > 1)
+    few, most = len(sizes) < _FEW_GROUPS, 2 * len(ids) > len(roster)
+    yield found(
+        "related_questions.few" if few and most else "related_questions",
+        "warning" if most else "note",
+        roster.config,
+        None,
+        ids,
+        why=phrase(
+            f"findings.related_questions.{'group' if roster.has_group_column else 'reference'}"
+        ),
+        asked=len(roster),
+        groups=len(sizes),
+    )

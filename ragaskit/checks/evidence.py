@@ -1,11 +1,12 @@
 """The list of checks, and all that they find in one study, worked out when first asked for."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
-from ragaskit.checks import comparisons, denominator, noise, step_size, verdict_sets
+from ragaskit.checks import comparisons, denominator, gate, noise, step_size, verdict_sets
 from ragaskit.checks.comparisons import Comparison, Sides
 from ragaskit.checks.noise import Noise
 from ragaskit.errors import InputError, require_choice
@@ -31,6 +32,7 @@ class Check:
 
 
 CHECKS = {
+    "gate": Check(gate.findings),
     "denominator": Check(denominator.findings, denominator.answer, denominator.tables),
     "step_size": Check(step_size.findings, step_size.answer, step_size.tables),
     "noise": Check(noise.findings, noise.answer, noise.tables),
@@ -61,13 +63,16 @@ class Evidence:
         margin: float = MARGIN,
         published: Sequence[Published] = (),
         experiments: Mapping[str, str] | None = None,
+        floors: Mapping[str, float] | None = None,
     ) -> None:
         _require_scores(study)
         if baseline is not None:
             require_choice("baseline", baseline, study.configs)
         if not 0 < margin < 1:
             raise InputError(f"margin must lie between 0 and 1, not {margin}")
+        _require_floors(floors or {}, study)
         self.study = study
+        self.floors = floors or {}
         self.baseline = baseline
         self.margin = margin
         self.published = published
@@ -80,10 +85,20 @@ class Evidence:
         return None if config is None else self._by_name.get((config, metric))
 
     @cached_property
+    def current(self) -> list[Panel]:
+        """All panels but those of versions that a store has since replaced, unless the baseline."""
+        return [p for p in self.panels if p.config not in self._superseded]
+
+    @cached_property
+    def _superseded(self) -> set[str]:
+        old = {run.config for run in self.study.runs if run.provenance.superseded}
+        return old - {self.baseline}
+
+    @cached_property
     def related(self) -> list[list[Panel]]:
-        """The panels of each experiment."""
+        """The panels of each experiment. A baseline is held against current versions only."""
         groups: dict[str | None, list[Panel]] = {}
-        for panel in self.panels:
+        for panel in self.current if self.baseline else self.panels:
             groups.setdefault(self.experiments.get(panel.config), []).append(panel)
         return list(groups.values())
 
@@ -93,9 +108,7 @@ class Evidence:
 
     @cached_property
     def noise(self) -> dict[Panel, Noise]:
-        measured: dict[Panel, Noise] = {}
-        for panels in self.related:
-            measured |= noise.measure(panels)
+        measured = noise.measure(self.panels)
         return {panel: measured[panel] for panel in self.panels}
 
     @cached_property
@@ -134,10 +147,15 @@ class Evidence:
         """One check's findings, worst first."""
         require_choice("check", check, list(CHECKS))
         if check not in self._findings:
-            self._findings[check] = _worst_first(
-                CHECKS[check].findings(self) if self.panels else ()
-            )
+            found = CHECKS[check].findings(self) if self.panels else ()
+            self._findings[check] = _worst_first(map(self._weighed, found))
         return self._findings[check]
+
+    def _weighed(self, finding: Finding) -> Finding:
+        """What is wrong only with replaced versions is history."""
+        if finding.configs and self._superseded.issuperset(finding.configs):
+            return replace(finding, severity="note")
+        return finding
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -163,3 +181,11 @@ def _require_scores(study: Study) -> None:
                 f"{run.origin.path or run.config}: no scores among its columns ({listed}). Name "
                 "one with --column NAME=METRIC (columns= in Python), or score it: ragaskit run"
             )
+
+
+def _require_floors(floors: Mapping[str, float], study: Study) -> None:
+    for name, floor in floors.items():
+        require_choice("the metric of a floor", name, list(study.metrics))
+        low, high = study.metrics[name].low, study.metrics[name].high
+        if not isinstance(floor, Real) or not low <= floor <= high:
+            raise InputError(f"the floor of {name} must be from {low:g} to {high:g}, not {floor!r}")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
+from ragaskit.catalogue import QUESTION
 from ragaskit.finding import Finding, found
 from ragaskit.stats import ALPHA, TOLERANCE, Floats
 from ragaskit.stats.replays import (
@@ -21,9 +22,9 @@ from ragaskit.stats.replays import (
     rerun_z,
     two_sided_p,
 )
-from ragaskit.study import Study
+from ragaskit.study import Study, fingerprint
 from ragaskit.study.panel import Panel, agreed, by_metric, by_roster
-from ragaskit.wording import Phrase, phrase
+from ragaskit.wording import Phrase, phrase, span_phrase
 
 if TYPE_CHECKING:
     from ragaskit.checks.evidence import Evidence
@@ -59,7 +60,7 @@ def measure(panels: list[Panel]) -> dict[Panel, Noise]:
 
 
 def _unmeasured(panel: Panel) -> Noise:
-    return Noise(panel.config, panel.metric.name, len(panel.runs))
+    return Noise(panel.config, panel.metric.name, int((~np.isnan(panel.draws)).any(0).sum()) or 1)
 
 
 def _measured(panel: Panel, at: np.ndarray, repeated: Moments, flipped: Floats) -> Noise:
@@ -74,14 +75,14 @@ def _from_replays(panel: Panel) -> Noise:
     if not len(at := np.flatnonzero(panel.moments.n > 1)):
         noise = _unmeasured(panel)
         return replace(noise, basis="deterministic") if panel.deterministic else noise
-    known = ~np.isnan(panel.scores)
+    known = ~np.isnan(panel.draws)
     flipped = disagreement(known.nonzero()[0], panel.scores[known], len(known))[at]
     noise = _measured(panel, at, panel.moments.take(at), flipped)
     if panel.deterministic and not noise.flips:
         return replace(noise, basis="deterministic")
     means = panel.replay_means
     same_inputs = panel.inputs is not None and bool(agreed(panel.inputs, known)[at].all())
-    band = rerun_band(noise.sd / panel.metric.span, panel.count, len(panel.runs), reruns=1)
+    band = rerun_band(noise.sd / panel.metric.span, panel.count, noise.replays, reruns=1)
     return replace(
         noise,
         basis="replays",
@@ -93,7 +94,7 @@ def _from_replays(panel: Panel) -> Noise:
 
 
 def _from_free_replays(peers: list[Panel]) -> dict[Panel, Noise]:
-    """Rows on which one judge saw the same inputs under several configurations are replays too."""
+    """Rows on which one judge saw the same inputs twice, in any run, are replays too."""
     noise: dict[Panel, Noise] = {}
     judges = {panel.judge for panel in peers} - {None}
     for judge in judges or {None}:
@@ -103,23 +104,44 @@ def _from_free_replays(peers: list[Panel]) -> dict[Panel, Noise]:
 
 
 def _pooled(panels: list[Panel]) -> dict[Panel, Noise]:
-    fresh = {panel: ~np.isnan(panel.scores) & ~panel.shared[:, None] for panel in panels}
-    if sum(cells.any() for cells in fresh.values()) < 2:
+    judgings = {panel: _judgings(panel) for panel in panels}
+    if not judgings:
         return {}
-    group, inputs = pd.factorize(np.concatenate([np.asarray(p.inputs)[fresh[p]] for p in panels]))
-    scores = np.concatenate([panel.scores[fresh[panel]] for panel in panels])
+    every = pd.concat(judgings.values())
+    group, inputs = pd.factorize(every["inputs"])
+    scores = every["score"].to_numpy()
     moments = Moments(*(np.bincount(group, scores**power).astype(float) for power in (0, 1, 2)))
-    if moments.n.max() < 2:
+    if not (moments.n > 1).any():
         return {}
     flipped = disagreement(group, scores, len(inputs))
-    ends = np.cumsum([cells.sum() for cells in fresh.values()])
     noise: dict[Panel, Noise] = {}
-    for panel, own in zip(panels, np.split(group, ends[:-1]), strict=True):
-        if (twice := moments.n[own] > 1).any():
-            at, twins = fresh[panel].nonzero()[0][twice], own[twice]
+    for panel, own in judgings.items():
+        own = own.drop_duplicates("inputs")
+        groups = inputs.get_indexer(pd.Index(own["inputs"]))
+        twice = moments.n[groups] > 1
+        twins = groups[twice]
+        # Equal on every single question, the other rows are more likely a copy of these.
+        if len(twins) and (flipped[twins].any() or not twice.all()):
+            at = own["place"].to_numpy()[twice]
             measured = _measured(panel, at, moments.take(twins), flipped[twins])
             noise[panel] = replace(measured, basis="free_replays", source="judge")
     return noise
+
+
+def _judgings(panel: Panel) -> pd.DataFrame:
+    """The rows that took a reply of their own from the judge: their place, inputs and score."""
+    tables = []
+    for at, run in enumerate(panel.runs):
+        places = panel.roster.places[run]
+        read = [run.digests[name] for name in panel.metric.reads if name != QUESTION]
+        inputs = fingerprint.combine([*read, panel.roster.keys[places].astype(np.uint64)])
+        own = ~np.isnan(panel.draws[places, at]) & ~panel.shared[places]
+        scores = np.where(own & ~panel.needs_no_judge(run), panel.usable(run), np.nan)
+        table = pd.DataFrame({"place": places, "inputs": inputs, "score": scores}).dropna()
+        # Repeats of a question that never differ are copied rows.
+        distinct = table.drop_duplicates()
+        tables.append(distinct if distinct["inputs"].is_unique else table)
+    return pd.concat(tables)
 
 
 def looks_cached(noises: Sequence[Noise]) -> bool:
@@ -141,11 +163,16 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         yield from _flips(panel, noise[panel])
         yield from _drift(panel, tests=len(replayed))
     for roster, panels in by_roster(list(noise)).items():
-        judged = [noise[panel] for panel in panels if not panel.deterministic]
-        if looks_cached(judged):
+        judged = [panel for panel in panels if not panel.deterministic]
+        if roster.copies and judged:
+            copies = [run.replay for run in roster.copies]
+            yield found("replays_identical.copies", "warning", roster.config, copies=copies)
+        elif looks_cached([noise[panel] for panel in judged if panel.moments.total.any()]):
             # A few free replays may well agree by chance.
-            most = any(2 * measured.repeated >= len(roster) for measured in judged)
+            most = any(2 * noise[panel].repeated >= len(roster) for panel in judged)
             yield found("replays_identical", "warning" if most else "note", roster.config)
+        else:
+            yield from _reused_replies(judged)
     yield from _contradictions(evidence.study)
 
 
@@ -173,6 +200,13 @@ def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
     return rows
 
 
+def _reused_replies(panels: list[Panel]) -> Iterator[Finding]:
+    for panel in panels:
+        ids = panel.roster.named((np.isnan(panel.draws) & ~np.isnan(panel.scores)).any(1))
+        if ids:
+            yield found("replays_identical.reused", "warning", panel.config, panel.metric.name, ids)
+
+
 def has_telling_flips(panel: Panel, noise: Noise) -> bool:
     """A continuous score differs a little on every question, which singles out none of them."""
     return bool(panel.grades) or noise.flip_rate < 0.5
@@ -186,9 +220,7 @@ def _flips(panel: Panel, noise: Noise) -> Iterator[Finding]:
     facts = {
         "replays": alike.sum(),
         "odd": alike.sum() - alike.max(),
-        "lowest": noise.lowest_mean,
-        "highest": noise.highest_mean,
-        "range": noise.highest_mean - noise.lowest_mean,
+        "means": span_phrase(noise.lowest_mean, noise.highest_mean),
     }
     key = "verdict_flips.one" if len(noise.flips) == 1 else "verdict_flips"
     yield found(key, "warning", panel.config, panel.metric.name, noise.flips, **facts)

@@ -1,17 +1,21 @@
-"""Two configurations' scores on one metric, joined by question."""
+"""Configurations' scores on one metric, joined by question."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ragaskit.catalogue import QUESTION, STAGES
+from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, STAGES
 from ragaskit.stats import TOLERANCE, Flags, Floats
+from ragaskit.stats.replays import Moments
 from ragaskit.study.panel import Panel, Places, Roster
 
-BLAMES = (*STAGES, "judge", "unknown")
+Sides = tuple[Panel, Panel]
+
+BLAMES = ("testset", "retrieval_and_answer", "retrieval", "answer", "judge", "unknown")
 
 
 def common_places(a: Roster, b: Roster) -> tuple[Places, Places]:
@@ -31,78 +35,116 @@ def by_test_set(panels: list[Panel]) -> list[list[Panel]]:
     return groups
 
 
-@dataclass(frozen=True)
-class Pair:
-    """The arrays line up, with an entry for each question that is in scope on both sides."""
+def pairs_of(family: Sequence[Sides]) -> Iterator["Pairs"]:
+    """The pairs in their order, with neighbours that share their first side taken together."""
+    for a, neighbours in groupby(family, key=lambda sides: sides[0]):
+        yield Pairs(a, [b for _, b in neighbours])
 
-    a: Panel
-    b: Panel
-    in_a: Places
-    in_b: Places
-    differences: Floats  # b - a, and NaN where either has no score
 
-    @classmethod
-    def of(cls, a: Panel, b: Panel) -> "Pair":
-        in_a, in_b = common_places(a.roster, b.roster)
-        fair = a.ever_in_scope[in_a] & b.ever_in_scope[in_b]
-        in_a, in_b = in_a[fair], in_b[fair]
-        return cls(a, b, in_a, in_b, b.means[in_b] - a.means[in_a])
+class Pairs:
+    """One configuration against several others.
+
+    Each array has a row for each of the others, and a column for each question of the first.
+    """
+
+    def __init__(self, a: Panel, others: Sequence[Panel]) -> None:
+        self.a, self.others, self.metric = a, others, a.metric
+        self._places = np.stack([b.roster.find(a.roster.keys) for b in others])
+        self._starts = np.cumsum([0, *(len(b.roster) for b in others[:-1])])[:, None]
+        self.asked: Flags = self._places >= 0
+        self.in_scope: Flags = a.ever_in_scope & self.theirs(lambda b: b.ever_in_scope)
+        self.before = self._scoped(a.moments)
+        self.after = self._scoped([self.theirs(lambda b, i=i: b.moments[i]) for i in range(3)])
+        self.differences: Floats = self.after.means - self.before.means  # NaN where unpaired
+
+    def theirs(self, values_of: Callable[..., np.ndarray]) -> np.ndarray:
+        """Line up an array of each of the others. It is 0 where they did not ask a question."""
+        joined = np.concatenate([values_of(b) for b in self.others])
+        return np.where(self.asked, joined[self._starts + self._places], joined.dtype.type(0))
+
+    def _scoped(self, moments: Sequence[np.ndarray]) -> Moments:
+        return Moments(*(np.where(self.in_scope, values, 0.0) for values in moments))
+
+    def named(self, which: Flags) -> list[str]:
+        """The ids of the questions that one row flags."""
+        return self.a.roster.named(which)
 
     @cached_property
     def paired(self) -> Flags:
         return ~np.isnan(self.differences)
 
-    @property
-    def judges_differ(self) -> bool:
-        return None not in (self.a.judge, self.b.judge) and self.a.judge != self.b.judge
+    @cached_property
+    def gaps(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many scores the first side lacks, and how many the others do."""
+        theirs = self.theirs(lambda b: b.gap_counts)
+        return self.a.gap_counts * self.in_scope, theirs * self.in_scope
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        """Which questions are related, as the first side that knows has it."""
+        for panel in (self.a, *self.others):
+            if panel.roster.groups is not None:
+                places = panel.roster.find(self.a.roster.keys)
+                alone = -1 - np.arange(len(places))
+                return np.where(places >= 0, panel.roster.groups[places], alone)
+        return None
 
     @cached_property
     def changed(self) -> Flags:
         return np.abs(self.differences) > TOLERANCE
 
-    @property
+    @cached_property
     def lost(self) -> Flags:
-        worse = self.differences if self.a.metric.lower_is_better else -self.differences
+        worse = self.differences if self.metric.lower_is_better else -self.differences
         return worse > TOLERANCE
 
     @property
-    def gained(self) -> Flags:
-        return self.changed & ~self.lost
+    def same_verdicts(self) -> Flags:
+        """For each pair, whether the same questions have a full score in every replay of both."""
+        full = self.a.times_full + self.theirs(lambda b: b.times_full)
+        runs = np.array([[len(self.a.runs) + len(b.runs)] for b in self.others])
+        return np.asarray(((full == 0) | (full == runs) | ~self.in_scope).all(1))
 
-    def named(self, which: Flags) -> list[str]:
-        return self.a.roster.named(self.in_a[which])
+    def _differs(self, names: Sequence[str]) -> Flags:
+        """Where any of these inputs was saved on both sides, and is not the same in every run."""
+        differs = np.zeros(self.asked.shape, dtype=bool)
+        for name in names:
+            saved = self._saved([name])
+            if saved.any():
+                ours = self.a.steady(name)
+                theirs = self.theirs(lambda b, name=name: b.steady(name))
+                differs |= saved & ((ours != theirs) | (ours == 0))
+        return differs
 
-    @property
-    def same_verdicts(self) -> bool:
-        """Whether the same questions have a full score in every replay of both."""
-        full = self.a.times_full[self.in_a] + self.b.times_full[self.in_b]
-        return bool(((full == 0) | (full == len(self.a.runs) + len(self.b.runs))).all())
+    def _saved(self, names: Sequence[str]) -> Flags:
+        """For each pair, whether both sides saved all of these inputs."""
+        wanted = self.a.roster.saved.issuperset(names)
+        return np.array([[wanted and b.roster.saved.issuperset(names)] for b in self.others])
 
-    def differs(self, name: str) -> Flags | None:
-        """Where an input is not the same in every run of both; None if it was not saved."""
-        a, b = self.a.steady(name), self.b.steady(name)
-        if a is None or b is None:
-            return None
-        differing: Flags = (a[self.in_a] != b[self.in_b]) | (a[self.in_a] == 0)
-        return differing
+    @cached_property
+    def same_inputs(self) -> Flags:
+        """Where the metric was given the same on both sides, so that the true difference is 0."""
+        # A metric that does not say what it reads may read any of these.
+        reads = self.metric.reads or (REFERENCE, CONTEXTS, ANSWER)
+        produced = [name for name in reads if name not in STAGES["testset"]]
+        if not produced:
+            return np.zeros(self.asked.shape, dtype=bool)
+        compared = [name for name in reads if name != QUESTION]
+        return self.in_scope & self._saved(produced) & ~self._differs(compared)
 
     @cached_property
     def blame(self) -> NDArray[np.intp]:
-        """For each question, the place in BLAMES of the metric's first input that differs."""
-        reads = self.a.metric.reads
-        differing = {name: self.differs(name) for name in reads if name != QUESTION}
-        all_known = differing and all(flags is not None for flags in differing.values())
-        last = "judge" if all_known and self.a.metric.judged else "unknown"
-        blame = np.full(len(self.differences), BLAMES.index(last))
-        for place, columns in reversed(list(enumerate(STAGES.values()))):
-            for flags in (differing.get(name) for name in columns):
-                if flags is not None:
-                    blame[flags] = place
-        return blame
+        """For each question, the place in BLAMES of what differs among the metric's inputs."""
+        reads = [name for name in self.metric.reads if name != QUESTION]
+        testset, retrieval, answer = (
+            self._differs([name for name in names if name in reads]) for names in STAGES.values()
+        )
+        judge = self.same_inputs & self.metric.judged
+        causes = [testset, retrieval & answer, retrieval, answer, judge]
+        return np.select(causes, range(len(causes)), BLAMES.index("unknown"))
 
     @cached_property
     def shared(self) -> Flags:
         """Where both sides' scores are one reply, so that their agreement shows nothing."""
-        both = self.a.shared[self.in_a] & self.b.shared[self.in_b]
-        same_inputs = self.blame >= BLAMES.index("judge")
-        return both & same_inputs & ~self.changed
+        both = self.a.shared & self.theirs(lambda b: b.shared) & self.in_scope
+        return np.asarray(both & (self.blame >= BLAMES.index("judge")) & ~self.changed)

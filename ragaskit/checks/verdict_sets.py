@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,19 +11,20 @@ import numpy as np
 import pandas as pd
 
 from ragaskit.catalogue import CONTEXTS
-from ragaskit.checks import comparability, comparisons
+from ragaskit.checks import comparability
 from ragaskit.checks.comparisons import DECIDED, Comparison
-from ragaskit.checks.pair import BLAMES, Pair
+from ragaskit.checks.pair import BLAMES, Pairs, Sides, pairs_of
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE
 from ragaskit.study import fingerprint
 from ragaskit.study.panel import Panel, agreed, by_metric
-from ragaskit.wording import Phrase, phrase
+from ragaskit.wording import Phrase, phrase, span_phrase
 
 if TYPE_CHECKING:
     from ragaskit.checks.evidence import Evidence
 
 OUTCOMES = ("full", "partial", "zero", "missing", "excluded")
+_MANY_VALUES = 5  # two honest runs do not agree on every one of this many different scores
 _MANY_CHANGES = 4  # one win and one loss that cancel are too common to warn of
 
 
@@ -68,37 +69,39 @@ def outcome_table(panel: Panel) -> pd.DataFrame:
     })  # fmt: skip
 
 
-def change_table(pair: Pair) -> pd.DataFrame:
-    changed, metric = pair.changed, pair.a.metric
+def change_table(pairs: Pairs) -> pd.DataFrame:
+    changed, metric = pairs.changed, pairs.metric
+    other, question = changed.nonzero()
     return pd.DataFrame({
         "metric": metric.name,
-        "a": pair.a.config,
-        "b": pair.b.config,
-        "question_id": pd.array(pair.named(changed), dtype="str"),
-        "score_a": metric.low + pair.a.means[pair.in_a[changed]] * metric.span,
-        "score_b": metric.low + pair.b.means[pair.in_b[changed]] * metric.span,
-        "change": np.where(pair.lost[changed], "lost", "gained"),
-        "blame": pd.Categorical.from_codes(pair.blame[changed], pd.Index(BLAMES)),
+        "a": pairs.a.config,
+        "b": pd.array([b.config for b in pairs.others], dtype="str")[other],
+        "question_id": pd.array(pairs.a.roster.ids[question], dtype="str"),
+        "score_a": metric.low + pairs.before.means[changed] * metric.span,
+        "score_b": metric.low + pairs.after.means[changed] * metric.span,
+        "change": np.where(pairs.lost[changed], "lost", "gained"),
+        "blame": pd.Categorical.from_codes(pairs.blame[changed], pd.Index(BLAMES)),
     })  # fmt: skip
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
-    panels, baseline = evidence.panels, evidence.baseline
-    if baseline:
-        yield from comparisons.regressions(evidence.comparisons)
     yield from comparability.findings(evidence)
-    for peers in by_metric(panels).values():
-        if len(peers) > 1:
-            yield from _judge_alone(peers)
-            yield from _same_passes(peers)
-    for (a, b), row in evidence.comparisons.items():
-        if abs(row.delta) < TOLERANCE / 2 and row.gained and row.lost:
-            yield _equal_means(Pair.of(a, b), row)
+    leaning = {a for (a, _), row in evidence.comparisons.items() if row.reason == "same_inputs"}
+    for panels in evidence.related:
+        for peers in by_metric(panels).values():
+            if len(peers) > 1:
+                yield from _judge_alone(peers, leaning)
+                yield from _same_scores(peers)
+                yield from _same_passes(peers)
+    for (a, b), row in evidence.checkable.items():
         # With no judge, every loss is real, so the first configuration serves as the baseline.
-        watched = baseline or (not a.metric.judged and a.config == panels[0].config)
-        if watched and row.lost and a.grades and b.grades:
-            pair = Pair.of(a, b)
-            yield found("questions_lost", "note", row.b, row.metric, pair.named(pair.lost), a=row.a)
+        watched = evidence.baseline or (
+            not a.metric.judged and a.config == evidence.panels[0].config
+        )
+        if watched and row.lost and a.grades and b.grades and a.metric.direction_known:
+            ids = a.roster.named(Pairs(a, [b]).lost[0])
+            yield found("questions_lost", "note", row.b, row.metric, ids, a=row.a)
+    yield from _equal_means(evidence.checkable)
 
 
 def answer(evidence: Evidence) -> Iterator[Phrase]:
@@ -109,9 +112,8 @@ def answer(evidence: Evidence) -> Iterator[Phrase]:
     same = [f for f in evidence.findings_of("verdict_sets") if f.code == "same_verdicts"]
     if same:
         yield phrase("checklist.verdict_sets.same", **vars(same[0]), n=len(same[0].questions))
-    blame: Counter[str] = Counter()
-    for row in rows:
-        blame.update(row.blame)
+    counts = {name: sum(row.blame.get(name, 0) for row in rows) for name in BLAMES}
+    blame = Counter({name: count for name, count in counts.items() if count})
     parts = [phrase(f"report.blame.{name}", n=n) for name, n in blame.most_common()]
     key = "changed" if blame else "unchanged"
     yield phrase(f"checklist.verdict_sets.{key}", n=blame.total(), pairs=len(rows), parts=parts)
@@ -128,7 +130,7 @@ def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
 
 
 def _table_row(a: Panel, b: Panel, row: Comparison) -> dict[str, Any]:
-    blame = [phrase(f"report.blame.{name}", n=n) for name, n in (row.blame or {}).items()]
+    blame = [phrase(f"report.blame.{name}", n=n) for name, n in row.blame.items()]
     if row.shared:
         blame.append(phrase("report.blame.shared", n=row.shared))
     same: Phrase | str = "–"
@@ -138,15 +140,22 @@ def _table_row(a: Panel, b: Panel, row: Comparison) -> dict[str, Any]:
     return vars(row) | {"said": said, "blame": blame, "same": same}
 
 
-def _equal_means(pair: Pair, row: Comparison) -> Finding:
-    mean = pair.a.to_scale(pair.a.means[pair.in_a[pair.paired]].mean())
-    facts = {"mean": mean, "gained": row.gained, "lost": row.lost}
-    ids = pair.named(pair.changed)
-    severity: Severity = "warning" if len(ids) >= _MANY_CHANGES else "note"
-    return found("equal_means", severity, (row.a, row.b), row.metric, ids, **facts)
+def _equal_means(rows: Mapping[Sides, Comparison]) -> Iterator[Finding]:
+    ties = [sides for sides, row in rows.items() if abs(row.delta) < TOLERANCE / 2 and row.lost]
+    configs = {panel.config for sides in ties for panel in sides}
+    for pairs in pairs_of(ties):
+        for at, b in enumerate(pairs.others):
+            row, ids = rows[pairs.a, b], pairs.named(pairs.changed[at])
+            mean = pairs.a.to_scale(pairs.a.means[pairs.paired[at]].mean())
+            # Among many configurations some means are bound to be equal.
+            severity: Severity = (
+                "warning" if len(ids) >= _MANY_CHANGES and len(configs) < 4 else "note"
+            )
+            facts = {"mean": mean, "gained": row.gained, "lost": row.lost}
+            yield found("equal_means", severity, (row.a, row.b), row.metric, ids, **facts)
 
 
-def _judge_alone(peers: list[Panel]) -> Iterator[Finding]:
+def _judge_alone(peers: list[Panel], leaning: set[Panel]) -> Iterator[Finding]:
     """Configurations that gave the metric the very same inputs, and still got different means."""
     groups: dict[tuple[object, ...], list[Panel]] = {}
     for panel in peers:
@@ -155,14 +164,27 @@ def _judge_alone(peers: list[Panel]) -> Iterator[Finding]:
             if inputs.all():
                 groups.setdefault((fingerprint.of_rows(inputs), panel.judge), []).append(panel)
     for alike in groups.values():
-        first, means = alike[0], [panel.to_scale(panel.mean) for panel in alike]
-        if max(means) - min(means) > TOLERANCE:
+        first, means = alike[0], [panel.level.mean for panel in alike]
+        # Scores that lean one way are not noise, and are reported as a change of judge.
+        if max(means) - min(means) > TOLERANCE and leaning.isdisjoint(alike):
             stage = "retrieval" if CONTEXTS in first.metric.reads else "answers"
             configs = [panel.config for panel in alike]
-            spread = {"lowest": min(means), "highest": max(means)}
-            shown = first.runs[0].fingerprints[stage]
-            key, metric = f"judge_only.{stage}", first.metric.name
-            yield found(key, "warning", configs, metric, fingerprint=shown, **spread)
+            facts = {"fingerprint": first.runs[0].fingerprints[stage]}
+            key, spread = f"judge_only.{stage}", span_phrase(min(means), max(means))
+            yield found(key, "warning", configs, first.metric.name, means=spread, **facts)
+
+
+def _same_scores(peers: list[Panel]) -> Iterator[Finding]:
+    """Configurations with the very same scores from a judge, which is one run under two names."""
+    groups: dict[bytes, list[str]] = {}
+    for panel in peers:
+        scores = np.nan_to_num(panel.means[np.argsort(panel.roster.keys)], nan=-9).round(4)
+        varied = len(np.unique(scores)) >= _MANY_VALUES
+        if varied and not panel.deterministic and not panel.shared.any():
+            groups.setdefault(panel.roster.testset + scores.tobytes(), []).append(panel.config)
+    for configs in groups.values():
+        if len(configs) > 1:
+            yield found("same_scores", "warning", configs, peers[0].metric.name)
 
 
 def _same_passes(peers: list[Panel]) -> Iterator[Finding]:

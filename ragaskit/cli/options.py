@@ -70,6 +70,7 @@ SPELLINGS: dict[str, dict[str, Any]] = {
     "options": _pairs("--option", "NAME=VALUE", _json_or_text),
     "claims": {"flags": ["--claim"], "metavar": "TEXT", "action": "append"},
     "metrics": {"flags": ["--metric", "-m"], "metavar": "NAME", "action": "extend", "type": _names},
+    "configs": {"flags": ["--config"], "metavar": "NAME", "action": "append"},
     "exclude": {"flags": ["--exclude-unusable"], "action": "store_true"},
     "price": {"flags": ["--price"], "metavar": ("IN", "OUT"), "nargs": 2, "type": float},
 }

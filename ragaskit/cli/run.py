@@ -9,7 +9,7 @@ from pathlib import Path
 
 import ragaskit as rk
 from ragaskit.cli import audit, check
-from ragaskit.cli.options import Given, Parser, deliver, require_savable, taken_by
+from ragaskit.cli.options import Given, Parser, require_savable, taken_by
 from ragaskit.errors import InputError, require_choice
 
 # A key on the command line would stay in the shell's history.
@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> int:
     parser.add_options("evaluate", skip=["judge", "settings", "llm", "embeddings"])
     parser.add_options("preflight")
     parser.add_options("audit")
-    parser.add_output(audit.STRICT)
+    audit.add_output(parser)
     given = parser.parse(arguments)
 
     from ragaskit.running.evaluate import DEFAULT_STORE
@@ -43,9 +43,7 @@ def main(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         print(f"Interrupted. {store} has the replies; run this again to resume.", file=sys.stderr)
         raise
-    report = rk.audit(study, **taken_by(rk.audit, given))
-    deliver(report, given)
-    return int("strict" in given and report.failed)
+    return audit.finish(rk.audit(study, **taken_by(rk.audit, given)), given)
 
 
 def add_judge(parser: Parser) -> None:

@@ -144,13 +144,15 @@ class Document(Displayed):
         data = _redacted(self.to_dict(lang))
         return json.dumps(data, ensure_ascii=False, allow_nan=False, indent=1) + "\n"
 
-    def to_markdown(self, lang: str | None = None) -> str:
+    def to_markdown(self, lang: str | None = None, *, full: bool = True) -> str:
         """Return the result as Markdown, with every table and no figures.
 
         Parameters
         ----------
         lang : {"en", "zh"}, optional
             The language. By default, the result's own.
+        full : bool, default True
+            False gives the short form, as for a comment on a pull request.
 
         Returns
         -------
@@ -163,7 +165,11 @@ class Document(Displayed):
         True
         """
         say = Wording(lang or self.lang)
-        return plaintext.markdown(self._outline(say), say)
+        if full:
+            return plaintext.markdown(self._outline(say), say)
+        page = self._glance(say)
+        unfolded = [block for block in page.blocks if not isinstance(block, Fold)]
+        return plaintext.markdown(Page(page.title, unfolded), say)
 
     def to_html(self, lang: str | None = None) -> str:
         """Return the result as one HTML page, which asks nothing of the network.

@@ -24,9 +24,11 @@ _MARKDOWN_SYNTAX = re.compile(
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
-def terminal(page: blocks.Page, say: Wording, colour: bool = False) -> str:
+def terminal(
+    page: blocks.Page, say: Wording, colour: bool = False, width: int | None = None
+) -> str:
     """Lay a page out at the terminal's width, without its folds and figures."""
-    width = min(shutil.get_terminal_size((100, 24)).columns, _WIDEST)
+    width = width or min(shutil.get_terminal_size((100, 24)).columns, _WIDEST)
     out = io.StringIO()
     console = Console(file=out, width=width, force_terminal=colour, force_jupyter=False)
     console.print(_text(page.title, "bold"))

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ragaskit.claims.result import ClaimResult
-from ragaskit.render.blocks import Block, Card, Fold, Heading, Paragraph, Point, Table, Tone
+from ragaskit.render.blocks import Block, Card, Fold, Heading, Paragraph, Point, Points, Table, Tone
 from ragaskit.report.parts import Audit
 from ragaskit.wording import Wording, phrase
 
@@ -36,6 +36,21 @@ def blocks(audit: Audit, say: Wording) -> Iterator[Block]:
     if audit.evidence.published and (flawed or len(unknown) < len(results)):
         yield Heading(say("erratum.stands"))
         yield from _standing(results, say)
+
+
+def summary(audit: Audit, say: Wording) -> Iterator[Block]:
+    """The corrections, in short, for the first screen."""
+    flawed = [result for result in audit.results if result.remedy in _ORDER]
+    flawed.sort(key=lambda result: _ORDER.index(result.remedy))
+    if flawed:
+        yield Heading(say("erratum.heading"))
+        yield Points([_correction(result, say) for result in flawed[:_MOST_CITATIONS]])
+
+
+def _correction(result: ClaimResult, say: Wording) -> Point:
+    text = say.sentences(say("erratum.line", gist=_gist(result)), result.cite_as or result.problem)
+    tone: Tone = "error" if result.failed else "warning"
+    return Point(tone, text, say(f"erratum.remedy.{result.remedy}"))
 
 
 def impact(result: ClaimResult, say: Wording) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ragaskit.finding import Finding
 from ragaskit.render.blocks import Block, Card, Fold, Paragraph
-from ragaskit.wording import Wording
+from ragaskit.wording import Phrase, Wording
 
 _MOST_LINES = 5
 _FIELDS = ["code", "severity", "config", "configs", "metric", "questions", "message"]
@@ -26,6 +26,24 @@ class Line:
         where = say(f"findings.where.{key}", configs=self.configs, metrics=self.metrics)
         detail = say(self.first.detail)
         return say("common.labelled", label=where, text=detail) if self.configs else detail
+
+    def headline(self, say: Wording, more: Phrase | str = "") -> str:
+        """The sentence for the conclusion. A finding that has none gives its title and detail."""
+        key = headline_key(self.first, say)
+        if not key:
+            title = say(f"findings.{self.first.code}.title")
+            return say("findings.titled", title=title, detail=self.text(say))
+        where = {"configs": self.configs, "metrics": self.metrics, "more": more}
+        return say(key, **self.first.detail.facts | where)
+
+
+def headline_key(finding: Finding, say: Wording) -> str | None:
+    """The wording's key for the headline of the finding's variant, or else of its code."""
+    variant = finding.detail.key.rpartition(".")[2]
+    for name in (f"{variant}_headline", "headline"):
+        if name in say.template(f"findings.{finding.code}"):
+            return f"findings.{finding.code}.{name}"
+    return None
 
 
 def table(findings: Sequence[Finding], say: Wording) -> pd.DataFrame:

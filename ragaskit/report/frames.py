@@ -10,7 +10,7 @@ from ragaskit.checks import verdict_sets
 from ragaskit.checks.comparisons import Comparison
 from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.noise import Noise
-from ragaskit.checks.pair import Pair
+from ragaskit.checks.pair import pairs_of
 from ragaskit.checks.step_size import Step
 from ragaskit.study.panel import Level
 
@@ -54,13 +54,14 @@ def outcomes(evidence: Evidence) -> pd.DataFrame:
 
 
 def comparisons(evidence: Evidence) -> pd.DataFrame:
-    pairs = (Pair.of(a, b) for a, b in evidence.comparisons)
-    changed = pd.Series([pair.named(pair.changed) for pair in pairs], dtype=object)
-    return _frame(Comparison, evidence.comparisons.values()).assign(changed=changed)
+    batches = pairs_of(list(evidence.comparisons))
+    ids = [pairs.named(changed) for pairs in batches for changed in pairs.changed]
+    table = _frame(Comparison, evidence.comparisons.values())
+    return table.assign(changed=pd.Series(ids, dtype=object))
 
 
 def changes(evidence: Evidence) -> pd.DataFrame:
-    return _stacked([verdict_sets.change_table(Pair.of(a, b)) for a, b in evidence.comparisons])
+    return _stacked(list(map(verdict_sets.change_table, pairs_of(list(evidence.comparisons)))))
 
 
 def _frame(kind: Any, rows: Iterable[object]) -> pd.DataFrame:

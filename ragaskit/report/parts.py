@@ -9,6 +9,7 @@ import pandas as pd
 from ragaskit.checks.evidence import Evidence
 from ragaskit.claims.result import ClaimResult
 from ragaskit.render.blocks import Block, Point
+from ragaskit.study import Study
 from ragaskit.wording import Wording
 
 
@@ -20,6 +21,7 @@ class Request:
     labels: Mapping[str, str] = field(default_factory=dict)
     # Each document's SHA-256, taken when it was read: its author may be about to correct it.
     documents: Mapping[Path, str] = field(default_factory=dict)
+    whole: Study | None = None  # of which `metrics` and `configs` chose a part
 
 
 @dataclass(frozen=True)

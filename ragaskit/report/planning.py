@@ -10,7 +10,7 @@ from ragaskit.checks import sample_size
 from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.sample_size import PowerPlan, VarianceEstimate
 from ragaskit.errors import InputError
-from ragaskit.readers.load import load
+from ragaskit.readers.load import Source, load
 from ragaskit.render.blocks import Block, Card, Page, Paragraph, Table
 from ragaskit.render.document import Document, records
 from ragaskit.report.report import FORMAT
@@ -90,7 +90,7 @@ class Plan(Document):
 
 
 def plan(
-    pilot: Any = None,
+    pilot: Source | None = None,
     *,
     gain: float = 0.05,
     metric: str | None = None,

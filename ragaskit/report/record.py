@@ -8,7 +8,7 @@ from typing import Any
 
 import ragaskit
 from ragaskit.catalogue import METRICS, Metric
-from ragaskit.checks.evidence import MARGIN
+from ragaskit.checks.evidence import MARGIN, Evidence
 from ragaskit.privacy import shown_path
 from ragaskit.render.blocks import Block, Card, Code, Fold, Heading, Paragraph, Table
 from ragaskit.report.parts import Audit
@@ -28,6 +28,7 @@ def as_dict(audit: Audit, say: Wording) -> dict[str, Any]:
         "command": _command(audit, say.lang),
         "files": [{"path": shown_path(path), "sha256": sha256} for path, sha256 in hashes.items()],
         "baseline": audit.evidence.baseline,
+        "floors": audit.evidence.floors,
         "margin": audit.evidence.margin,
         "notes": [say(note) for note in study.notes],
     }
@@ -52,7 +53,8 @@ def run_as_dict(run: Run) -> dict[str, Any]:
 def _command(audit: Audit, lang: str) -> str | None:
     """The command that makes the report again; None for a slice, or for rows from memory."""
     evidence, request = audit.evidence, audit.request
-    runs = evidence.study.runs
+    whole = request.whole or evidence.study
+    runs = whole.runs
     if any(run.origin.path is None or run.places_in_whole is not None for run in runs):
         return None
     words = ["ragaskit", "audit", *_sources(runs), *_reading_options(runs)]
@@ -63,13 +65,25 @@ def _command(audit: Audit, lang: str) -> str | None:
             words += ["--claim", str(claim)]
     for label, config in request.labels.items():
         words += ["--label", f"{label}={config}"]
+    words += _gate_options(evidence, whole)
+    if lang != "en":
+        words += ["--lang", lang]
+    return shlex.join(words)
+
+
+def _gate_options(evidence: Evidence, whole: Study) -> list[str]:
+    part, words = evidence.study, []
+    if len(part.metrics) < len(whole.metrics):
+        words += ["--metric", ",".join(part.metrics)]
+    if len(part.configs) < len(whole.configs):
+        words += [word for config in part.configs for word in ("--config", config)]
+    for metric, floor in evidence.floors.items():
+        words += ["--floor", f"{metric}={floor:g}"]
     if evidence.baseline:
         words += ["--baseline", evidence.baseline]
     if evidence.margin != MARGIN:
         words += ["--margin", str(evidence.margin)]
-    if lang != "en":
-        words += ["--lang", lang]
-    return shlex.join(words)
+    return words
 
 
 def _sources(runs: Sequence[Run]) -> Iterator[str]:

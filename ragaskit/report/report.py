@@ -1,20 +1,30 @@
 """`audit`, and the Report that it gives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ragaskit.checks.evidence import CHECKS, MARGIN, Evidence
+from ragaskit.catalogue import canonical
+from ragaskit.checks.evidence import MARGIN, Evidence
 from ragaskit.claims import verdicts
 from ragaskit.claims.claim import Claim, stored_claims
 from ragaskit.errors import InputError
 from ragaskit.readers.load import Source, load
-from ragaskit.render.blocks import Block, Fold, Heading, Page, Paragraph, Point, Points
+from ragaskit.render.blocks import Block, Fold, Page, Point, safe
 from ragaskit.render.document import Document, plain
-from ragaskit.report import erratum, findings, frames, questions, record, sections, summary
+from ragaskit.report import (
+    conclusion,
+    erratum,
+    findings,
+    frames,
+    questions,
+    record,
+    sections,
+    summary,
+)
 from ragaskit.report.parts import Audit, Part, Request
 from ragaskit.study import Study, fingerprint
 from ragaskit.study.scales import Scales
@@ -24,7 +34,7 @@ FORMAT = 1
 
 # What follows the summary, in the order of the page.
 PARTS = (
-    Part("claims", erratum.table, erratum.points, erratum.blocks),
+    Part("claims", erratum.table, blocks=erratum.blocks),
     Part("checks", blocks=sections.blocks),
     Part("questions", blocks=questions.blocks),
     Part("record", blocks=record.blocks),
@@ -59,9 +69,25 @@ class Report(Document):
 
     @property
     def failed(self) -> bool:
-        """Whether there is an error finding, a regression or a failed claim, as for `--strict`."""
-        errors = any(finding.severity == "error" for finding in self._evidence.findings)
-        return errors or any(result.failed for result in self._audit.results)
+        """Whether the gate fails, as for `--strict`. `assert_passed` says why."""
+        return bool(conclusion.failures(self._audit, Wording(self.lang)))
+
+    def assert_passed(self) -> None:
+        """Raise AssertionError, saying what failed, unless the gate passes.
+
+        It fails on a regression, a floor that is not met, any other finding that is an error, and
+        a claim that is wrong or could not be checked.
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> rk.audit({"faithfulness": [1, 0.9]}, floors={"faithfulness": 0.8}).assert_passed()
+        """
+        __tracebackhide__ = True  # pytest then points at the caller's line
+        say = Wording(self.lang)
+        if reasons := conclusion.failures(self._audit, say):
+            heading = say("conclusion.gate.failed", n=len(reasons))
+            raise AssertionError("\n- ".join([heading, *map(safe, reasons)]))
 
     @property
     def findings(self) -> pd.DataFrame:
@@ -131,6 +157,7 @@ class Report(Document):
         data = {
             "format": FORMAT,
             "conclusion": [point.text for point in self._conclusion(say)],
+            "gate": {"passed": not self.failed, "failures": conclusion.failures(self._audit, say)},
             "runs": [record.run_as_dict(run) for run in self.study.runs],
             "levels": self.levels,
             "steps": self.steps,
@@ -145,25 +172,31 @@ class Report(Document):
 
     @property
     def _inputs(self) -> list[Path]:
-        return [*self.study._inputs, *self._audit.request.documents]
+        request = self._audit.request
+        return [*(request.whole or self.study)._inputs, *request.documents]
+
+    def __str__(self) -> str:
+        return self.to_text(full=False)
 
     def _outline(self, say: Wording) -> Page:
-        blocks = [*self._opening(say), *self._checklist(say)]
-        for part in PARTS:
-            if part.blocks:
-                blocks += part.blocks(self._audit, say)
-        return Page(self._title(say), blocks)
+        blocks = summary.blocks(self._audit, self._conclusion(say), say)
+        return Page(self._title(say), [*blocks, *self._details(say)])
 
     def _glance(self, say: Wording) -> Page:
-        corrections = list(erratum.blocks(self._audit, say))
-        blocks = [*self._opening(say), *corrections[:2]]
-        if corrections[2:]:
-            blocks.append(Fold(say("report.rest_of_erratum"), lambda: corrections[2:]))
-        blocks += self._checklist(say)
+        page = summary.screen(self._audit, self._title(say), self._conclusion(say), say)
+        folds = []
+        if self._evidence.published:
+            whole = erratum.blocks(self._audit, say)
+            folds.append(Fold(say("report.whole_erratum"), partial(list, whole)))
         for check in sections.shown_checks(self._evidence):
             cards = partial(sections.cards, self._evidence, check, say)
-            blocks.append(Fold(say(f"report.section.{check}"), cards))
-        return Page(self._title(say), blocks)
+            folds.append(Fold(say(f"report.section.{check}"), cards))
+        return Page(page.title, [*page.blocks, *folds])
+
+    def _details(self, say: Wording) -> Iterator[Block]:
+        for part in PARTS:
+            if part.blocks:
+                yield from part.blocks(self._audit, say)
 
     def _title(self, say: Wording) -> str:
         return say("report.title_erratum" if self._evidence.published else "report.title")
@@ -173,21 +206,7 @@ class Report(Document):
         for part in PARTS:
             if part.points:
                 added += part.points(self._audit, say)
-        return summary.conclusion(self._evidence, added, say)
-
-    def _opening(self, say: Wording) -> list[Block]:
-        study = self.study
-        key = "report.scope" if study.runs else "report.no_rows"
-        scope = say(key, configs=study.configs, runs=len(study.runs), metrics=len(study.metrics))
-        points = Points(self._conclusion(say))
-        return [Paragraph(scope, muted=True), Heading(say("report.conclusion")), points]
-
-    def _checklist(self, say: Wording) -> list[Block]:
-        if not self.study.runs:
-            return []
-        points = Points(summary.checklist(self._evidence, list(CHECKS), say))
-        numbers = [Heading(say("report.numbers")), *summary.overview(self._evidence, say)]
-        return [Heading(say("report.checklist")), points, *numbers]
+        return conclusion.points(self._audit, added, say)
 
 
 def audit(
@@ -195,6 +214,9 @@ def audit(
     claims: str | Path | Sequence[str | Path] | None = None,
     baseline: str | None = None,
     *,
+    metrics: str | Sequence[str] | None = None,
+    configs: str | Sequence[str] | None = None,
+    floors: Mapping[str, float] | None = None,
     columns: Mapping[str, str] | None = None,
     scales: Scales | None = None,
     encoding: str | None = None,
@@ -213,6 +235,13 @@ def audit(
         A claim such as "context_recall: dense 0.35 -> hybrid 0.40 n=23". Or a document's path.
     baseline : str, optional
         The configuration to hold the others against. By default, all pairs are compared.
+    metrics : str or list of str, optional
+        Audit and gate only these metrics.
+    configs : str or list of str, optional
+        Audit and gate only these configurations, and the baseline.
+    floors : dict of str to float, optional
+        A mean that every configuration but the baseline must reach. Where lower is better, it
+        must not go above it.
     columns : dict of str to str, optional
         What a column holds, where its name does not say. For example, ``{"gold": "reference"}``.
     scales : dict of str to (float, float), optional
@@ -239,16 +268,52 @@ def audit(
     """
     if source is None and not claims:
         raise InputError("there is nothing to audit: give results, claims, or both")
-    if source is None and (columns or scales or encoding):
-        raise InputError("columns, scales and encoding apply to results, and none were given")
+    if source is None and (metrics or configs or floors or columns or scales or encoding):
+        raise InputError(
+            "options about metrics, configurations or files need results, and none were given"
+        )
     study = Study(()) if source is None else load(source, columns, scales=scales, encoding=encoding)
     given = [claims] if isinstance(claims, str | Path) else list(claims or ())
     read, documents = _linked_claims(given, study, labels)
-    evidence = Evidence(study, baseline, margin, verdicts.published(read))
-    request = Request(given, labels or {}, documents)
-    return Report(
-        Audit(evidence, verdicts.check(read + stored_claims(study), evidence), request), lang
-    )
+    stored = stored_claims(study)
+    part = study
+    if metrics or configs:
+        part = _chosen(study, metrics, configs, baseline)
+        read, stored = ([c for c in some if _concerns(c, study, part)] for some in (read, stored))
+    floors = {_metric_name(name, study): floor for name, floor in (floors or {}).items()}
+    evidence = Evidence(part, baseline, margin, verdicts.published(read), floors=floors)
+    request = Request(given, labels or {}, documents, whole=study)
+    return Report(Audit(evidence, verdicts.check(read + stored, evidence), request), lang)
+
+
+def _metric_name(name: str, study: Study) -> str:
+    return name if name in study.metrics else canonical(name) or name
+
+
+def _chosen(
+    study: Study,
+    metrics: str | Sequence[str] | None,
+    configs: str | Sequence[str] | None,
+    baseline: str | None,
+) -> Study:
+    names = [metrics] if isinstance(metrics, str) else metrics or study.metrics
+    wanted = [configs] if isinstance(configs, str) else list(configs or study.configs)
+    wanted += [baseline] if baseline else []
+    part = study.select(wanted, [_metric_name(name, study) for name in names])
+    # Dropping a candidate in silence would let it through the gate.
+    if lacking := [config for config in wanted if config not in part.configs]:
+        raise InputError(
+            f"{lacking[0]} has no {' or '.join(names)}. Score it, or choose the configurations "
+            "with --config (configs= in Python)"
+        )
+    return part
+
+
+def _concerns(claim: Claim, study: Study, part: Study) -> bool:
+    """Whether a claim is about nothing that was left out of the part."""
+    configs = set(study.configs) - set(part.configs)
+    left_out = claim.metric in study.metrics and claim.metric not in part.metrics
+    return not left_out and configs.isdisjoint(quote.config for quote in claim.quotes)
 
 
 def _linked_claims(

@@ -20,9 +20,9 @@ _MOST_METRICS = 2  # that get a figure each
 
 
 def blocks(audit: Audit, say: Wording) -> Iterator[Block]:
-    """A numbered section for each check of the checklist, and any other that found a problem."""
-    for number, check in enumerate(shown_checks(audit.evidence), 1):
-        yield Heading(f"{number}. {say(f'report.section.{check}')}")
+    """A section for each check of the checklist, and any other that found a problem."""
+    for check in shown_checks(audit.evidence):
+        yield Heading(say(f"report.section.{check}"))
         yield from cards(audit.evidence, check, say)
         yield from _figures(audit, check, say)
         yield from tables(audit.evidence, check, say)

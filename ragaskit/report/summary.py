@@ -1,105 +1,58 @@
-"""What opens a report: the conclusion, the checklist and the numbers."""
+"""The one screen that opens a report: conclusion, numbers, corrections, checklist, next step."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-from ragaskit.checks.comparisons import DECIDED, Comparison
-from ragaskit.checks.denominator import counts_phrase
+from rich.cells import cell_len
+
 from ragaskit.checks.evidence import CHECKS, Evidence
-from ragaskit.finding import Finding
-from ragaskit.render.blocks import Block, Paragraph, Point, Table, Tone
-from ragaskit.report.findings import by_code, merged
-from ragaskit.study.panel import by_metric
-from ragaskit.wording import Phrase, Wording, phrase
+from ragaskit.render import plaintext
+from ragaskit.render.blocks import Block, Fold, Heading, Page, Paragraph, Point, Points, Table, Tone
+from ragaskit.report import conclusion, erratum
+from ragaskit.report.parts import Audit
+from ragaskit.study.panel import Panel
+from ragaskit.wording import Wording
 
-_ORDER = ("error", "warning", "good", "note")
-_MOST_NAMED = 3
-
-
-def conclusion(evidence: Evidence, added: list[Point], say: Wording) -> list[Point]:
-    """The opening sentences, worst first. `added` are those of the report's other parts."""
-    said = [*added, *_differences(evidence, say)]
-    findings = [finding for finding in evidence.findings if finding.severity != "note"]
-    for code, group in by_code(findings).items():
-        if code == "rows_dropped":
-            said += _dropped(evidence, group, say)
-        elif "headline" in say.template(f"findings.{code}"):
-            said.append(_headline(group, say))
-    if evidence.panels and not any(finding.severity == "error" for finding in findings):
-        said.append(Point("good", say("conclusion.no_errors")))
-    said += _uncertainty(evidence, say)
-    said += [Point("note", say(note)) for note in evidence.study.notes]
-    return sorted(said, key=lambda point: _ORDER.index(point.tone))
+_LINES, _COLUMNS = 60, 100
+_LONGEST_NAME = 40
+# The sentences of the conclusion and the lines of numbers, in the order in which they are tried.
+_ALLOWANCES = ((12, 24), (9, 20), (7, 20), (6, 12), (5, 8), (4, 6), (3, 5), (2, 4), (1, 4))
 
 
-def _more(unnamed: Sized) -> Phrase | str:
-    return phrase("conclusion.more", n=len(unnamed)) if len(unnamed) else ""
+def screen(audit: Audit, title: str, points: Sequence[Point], say: Wording) -> Page:
+    """The summary, cut down until it fits one screen."""
+    ending = [*_ending(audit, say), Paragraph(say("report.rest"), muted=True)]
+    for most_points, most_lines in _ALLOWANCES:
+        shown = list(points[:most_points])
+        if len(points) > most_points:
+            shown.append(Point("note", say("report.more_points", n=len(points) - most_points)))
+        page = Page(title, [*_beginning(audit.evidence, shown, most_lines, say), *ending])
+        if plaintext.terminal(page, say, width=_COLUMNS).count("\n") < _LINES:
+            break
+    return page
 
 
-def _headline(group: list[Finding], say: Wording) -> Point:
-    def headline(finding: Finding, **where: object) -> str:
-        variant = f"{finding.detail.key.rpartition('.')[2]}_headline"
-        key = variant if variant in say.template(f"findings.{finding.code}") else "headline"
-        return say(f"findings.{finding.code}.{key}", **finding.detail.facts, **where)
-
-    line, *others = merged(group, lambda f: headline(f, configs=[], metrics=[], more=""))
-    text = headline(line.first, configs=line.configs, metrics=line.metrics, more=_more(others))
-    return Point(line.first.severity, text)
+def blocks(audit: Audit, points: Sequence[Point], say: Wording) -> list[Block]:
+    """The summary with its whole conclusion, for the top of the full report."""
+    return [*_beginning(audit.evidence, points, _ALLOWANCES[0][1], say), *_ending(audit, say)]
 
 
-def _dropped(evidence: Evidence, group: list[Finding], say: Wording) -> Iterator[Point]:
-    hit = {(finding.configs[0], finding.metric) for finding in group}
-    panels = by_metric([p for p in evidence.panels if (p.config, p.metric.name) in hit])
-    scored = {panel.metric.name for panel in evidence.panels if panel.count}
-    unscored = [metric for metric in panels if metric not in scored]
-    if unscored:
-        yield Point("error", say("conclusion.unscored", metrics=unscored, n=len(unscored)))
-    partial = [metric for metric in panels if metric not in unscored]
-    partial.sort(key=lambda metric: min(p.count / len(p.roster) for p in panels[metric]))
-    for metric in partial[:_MOST_NAMED]:
-        peers = panels[metric]
-        whose = phrase("conclusion.whose", configs=[panel.config for panel in peers])
-        facts = {"over": counts_phrase(peers), "whose": whose if evidence.study.runs[1:] else ""}
-        yield Point("error", say("conclusion.dropped", metric=metric, **facts))
-    if partial[_MOST_NAMED:]:
-        yield Point("error", say("conclusion.dropped_too", metrics=partial[_MOST_NAMED:]))
+def _beginning(
+    evidence: Evidence, points: Sequence[Point], most_lines: int, say: Wording
+) -> Iterator[Block]:
+    if not evidence.panels:
+        yield Paragraph(say("report.no_rows"), muted=True)
+    yield Points(points)
+    if evidence.panels:
+        yield from _numbers(evidence, most_lines, say)
 
 
-def _differences(evidence: Evidence, say: Wording) -> Iterator[Point]:
-    rows = list(evidence.checkable.values())
-    for verdict in DECIDED:
-        if decided := sorted((row for row in rows if row.verdict == verdict), key=lambda r: r.p):
-            named, more = list(map(_ahead, decided[:_MOST_NAMED])), _more(decided[_MOST_NAMED:])
-            facts = {"n": len(decided), "total": len(rows), "named": named, "more": more}
-            is_news = verdict == "supported" and not evidence.baseline
-            yield Point("good" if is_news else "note", say(f"conclusion.{verdict}", **facts))
-    if equivalent := sum(row.verdict == "equivalent" for row in rows):
-        percent = 100 * evidence.margin
-        yield Point("note", say("conclusion.equivalent", n=equivalent, percent=percent))
-    if undone := sum(row.undone_by_gaps for row in rows):
-        yield Point("warning", say("conclusion.undone_by_gaps", n=undone))
-    if chance := [row for row in rows if row.verdict == "inconclusive" and not row.undone_by_gaps]:
-        if any(row.verdict in DECIDED for row in rows):
-            yield Point("note", say("conclusion.inconclusive.some", n=len(chance)))
-        else:
-            reach = min(row.detectable for row in chance)
-            yield Point("warning", say("conclusion.inconclusive.none", n=len(chance), reach=reach))
-
-
-def _ahead(row: Comparison) -> Phrase:
-    ahead = row.better or row.higher
-    sides = {"ahead": ahead, "behind": row.a if ahead == row.b else row.b}
-    facts = {"metric": row.metric, "gap": abs(row.delta), "paired": row.paired}
-    return phrase("conclusion.ahead" if row.better else "conclusion.higher", **sides, **facts)
-
-
-def _uncertainty(evidence: Evidence, say: Wording) -> Iterator[Point]:
-    levels = [panel.level for panel in evidence.panels if panel.count]
-    if levels and not evidence.comparisons:
-        widest = max(
-            levels,
-            key=lambda level: (level.high - level.low) / evidence.study.metrics[level.metric].span,
-        )
-        yield Point("note", say("conclusion.widest", **vars(widest)))
+def _ending(audit: Audit, say: Wording) -> Iterator[Block]:
+    yield from erratum.summary(audit, say)
+    if audit.evidence.panels:
+        yield Heading(say("report.checklist"))
+        yield Points(checklist(audit.evidence, list(CHECKS), say))
+    yield Points([Point("note", conclusion.next_step(audit, say), say("report.next"))])
 
 
 def checklist(evidence: Evidence, checks: list[str], say: Wording) -> list[Point]:
@@ -113,7 +66,7 @@ def checklist(evidence: Evidence, checks: list[str], say: Wording) -> list[Point
 
 
 def _tone(evidence: Evidence, check: str) -> Tone:
-    if check == "verdict_sets" and len(evidence.study.runs) == 1:
+    if check == "verdict_sets" and len(evidence.study.configs) == 1:
         return "note"
     if problems := [f.severity for f in evidence.findings_of(check) if f.severity != "note"]:
         return problems[0]
@@ -122,24 +75,88 @@ def _tone(evidence: Evidence, check: str) -> Tone:
     return "warning" if check == "step_size" and handful else "good"
 
 
-def overview(evidence: Evidence, say: Wording) -> list[Block]:
-    """Every audited mean with its denominator, in one grid."""
-    cells = {
-        (panel.config, panel.metric.name): say(
-            "tables.overview.cell",
-            mean=f"{panel.level.mean:.{evidence.steps[panel].decimals}f}"
-            if panel.level.scored
-            else "–",
-            scored=panel.level.scored,
-            questions=panel.level.questions,
-        )
-        for panel in evidence.panels
-    }
-    configs, metrics = evidence.study.configs, list(evidence.study.metrics)
-    if len(configs) < len(metrics) and sum(map(len, configs)) < 60:
-        rows = [[metric, *(cells.get((c, metric), "") for c in configs)] for metric in metrics]
-        table = Table([say("tables.metric"), *configs], rows)
-    else:
-        rows = [[config, *(cells.get((config, m), "") for m in metrics)] for config in configs]
-        table = Table([say("tables.config"), *(m.replace("_", " ") for m in metrics)], rows)
-    return [table, Paragraph(say("tables.overview.legend"), muted=True)]
+def _numbers(evidence: Evidence, most_lines: int, say: Wording) -> Iterator[Block]:
+    """The means with their counts. Of too many, those of the baseline and the leaders."""
+    study, score = evidence.study, conclusion.standings(evidence)
+    configs, metrics = study.configs, list(study.metrics)
+    current = {panel.config for panel in evidence.current}
+    ranked = sorted(configs, key=lambda c: (c != evidence.baseline, c not in current, -score[c]))
+    tables = _tables(evidence, configs, metrics, say) if len(configs) < most_lines else []
+    while not tables or _height(tables) > most_lines:
+        if len(configs) > 2:
+            configs = ranked[: min(len(configs) - 1, most_lines)]
+        elif len(metrics) > 1:
+            metrics = metrics[: min(len(metrics) - 1, most_lines)]
+        else:
+            break
+        tables = _tables(evidence, configs, metrics, say)
+    yield from tables
+    legend = [say("tables.overview.legend")]
+    if left := sum(
+        p.config not in configs or p.metric.name not in metrics for p in evidence.panels
+    ):
+        legend.append(say("tables.overview.cut", n=left))
+    if say.lang == "zh":
+        legend.append(_glosses(evidence, metrics, say))
+    yield Paragraph(say.sentences(*legend), muted=True)
+    if left:
+        whole = partial(_tables, evidence, study.configs, list(study.metrics), say)
+        yield Fold(say("report.numbers"), whole)
+
+
+def _tables(
+    evidence: Evidence, configs: list[str], metrics: list[str], say: Wording
+) -> list[Table]:
+    """The grid in whichever way round takes fewer lines."""
+    cells = [[_cell(evidence, evidence.panel(c, m)) for m in metrics] for c in configs]
+    names = [_shortened(config) for config in configs]
+    by_config = [[say("tables.config"), *map(_shortened, metrics)]]
+    by_config += [[name, *row] for name, row in zip(names, cells, strict=True)]
+    by_metric = [list(column) for column in zip(*by_config, strict=True)]
+    by_metric[0][0] = say("tables.metric")
+    if len(evidence.study.configs) == 1:
+        by_metric[0].append(say("tables.overview.interval"))
+        for row, panel in zip(by_metric[1:], evidence.panels, strict=False):
+            row.append(say("tables.overview.ends", **vars(panel.level)) if panel.count else "–")
+        return _split(by_metric)
+    return min(_split(by_config), _split(by_metric), key=_height)
+
+
+def _split(grid: list[list[str]]) -> list[Table]:
+    """A grid as tables that each fit the screen's width, and each begin with its first column."""
+    widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
+    parts: list[list[int]] = [[0]]
+    for at, width in enumerate(widths[1:], 1):
+        if sum(widths[column] + 2 for column in parts[-1]) + width > _COLUMNS:
+            parts.append([0])
+        parts[-1].append(at)
+    cut = [[[row[at] for at in part] for row in grid] for part in parts]
+    return [Table(rows[0], rows[1:]) for rows in cut]
+
+
+def _height(tables: list[Table]) -> int:
+    return sum(len(table.rows) + 3 for table in tables) - 1
+
+
+def _cell(evidence: Evidence, panel: Panel | None) -> str:
+    if panel is None:
+        return ""
+    level = panel.level
+    mean = f"{level.mean:.{evidence.steps[panel].decimals}f}" if level.scored else "–"
+    return f"{mean} ({level.scored}/{level.questions})"
+
+
+def _shortened(name: str) -> str:
+    """Names of files tend to differ at their ends, so the middle goes."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def _glosses(evidence: Evidence, metrics: list[str], say: Wording) -> str:
+    """The Chinese name of each metric that has one in the catalogue."""
+    glosses = []
+    for name in metrics:
+        chinese = [alias for alias in evidence.study.metrics[name].aliases if not alias.isascii()]
+        if chinese:
+            glosses.append(say("tables.overview.gloss", metric=name, gloss=chinese[0]))
+    return say("tables.overview.glosses", glosses=glosses) if glosses else ""

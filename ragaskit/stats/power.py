@@ -25,11 +25,13 @@ class Spread:
         return max(self.between_questions + self.between_replays / replays, least)
 
     def detectable(self, questions: int, replays: int = 1) -> float:
-        gain = 0.5
-        for _ in range(30):
-            error = math.sqrt(questions * self.variance(gain, replays) + 2) / questions
-            gain = (gain + min(_REACH * error, 1.0)) / 2
-        return gain
+        gain = _REACH * math.sqrt(questions * self.variance(0, replays) + 2) / questions
+        if self.all_or_nothing:
+            # The same equation with the least variance, gain·(1 − gain), is a quadratic.
+            c = _REACH**2
+            root = math.sqrt(c**2 + 8 * c * (1 + c / questions))
+            gain = max(gain, (c + root) / (2 * (questions + c)))
+        return min(gain, 1.0)
 
     def questions_needed(self, gain: float, replays: int = 1) -> int:
         c, v = _REACH**2, self.variance(gain, replays)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ragaskit.stats import TOLERANCE, Floats, Z
+from ragaskit.stats import TOLERANCE, Flags, Floats, Z
 from ragaskit.stats.intervals import mean_interval
 
 
@@ -27,14 +27,18 @@ class Moments(NamedTuple):
     def take(self, at: np.ndarray) -> "Moments":
         return Moments(self.n[at], self.total[at], self.squares[at])
 
+    def filled(self, gaps: np.ndarray, score: Floats | float) -> "Moments":
+        """The moments had each question got this score `gaps` more times."""
+        return Moments(self.n + gaps, self.total + score * gaps, self.squares + score**2 * gaps)
+
     @property
     def means(self) -> Floats:
         return self.total / np.where(self.n > 0, self.n, np.nan)
 
     @property
     def variances(self) -> Floats:
-        """Sample variances, for questions that have two scores or more."""
-        spread = (self.squares - self.total * self.means) / (self.n - 1)
+        """Sample variances, and 0 for a question with under two scores."""
+        spread = (self.squares - self.total * self.means) / np.maximum(self.n - 1, 1)
         return np.where(spread > TOLERANCE**2 / 2, spread, 0.0)
 
 
@@ -73,12 +77,17 @@ def unmeasured_band(mean: float, questions: int) -> float:
     return Z * math.sqrt((questions * max(mean * (1 - mean), 0) + 1) * 2) / questions
 
 
-def rerun_z(a: Moments, b: Moments) -> float:
-    """The normal approximation to swapping the two sides' scores within each question."""
+def rerun_z(a: Moments, b: Moments, among: Flags | bool = True) -> Floats:
+    """The normal approximation to swapping the two sides' scores within each question.
+
+    It works along the last axis, on the questions `among`, which must be scored on both sides.
+    """
     pooled = Moments(a.n + b.n, a.total + b.total, a.squares + b.squares)
-    variance = (pooled.variances * (1 / a.n + 1 / b.n)).sum()
-    return float((b.means - a.means).sum() / math.sqrt(variance)) if variance else 0.0
+    weights = 1 / np.maximum(a.n, 1) + 1 / np.maximum(b.n, 1)
+    variance = np.sum(pooled.variances * weights, axis=-1, where=among)
+    total = np.sum(b.means - a.means, axis=-1, where=among)
+    return np.asarray(total / np.sqrt(np.where(variance > 0, variance, np.inf)))
 
 
-def two_sided_p(z: float) -> float:
-    return 2 * float(special.ndtr(-abs(z)))
+def two_sided_p(z: Floats) -> Floats:
+    return np.asarray(2 * special.ndtr(-np.abs(z)))

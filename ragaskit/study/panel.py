@@ -1,5 +1,6 @@
 """The mean over questions: scores lined up with a row per question and a column per replay."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,19 +8,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ragaskit.catalogue import ID, QUESTION, REFERENCE, Metric
+from ragaskit import references
+from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE, Metric
 from ragaskit.errors import InputError, require_choice
 from ragaskit.stats import TOLERANCE, Flags, Floats, lattice
 from ragaskit.stats.intervals import mean_interval
 from ragaskit.stats.replays import Moments
 from ragaskit.study import Run, Study, fingerprint
-from ragaskit.study.fingerprint import Digests
-from ragaskit.study.run import EXCLUDED, JudgeUsed
+from ragaskit.study.fingerprint import BLANK, Digests
+from ragaskit.study.run import EXCLUDED, SETTLED, JudgeUsed, Stopping
 
 Places = NDArray[np.intp]
 
 _MOST_STATEMENTS = {"ratio": 200, "unknown": 10, "continuous": 1}
 _NEARLY_ALL = 0.85
+_GROUP = "group"
+# Three words or five Chinese characters: many unrelated questions have the answer "Yes".
+_MORE_THAN_BARE = re.compile(r"\S\s+\S+\s+\S|(?:[一-鿿].*?){5}", re.DOTALL)
+_FEW_FLIPS = 5  # replays that differ on fewer scores than this may well be equal by chance
 
 
 def _blank(run: Run) -> pd.Series:
@@ -38,6 +44,7 @@ class Roster:
         # Places are numbered in order of appearance, so a first appearance is a new highest.
         self._first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(places), prepend=-1))
         self._digests: dict[str, Digests] = {}
+        self._scales = study.metrics
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -65,13 +72,92 @@ class Roster:
     def named(self, which: Flags | Places) -> list[str]:
         return list(self.ids[which])
 
+    def find(self, keys: np.ndarray) -> Places:
+        """The place of each of these questions, or -1 where it was not asked."""
+        return self._place_of.take(keys, mode="clip")
+
+    @cached_property
+    def _place_of(self) -> Places:
+        places = np.full(self.keys.max() + 2, -1)  # the last stands for every higher key
+        places[self.keys] = np.arange(len(self))
+        return places
+
+    @cached_property
+    def saved(self) -> frozenset[str]:
+        """The inputs that every run has."""
+        return frozenset.intersection(*(frozenset(run.digests) for run in self.runs))
+
+    @property
+    def has_group_column(self) -> bool:
+        return any(_GROUP in run.rows for run in self.runs)
+
+    @cached_property
+    def groups(self) -> Places | None:
+        """A number per question, equal for those that are related; None if none are.
+
+        Related questions have one value in a `group` column, or else one reference.
+        """
+        if self.has_group_column:
+            labels = self.column(_GROUP).astype("str").replace("", None)
+        else:
+            labels = self._common_references()
+        codes, names = pd.factorize(labels)
+        alone = codes < 0
+        codes[alone] = len(names) + np.arange(alone.sum())
+        return codes if 1 < codes.max() + 1 < len(self) else None
+
+    def _common_references(self) -> pd.Series:
+        """The references that several questions share, where they say enough to relate them."""
+        labels = pd.Series(None, range(len(self)), dtype=object)
+        digests = self.digests(REFERENCE)
+        if digests is None:
+            return labels
+        digest = pd.Series(digests.max(1))
+        repeated = digest.duplicated(keep=False) & (digest != BLANK)
+        if repeated.any():
+            texts = self.column(REFERENCE)[repeated].fillna("")
+            texts = texts[~references.says_no_answer(texts)]
+            telling = texts.index[[bool(_MORE_THAN_BARE.search(text)) for text in texts]]
+            labels[telling] = digest[telling].astype(object)
+        return labels
+
+    @cached_property
+    def copies(self) -> list[Run]:
+        """The replays whose judged scores are all an earlier replay's, and so add nothing."""
+        if len(self.runs) < 2:
+            return []
+        judged = [name for name in self.metrics if self._scales[name].judged]
+        scores = {run: self._judged_scores(run, judged) for run in self.runs}
+        originals: list[Run] = []
+        copies = []
+        for run in self.runs:
+            equal = (old for old in originals if not _count_unequal(scores[old], scores[run]))
+            if judged and any(not _judged_apart(old, run) for old in equal):
+                copies.append(run)
+            else:
+                originals.append(run)
+        flips = (_count_unequal(scores[originals[0]], scores[run]) for run in originals[1:])
+        return [] if any(0 < count < _FEW_FLIPS for count in flips) else copies
+
+    def _judged_scores(self, run: Run, metrics: list[str]) -> Floats:
+        scores = np.full((len(metrics), len(self)), np.nan)
+        for at, name in enumerate(metrics):
+            if name in run.scores:
+                scores[at] = self.average(run, run.scores[name].to_numpy(dtype=float))
+        return scores
+
+    def average(self, run: Run, values: Floats) -> Floats:
+        """Each question's mean of the values of the run's rows, leaving out NaN."""
+        counts = self.count(run, ~np.isnan(values))
+        return self.count(run, np.nan_to_num(values)) / np.where(counts > 0, counts, np.nan)
+
     def count(self, run: Run, weights: np.ndarray | None = None) -> Floats:
         """The sum of `weights`, or the number of rows, that the run has for each question."""
         return np.bincount(self.places[run], weights, len(self)).astype(float)
 
     def digests(self, name: str) -> Digests | None:
         """An input's fingerprint by question and replay: 0 if not asked, None if not saved."""
-        if not all(name in run.digests for run in self.runs):
+        if name not in self.saved:
             return None
         if name not in self._digests:
             self._digests[name] = np.column_stack([self._digest(run, name) for run in self.runs])
@@ -109,8 +195,9 @@ class Level:
 class Panel:
     """One configuration's scores on one metric, rescaled to run from 0 to 1.
 
-    Repeated questions are averaged. Rows that could never be scored (an empty reference, or the
-    user's exclusion) are out of scope; scores outside the metric's range count as missing.
+    Repeated questions are averaged. Rows that were never to be scored (an empty reference, the
+    user's exclusion, or a comparison that was settled) are out of scope; scores outside the
+    metric's range count as missing.
     """
 
     roster: Roster
@@ -123,20 +210,18 @@ class Panel:
         self._raw = {run: run.scores[self.metric.name].to_numpy(dtype=float) for run in self.runs}
         self.scores, in_scope = np.empty((2, len(self.roster), len(self.runs)))
         for at, run in enumerate(self.runs):
-            unit = (self.raw(run) - self.metric.low) / self.metric.span
-            fair = ~self.out_of_scope(run)
-            usable = fair & ~np.isnan(unit) & ~self.out_of_range(run)
-            counts = self.roster.count(run, usable)
-            totals = self.roster.count(run, np.where(usable, unit, 0))
-            self.scores[:, at] = totals / np.where(counts > 0, counts, np.nan)
-            in_scope[:, at] = self.roster.count(run, fair)
+            self.scores[:, at] = self.roster.average(run, self.usable(run))
+            in_scope[:, at] = self.roster.count(run, ~self.out_of_scope(run))
         self.in_scope: Flags = in_scope > 0
         self.ever_in_scope: Flags = in_scope.sum(1) > 0
         self.gaps: Flags = self.in_scope & np.isnan(self.scores)
-        self.moments = Moments.of(self.scores)
+        fresh = self._fresh()
+        self.draws: Floats = np.where(fresh, self.scores, np.nan)  # the scores, without copies
+        self.gap_counts: Places = (self.gaps & fresh).sum(1)
+        self.moments = Moments.of(self.draws)
         self.means = self.moments.means
         self.scored: Flags = self.moments.n > 0
-        self._steady: dict[str, Digests | None] = {}
+        self._steady: dict[str, Digests] = {}
 
     def _only_judge(self) -> JudgeUsed | None:
         judges = {run.judge_of(self.metric.name) for run in self.runs} - {None}
@@ -147,7 +232,38 @@ class Panel:
             )
         return judges.pop() if judges else None
 
-    @property
+    def _fresh(self) -> Flags:
+        """Which scores are judgings of their own, and not another replay's over again."""
+        fresh = np.ones(self.scores.shape, dtype=bool)
+        if self.deterministic:
+            return fresh
+        for at, run in enumerate(self.runs):
+            fresh[:, at] = run not in self.roster.copies
+            for earlier, old in enumerate(self.runs[:at]):
+                reused = self._reused(old) | self._reused(run)
+                if reused.any() and not _judged_apart(old, run):
+                    fresh[reused & (self.scores[:, earlier] == self.scores[:, at]), at] = False
+        return fresh
+
+    def judged_unlike(self, other: "Panel") -> bool:
+        """Whether the two are known to have had different judges."""
+        return None not in (self.judge, other.judge) and self.judge != other.judge
+
+    @cached_property
+    def stopping(self) -> Stopping | None:
+        return self.runs[0].stopping.get(self.metric.name)
+
+    @cached_property
+    def repeatable(self) -> bool:
+        """Whether a rerun gives the very same scores, so far as can be told."""
+        return self.deterministic and not self.moments.variances.any()
+
+    @cached_property
+    def unjudged(self) -> bool:
+        """Whether the scores are repeatable, and no embedding model has a say in them either."""
+        return self.repeatable and not self.metric.cosine
+
+    @cached_property
     def deterministic(self) -> bool:
         """Whether the same inputs always get the same score."""
         settings = (run.judge.get("sampling") for run in self.runs)
@@ -157,17 +273,39 @@ class Panel:
         """The run's scores row by row, as they were read."""
         return self._raw[run]
 
+    def usable(self, run: Run) -> Floats:
+        """The run's scores row by row, from 0 to 1, with NaN for those that do not count."""
+        unit = (self.raw(run) - self.metric.low) / self.metric.span
+        return np.where(self.out_of_scope(run) | self.out_of_range(run), np.nan, unit)
+
     def rows_scored(self, run: Run) -> int:
         return int(np.count_nonzero(~np.isnan(self.raw(run))))
 
-    def excluded(self, run: Run) -> Flags:
+    def has_cause(self, run: Run, *codes: str) -> Flags:
+        """Which rows are recorded to have no score for one of these causes."""
         if self.metric.name not in run.causes:
             return np.zeros(len(run), dtype=bool)
         causes = run.causes[self.metric.name].astype("str")
-        return causes.str.startswith(EXCLUDED).to_numpy(dtype=bool, na_value=False)
+        return causes.str.startswith(codes).to_numpy(dtype=bool, na_value=False)
+
+    def excluded(self, run: Run) -> Flags:
+        """Which rows were left unscored on purpose."""
+        return self.has_cause(run, EXCLUDED, SETTLED)
+
+    @property
+    def settled(self) -> Flags:
+        """Which questions were not judged because the answer was already clear."""
+        return sum(self.roster.count(run, self.has_cause(run, SETTLED)) for run in self.runs) > 0
 
     def out_of_scope(self, run: Run) -> Flags:
         return self.excluded(run) | (run.empty_reference & (REFERENCE in self.metric.reads))
+
+    def needs_no_judge(self, run: Run) -> Flags:
+        """Which rows give the metric an empty answer or no context, which leaves no choice."""
+        empty = np.zeros(len(run), dtype=bool)
+        for name in {ANSWER, CONTEXTS}.intersection(self.metric.reads, run.digests):
+            empty |= run.digests[name] == BLANK
+        return empty
 
     def out_of_range(self, run: Run) -> Flags:
         lowest = -1 if self.metric.cosine else self.metric.low
@@ -181,7 +319,7 @@ class Panel:
     def level(self) -> Level:
         asked, total = len(self.roster), self.means[self.scored].sum()
         excluded = int((~self.ever_in_scope).sum())
-        low, high = mean_interval(self.means)
+        low, high = mean_interval(self.means, self.roster.groups)
         return Level(
             self.config,
             self.metric.name,
@@ -224,12 +362,6 @@ class Panel:
         """Each run's mean as RAGAS prints it: over every row that has a number."""
         return [float(run.scores[self.metric.name].mean()) for run in self.runs]
 
-    def filled(self, score: float) -> Moments:
-        """The moments had every missing score been this one."""
-        n, total, squares = self.moments
-        gaps = self.gaps.sum(1)
-        return Moments(n + gaps, total + score * gaps, squares + score**2 * gaps)
-
     @cached_property
     def merit(self) -> Floats:
         """The scores turned so that higher is better."""
@@ -256,19 +388,20 @@ class Panel:
     @cached_property
     def grades(self) -> int | None:
         """The finest division of one question's score; None when scores are continuous."""
-        fair = [self.raw(r)[~self.out_of_scope(r) & ~self.out_of_range(r)] for r in self.runs]
-        unit = (np.concatenate(fair) - self.metric.low) / self.metric.span
+        unit = np.concatenate([self.usable(run) for run in self.runs])
         return lattice.finest_denominator(unit, _MOST_STATEMENTS[self.metric.lattice])
 
     def digests(self, name: str) -> Digests | None:
         table = self.roster.digests(name)
         return None if table is None else table[:, [run in self.runs for run in self.roster.runs]]
 
-    def steady(self, name: str) -> Digests | None:
-        """Each question's fingerprint of an input where all replays agree on it, else 0."""
+    def steady(self, name: str) -> Digests:
+        """Each question's fingerprint of an input where it was saved and never varies, else 0."""
         if name not in self._steady:
             table = self.digests(name)
-            self._steady[name] = None if table is None else agreed(table, table != 0)
+            if table is None:
+                table = np.zeros((len(self.roster), 1), np.uint64)
+            self._steady[name] = agreed(table, table != 0)
         return self._steady[name]
 
     @cached_property
@@ -283,10 +416,21 @@ class Panel:
     @cached_property
     def shared(self) -> Flags:
         """Which questions' scores rest on a reply that another configuration also used."""
-        flags = np.zeros(len(self.roster), dtype=bool)
-        for run in (run for run in self.runs if self.metric.name in run.shared):
-            flags |= self.roster.count(run, run.shared[self.metric.name].to_numpy(dtype=bool)) > 0
-        return flags
+        return np.asarray(np.any([self._reused(run) for run in self.runs], axis=0))
+
+    def _reused(self, run: Run) -> Flags:
+        if self.metric.name not in run.shared:
+            return np.zeros(len(self.roster), dtype=bool)
+        return self.roster.count(run, run.shared[self.metric.name].to_numpy(dtype=bool)) > 0
+
+
+def _judged_apart(a: Run, b: Run) -> bool:
+    """Whether two runs are on record as different replays, each with replies of its own."""
+    return len({a.provenance.replay, b.provenance.replay} - {None}) == 2
+
+
+def _count_unequal(a: Floats, b: Floats) -> int:
+    return int((~np.isclose(a, b, rtol=0, atol=TOLERANCE, equal_nan=True)).sum())
 
 
 def agreed(table: Digests, asked: Flags) -> Digests:

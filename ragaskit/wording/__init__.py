@@ -36,6 +36,15 @@ def phrase(key: str, /, **facts: Any) -> Phrase:
     return Phrase(key, facts)
 
 
+def span_phrase(low: float, high: float) -> Phrase:
+    """`0.30 to 0.43`, with the digits that tell the ends apart; or one number, if none do."""
+    for decimals in (3, 4):
+        ends = f"{low:.{decimals}f}", f"{high:.{decimals}f}"
+        if ends[0] != ends[1]:
+            return phrase("common.span", low=ends[0], high=ends[1])
+    return phrase("common.about", value=ends[0])
+
+
 @cache
 def _topic(lang: str, topic: str) -> dict[str, Any]:
     return tomllib.loads((files(__name__) / lang / f"{topic}.toml").read_text(encoding="utf-8"))

@@ -1,0 +1,122 @@
+"""The gate: is a candidate worse than the baseline, under a floor, or impossible to check?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import special
+
+from ragaskit.catalogue import ANSWER
+from ragaskit.checks.comparisons import PairedTest, paired_test
+from ragaskit.checks.pair import Pairs, common_places, pairs_of
+from ragaskit.finding import Finding, found
+from ragaskit.stats import ALPHA, TOLERANCE, Flags
+from ragaskit.study.fingerprint import BLANK
+from ragaskit.study.panel import Panel, Roster, by_roster
+
+if TYPE_CHECKING:
+    from ragaskit.checks.evidence import Evidence
+
+_SLACK = 1e-9
+
+
+def findings(evidence: Evidence) -> Iterator[Finding]:
+    panels = by_roster(evidence.current)
+    candidates = {
+        roster: own for roster, own in panels.items() if roster.config != evidence.baseline
+    }
+    if evidence.baseline and not candidates:
+        yield found("unchecked.alone", "error", evidence.baseline)
+    if evidence.baseline:
+        baseline = next(roster for roster in panels if roster.config == evidence.baseline)
+        for pairs in pairs_of(list(evidence.comparisons)):
+            yield from _regressions(pairs, evidence, metrics=len(baseline.metrics))
+        for roster, own in candidates.items():
+            yield from _lost_answers(baseline, roster, own, evidence)
+    for metric, floor in evidence.floors.items():
+        # With nothing else to gate, the baseline itself is held to the floors.
+        for roster in candidates or panels:
+            yield from _floor(roster.config, evidence.panel(roster.config, metric), metric, floor)
+
+
+def _regressions(pairs: Pairs, evidence: Evidence, metrics: int) -> Iterator[Finding]:
+    metric, margin = pairs.metric, evidence.margin
+    rows = [evidence.comparisons[pairs.a, b] for b in pairs.others]
+    seen = paired_test(pairs, pairs.before, pairs.after)
+    worse = np.full(len(rows), 1 if metric.lower_is_better else -1)
+    if not metric.direction_known:
+        worse = np.where(seen.delta > 0, 1, -1)
+    exact = np.array([pairs.a.repeatable and b.repeatable for b in pairs.others])
+    shown = np.array([row.wins for row in rows])
+    fails = _fails(seen, worse, margin, metrics, shown, exact)
+
+    worst_case = pairs.after.filled(pairs.gaps[1], (worse[:, None] + 1) / 2)
+    filled = paired_test(pairs, pairs.before, worst_case)
+    would_fail = _fails(filled, worse, margin, metrics, shown & (worse * seen.delta > 0), exact)
+
+    for at, row in enumerate(rows):
+        where = (row.b, row.metric)
+        if row.reason == "unpaired":
+            yield found("unchecked", "error", *where, baseline=row.a)
+        elif row.reason:
+            continue  # the judges differ, which is an error already
+        elif fails[at]:
+            key = "regression" if metric.direction_known else "regression.undirected"
+            ids = pairs.named(worse[at] * pairs.differences[at] > TOLERANCE)
+            facts = {"baseline": row.a, "delta": row.delta, "paired": row.paired}
+            yield found(key, "error", *where, ids, **facts)
+        elif would_fail[at]:
+            ids = pairs.named(pairs.gaps[1][at] > 0)
+            yield found("unchecked.gaps", "error", *where, ids, baseline=row.a)
+
+
+def _fails(
+    test: PairedTest, worse: np.ndarray, margin: float, metrics: int, shown: Flags, exact: Flags
+) -> Flags:
+    """Whether each change is a loss that matters and is no accident. `worse` is a loss's sign."""
+    drop = worse * test.delta
+    # Many replays can make one question's loss certain, and it is still one question.
+    several = drop * test.n > 1 + 10 * TOLERANCE
+    matters = np.maximum(worse * test.low, worse * test.high) > margin
+    p = special.ndtr(-worse * test.z)
+    significant = p < ALPHA / 2 / metrics
+    large = (p < ALPHA / 2) & (drop >= 2 * margin - _SLACK)
+    certain = exact & (drop > margin + _SLACK)
+    return np.asarray(several & matters & (shown | significant | large | certain))
+
+
+def _lost_answers(
+    baseline: Roster, roster: Roster, panels: list[Panel], evidence: Evidence
+) -> Iterator[Finding]:
+    """Questions that the baseline answered, and that the candidate left blank or had excluded."""
+    theirs, ours = common_places(baseline, roster)
+    lost = np.zeros(len(ours), dtype=bool)
+    before, after = baseline.digests(ANSWER), roster.digests(ANSWER)
+    read = any(ANSWER in panel.metric.reads or not panel.metric.reads for panel in panels)
+    if read and before is not None and after is not None:
+        lost |= (before[theirs] != BLANK).all(1) & (after[ours] == BLANK).any(1)
+    for panel in panels:
+        old = evidence.panel(baseline.config, panel.metric.name)
+        if old:
+            lost |= old.ever_in_scope[theirs] & ~(panel.ever_in_scope | panel.settled)[ours]
+    if lost.any():
+        ids = roster.named(ours[lost])
+        yield found("answers_lost", "error", roster.config, None, ids, baseline=baseline.config)
+
+
+def _floor(config: str, panel: Panel | None, metric: str, floor: float) -> Iterator[Finding]:
+    if panel is None or not panel.count:
+        yield found("floor.unscored", "error", config, metric, floor=floor)
+        return
+    level, is_ceiling = panel.level, panel.metric.lower_is_better
+    worse = 1 if is_ceiling else -1
+    filled = panel.moments.filled(panel.gap_counts, float(is_ceiling)).means
+    worst_case = panel.to_scale(np.nanmean(filled))
+    facts = {"floor": floor, "mean": level.mean, "scored": level.scored, "filled": worst_case}
+    if worse * (level.mean - floor) > _SLACK:
+        yield found("floor.above" if is_ceiling else "floor", "error", config, metric, **facts)
+    elif worse * (worst_case - floor) > _SLACK:
+        ids = panel.roster.named(panel.gap_counts > 0)
+        yield found("floor.gaps", "error", config, metric, ids, **facts)
