@@ -6,7 +6,7 @@ from functools import cached_property
 from numbers import Real
 from typing import Any
 
-from ragaskit.checks import comparisons, denominator, gate, noise, step_size, verdict_sets
+from ragaskit.checks import comparisons, denominator, gate, noise, step_size, validity, verdict_sets
 from ragaskit.checks.comparisons import Comparison, Sides
 from ragaskit.checks.noise import Noise
 from ragaskit.errors import InputError, require_choice
@@ -37,6 +37,7 @@ CHECKS = {
     "step_size": Check(step_size.findings, step_size.answer, step_size.tables),
     "noise": Check(noise.findings, noise.answer, noise.tables),
     "verdict_sets": Check(verdict_sets.findings, verdict_sets.answer, verdict_sets.tables),
+    "validity": Check(validity.findings),
 }
 
 

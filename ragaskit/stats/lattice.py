@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from ragaskit.stats import Floats
+from ragaskit.stats import Flags, Floats
 
 PrintedValue = tuple[Fraction, Fraction]  # the value, and the worth of its last digit
 
@@ -16,9 +16,7 @@ def finest_denominator(scores: Floats, most: int) -> int | None:
     left = np.unique(scores[~np.isnan(scores)])
     if not len(left) or len(left) > most**2:
         return None
-    # Scores that were rounded for saving sit near their fraction, not on it.
-    rounded = (d for d in (2, 3, 4, 5) if np.allclose(left, left.round(d), rtol=0, atol=1e-12))
-    slack = 0.5 * 10.0 ** -next(rounded, 6) + 1e-9
+    slack = _rounding(left)
     for m in range(1, most + 1):
         # Rounded digits fit some large denominator by chance, so they vouch for small ones only.
         allowed = slack if m * m * slack < 0.5 else 1e-6
@@ -26,6 +24,21 @@ def finest_denominator(scores: Floats, most: int) -> int | None:
         if not len(left):
             return m
     return None
+
+
+def are_ratios(scores: Floats, most: int) -> Flags:
+    """Which scores are some j/m, with m up to `most`."""
+    slack = _rounding(scores)
+    fits = np.zeros(len(scores), dtype=bool)
+    for m in range(most // 2, most + 1):  # a smaller m divides one of these
+        fits |= np.abs(scores - np.round(scores * m) / m) <= slack
+    return fits
+
+
+def _rounding(scores: Floats) -> float:
+    """How far from its fraction a score may sit, going by the decimals that were saved."""
+    rounded = (d for d in (2, 3, 4, 5) if np.allclose(scores, scores.round(d), rtol=0, atol=1e-12))
+    return 0.5 * 10.0 ** -next(rounded, 6) + 1e-9
 
 
 def prints_as(mean: float, printed: PrintedValue, truncated: bool = False) -> bool:
