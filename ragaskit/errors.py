@@ -1,7 +1,9 @@
 """The failures that a user can put right."""
 
+import json
 from collections.abc import Collection
 from numbers import Integral
+from pathlib import Path
 
 
 class RagaskitError(Exception):
@@ -41,3 +43,19 @@ def require_choice(parameter: str, value: object, choices: Collection[object]) -
 def require_count(parameter: str, value: object, least: int = 1) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{parameter} must be a whole number of at least {least}, not {value!r}")
+
+
+def missing_extra(extra: str, needed_by: str) -> RagaskitError:
+    """The error for an absent extra, with a command that installs it from where ragaskit came."""
+    from importlib.metadata import Distribution
+
+    project = Path(__file__).resolve().parents[1]
+    if (project / "pyproject.toml").is_file():
+        target = f'-e "{project}[{extra}]"'
+    else:
+        origin = json.loads(Distribution.from_name("ragaskit").read_text("direct_url.json") or "{}")
+        url = origin.get("url", "PATH_TO_RAGASKIT")
+        if "vcs_info" in origin:
+            url = f"git+{url}@{origin['vcs_info']['commit_id']}"
+        target = f'"ragaskit[{extra}] @ {url}"'
+    return RagaskitError(f"{needed_by} needs the {extra} extra; run: pip install {target}")
