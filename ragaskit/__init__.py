@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ragaskit.running.evaluate import evaluate as evaluate
     from ragaskit.running.judge import Judge as Judge
     from ragaskit.running.metrics import Rubric as Rubric
+    from ragaskit.running.preflight import PreflightReport as PreflightReport
     from ragaskit.running.preflight import preflight as preflight
     from ragaskit.study import Run as Run
     from ragaskit.study import Study as Study
@@ -50,6 +51,7 @@ _HOMES = {
     "CheckResult": "report.single_check",
     "plan": "report.planning",
     "Plan": "report.planning",
+    "PreflightReport": "running.preflight",
     "preflight": "running.preflight",
     "PreflightError": "errors",
     "Rubric": "running.metrics",

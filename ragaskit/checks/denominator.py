@@ -33,6 +33,11 @@ _FEW_GROUPS = 10  # below this, intervals were found to cover too seldom
 _EMPTY_INPUTS = {ANSWER: "empty_answer", CONTEXTS: "empty_retrieval", REFERENCE: "empty_reference"}
 
 
+def is_refusal(answer: str) -> bool:
+    """Whether an answer opens by saying that it cannot answer."""
+    return bool(_REFUSAL.search(answer, endpos=300))
+
+
 def findings(evidence: Evidence) -> Iterator[Finding]:
     for panel in evidence.panels:
         yield from _dropped_rows(panel, evidence)
@@ -75,7 +80,7 @@ def causes(panel: Panel, run: Run) -> list[str]:
     likely = np.full(missing.sum(), "unknown" if metric.judged else "unrecorded", dtype=object)
     if len(likely) and metric.lattice == "ratio" and ANSWER in metric.reads and ANSWER in run.rows:
         answers = run.rows[ANSWER][missing].fillna("")
-        likely[[bool(_REFUSAL.search(answer, endpos=300)) for answer in answers]] = "refusal"
+        likely[[is_refusal(answer) for answer in answers]] = "refusal"
     for name, cause in _EMPTY_INPUTS.items():
         if name in metric.reads and name in run.digests:
             likely[run.digests[name][missing] == BLANK] = cause

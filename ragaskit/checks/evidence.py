@@ -6,14 +6,27 @@ from functools import cached_property
 from numbers import Real
 from typing import Any
 
-from ragaskit.checks import comparisons, denominator, gate, noise, step_size, validity, verdict_sets
+import pandas as pd
+
+from ragaskit.checks import (
+    comparisons,
+    denominator,
+    gate,
+    noise,
+    step_size,
+    trends,
+    validity,
+    verdict_sets,
+)
+from ragaskit.checks.categories import Categories, column_named
 from ragaskit.checks.comparisons import Comparison, Sides
+from ragaskit.checks.failures import Failures
 from ragaskit.checks.noise import Noise
 from ragaskit.errors import InputError, require_choice
 from ragaskit.finding import SEVERITIES, Finding
 from ragaskit.readers.load import load
 from ragaskit.study import Study
-from ragaskit.study.panel import Panel, panels_of
+from ragaskit.study.panel import Panel, Roster, by_roster, panels_of
 from ragaskit.wording import Phrase
 
 MARGIN = 0.05
@@ -65,6 +78,7 @@ class Evidence:
         published: Sequence[Published] = (),
         experiments: Mapping[str, str] | None = None,
         floors: Mapping[str, float] | None = None,
+        by: str | None = None,
     ) -> None:
         _require_scores(study)
         if baseline is not None:
@@ -78,6 +92,7 @@ class Evidence:
         self.margin = margin
         self.published = published
         self.experiments = experiments or {}
+        self.by = column_named(study, by)
         self.panels = panels_of(study)
         self._by_name = {(panel.config, panel.metric.name): panel for panel in self.panels}
         self._findings: dict[str, list[Finding]] = {}
@@ -125,6 +140,20 @@ class Evidence:
     @cached_property
     def checkable(self) -> dict[Sides, Comparison]:
         return {sides: row for sides, row in self.comparisons.items() if not row.reason}
+
+    @cached_property
+    def categories(self) -> Categories | None:
+        if self.by is None:
+            return None
+        return Categories(self.panels, self.by, list(self.checkable), self.margin)
+
+    @cached_property
+    def failures(self) -> dict[Roster, Failures]:
+        return {roster: Failures(roster, own) for roster, own in by_roster(self.panels).items()}
+
+    @cached_property
+    def costs(self) -> pd.DataFrame:
+        return trends.costs(self.study)
 
     def compare(self, a: Panel, b: Panel) -> Comparison:
         """The report's one verdict on the change from `a` to `b`."""

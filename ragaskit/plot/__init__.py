@@ -5,5 +5,15 @@ The data is a Report, whose claims are then drawn too, or anything that `load` t
 
 from ragaskit.plot.changes import differences, power, verdicts
 from ragaskit.plot.means import denominators, replays, steps
+from ragaskit.plot.slices import categories, history
 
-__all__ = ["denominators", "differences", "power", "replays", "steps", "verdicts"]
+__all__ = [
+    "categories",
+    "denominators",
+    "differences",
+    "history",
+    "power",
+    "replays",
+    "steps",
+    "verdicts",
+]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import ragaskit
-from ragaskit.catalogue import METRICS, Metric
+from ragaskit.catalogue import CATEGORY, METRICS, Metric
 from ragaskit.checks.evidence import MARGIN, Evidence
 from ragaskit.privacy import shown_path
 from ragaskit.render.blocks import Block, Card, Code, Fold, Heading, Paragraph, Table
@@ -81,6 +81,8 @@ def _gate_options(evidence: Evidence, whole: Study) -> list[str]:
         words += ["--floor", f"{metric}={floor:g}"]
     if evidence.baseline:
         words += ["--baseline", evidence.baseline]
+    if evidence.by not in (None, CATEGORY):
+        words += ["--by", str(evidence.by)]
     if evidence.margin != MARGIN:
         words += ["--margin", str(evidence.margin)]
     return words

@@ -18,6 +18,7 @@ from ragaskit.render.document import Document, plain
 from ragaskit.report import (
     conclusion,
     erratum,
+    explore,
     findings,
     frames,
     questions,
@@ -27,6 +28,7 @@ from ragaskit.report import (
 )
 from ragaskit.report.parts import Audit, Part, Request
 from ragaskit.study import Study, fingerprint
+from ragaskit.study.history import named_run
 from ragaskit.study.scales import Scales
 from ragaskit.wording import Wording
 
@@ -36,6 +38,11 @@ FORMAT = 1
 PARTS = (
     Part("claims", erratum.table, blocks=erratum.blocks),
     Part("checks", blocks=sections.blocks),
+    Part("categories", explore.category_levels, explore.category_points, explore.category_blocks),
+    Part("category_changes", explore.category_changes),
+    Part("failures", explore.worst_failures, explore.failure_points, explore.failure_blocks),
+    Part("costs", points=explore.cost_points, blocks=explore.cost_blocks),
+    Part("history", explore.history_table, blocks=explore.history_blocks),
     Part("questions", blocks=questions.blocks),
     Part("record", blocks=record.blocks),
 )
@@ -127,17 +134,37 @@ class Report(Document):
     @property
     def outcomes(self) -> pd.DataFrame:
         """By configuration, replay, metric and question: the audited score and its set."""
-        return frames.outcomes(self._evidence)
+        return explore.with_category(frames.outcomes(self._evidence), self._evidence, "config")
 
     @property
     def comparisons(self) -> pd.DataFrame:
         """By metric and pair of configurations: the paired difference and its verdict."""
-        return frames.comparisons(self._evidence)
+        return explore.with_costs(frames.comparisons(self._evidence), self._evidence)
 
     @property
     def changes(self) -> pd.DataFrame:
         """By comparison and question: each score that changed, and what is to blame."""
-        return frames.changes(self._evidence)
+        return explore.with_category(frames.changes(self._evidence), self._evidence, "a")
+
+    @property
+    def categories(self) -> pd.DataFrame:
+        """By configuration, metric and category: the audited mean, its count and its interval."""
+        return explore.category_levels(self._audit)
+
+    @property
+    def category_changes(self) -> pd.DataFrame:
+        """By comparison and category: the paired difference, its count and its interval."""
+        return explore.category_changes(self._audit)
+
+    @property
+    def failures(self) -> pd.DataFrame:
+        """Each configuration's worst questions first, with the stage that likely failed them."""
+        return explore.failure_table(self._evidence)
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """By metric and stored run, oldest first: its time, commit, note, mean and what changed."""
+        return explore.history_table(self._audit)
 
     def to_dict(self, lang: str | None = None) -> dict[str, Any]:
         """Give the whole report as plain data for strict JSON.
@@ -220,6 +247,7 @@ def audit(
     columns: Mapping[str, str] | None = None,
     scales: Scales | None = None,
     encoding: str | None = None,
+    by: str | None = None,
     labels: Mapping[str, str] | None = None,
     margin: float = MARGIN,
     lang: str = "en",
@@ -248,6 +276,8 @@ def audit(
         A metric's worst score and its best. For example, ``{"refusal_rate": (1, 0)}``.
     encoding : str, optional
         The encoding of the result files, such as cp949. By default it is detected.
+    by : str, optional
+        The column whose values group the questions. By default `category`, if there is one.
     labels : dict of str to str, optional
         Your configuration for each name that a document uses.
     margin : float, default 0.05
@@ -268,11 +298,12 @@ def audit(
     """
     if source is None and not claims:
         raise InputError("there is nothing to audit: give results, claims, or both")
-    if source is None and (metrics or configs or floors or columns or scales or encoding):
+    if source is None and (metrics or configs or floors or by or columns or scales or encoding):
         raise InputError(
             "options about metrics, configurations or files need results, and none were given"
         )
     study = Study(()) if source is None else load(source, columns, scales=scales, encoding=encoding)
+    baseline = baseline and named_run(study, baseline)
     given = [claims] if isinstance(claims, str | Path) else list(claims or ())
     read, documents = _linked_claims(given, study, labels)
     stored = stored_claims(study)
@@ -281,7 +312,7 @@ def audit(
         part = _chosen(study, metrics, configs, baseline)
         read, stored = ([c for c in some if _concerns(c, study, part)] for some in (read, stored))
     floors = {_metric_name(name, study): floor for name, floor in (floors or {}).items()}
-    evidence = Evidence(part, baseline, margin, verdicts.published(read), floors=floors)
+    evidence = Evidence(part, baseline, margin, verdicts.published(read), floors=floors, by=by)
     request = Request(given, labels or {}, documents, whole=study)
     return Report(Audit(evidence, verdicts.check(read + stored, evidence), request), lang)
 

@@ -50,23 +50,25 @@ def worded_table(name: str, rows: Rows, say: Wording) -> Iterator[Block]:
     """A short table whole; of a long one, the `notable` rows, with the whole folded away.
 
     The wording gives `tables.NAME`: a title, a legend, and each column's heading and template.
+    A name with a dot is the whole key of such an entry in another file.
     """
+    key = name if "." in name else f"tables.{name}"
     shown = rows
     if len(rows) > _MOST_SHOWN:
         shown = [row for row in rows if row.get("notable")][:_MOST_SHOWN]
     if shown:
-        yield Heading(say(f"tables.{name}.title"), 3)
-        yield from _with_legend(name, shown, say)
+        yield Heading(say(f"{key}.title"), 3)
+        yield from _with_legend(key, shown, say)
     if len(shown) < len(rows):
-        title = say("tables.whole", title=phrase(f"tables.{name}.title"), n=len(rows))
-        yield Fold(title, partial(_with_legend, name, rows, say))
+        title = say("tables.whole", title=phrase(f"{key}.title"), n=len(rows))
+        yield Fold(title, partial(_with_legend, key, rows, say))
 
 
-def _with_legend(name: str, rows: Rows, say: Wording) -> list[Block]:
-    columns = say.template(f"tables.{name}.columns")
+def _with_legend(key: str, rows: Rows, say: Wording) -> list[Block]:
+    columns = say.template(f"{key}.columns")
     cells = [[say.vformat(cell, (), row) for _, cell in columns] for row in rows[:_MOST_FOLDED]]
     cut = say("common.more_rows", n=len(rows) - len(cells)) if len(cells) < len(rows) else None
-    legend = say.sentences(cut, phrase(f"tables.{name}.legend"))
+    legend = say.sentences(cut, phrase(f"{key}.legend"))
     return [Table([heading for heading, _ in columns], cells), Paragraph(legend, muted=True)]
 
 

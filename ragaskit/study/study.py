@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ragaskit import catalogue
-from ragaskit.catalogue import ID, Metric
+from ragaskit.catalogue import CATEGORY, ID, Metric
 from ragaskit.errors import InputError, require_choice
 from ragaskit.render.blocks import Page, Paragraph, Table
 from ragaskit.render.document import Displayed
@@ -79,9 +79,9 @@ class Study(Displayed):
 
     @property
     def scores(self) -> pd.DataFrame:
-        """One row per run, question and metric: the score, or why it is absent."""
+        """One row per run, question and metric: the score or why it is absent, and any category."""
         tables = [
-            _labelled(run, run.rows[[ID]]).assign(
+            _labelled(run, run.rows.filter([ID, CATEGORY])).assign(
                 metric=name, score=run.scores[name], cause=run.causes.get(name)
             )
             for run in self.runs

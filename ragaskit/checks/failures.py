@@ -1,0 +1,191 @@
+"""Why is it low? The questions that do badly, and the stage that most likely failed each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, TITLES
+from ragaskit.checks.denominator import is_refusal
+from ragaskit.checks.pair import Pairs
+from ragaskit.stats import TOLERANCE, Flags
+from ragaskit.study.fingerprint import BLANK
+from ragaskit.study.panel import Panel, Places, Roster
+
+# A question gets the first that fits, since a failure upstream explains those below it.
+STAGES = (
+    "nothing_retrieved",
+    "judge_unsure",
+    "retrieval_missed",
+    "no_answer",
+    "refusal",
+    "noncommittal",
+    "left_contexts",
+    "poor_contexts",
+    "unlike_reference",
+    "unknown",
+)
+COLUMNS = ["config", "question_id", "stage", "metric", "score", "question"]
+
+_LOW = 0.5  # of the scale
+_FINDS = (
+    "context_recall", "non_llm_context_recall", "id_based_context_recall", "keyword_hit_rate",
+)  # fmt: skip
+_RANKS = (
+    "context_precision", "context_utilization", "context_relevance", "context_relevancy",
+    "non_llm_context_precision_with_reference", "id_based_context_precision", "top1_match",
+)  # fmt: skip
+_GROUNDS = ("faithfulness", "response_groundedness")
+_FEW = 0.2  # of the paired questions
+_HANDFUL = 5
+_LEFT_OVER = 0.25  # of a difference
+
+
+class Failures:
+    """One configuration's questions that score under half somewhere, or have nothing to score."""
+
+    def __init__(self, roster: Roster, panels: Sequence[Panel]) -> None:
+        self.roster = roster
+        self.panels = list(filter(_tells_questions_apart, panels))
+        self._merit = np.full((len(roster), len(self.panels)), np.nan)
+        for at, panel in enumerate(self.panels):
+            self._merit[:, at] = 1 - panel.means if panel.metric.lower_is_better else panel.means
+        self._low = self._merit < _LOW - TOLERANCE
+        has_gap = np.zeros(len(roster), dtype=bool)
+        for panel in self.panels:
+            has_gap |= panel.ever_in_scope & ~panel.scored
+        is_low = self._low.any(axis=1)
+        fits = self._stages_that_fit(is_low | has_gap)
+        # A missing score is a failure only where an input explains it. Else it is the judge's.
+        unscorable = has_gap & (fits["nothing_retrieved"] | fits["no_answer"] | fits["refusal"])
+        first = np.argmax([fits[stage] for stage in STAGES], axis=0)
+        # Each question's place in STAGES, or -1 if it did not fail.
+        self.stages: Places = np.where(is_low | unscorable, first, -1)
+
+    def table(self, most: int | None = None) -> pd.DataFrame:
+        """The failures with their lowest score, worst first."""
+        failed = np.flatnonzero(self.stages >= 0)
+        if not len(failed):
+            return pd.DataFrame(columns=COLUMNS)
+        known = ~np.isnan(self._merit[failed])
+        overall = np.nansum(self._merit[failed], axis=1) / np.maximum(known.sum(axis=1), 1)
+        failed = failed[np.argsort(overall, kind="stable")[:most]]
+        # A question with no low score failed by lacking one.
+        merit = np.where(np.isnan(self._merit[failed]), _LOW - TOLERANCE / 2, self._merit[failed])
+        worst = merit.argmin(axis=1)
+        scores = np.column_stack(
+            [p.metric.low + p.means[failed] * p.metric.span for p in self.panels]
+        )
+        columns = (
+            self.roster.config,
+            self.roster.ids[failed],
+            np.array(STAGES)[self.stages[failed]],
+            np.array([panel.metric.name for panel in self.panels])[worst],
+            scores[np.arange(len(failed)), worst],
+            self.roster.column(QUESTION).array[failed],
+        )
+        return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), failed)
+
+    def _stages_that_fit(self, suspect: Flags) -> dict[str, Flags]:
+        refusal = np.zeros(len(self.roster), dtype=bool)
+        answers = self.roster.column(ANSWER)[suspect].fillna("").str.slice(stop=300)
+        refusal[suspect] = [is_refusal(answer) for answer in answers.tolist()]
+        recall_known = ~np.isnan(self._merit[:, self._among(_FINDS)]).all(axis=1)
+        nothing_useful = (self._merit[:, self._among(_RANKS)] <= TOLERANCE).any(axis=1)
+        nothing_retrieved = self._blank(CONTEXTS)
+        if self.roster.digests(TITLES) is not None:
+            nothing_retrieved &= self._blank(TITLES)
+        metrics = [panel.metric for panel in self.panels]
+        against_reference = [m.name for m in metrics if {ANSWER, REFERENCE} <= set(m.reads)]
+        return {
+            "nothing_retrieved": nothing_retrieved,
+            "judge_unsure": self._low.any(axis=1) & (self._unsure() | ~self._low).all(axis=1),
+            "retrieval_missed": self._low_on(_FINDS) | (~recall_known & nothing_useful),
+            "no_answer": self._blank(ANSWER),
+            "refusal": refusal,
+            # RAGAS gives exactly 0 when its judge finds an answer evasive, in any language.
+            "noncommittal": (self._merit[:, self._among(["answer_relevancy"])] == 0).any(axis=1),
+            "left_contexts": self._low_on(_GROUNDS),
+            "poor_contexts": self._low_on(_RANKS),
+            "unlike_reference": self._low_on(against_reference),
+            "unknown": np.ones(len(self.roster), dtype=bool),
+        }
+
+    def _among(self, metrics: Sequence[str]) -> Flags:
+        return np.array([panel.metric.name in metrics for panel in self.panels], dtype=bool)
+
+    def _low_on(self, metrics: Sequence[str]) -> Flags:
+        return np.asarray(self._low[:, self._among(metrics)].any(axis=1))
+
+    def _blank(self, column: str) -> Flags:
+        """Where an input that was saved is empty in every replay that asked the question."""
+        digests = self.roster.digests(column)
+        if digests is None or ((digests == BLANK) | (digests == 0)).all():
+            return np.zeros(len(self.roster), dtype=bool)
+        return np.asarray(((digests == BLANK) | (digests == 0)).all(axis=1))
+
+    def _unsure(self) -> Flags:
+        """By question and metric: whether the same inputs also got a good score in a replay."""
+        unsure = np.zeros(self._low.shape, dtype=bool)
+        for at, panel in enumerate(self.panels):
+            if len(panel.runs) > 1 and panel.metric.judged and panel.inputs is not None:
+                same_inputs = (panel.inputs == panel.inputs[:, :1]).all(axis=1)
+                best, worst = np.fmax.reduce(panel.merit, 1), np.fmin.reduce(panel.merit, 1)
+                unsure[:, at] = same_inputs & (best - worst >= _LOW - TOLERANCE)
+        return unsure
+
+
+def _tells_questions_apart(panel: Panel) -> bool:
+    """No score is low if nobody knows which end is good. All zeros mean that the metric broke."""
+    is_broken = panel.count > _HANDFUL and panel.zero.sum() == panel.moments.n.sum()
+    return panel.metric.direction_known and panel.count > 0 and not is_broken
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A few failures on one side that make up a pair's whole difference."""
+
+    metric: str
+    config: str  # where they failed
+    other: str
+    ids: list[str]
+    stages: list[str]
+    gap: float
+    rest: float  # the gap without them, which is negative if the sides change places
+    paired: int
+
+
+def explain(a: Panel, b: Panel, failures: dict[Roster, Failures]) -> Explanation | None:
+    """Look for a few outright failures without which the two sides are about level."""
+    metric, pairs = a.metric, Pairs(a, [b])
+    differences, paired = pairs.differences[0], pairs.paired[0]
+    own, others = failures[a.roster].stages, pairs.theirs(lambda b: failures[b.roster].stages)[0]
+    behind, ahead = a, b
+    if (np.nanmean(differences) < 0) != metric.lower_is_better:
+        behind, ahead, own, others = b, a, others, own
+    causes = ["nothing_retrieved", "judge_unsure", "retrieval_missed"]
+    if ANSWER in metric.reads:
+        causes += ["no_answer", "refusal", "noncommittal"]
+    gaps = differences * np.sign(np.nanmean(differences))
+    blamed = np.isin(own, [STAGES.index(cause) for cause in causes]) & (own != others)
+    blamed &= gaps > TOLERANCE
+    if not 0 < blamed.sum() <= _FEW * paired.sum():
+        return None
+    # That retrieval scores less where it missed is news only if that was a handful of questions.
+    missed = blamed & (own == STAGES.index("retrieval_missed"))
+    if ANSWER not in metric.reads and missed.sum() > _HANDFUL:
+        return None
+    gap, rest = gaps[paired].mean(), gaps[paired & ~blamed].mean()
+    if abs(rest) > _LEFT_OVER * gap:
+        return None
+    return Explanation(
+        metric.name,
+        behind.config,
+        ahead.config,
+        pairs.named(blamed),
+        [STAGES[stage] for stage in np.unique(own[blamed])],
+        float(gap * metric.span),
+        float(rest * metric.span),
+        int(paired.sum()),
+    )
