@@ -9,7 +9,7 @@ import pandas as pd
 
 from ragaskit import plot
 from ragaskit.checks import categories, failures, trends
-from ragaskit.checks.categories import Standout
+from ragaskit.checks.categories import Categories, Standout
 from ragaskit.checks.comparisons import DECIDED
 from ragaskit.checks.evidence import Evidence
 from ragaskit.plot import svg
@@ -42,26 +42,25 @@ def category_changes(audit: Audit, say: Wording | None = None) -> pd.DataFrame:
 
 
 def category_points(audit: Audit, say: Wording) -> Iterator[Point]:
-    evidence, grouped = audit.evidence, audit.evidence.categories
-    if not grouped:
-        return
-    if grouped.behind:
-        first = grouped.behind[0]
-        key = "behind" if evidence.study.metrics[first.metric].direction_known else "apart"
-        sentence = _standout_phrase(f"explore.categories.{key}", first, evidence)
-        others = dict.fromkeys(each.category for each in grouped.behind)
-        del others[first.category]
-        more = phrase("explore.categories.more", names=list(others), n=len(others))
-        yield Point("warning", say.sentences(sentence, more if others else None))
-    if grouped.uneven:
-        sentence = _standout_phrase("explore.categories.uneven", grouped.uneven[0], evidence)
-        yield Point("warning", say(sentence))
+    grouped = audit.evidence.categories
+    if grouped and grouped.behind:
+        yield Point("warning", behind_sentence(grouped, say))
+    if grouped and grouped.uneven:
+        first = grouped.uneven[0]
+        facts = {"a": first.configs[0], "b": first.configs[1], "by": grouped.by}
+        yield Point("warning", say("explore.categories.uneven", **vars(first), **facts))
 
 
-def _standout_phrase(key: str, standout: Standout, evidence: Evidence) -> Phrase:
-    whose = phrase("explore.whose", config=standout.configs[0])
-    facts = vars(standout) | {"a": standout.configs[0], "b": standout.configs[-1]}
-    return phrase(key, **facts, by=evidence.by, whose=whose if evidence.study.configs[1:] else "")
+def behind_sentence(grouped: Categories, say: Wording) -> str:
+    """The category that is most clearly behind, with its figures, and any others by name."""
+    first = grouped.behind[0]
+    metrics = {panel.metric.name: panel.metric for panel in grouped.panels}
+    key = "behind" if metrics[first.metric].direction_known else "apart"
+    whose = phrase("explore.whose", config=first.configs[0]) if len(grouped.codes) > 1 else ""
+    sentence = phrase(f"explore.categories.{key}", **vars(first), by=grouped.by, whose=whose)
+    _, *others = dict.fromkeys(standout.category for standout in grouped.behind)
+    more = phrase("explore.categories.more", names=others, n=len(others))
+    return say.sentences(sentence, more if others else None)
 
 
 def category_blocks(audit: Audit, say: Wording) -> Iterator[Block]:

@@ -1,7 +1,7 @@
 """`ruler`: retrieval scored without a judge, overall and by category."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 
 from ragaskit.catalogue import CATEGORY, CONTEXTS, DOCUMENT, ID, KEYWORDS, QUESTION, TITLES
+from ragaskit.checks.categories import Categories, column_named
 from ragaskit.errors import InputError
 from ragaskit.files import paths_in
 from ragaskit.readers.load import Columns, Source, load
 from ragaskit.render.blocks import Block, Fold, Heading, Page, Paragraph, Point, Points, Table
 from ragaskit.render.document import Document, records
+from ragaskit.report.explore import behind_sentence
 from ragaskit.retrieval import ruler_metrics
 from ragaskit.retrieval.chunks import CONTENT, TITLE, read_corpus
 from ragaskit.retrieval.ruler_metrics import (
@@ -28,7 +30,7 @@ from ragaskit.retrieval.ruler_metrics import (
     texts,
 )
 from ragaskit.study import Run, Study
-from ragaskit.study.panel import Level, levels_of
+from ragaskit.study.panel import Level, levels_of, panels_of
 from ragaskit.wording import Wording, phrase
 
 FORMAT = 1
@@ -129,19 +131,16 @@ class RulerSummary(Document):
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row per configuration. `low` and `high` bound the score on new cases, at 95%."""
-        return pd.DataFrame(_figures(self.study), columns=["config", *_FIGURES])
+        return pd.DataFrame(_figures(levels_of(self.study).values()), columns=["config", *_FIGURES])
 
     @cached_property
     def by_category(self) -> pd.DataFrame:
         """The same as `table`, with one row per configuration and category."""
-        runs = []
-        for run in self._measured:
-            runs.append(replace(run, rows=run.rows.assign(**{CATEGORY: _categories(run)})))
-        names = list(dict.fromkeys(name for run in runs for name in run.rows[CATEGORY]))
         rows = []
-        for name in names if any(names) else []:
-            part = Study(tuple(runs)).select(category=name)
-            rows += [{CATEGORY: name, **figures} for figures in _figures(part)]
+        if self._grouped:
+            levels = self._grouped.levels().fillna({CATEGORY: ""})
+            for name, part in levels.groupby(CATEGORY, sort=False):
+                rows += [{CATEGORY: name, **figures} for figures in _figures(part.itertuples())]
         return pd.DataFrame(rows, columns=["config", CATEGORY, *_FIGURES])
 
     @cached_property
@@ -171,6 +170,11 @@ class RulerSummary(Document):
     @property
     def _measured(self) -> list[Run]:
         return [run for run in self.study.runs if set(RULER_METRICS) & set(run.scores.columns)]
+
+    @cached_property
+    def _grouped(self) -> Categories | None:
+        panels = [panel for panel in panels_of(self.study) if panel.metric.name in RULER_METRICS]
+        return Categories(panels, CATEGORY) if panels and column_named(self.study, None) else None
 
     def _categories_of(self, config: str) -> pd.DataFrame:
         return self.by_category[self.by_category["config"] == config]
@@ -210,6 +214,8 @@ class RulerSummary(Document):
     def _points(self, say: Wording) -> list[Point]:
         faults = [say(fault) for run in self.study.runs for fault in ruler_metrics.faults(run)]
         points = [Point("warning", text) for text in dict.fromkeys(faults)]
+        if self._grouped and self._grouped.behind:
+            points.append(Point("warning", behind_sentence(self._grouped, say)))
         if self.attainable:
             points += _corpus_points(self.attainable, say)
         return points
@@ -276,12 +282,12 @@ def _corpus_points(attainable: Attainable, say: Wording) -> list[Point]:
     return points or [Point("good", say("retrieval.all_present"))]
 
 
-def _figures(study: Study) -> list[dict[str, Any]]:
+def _figures(means: Iterable[Any]) -> list[dict[str, Any]]:
     """A row of `_FIGURES` for each configuration that has results. Nothing is rounded."""
     by_config: dict[str, dict[str, Level]] = {}
-    for (config, metric), level in levels_of(study).items():
-        if metric in RULER_METRICS:
-            by_config.setdefault(config, {})[metric] = level
+    for level in means:
+        if level.metric in RULER_METRICS:
+            by_config.setdefault(level.config, {})[level.metric] = level
     rows = []
     for config, levels in by_config.items():
         row: dict[str, Any] = {"config": config, **{m: level.mean for m, level in levels.items()}}
@@ -304,17 +310,13 @@ def _case_table(run: Run) -> pd.DataFrame:
         "replay": run.replay,
         ID: rows[ID],
         QUESTION: texts(rows, QUESTION),
-        CATEGORY: _categories(run),
+        CATEGORY: [category.strip() for category in texts(rows, CATEGORY)],
         **{metric: scores[metric] for metric in scores},
         "missed_keywords": [words if s else [] for words, s in zip(missed, searched, strict=True)],
         DOCUMENT: texts(rows, DOCUMENT),
         "first_title": [titles[0] if titles else None for titles in lists(rows, TITLES)],
     }
     return pd.DataFrame(table)
-
-
-def _categories(run: Run) -> list[str]:
-    return [category.strip() for category in texts(run.rows, CATEGORY)]
 
 
 def _count(matches: float | None) -> str:

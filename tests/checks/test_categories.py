@@ -102,3 +102,12 @@ def test_paraphrases_of_two_bad_questions_do_not_condemn_their_category():
     table = rows(passing(0, 8) + passing(28, 32), category=KINDS)
     assert "billing" in said(rk.audit(table))
     assert "billing" not in said(rk.audit(table.assign(group=np.arange(40) // 4)))
+
+
+def test_the_ruler_has_the_same_figures_and_names_the_same_category():
+    found = [["Hold Reset." if score else "Other."] for score in WEAK]
+    table = rows(WEAK, category=KINDS, expected_keywords=["reset"] * 40, retrieved_contexts=found)
+    summary = rk.ruler(table.drop(columns="context_recall"))
+    audited = rk.audit(summary.study).categories
+    assert summary.by_category.keyword_hit_rate.tolist() == audited["mean"].tolist()
+    assert "“billing” are really behind" in flowing(summary)
