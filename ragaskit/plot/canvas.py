@@ -71,7 +71,7 @@ class Canvas:
     ) -> list[int]:
         """Return the indexes of as many rows as stay legible: those of lowest rank, in order."""
         chosen = sorted(range(len(rows)), key=ranks.__getitem__)[:most]
-        room = self.height - (3 * _LEGEND_LINE if self.compact else 0)
+        room = self.height - (3.5 * _LEGEND_LINE if self.compact else 0)
         while len(chosen) > 1:
             lines = self._lines([rows[at] for at in sorted(chosen)])
             if sum(map(len, lines)) * LINE + len(chosen) * inches <= room:
@@ -205,7 +205,7 @@ class Canvas:
             place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": under}
         elif self._inches_high:
             place = {"loc": "upper left", "borderaxespad": 0, "borderpad": 0.1}
-            inches = math.ceil(len(keys) / columns) * _LEGEND_LINE
+            inches = math.ceil(len(keys) / columns) * _LEGEND_LINE + 0.06
             rest = self._inches_high if self.ours else max(self.height - inches, LINE)
             bottom, top = ax.get_ylim()
             ax.set_ylim(bottom, top - (bottom - top) * inches / rest)
