@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from ragaskit.running.preflight import preflight as preflight
     from ragaskit.study import Run as Run
     from ragaskit.study import Study as Study
+    from ragaskit.study.browser import Explorer as Explorer
     from ragaskit.study.question import Question as Question
 
 __version__ = "0.1.0"
@@ -40,6 +41,7 @@ _HOMES = {
     "RagaskitError": "errors",
     "Study": "study",
     "Run": "study",
+    "Explorer": "study.browser",
     "Question": "study.question",
     "load": "readers.load",
     "audit": "report.report",

@@ -22,6 +22,8 @@ def add_output(parser: Parser) -> None:
     """Add the options of `finish`."""
     parser.add_output("Exit 1 on a regression, an error, or a claim that is wrong or unchecked.")
     parser.add_argument("--full", action="store_true", help="Print all, not just one screen.")
+    about = "Put references, answers, contexts and reasons in the saved page."
+    parser.add_argument("--texts", action="store_true", help=about)
     about = "Append the one screen to this file as Markdown, such as $GITHUB_STEP_SUMMARY."
     parser.add_argument("--summary", metavar="FILE", type=Path, help=about)
 

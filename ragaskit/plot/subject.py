@@ -1,21 +1,15 @@
 """What a figure is of: the evidence, the metric, and the numbers that were published."""
 
-import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
-
-import pandas as pd
 
 from ragaskit.checks.evidence import Evidence, Published, evidence_of
 from ragaskit.errors import InputError, require_choice
+from ragaskit.readers.load import Source
 from ragaskit.render.document import Displayed
 from ragaskit.study.panel import Panel, by_metric
 from ragaskit.wording import Wording
 
-Data = (
-    Displayed | Evidence | str | os.PathLike[str] | pd.DataFrame | Mapping[str, Any] | Sequence[Any]
-)
+Data = Displayed | Evidence | Source
 
 
 def read(data: Data, lang: str | None) -> tuple[Evidence, Wording]:

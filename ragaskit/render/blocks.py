@@ -1,10 +1,10 @@
 """The parts of a page. All their text is plain: each renderer escapes it for its own medium."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from ragaskit.privacy import redact
 from ragaskit.text import printable
@@ -69,6 +69,8 @@ class Card:
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    ids: bool = False  # the first column holds questions' ids, which link to them
+    anchors: bool = False  # where scripts do not run, links to questions lead to these rows
 
     @cached_property
     def numeric(self) -> list[bool]:
@@ -93,7 +95,20 @@ class Fold:
     build: Callable[[], Sequence["Block"]]
 
 
-Block = Heading | Paragraph | Code | Points | Card | Table | Figure | Fold
+@dataclass(frozen=True)
+class Browser:
+    """The question browser: `data` for its script, and `fallback` for everywhere else.
+
+    Both are built when drawn, to hold the questions that the page has named by then.
+    """
+
+    title: str
+    data: Callable[[], dict[str, Any]]
+    fallback: Callable[[], Iterable["Block"]]
+    folded: bool = False
+
+
+Block = Browser | Heading | Paragraph | Code | Points | Card | Table | Figure | Fold
 
 
 @dataclass(frozen=True)

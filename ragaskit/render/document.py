@@ -17,7 +17,7 @@ from ragaskit.errors import require_choice
 from ragaskit.files import replacing
 from ragaskit.privacy import redact
 from ragaskit.render import plaintext
-from ragaskit.render.blocks import Fold, Page, Paragraph
+from ragaskit.render.blocks import Browser, Fold, Page, Paragraph
 from ragaskit.wording import Wording
 
 SUFFIXES = (".html", ".md", ".json", ".txt")
@@ -27,6 +27,7 @@ class Displayed(ABC):
     """A result that prints as text and shows itself in a notebook, both from one outline."""
 
     lang: str = "en"
+    _texts = True  # whether its display may hold answers, contexts and reasons
 
     @abstractmethod
     def _outline(self, say: Wording) -> Page:
@@ -76,9 +77,11 @@ class Displayed(ABC):
         >>> rk.load({"faithfulness": [1, 0.5]}).to_text().splitlines()[0]
         'Study: 1 configuration, 1 run'
         """
-        say = Wording(lang or self.lang)
+        return self._as_text(Wording(lang or self.lang, texts=self._texts), full, colour)
+
+    def _as_text(self, say: Wording, full: bool = True, colour: bool = False) -> str:
         page = self._outline(say) if full else self._glance(say)
-        if full and any(isinstance(block, Fold) for block in page.blocks):
+        if full and any(isinstance(block, Fold | Browser) for block in page.blocks):
             page = Page(page.title, [*page.blocks, Paragraph(say("common.folded"), muted=True)])
         return plaintext.terminal(page, say, colour)
 
@@ -91,7 +94,7 @@ class Displayed(ABC):
     def _repr_html_(self) -> str:
         from ragaskit.render import html  # Jinja2 would slow every terminal command's start
 
-        say = Wording(self.lang)
+        say = Wording(self.lang, texts=self._texts, links=True)
         return html.render(self._glance(say), say, standalone=False)
 
 
@@ -144,13 +147,17 @@ class Document(Displayed):
         data = _redacted(self.to_dict(lang))
         return json.dumps(data, ensure_ascii=False, allow_nan=False, indent=1) + "\n"
 
-    def to_markdown(self, lang: str | None = None, *, full: bool = True) -> str:
+    def to_markdown(
+        self, lang: str | None = None, *, texts: bool = False, full: bool = True
+    ) -> str:
         """Return the result as Markdown, with every table and no figures.
 
         Parameters
         ----------
         lang : {"en", "zh"}, optional
             The language. By default, the result's own.
+        texts : bool, default False
+            Whether to include references, answers, contexts and the judge's reasons.
         full : bool, default True
             False gives the short form, as for a comment on a pull request.
 
@@ -164,20 +171,22 @@ class Document(Displayed):
         >>> rk.audit({"faithfulness": [1, 0.5]}).to_markdown().startswith("# ")
         True
         """
-        say = Wording(lang or self.lang)
+        say = Wording(lang or self.lang, texts=texts)
         if full:
             return plaintext.markdown(self._outline(say), say)
         page = self._glance(say)
-        unfolded = [block for block in page.blocks if not isinstance(block, Fold)]
+        unfolded = [block for block in page.blocks if not isinstance(block, Fold | Browser)]
         return plaintext.markdown(Page(page.title, unfolded), say)
 
-    def to_html(self, lang: str | None = None) -> str:
+    def to_html(self, lang: str | None = None, *, texts: bool = False) -> str:
         """Return the result as one HTML page, which asks nothing of the network.
 
         Parameters
         ----------
         lang : {"en", "zh"}, optional
             The language. By default, the result's own.
+        texts : bool, default False
+            Whether to include references, answers, contexts and the judge's reasons.
 
         Returns
         -------
@@ -191,10 +200,12 @@ class Document(Displayed):
         """
         from ragaskit.render import html
 
-        say = Wording(lang or self.lang)
+        say = Wording(lang or self.lang, texts=texts, links=True)
         return html.render(self._outline(say), say)
 
-    def save(self, path: str | os.PathLike[str], lang: str | None = None) -> Path:
+    def save(
+        self, path: str | os.PathLike[str], lang: str | None = None, *, texts: bool = False
+    ) -> Path:
         """Write the result to a file. A file that it was made from is never overwritten.
 
         Parameters
@@ -203,6 +214,9 @@ class Document(Displayed):
             Its ending chooses the form: `.html`, `.md`, `.json` or `.txt`.
         lang : {"en", "zh"}, optional
             The language. By default, the result's own.
+        texts : bool, default False
+            Whether to include references, answers, contexts and the judge's reasons. JSON never
+            holds them.
 
         Returns
         -------
@@ -220,13 +234,13 @@ class Document(Displayed):
         require_choice(f"the ending of {path}", suffix, SUFFIXES)
         with replacing(path, self._inputs) as draft:
             if suffix == ".html":
-                text = self.to_html(lang)
+                text = self.to_html(lang, texts=texts)
             elif suffix == ".md":
-                text = self.to_markdown(lang)
+                text = self.to_markdown(lang, texts=texts)
             elif suffix == ".json":
                 text = self.to_json(lang)
             else:
-                text = self.to_text(lang)
+                text = self._as_text(Wording(lang or self.lang, texts=texts))
             draft.write_bytes(text.encode())
         return Path(path)
 

@@ -1,14 +1,69 @@
 """A page as HTML: a whole file that asks nothing of the network, or a fragment for a notebook."""
 
+import base64
+import hashlib
+import json
+import re
+from functools import cache
+from importlib.resources import files
+from urllib.parse import quote
+
 import jinja2
+from jinja2.runtime import Context
+from markupsafe import Markup, escape
 
-from ragaskit.render.blocks import MARKS, Page, safe
-from ragaskit.wording import Wording
+from ragaskit.render.blocks import MARKS, Browser, Page, safe
+from ragaskit.wording import LINK, Wording
 
 
-def _finalized(value: object) -> object:
-    """Markup is the templates' own, and its texts have been through here already."""
-    return safe(value) if type(value) is str else value
+def render(page: Page, say: Wording, *, standalone: bool = True) -> str:
+    """Draw a page. If it has a question browser, the questions that `say` named link to it."""
+    scripted = any(isinstance(block, Browser) for block in page.blocks)
+    digest = hashlib.sha256(_script().encode()).digest()
+    return _TEMPLATES.get_template("file.html" if standalone else "fragment.html").render(
+        page=page,
+        say=say,
+        marks=MARKS,
+        script=Markup(_script()) if scripted else None,
+        script_hash=Markup(base64.b64encode(digest).decode()),
+        anchored=set(),
+    )
+
+
+@cache
+def _script() -> str:
+    return (files("ragaskit.render") / "templates" / "browser.js").read_text(encoding="utf-8")
+
+
+@jinja2.pass_context
+def _finalized(context: Context, value: object) -> object:
+    """Make a text safe, and link the questions in it. Markup has been through here already."""
+    if type(value) is not str:
+        return value
+    groups = list(context["say"].links or ())
+
+    def link(match: re.Match[str]) -> str:
+        group, text = int(match["group"]), match["text"]
+        if not context["script"] or group >= len(groups):
+            return text
+        if not match["place"]:
+            return f'<a href="#questions" data-named="{group}">{text}</a>'
+        place = min(int(match["place"]), len(groups[group]) - 1)
+        target = _anchor(groups[group][place])
+        return f'<a href="#{target}" data-named="{group}" data-place="{place}">{text}</a>'
+
+    text = safe(value)
+    return Markup(LINK.sub(link, escape(text))) if LINK.search(text) else text
+
+
+def _anchor(question_id: str) -> str:
+    return "question-" + quote(safe(question_id), safe="")
+
+
+def _embedded(data: object) -> Markup:
+    """Write data for a script element, which no text in it can then end."""
+    text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return Markup(text.replace("<", "\\u003c"))
 
 
 _TEMPLATES = jinja2.Environment(
@@ -19,9 +74,8 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     undefined=jinja2.StrictUndefined,
 )
-_TEMPLATES.filters["kind"] = lambda block: type(block).__name__
-
-
-def render(page: Page, say: Wording, *, standalone: bool = True) -> str:
-    template = _TEMPLATES.get_template("file.html" if standalone else "fragment.html")
-    return template.render(page=page, say=say, marks=MARKS)
+_TEMPLATES.filters |= {
+    "kind": lambda block: type(block).__name__,
+    "anchor": _anchor,
+    "embedded": _embedded,
+}

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from ragaskit.render import blocks
 from ragaskit.render.blocks import MARKS, Tone, safe
-from ragaskit.wording import Wording
+from ragaskit.wording import LINK, Wording
 
 _COLOURS: dict[Tone, str] = {"error": "red", "warning": "yellow", "note": "cyan", "good": "green"}
 _WIDEST = 120
@@ -32,7 +32,7 @@ def terminal(
     out = io.StringIO()
     console = Console(file=out, width=width, force_terminal=colour, force_jupyter=False)
     console.print(_text(page.title, "bold"))
-    for block in page.blocks:
+    for block in _without_browser(page.blocks):
         parts = list(_terminal_parts(block, say, console))
         if parts:
             console.line()
@@ -41,6 +41,14 @@ def terminal(
         for part in parts:
             console.print(part, soft_wrap=wrapped)
     return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
+
+
+def _without_browser(given: Iterable[blocks.Block]) -> Iterator[blocks.Block]:
+    for block in given:
+        if isinstance(block, blocks.Browser):
+            yield from block.fallback()
+        else:
+            yield block
 
 
 def _terminal_parts(
@@ -67,7 +75,8 @@ def _terminal_parts(
 
 
 def _text(text: str, style: str = "") -> Text:
-    return Text(safe(text), style, overflow="fold")
+    # A page is also laid out here to be measured, with its links still in it.
+    return Text(safe(LINK.sub(r"\g<text>", text)), style, overflow="fold")
 
 
 def _hanging(mark: Text, text: Text, console: Console) -> Text:
@@ -116,7 +125,10 @@ def markdown(page: blocks.Page, say: Wording) -> str:
     """Write a page as Markdown, with its folds opened and without its figures."""
     parts = [f"# {_escaped(page.title)}"]
     for block in page.blocks:
-        parts += _markdown_parts(block, say)
+        if isinstance(block, blocks.Browser):
+            parts.append(f"## {_escaped(block.title)}")
+        for inner in _without_browser([block]):
+            parts += _markdown_parts(inner, say)
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

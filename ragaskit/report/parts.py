@@ -10,6 +10,7 @@ from ragaskit.checks.evidence import Evidence
 from ragaskit.claims.result import ClaimResult
 from ragaskit.render.blocks import Block, Point
 from ragaskit.study import Study
+from ragaskit.study.browser import Mark
 from ragaskit.wording import Wording
 
 
@@ -41,3 +42,4 @@ class Part:
     table: Callable[[Audit, Wording], pd.DataFrame] | None = None
     points: Callable[[Audit, Wording], Iterable[Point]] | None = None  # of the conclusion
     blocks: Callable[[Audit, Wording], Iterable[Block]] | None = None  # its section, with heading
+    marks: Callable[[Audit, Wording], Iterable[Mark]] | None = None  # filters of the questions

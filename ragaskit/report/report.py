@@ -21,13 +21,12 @@ from ragaskit.report import (
     explore,
     findings,
     frames,
-    questions,
     record,
     sections,
     summary,
 )
 from ragaskit.report.parts import Audit, Part, Request
-from ragaskit.study import Study, fingerprint
+from ragaskit.study import Study, browser, fingerprint
 from ragaskit.study.history import named_run
 from ragaskit.study.scales import Scales
 from ragaskit.wording import Wording
@@ -43,7 +42,7 @@ PARTS = (
     Part("failures", explore.worst_failures, explore.failure_points, explore.failure_blocks),
     Part("costs", points=explore.cost_points, blocks=explore.cost_blocks),
     Part("history", explore.history_table, blocks=explore.history_blocks),
-    Part("questions", blocks=questions.blocks),
+    Part("questions", blocks=lambda audit, say: _browser(audit, say, browser.PAGE)),
     Part("record", blocks=record.blocks),
 )
 
@@ -99,7 +98,7 @@ class Report(Document):
     @property
     def findings(self) -> pd.DataFrame:
         """One row per problem, worst first."""
-        return findings.table(self._evidence.findings, Wording(self.lang))
+        return findings.table(self._evidence.findings, Wording(self.lang, texts=True))
 
     @property
     def claims(self) -> pd.DataFrame:
@@ -166,6 +165,23 @@ class Report(Document):
         """By metric and stored run, oldest first: its time, commit, note, mean and what changed."""
         return explore.history_table(self._audit)
 
+    def explore(self, *, texts: bool = True) -> browser.Explorer:
+        """Show the findings that name questions, linked to a browser of all the questions.
+
+        Parameters
+        ----------
+        texts : bool, default True
+            Whether to include references, answers, contexts and the judge's reasons. They are
+            then saved with the notebook.
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> rk.audit({"question": ["Who signs?", "When?"], "faithfulness": [1, None]}).explore()
+        <Browser of 2 questions: end a notebook cell with it>
+        """
+        return browser.Explorer(self._explored, self.study, texts, self.lang)
+
     def to_dict(self, lang: str | None = None) -> dict[str, Any]:
         """Give the whole report as plain data for strict JSON.
 
@@ -218,7 +234,12 @@ class Report(Document):
         for check in sections.shown_checks(self._evidence):
             cards = partial(sections.cards, self._evidence, check, say)
             folds.append(Fold(say(f"report.section.{check}"), cards))
-        return Page(page.title, [*page.blocks, *folds])
+        return Page(page.title, [*page.blocks, *folds, *_browser(self._audit, say, browser.GLANCE)])
+
+    def _explored(self, say: Wording) -> Page:
+        named = [finding for finding in self._evidence.findings if finding.questions]
+        blocks = [*findings.cards(named, say), *_browser(self._audit, say, browser.NOTEBOOK)]
+        return Page(self._title(say), blocks)
 
     def _details(self, say: Wording) -> Iterator[Block]:
         for part in PARTS:
@@ -234,6 +255,18 @@ class Report(Document):
             if part.points:
                 added += part.points(self._audit, say)
         return conclusion.points(self._audit, added, say)
+
+
+def _browser(audit: Audit, say: Wording, limits: browser.Limits) -> Iterator[Block]:
+    def marks() -> Iterator[browser.Mark]:
+        for part in PARTS:
+            if part.marks:
+                yield from part.marks(audit, say)
+
+    evidence = audit.evidence
+    if evidence.panels:
+        listing = browser.Listing(evidence.study, evidence.panels, evidence.by)
+        yield listing.block(say, limits, marks, say("browser.title"))
 
 
 def audit(

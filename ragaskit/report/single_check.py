@@ -34,7 +34,9 @@ class CheckResult(Displayed):
     @property
     def findings(self) -> pd.DataFrame:
         """One row per problem, worst first."""
-        return findings.table(self._evidence.findings_of(self._check), Wording(self.lang))
+        return findings.table(
+            self._evidence.findings_of(self._check), Wording(self.lang, texts=True)
+        )
 
     def _outline(self, say: Wording) -> Page:
         evidence, check = self._evidence, self._check

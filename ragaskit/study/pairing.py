@@ -1,6 +1,6 @@
 """Which rows, in which runs, are the same question."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,27 @@ def question_keys(runs: Sequence[Run]) -> list[NDArray[np.intp]]:
         keys |= _through_ids(unworded, keys)
     codes, _ = pd.factorize(np.concatenate([keys[run] for run in runs]))
     return np.split(codes, np.cumsum([len(run) for run in runs])[:-1])
+
+
+def question_ids(keys: Mapping[Run, NDArray[np.intp]]) -> NDArray[np.object_]:
+    """Give each key an id of its own: the one that it has in the first run that asks it.
+
+    Test sets tend to number their questions from 1, so an id that is taken becomes `config:id`.
+    """
+    ids: list[str] = []
+    taken: set[str] = set()
+    for run, own_keys in keys.items():
+        # Keys are numbered in order of appearance, so a first appearance is a new highest.
+        highest = np.maximum.accumulate(np.append(len(ids) - 1, own_keys))
+        for own in run.rows[ID].iloc[np.flatnonzero(np.diff(highest))].tolist():
+            id_ = own
+            if id_ in taken:
+                id_ = f"{run.config}:{own}"
+            while id_ in taken:
+                id_ = f"{id_}:{len(ids) + 1}"
+            ids.append(id_)
+            taken.add(id_)
+    return np.array(ids, dtype=object)
 
 
 def has_only_row_numbers(run: Run) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ragaskit import references
-from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE, Metric
+from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, Metric
 from ragaskit.errors import InputError, require_choice
 from ragaskit.stats import TOLERANCE, Flags, Floats, lattice
 from ragaskit.stats.intervals import mean_interval
@@ -39,6 +39,7 @@ class Roster:
         self.config = config
         self.runs = [run for run in study.runs if run.config == config]
         places, self.keys = pd.factorize(np.concatenate([study.keys[run] for run in self.runs]))
+        self.ids = study._ids[self.keys]
         ends = np.cumsum([len(run) for run in self.runs])
         self.places = dict(zip(self.runs, np.split(places, ends[:-1]), strict=True))
         # Places are numbered in order of appearance, so a first appearance is a new highest.
@@ -48,10 +49,6 @@ class Roster:
 
     def __len__(self) -> int:
         return len(self.keys)
-
-    @cached_property
-    def ids(self) -> NDArray[np.object_]:
-        return self.column(ID).to_numpy(dtype=object)
 
     @cached_property
     def metrics(self) -> list[str]:

@@ -1,135 +1,178 @@
 """One question, opened across every run that asked it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE
-from ragaskit.render.blocks import Block, Card, Heading, Page, Paragraph, Table
+from ragaskit.catalogue import ANSWER, CONTEXTS, DOCUMENT, INPUTS, KEYWORDS, QUESTION, REFERENCE
+from ragaskit.render.blocks import Block, Browser, Card, Heading, Page, Paragraph, Table
 from ragaskit.render.document import Displayed
-from ragaskit.study.run import Run, cause_phrase
-from ragaskit.text import excerpt
+from ragaskit.study.run import LIST_COLUMNS, Run, cause_phrase, run_labels
 from ragaskit.wording import Wording
 
+if TYPE_CHECKING:
+    from ragaskit.study.study import Study
 
-@dataclass(frozen=True, eq=False, repr=False)
+_VERDICT = ["metric", "statement", "verdict", "reason"]
+
+
 class Question(Displayed):
-    id: str
-    places: list[tuple[Run, int]]  # each run that asked it, and the row
+    """One question in every run: its scores, its texts and the judge's reasons.
+
+    Get one from `Study.question`.
+
+    Examples
+    --------
+    >>> import ragaskit as rk
+    >>> rows = {"question": ["Who signs?"], "contexts": [["Both sign."]], "faithfulness": [1]}
+    >>> rk.load(rows).question(1).contexts["context"].tolist()
+    ['Both sign.']
+    """
+
+    def __init__(self, study: Study, key: int) -> None:
+        self.id: str = study._ids[key]
+        self.lang = study.lang
+        self._study, self._key = study, key
+        # Each run that asked it, and the row.
+        self._places = [
+            (run, int(row)) for run in study.runs for row in np.flatnonzero(study.keys[run] == key)
+        ]
+        self._texts_by_row = [(run, texts_of(run, np.array([row]))[0]) for run, row in self._places]
+        self._labels = run_labels(run for run, _ in self._places)
 
     @property
     def scores(self) -> pd.DataFrame:
         """One row per run and metric."""
-        rows = [
-            (run.config, run.replay, metric, run.scores[metric].iloc[at])
-            for run, at in self.places
-            for metric in run.scores.columns
-        ]
+        rows = []
+        for run, row in self._places:
+            for metric in run.scores.columns:
+                rows.append((run.config, run.replay, metric, run.scores[metric].iloc[row]))
         return pd.DataFrame(rows, columns=["config", "replay", "metric", "score"])
 
     @property
     def contexts(self) -> pd.DataFrame:
         """One row per run and retrieved context."""
-        rows = [
-            (run.config, run.replay, rank, context)
-            for run, at in self.places
-            for rank, context in enumerate(_contexts(run, at), 1)
-        ]
+        rows = []
+        for run, texts in self._texts_by_row:
+            for rank, context in enumerate(texts.get(CONTEXTS, ()), 1):
+                rows.append((run.config, run.replay, rank, context))
         return pd.DataFrame(rows, columns=["config", "replay", "rank", "context"])
 
     @property
     def verdicts(self) -> pd.DataFrame:
         """One row per run and statement, with the judge's verdict and reason."""
-        columns = ["metric", "statement", "verdict", "reason"]
-        rows = [
-            (run.config, run.replay, *verdict)
-            for run, at in self.places
-            for verdict in run.verdicts.loc[run.verdicts["row"] == at, columns].to_numpy()
-        ]
-        return pd.DataFrame(rows, columns=["config", "replay", *columns])
+        rows = []
+        for run, row in self._places:
+            for verdict in run.verdicts.loc[run.verdicts["row"] == row, _VERDICT].to_numpy():
+                rows.append((run.config, run.replay, *verdict))
+        return pd.DataFrame(rows, columns=["config", "replay", *_VERDICT])
 
     def _outline(self, say: Wording) -> Page:
         blocks = [
-            *self._inputs(say),
             self._score_table(say),
-            *self._context_table(say),
+            *self._input_card(say),
+            *self._context_list(say),
             *self._verdict_table(say),
         ]
         return Page(say("study.question.title", id=self.id), blocks)
 
-    def _name(self, run: Run) -> str:
-        replayed = any(other.config == run.config and other is not run for other, _ in self.places)
-        return f"{run.config} #{run.replay}" if replayed else run.config
+    def _glance(self, say: Wording) -> Page:
+        from ragaskit.study.browser import NOTEBOOK, Listing  # it imports this module
+
+        def data() -> dict[str, Any]:
+            listing = Listing(self._study)
+            return listing.data(np.array([self._key]), say, NOTEBOOK.text_bytes) | {"alone": True}
+
+        page = self._outline(say)
+        return replace(page, blocks=[Browser("", data, lambda: page.blocks)])
+
+    def _score_table(self, say: Wording) -> Table:
+        metrics = list(self.scores["metric"].unique())
+        rows = []
+        for run, row in self._places:
+            rows.append([self._labels[run], *(_score(run, row, name, say) for name in metrics)])
+        return Table([say("study.question.run"), *metrics], rows)
 
     def _versions(self, column: str) -> dict[str, list[str]]:
-        """Each distinct text of an input, with the runs that had it."""
+        """Return each distinct text of an input, with the runs that had it."""
         versions: dict[str, list[str]] = {}
-        for run, at in self.places:
-            if column in run.rows:
-                text = run.rows[column].iloc[at]
-                versions.setdefault("" if pd.isna(text) else text, []).append(self._name(run))
+        for run, texts in self._texts_by_row:
+            if column in texts:
+                text = ", ".join(texts[column]) if column == KEYWORDS else texts[column]
+                versions.setdefault(text, []).append(self._labels[run])
         return versions
 
-    def _inputs(self, say: Wording) -> Iterator[Block]:
+    def _input_card(self, say: Wording) -> Iterator[Block]:
         fields = []
-        for column in (REFERENCE, ANSWER):
-            versions, label = self._versions(column), say(f"study.question.{column}")
+        for column in (REFERENCE, KEYWORDS, DOCUMENT, ANSWER):
+            versions, label = self._versions(column), say(f"browser.words.{column}")
             for text, runs in versions.items():
                 whose = say("study.question.whose", label=label, runs=runs)
                 fields.append((label if len(versions) == 1 else whose, text or say("study.empty")))
-        if asked := next(iter(self._versions(QUESTION)), None):
-            yield Card("note", asked, fields=fields)
+        asked = next(iter(self._versions(QUESTION)), "")
+        if asked or fields:
+            yield Card("note", asked or say("study.question.title", id=self.id), fields=fields)
 
-    def _score_table(self, say: Wording) -> Table:
-        metrics = list(dict.fromkeys(m for run, _ in self.places for m in run.scores.columns))
-        rows = [
-            [self._name(run), *(_score(run, at, metric, say) for metric in metrics)]
-            for run, at in self.places
-        ]
-        return Table([say("study.question.run"), *metrics], rows)
-
-    def _context_table(self, say: Wording) -> Iterator[Block]:
-        places = [(run, at) for run, at in self.places if CONTEXTS in run.rows]
-        retrieved = [_contexts(run, at) for run, at in places]
-        rows = [
-            [excerpt(context), *(_rank(context, found) for found in retrieved)]
-            for context in dict.fromkeys(context for found in retrieved for context in found)
-        ]
-        if rows:
-            names = [self._name(run) for run, _ in places]
-            yield Heading(say("study.question.contexts"), 3)
-            yield Table([say("study.question.context"), *names], rows)
+    def _context_list(self, say: Wording) -> Iterator[Block]:
+        ranks: dict[str, list[str]] = {}
+        for run, texts in self._texts_by_row:
+            for rank, context in enumerate(texts.get(CONTEXTS, ()), 1):
+                said = say("study.question.rank", rank=rank, run=self._labels[run])
+                ranks.setdefault(context, []).append(said)
+        if ranks:
+            yield Heading(say("browser.words.retrieved_contexts"), 3)
+        for context, places in ranks.items():
+            yield Paragraph(say.format_field(places, "clauses"), muted=True)
+            yield Paragraph(context)
 
     def _verdict_table(self, say: Wording) -> Iterator[Block]:
-        rulings: dict[tuple[str, ...], list[str]] = {}
-        names = {(run.config, run.replay): self._name(run) for run, _ in self.places}
-        verdicts = self.verdicts.fillna("").to_numpy()
-        for config, replay, metric, statement, verdict, reason in verdicts:
-            shown = f"{verdict:g}" if isinstance(verdict, int | float) else verdict
-            ruling = (metric, excerpt(statement), shown, reason)
-            rulings.setdefault(ruling, []).append(names[config, replay])
-        if not rulings:
-            yield Paragraph(say("study.question.no_reasons"), muted=True)
+        runs_of: dict[tuple[str, ...], list[str]] = {}
+        for run, texts in self._texts_by_row:
+            for verdict in texts.get("verdicts", ()):
+                runs_of.setdefault(tuple(verdict), []).append(self._labels[run])
+        if not runs_of:
+            yield Paragraph(say("browser.words.no_reasons"), muted=True)
             return
-        rows = [[*ruling, say.format_field(runs, "")] for ruling, runs in sorted(rulings.items())]
-        yield Heading(say("study.question.verdicts"), 3)
+        rows = [[*verdict, say.format_field(runs, "")] for verdict, runs in sorted(runs_of.items())]
+        yield Heading(say("browser.words.verdicts"), 3)
         yield Table(say.template("study.question.verdict_header"), rows)
 
 
-def _contexts(run: Run, at: int) -> list[str]:
-    cell = run.rows[CONTEXTS].iloc[at] if CONTEXTS in run.rows else None
-    return cell if isinstance(cell, list) else []
+def texts_of(run: Run, rows: NDArray[np.intp]) -> list[dict[str, Any]]:
+    """Return these rows' inputs, and their `verdicts` as lists of four texts."""
+    found: dict[int, dict[str, Any]] = {row: {} for row in rows.tolist()}
+    for column in INPUTS:
+        if column in run.digests:
+            cells = pa.array(run.rows[column].iloc[rows]).to_pylist()
+            for texts, cell in zip(found.values(), cells, strict=True):
+                if isinstance(cell, list):
+                    texts[column] = [item or "" for item in cell]
+                elif cell is not None or column not in LIST_COLUMNS:
+                    texts[column] = cell or ""
+    verdicts = run.verdicts.loc[run.verdicts["row"].isin(rows), ["row", *_VERDICT]]
+    for row, *cells in verdicts.to_numpy():
+        found[row].setdefault("verdicts", []).append(list(map(_as_text, cells)))
+    return list(found.values())
 
 
-def _rank(context: str, retrieved: list[str]) -> str:
-    return str(retrieved.index(context) + 1) if context in retrieved else "–"
+def _as_text(cell: str | float | None) -> str:
+    if pd.isna(cell):
+        return ""
+    return cell if isinstance(cell, str) else f"{cell:g}"
 
 
-def _score(run: Run, at: int, metric: str, say: Wording) -> str:
+def _score(run: Run, row: int, metric: str, say: Wording) -> str:
     if metric not in run.scores:
         return ""
-    if pd.notna(score := run.scores[metric].iloc[at]):
+    score = run.scores[metric].iloc[row]
+    if pd.notna(score):
         return f"{score:.3f}"
-    cause = run.causes[metric].iloc[at] if metric in run.causes else None
+    cause = run.causes[metric].iloc[row] if metric in run.causes else None
     return say(cause_phrase(cause)) if isinstance(cause, str) else "–"

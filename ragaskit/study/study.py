@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,9 @@ from ragaskit.study.question import Question
 from ragaskit.study.run import TEXTS, Run, StoredAverage
 from ragaskit.text import plain_name
 from ragaskit.wording import Phrase, Wording, phrase
+
+if TYPE_CHECKING:
+    from ragaskit.study.browser import Explorer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,6 +75,11 @@ class Study(Displayed):
     def keys(self) -> dict[Run, NDArray[np.intp]]:
         """For each run's rows, a number that is equal wherever the question is the same."""
         return dict(zip(self.runs, pairing.question_keys(self.runs), strict=True))
+
+    @cached_property
+    def _ids(self) -> NDArray[np.object_]:
+        """By key, the id under which a report, its figures and `question` know a question."""
+        return pairing.question_ids(self.keys)
 
     @property
     def _inputs(self) -> list[Path]:
@@ -142,7 +150,7 @@ class Study(Displayed):
         # A custom metric's scale is told from its scores, of which a part may show too few.
         kept = tuple(replace(part, scales=self.metrics) for part in parts if len(part))
         said = (phrase("study.slice", column=name, values=texts) for name, texts in wanted.items())
-        return Study(kept, notes=(*self.notes, *said))
+        return Study(kept, notes=(*self.notes, *said)).translated(self.lang)
 
     def question(self, question_id: str | int, config: str | None = None) -> Question:
         """Open one question across all runs: its texts, scores and the judge's reasons.
@@ -150,9 +158,10 @@ class Study(Displayed):
         Parameters
         ----------
         question_id : str or int
-            The id that a report or `scores` shows.
+            The id that a report or a figure shows.
         config : str, optional
-            Whose id it is, where test sets number their questions differently.
+            Take the id as this configuration's own, as in `scores`, where test sets number
+            their questions differently.
 
         Examples
         --------
@@ -162,16 +171,33 @@ class Study(Displayed):
         [0.5]
         """
         configs = _chosen("config", config, self.configs)
-        for run in (run for run in self.runs if run.config in configs):
-            if len(named := self.keys[run][run.rows[ID] == str(question_id)]):
-                rows = [
-                    (r, int(at))
-                    for r in self.runs
-                    for at in np.flatnonzero(self.keys[r] == named[0])
-                ]
-                return Question(str(question_id), rows)
+        keys = list(np.flatnonzero(self._ids == str(question_id))) if config is None else []
+        for run in self.runs:
+            if run.config in configs:
+                keys += list(self.keys[run][run.rows[ID] == str(question_id)])
+        if keys:
+            return Question(self, int(keys[0]))
         examples = ", ".join(self.runs[0].rows[ID][:5])
         raise InputError(f"no question has the id {str(question_id)!r}; ids look like {examples}")
+
+    def explore(self, *, texts: bool = True) -> "Explorer":
+        """Browse the questions in a notebook: sort, search, filter, and open one in full.
+
+        Parameters
+        ----------
+        texts : bool, default True
+            Whether to include references, answers, contexts and the judge's reasons. They are
+            then saved with the notebook.
+
+        Examples
+        --------
+        >>> import ragaskit as rk
+        >>> rk.load({"question": ["Who signs?", "When?"], "faithfulness": [1, 0.5]}).explore()
+        <Browser of 2 questions: end a notebook cell with it>
+        """
+        from ragaskit.study.browser import Explorer, Listing  # it imports this module
+
+        return Explorer(Listing(self).page, self, texts, self.lang)
 
     def to_pandas(self) -> pd.DataFrame:
         """Give one row per question and run, with a column per input and per metric.

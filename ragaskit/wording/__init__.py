@@ -8,10 +8,15 @@ A phrase is a `str.format` template with these additions:
     {ids:few}      the same, cut short when it is long
     {all:items}    a list joined by commas alone; also `clauses` and `sentences`
     {mean:.3f}     a dash when the number is unknown
+
+A fact named `ids` is a list of questions, which a page links to. A phrase never quotes an answer,
+a context or the judge: its sibling `NAME_quoted` does, and is said where such texts are allowed.
 """
 
 import math
+import re
 import tomllib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
@@ -22,6 +27,13 @@ from ragaskit.errors import require_choice
 
 LANGUAGES = ("en", "zh")
 _FEW = 8
+
+# A link in a sentence, set off by Unicode's noncharacters: to one question of a group, or to all.
+LINK = re.compile("\ufdd0(?P<group>[0-9]{1,9}):(?P<place>[0-9]{0,9})\ufdd1(?P<text>.*?)\ufdd2")
+
+
+class _Ids(tuple[str, ...]):
+    """The value of a fact named `ids`."""
 
 
 @dataclass(frozen=True)
@@ -57,14 +69,38 @@ class Wording(Formatter):
     '3 questions'
     """
 
-    def __init__(self, lang: str = "en") -> None:
+    def __init__(self, lang: str = "en", *, texts: bool = False, links: bool = False) -> None:
         require_choice("lang", lang, LANGUAGES)
-        self.lang = lang
+        self.lang, self.texts = lang, texts
+        # For HTML: each group of questions that has been named so far, and its number.
+        self.links: dict[tuple[str, ...], int] | None = {} if links else None
 
     def __call__(self, key: str | Phrase, /, **facts: Any) -> str:
         if isinstance(key, Phrase):
             return self(key.key, **(key.facts | facts))
+        parent, _, name = key.rpartition(".")
+        if self.texts and f"{name}_quoted" in self.template(parent):
+            key += "_quoted"
         return self.vformat(self.template(key), (), facts)
+
+    def link(self, text: str, ids: Sequence[str], place: int | None = None) -> str:
+        """Make a text a link to a group of questions, or to the one at `place` in it."""
+        if self.links is None:
+            return text
+        group = self.links.setdefault(tuple(ids), len(self.links))
+        return f"\ufdd0{group}:{'' if place is None else place}\ufdd1{text}\ufdd2"
+
+    def linked_ids(self) -> list[str]:
+        """Return the questions named so far, first those that a sentence spells out."""
+        groups = list(self.links or ())
+        spelt = [id_ for group in groups for id_ in group[:_FEW]]
+        return list(dict.fromkeys(spelt + [id_ for group in groups for id_ in group[_FEW:]]))
+
+    def get_value(self, key: int | str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        value = super().get_value(key, args, kwargs)
+        if key == "ids" and self.links is not None and isinstance(value, list | tuple):
+            return _Ids(map(str, value))
+        return value
 
     def template(self, key: str) -> Any:
         topic, *path = key.split(".")
@@ -91,9 +127,14 @@ class Wording(Formatter):
 
     def _listed(self, values: list[Any] | tuple[Any, ...], style: str) -> str:
         words = [self.format_field(v, "") for v in (values[:_FEW] if style == "few" else values)]
+        if isinstance(values, _Ids):
+            words = [self.link(word, values, place) for place, word in enumerate(words)]
         if style in ("items", "clauses", "sentences"):
             return self(f"common.between_{style}").join(words)
-        if more := len(values) - len(words):
+        if len(words) < len(values):
+            more = self("common.more", n=len(values) - len(words))
+            if isinstance(values, _Ids):
+                more = self.link(more, values)
             return self("common.and_more", shown=self._listed(words, "items"), more=more)
         if len(words) < 2:
             return "".join(words)
