@@ -72,8 +72,8 @@ def test_a_file_in_the_way_is_named_and_kept(blocker, message):
 def test_it_opens_jupyterlab_on_the_tour():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}"]
-    command = [*LAB, "here", *(f"--jupyter={option}" for option in options)]
+    options = ["--no-browser", "--ip=127.0.0.1", f"--port={port}"]
+    command = [*LAB, "here", "--allow-root", *(f"--jupyter={option}" for option in options)]
     client = httpx.Client(
         base_url=f"http://127.0.0.1:{port}", params={"token": "t"}, trust_env=False, timeout=60
     )

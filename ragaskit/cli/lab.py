@@ -23,12 +23,16 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--open", action=BooleanOptionalAction, default=True, help=about)
     about = "Passed to JupyterLab, such as --jupyter=--port=9000."
     parser.add_argument("--jupyter", metavar="OPTION", action="append", help=about)
+    parser.add_argument("--allow-root", action="store_true", help="Let JupyterLab run as root.")
     given = parser.parse(arguments)
-    lab(Path(given["folder"]), given["open"], given.get("jupyter"))
+    jupyter = given.get("jupyter", [])
+    if "allow_root" in given:  # JupyterLab's refusal names this flag
+        jupyter.append("--allow-root")
+    lab(Path(given["folder"]), given["open"], jupyter)
     return 0
 
 
-def lab(folder: Path, open_lab: bool, jupyter: list[str] | None) -> None:
+def lab(folder: Path, open_lab: bool, jupyter: list[str]) -> None:
     folder = folder.expanduser()
     if os.path.lexists(folder) and not folder.is_dir():
         raise InputError(f"{folder} is not a folder; name a folder, new or existing")
@@ -46,7 +50,7 @@ def lab(folder: Path, open_lab: bool, jupyter: list[str] | None) -> None:
     from jupyterlab.labapp import LabApp
 
     start = [f"--ServerApp.root_dir={folder.resolve()}", f"--LabApp.default_url=/lab/tree/{_FIRST}"]
-    LabApp.launch_instance([*start, *(jupyter or [])])  # type: ignore[no-untyped-call]
+    LabApp.launch_instance([*start, *jupyter])  # type: ignore[no-untyped-call]
 
 
 def _starter_files() -> Iterator[tuple[Path, Path]]:
