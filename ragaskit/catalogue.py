@@ -15,7 +15,7 @@ ID = "question_id"
 QUESTION, REFERENCE, ANSWER, CONTEXTS = "user_input", "reference", "response", "retrieved_contexts"
 TITLES, KEYWORDS, DOCUMENT = "retrieved_titles", "expected_keywords", "expected_doc"
 CONFIG, REPLAY = "config", "replay"
-CATEGORY, LATENCY, ERROR = "category", "latency", "error"
+CATEGORY, GROUP, LATENCY, ERROR = "category", "group", "latency", "error"
 JUDGE, RAGAS_VERSION = "judge", "ragas_version"
 
 Stage = Literal["testset", "retrieval", "answer"]

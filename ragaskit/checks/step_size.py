@@ -58,7 +58,7 @@ def measure(panel: Panel) -> Step:
 
 def _statements(panel: Panel) -> pd.Series:
     """The number of verdicts behind each score."""
-    recorded = (run.verdicts for run in panel.runs if len(run.verdicts))
+    recorded = (run.verdicts.dropna(subset="verdict") for run in panel.runs if len(run.verdicts))
     counts = [v.loc[v["metric"] == panel.metric.name, "row"].value_counts() for v in recorded]
     return pd.concat(counts) if counts else pd.Series([], dtype=int)
 

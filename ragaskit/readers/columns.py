@@ -3,7 +3,8 @@
 What the user says in `columns=` comes first. The rest is told from names and cells.
 """
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -37,6 +38,7 @@ _OLD_NAMES = {
     "answer": ANSWER,
     "contexts": CONTEXTS,
 }
+_REMARK = re.compile(r"reason|note|comment|expla|备注|理由|原因", re.I)
 _ROUNDING = 1e-6
 
 
@@ -69,7 +71,13 @@ def chosen_in(table: pd.DataFrame, columns: Columns) -> dict[str, str]:
 
 
 def chosen_metrics(chosen: Columns) -> dict[str, str]:
-    return {name: given for name, given in chosen.items() if given not in (*names.ROLES, IGNORE)}
+    others = (*names.ROLES, IGNORE)
+    return {n: given for n, given in chosen.items() if given not in others and not is_label(given)}
+
+
+def is_label(name: str) -> bool:
+    """Whether a name is that of people's labels for a listed metric."""
+    return names.is_human(name) and names.has_metric(name)
 
 
 def _meaning(given: str | None) -> str:
@@ -134,18 +142,36 @@ def _is_index_of_ids(column: pd.Series) -> bool:
     return 2 * sum(map(str.isdigit, texts)) < len(texts) and names.look_like_ids(texts)
 
 
+def labelled_metric(column: str, metrics: Iterable[str]) -> str | None:
+    """The one of `metrics` for which a column holds people's labels.
+
+    >>> labelled_metric("human_faithfulness_li", ["context_recall", "faithfulness"])
+    'faithfulness'
+    """
+    if not names.is_human(column) or _REMARK.search(column):
+        return None
+    rest = names.HUMAN.sub("", names.spaced_words(column))
+    own = list(metrics)
+    for mention in catalogue.mentions(rest, own):
+        # Beside `human_faithfulness`, the judge's column is often `llm_faithfulness`.
+        alike = [name for name in own if mention.metric in (name, catalogue.split_name(name)[0])]
+        if mention.metric in own or len(alike) == 1:
+            return mention.metric if mention.metric in own else alike[0]
+    return None
+
+
 def read_numbers(table: pd.DataFrame, inputs: Inputs, chosen: Columns) -> dict[str, Scores]:
-    """The numbers in each column that is no input and could hold scores."""
+    """The numbers in each column that is no input or label, and could hold scores."""
     numbers = {}
+    others = [name for name in table.columns if not names.is_human(name)]
     for name in table.columns:
+        is_input = name in inputs.values() or (names.role_of(name) and not names.has_metric(name))
         if name in chosen:
             is_wanted = name in chosen_metrics(chosen)
-        elif catalogue.canonical(name):
-            is_wanted = True
-        elif name in inputs.values() or (names.role_of(name) and not names.has_metric(name)):
+        elif is_input or is_unnamed(name) or is_label(name) or labelled_metric(name, others):
             is_wanted = False
         else:
-            is_wanted = not is_unnamed(name) and could_be_scores(table[name])
+            is_wanted = bool(catalogue.canonical(name)) or could_be_scores(table[name])
         if is_wanted:
             numbers[name] = read_scores(table[name])
     return numbers

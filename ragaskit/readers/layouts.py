@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ragaskit import catalogue, limits
-from ragaskit.catalogue import ANSWER, CATEGORY, CONFIG, ERROR, ID, JUDGE, REPLAY
+from ragaskit.catalogue import ANSWER, CATEGORY, CONFIG, ERROR, GROUP, ID, JUDGE, REPLAY
 from ragaskit.readers import names
 from ragaskit.readers.cells import are_blank, could_be_scores, first_texts, read_texts
 from ragaskit.readers.columns import Columns, Inputs, asking_column, find_inputs
@@ -153,7 +153,7 @@ def _wide_labels(table: pd.DataFrame, free: list[str]) -> list[str]:
 
 
 def _could_name_a_config(label: str) -> bool:
-    if not label or _ABOUT_A_SCORE.fullmatch(label.rpartition("_")[2]):
+    if not label or names.is_human(label) or _ABOUT_A_SCORE.fullmatch(label.rpartition("_")[2]):
         return False
     return bool(_NUMBERED_SETTING.fullmatch(label)) or not names.rules_out_a_score(label)
 
@@ -181,7 +181,7 @@ def find_grouping(
 ) -> Grouping:
     """Find the columns that split the rows into runs. `asks` tell one question from another."""
     # Two judges, or two "categories" that ask the same questions, are two configurations.
-    taken = {name for role, name in inputs.items() if role not in (JUDGE, CATEGORY)}
+    taken = {name for role, name in inputs.items() if role not in (JUDGE, CATEGORY, GROUP)}
     taken |= {*chosen, *asks}
     free = [name for name in table.columns if name not in taken and not catalogue.canonical(name)]
     configs = [name for name in table.columns if chosen.get(name) == CONFIG]
@@ -190,7 +190,7 @@ def find_grouping(
     replays = replays or [name for name in free if plain_name(name) == REPLAY][:1]
 
     stated = [*configs, *replays]
-    others = [name for name in free if name not in stated]
+    others = [name for name in free if name not in stated and not names.is_human(name)]
     others.sort(key=lambda name: not _is_hinted(name))
     if asks:
         found = _explaining_repeats(table, asks, stated, others) if others else []

@@ -11,7 +11,7 @@ import pandas as pd
 from ragaskit import catalogue
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
-from ragaskit.readers import configs, names, records
+from ragaskit.readers import configs, names, reasons, records
 from ragaskit.readers.columns import Choices
 from ragaskit.readers.columns import Columns as Columns
 from ragaskit.readers.formats import ENDINGS
@@ -97,7 +97,10 @@ def _load(source: Any, choices: Choices, name: str | None) -> Study:
         parts = [_load(part, choices, name) for part in source]
         return configs.joined(parts if name else configs.told_apart(parts))
     with error_context(name):
-        return configs.named(study_of(_sheets(source), choices, configs.UNNAMED), name)
+        study = study_of(_sheets(source), choices, configs.UNNAMED)
+    if getattr(source, "ragas_traces", None) and len(study.runs) == 1:
+        study = replace(study, runs=(reasons.with_traces(study.runs[0], source.ragas_traces),))
+    return configs.named(study, name)
 
 
 def _with_options(study: Study, options: Mapping[str, Any]) -> Study:

@@ -13,6 +13,7 @@ from ragaskit.catalogue import (
     CONTEXTS,
     DOCUMENT,
     ERROR,
+    GROUP,
     ID,
     JUDGE,
     KEYWORDS,
@@ -46,6 +47,7 @@ _ROLES = {
     KEYWORDS: "expected_keywords 预期关键词 期望关键词",
     DOCUMENT: "expected_doc expected_document 预期文档 期望文档",
     CATEGORY: "category question_type 类别 分类",
+    GROUP: "group group_id question_group 分组 题组",
     LATENCY: "latency latency_seconds latency_sec latency_s",
     ERROR: "error error_message",
     JUDGE: "judge judge_model evaluator_model evaluation_model",
@@ -57,6 +59,8 @@ REPLAY_LABEL = re.compile(r"(?:run|replay|rep|repeat|trial|seed)[\W_]?\d+|第\d+
 NAME_KEY = re.compile(
     r"(config|configuration|experiment|system|method|variant|strategy|pipeline)(_?name)?|name", re.I
 )
+
+HUMAN = re.compile(r"\bhuman\b|人工(?:标注|评分|打分)?")
 
 _LONGEST_NAME = 120
 _ROLE_OF = {plain_name(name): role for role, names in _ROLES.items() for name in names.split()}
@@ -70,7 +74,7 @@ _OUTCOME = re.compile(
 )
 _NOT_A_SCORE = re.compile(
     # Positions and sizes; times and costs; labels; settings; remarks on a score.
-    r"\b(id|idx|index|unnamed|level|rank|page|n|k|num|number|count|len|length|size|tokens|usage|"
+    r"\b(ids?|idx|index|unnamed|level|rank|page|n|k|num|number|count|len|length|size|tokens|usage|"
     r"words|chars|latency|latencia|time|timing|timings|runtime|ttft|timestamp|date|duration|elapsed|"
     r"ms|s|sec|secs|seconds|cost|usd|price|label|labels|class|category|type|split|fold|difficulty|"
     r"is|has|should|requires|expected|answerable|unanswerable|scope|hop|hops|flag|metadata|vars|"
@@ -152,6 +156,11 @@ def is_familiar(name: str) -> bool:
     if has_metric(name):
         return catalogue.split_name(name)[1].count("_") < 3
     return role_of(name) is not None
+
+
+def is_human(name: str) -> bool:
+    """Whether the name says that people filled the column in, as `human_faithfulness` does."""
+    return bool(HUMAN.search(spaced_words(name)))
 
 
 def are_metrics(texts: Iterable[str]) -> bool:

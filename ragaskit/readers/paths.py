@@ -1,5 +1,7 @@
 """A folder, a file, or the sheets of one, as a Study."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -10,6 +12,7 @@ import numpy as np
 
 from ragaskit import catalogue, limits, store
 from ragaskit.catalogue import ID, INPUTS, QUESTION
+from ragaskit.errors import InputError
 from ragaskit.files import error_context
 from ragaskit.readers import configs, names
 from ragaskit.readers.averages import AVERAGES, figures_of, stored_averages
@@ -21,7 +24,9 @@ from ragaskit.study import Run, Study, export, fingerprint, scales
 
 Key = TypeVar("Key")
 
-_NOT_THE_USERS = (".", "~$", "__")  # hidden files, Excel's locks, caches
+# Hidden files, Excel's locks, caches and installed packages.
+_NOT_THE_USERS = (".", "~$", "__", "node_modules", "venv", "site-packages")
+_DEEPEST = 3  # levels of subfolders
 
 
 def read_path(path: Path, choices: Choices, name: str | None = None) -> Study:
@@ -131,30 +136,73 @@ def _likeness(runs: Sequence[Run]) -> int:
 
 
 def _read_folder(folder: Path, choices: Choices, name: str | None) -> Study:
-    """A file is a configuration. A subfolder, or a folder given a name, is one with replays."""
-    with error_context(folder):
-        entries = [path for path in folder.iterdir() if not path.name.startswith(_NOT_THE_USERS)]
-        entries = [path for path in entries if path.suffix.lower() in ENDINGS or path.is_dir()]
-    entries.sort(key=lambda path: (names.natural(path.stem), path.suffix))
-    read = {}
-    for path in entries:
+    """Each file is a configuration, or a replay of one. A folder given a name holds its replays."""
+    files = _files_in(folder, 0 if name else _DEEPEST)
+    read, unreadable = {}, []
+    for path in files:
         try:
-            if path.is_file():
-                read[path] = read_path(path, choices, name)
-            elif name is None:
-                read[path] = read_path(path, choices, path.name)
+            read[path] = read_file(path, choices)
         except NotResultsError:
             continue
+        except InputError:
+            if _is_meant_as_results(path):
+                raise
+            unreadable.append(path)
     if not read:
         raise NotResultsError(
-            f"{folder}: the folder has no file of per-question results ({', '.join(ENDINGS)})"
+            f"{folder}: no file of per-question results ({', '.join(ENDINGS)}) is in the folder"
+            + ("" if name else f", or up to {_DEEPEST} levels below. `ragaskit scan` looks further")
         )
     taken = _likeliest({path: study.runs for path, study in read.items()})
     copies = _copies({path: read[path] for path in taken})
-    parts = [read[path] for path in taken if path not in copies]
-    study = configs.joined(parts if name else configs.told_apart(parts))
-    study = configs.noting(study, "skipped", [path.name for path in entries if path not in taken])
-    return configs.noting(study, "copies", [path.name for path in copies])
+    results = {path: read[path] for path in taken if path not in copies}
+    if name:
+        study = configs.joined(configs.named(part, name) for part in results.values())
+    else:
+        study = configs.joined(configs.told_apart(_by_system(results, folder)))
+    skipped = [path for path in files if path not in taken and path not in unreadable]
+    for topic, paths in {"skipped": skipped, "unreadable": unreadable, "copies": copies}.items():
+        study = configs.noting(study, topic, [p.relative_to(folder).as_posix() for p in paths])
+    return study
+
+
+def _files_in(folder: Path, levels: int) -> list[Path]:
+    with error_context(folder):
+        entries = [path for path in folder.iterdir() if not path.name.startswith(_NOT_THE_USERS)]
+    files = []
+    for path in sorted(entries, key=lambda path: (names.natural(path.stem), path.suffix)):
+        if path.is_dir() and levels:
+            files += _files_in(path, levels - 1)
+        elif path.is_file() and path.suffix.lower() in ENDINGS:
+            files.append(path)
+    return files
+
+
+def _is_meant_as_results(path: Path) -> bool:
+    """Whether a broken file starts like results, which an audit must not go on without."""
+    with error_context(path), path.open("rb") as file:
+        start = file.read(2**16).replace(b"\0", b"").decode(errors="replace")
+    return start.startswith(("PK", "PAR1")) or bool(catalogue.mentions(start))
+
+
+def _by_system(results: Mapping[Path, Study], top: Path) -> list[Study]:
+    """A study for each system. In a subfolder, `run1.csv` and `run2.csv` are replays of one."""
+    systems: dict[tuple[Path, str], list[Path]] = {}
+    for path in results:
+        system = names.without_replay(path.stem)
+        if re.fullmatch(rf"(?:{re.escape(path.parent.name)}[\W_]?)?\d{{0,3}}", system):
+            system = ""
+        systems.setdefault((path.parent, path.name if path.parent == top else system), []).append(
+            path
+        )
+    counts = Counter(folder for folder, _ in systems)
+    studies = []
+    for (folder, system), paths in systems.items():
+        name: str | None = system if len(paths) > 1 else None
+        if folder != top and (not system or (counts[folder] == 1 and folder.parent == top)):
+            name = folder.name
+        studies.append(configs.joined(configs.named(results[path], name) for path in paths))
+    return studies
 
 
 def _copies(read: dict[Path, Study]) -> list[Path]:

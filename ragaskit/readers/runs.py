@@ -29,7 +29,7 @@ from ragaskit.catalogue import (
     TITLES,
 )
 from ragaskit.errors import InputError
-from ragaskit.readers import columns, layouts, names, non_data_rows, records
+from ragaskit.readers import columns, layouts, names, non_data_rows, reasons, records
 from ragaskit.readers.averages import AVERAGES, require_questions
 from ragaskit.readers.cells import (
     LIST_TYPES,
@@ -73,6 +73,7 @@ class Reading:
     inputs: Inputs
     metrics: Metrics
     grouping: Grouping
+    reasons: Mapping[str, str]  # by metric
 
 
 def plain_table(table: pd.DataFrame) -> pd.DataFrame:
@@ -149,7 +150,11 @@ def _read_part(
 
     if not asks and not grouping.columns:
         table, inputs = _with_index_as_ids(table, inputs)
-    reading = Reading(inputs, metrics, grouping)
+    for name in table.columns:
+        if columns.labelled_metric(chosen.get(name, name), metrics):
+            inputs[chosen.get(name, name)] = name
+    table, reasoned = reasons.reasons_in(table, metrics)
+    reading = Reading(inputs, metrics, grouping, reasoned)
     return _runs(table, reading, notes), _stated_means(whole, reading, summaries)
 
 
@@ -177,9 +182,13 @@ def _runs(table: pd.DataFrame, reading: Reading, notes: list[Phrase]) -> list[Ru
     for config, at in groups:
         own_rows, own_scores, causes = (_rows_at(whole, at) for whole in tables)
         causes = causes.dropna(axis="columns", how="all")
-        runs.append(
-            Run(config, own_rows, own_scores, causes=causes, judge=_judge(judge, at), origin=origin)
+        run = Run(
+            config, own_rows, own_scores, causes=causes, judge=_judge(judge, at), origin=origin
         )
+        if reading.reasons:
+            said = {metric: table[name].iloc[at] for metric, name in reading.reasons.items()}
+            run = replace(run, verdicts=reasons.as_verdicts(said))
+        runs.append(run)
     return runs
 
 
@@ -258,7 +267,7 @@ def _with_index_as_ids(table: pd.DataFrame, inputs: Inputs) -> tuple[pd.DataFram
 
 def _origin(table: pd.DataFrame, reading: Reading, notes: list[Phrase]) -> Origin:
     read = reading.inputs | {metric: name for metric, (name, _) in reading.metrics.items()}
-    used = {*read.values(), *reading.grouping.columns}
+    used = {*read.values(), *reading.grouping.columns, *reading.reasons.values()}
     if reading.grouping.configs:
         read[CONFIG] = JOINER.join(reading.grouping.configs)
     if reading.grouping.replay:

@@ -136,6 +136,25 @@ def test_keys_in_errors_are_hidden_as_they_come_in(tmp_path):
     assert "401 for" in saved and "hunter2" not in saved and "abc123456" not in saved
 
 
+@pytest.mark.parametrize("column", ["faithfulness_reason", "justifications.Faithfulness", "reason"])
+def test_a_column_of_reasons_is_kept_through_an_export(tmp_path, column):
+    study = rk.load(table(faithfulness=[1, 0, 1], **{column: [None, "Not stated.", "N/A"]}))
+    for kept in (study, rk.load(study.save(tmp_path / "study.csv"))):
+        verdicts = kept.verdicts[["question_id", "metric", "reason"]]
+        assert verdicts.to_numpy().tolist() == [["2", "faithfulness", "Not stated."]]
+
+
+def test_peoples_labels_are_no_metric_configuration_or_replay():
+    labels = {"human_faithfulness": [1, 1, 0], "人工忠实度": [1, 0, 0], "clarity_human": [1, 0, 1]}
+    run = only_run(table(faithfulness=[1, 0, 1], clarity=[0, 0, 1], **labels))
+    assert list(run.scores) == ["faithfulness", "clarity"] and not run.origin.ignored
+
+
+def test_a_group_is_no_metric():
+    run = only_run(table(faithfulness=[1, 0, 1], Group_ID=[0, 0, 1]))
+    assert list(run.scores) == ["faithfulness"] and run.rows["group"].tolist() == ["0", "0", "1"]
+
+
 def test_a_verdict_beside_its_score_is_another_metric():
     run = only_run(table(faithfulness_result=["pass", "fail", "pass"], faithfulness=[0.9, 0.2, 1]))
     assert scores(run) == {"faithfulness_result": [1, 0, 1], "faithfulness": [0.9, 0.2, 1]}

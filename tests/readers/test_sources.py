@@ -64,6 +64,7 @@ def test_ragas_objects(tmp_path):
     experiment.save()
     for source in (rows, pd.DataFrame(rows), experiment, tmp_path / "experiments" / "trial.csv"):
         assert_is_the_table(source)
+        assert set(rk.load(source).verdicts["reason"]) == {"So, (yes)."}
 
 
 @pytest.mark.parametrize(
@@ -97,6 +98,61 @@ def test_a_folder(tmp_path):
     assert study.runs[1].origin.path.name == "run2.csv"
     assert "summary.json and testset.json" in notes(study)
     assert layout(rk.load({"h": tmp_path / "hybrid"})) == [("h", 1, 3), ("h", 2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ("results/plain results/boosted", [("boosted", 1), ("plain", 1)]),
+        ("out/top_k_3 out/top_k_5", [("top_k_3", 1), ("top_k_5", 1)]),
+        ("out/a_run1 out/a_run2 out/b", [("a", 1), ("a", 2), ("b", 1)]),
+        ("a/scores b/b_1 b/b_2", [("a", 1), ("b", 1), ("b", 2)]),
+        ("evals/runs/plain evals/runs/b/1 evals/runs/b/2", [("b", 1), ("b", 2), ("plain", 1)]),
+        ("x/a/scores x/b/scores", [("a/scores", 1), ("b/scores", 1)]),
+    ],
+)
+def test_only_numbered_runs_in_a_subfolder_are_replays(tmp_path, files, expected):
+    for name in files.split():
+        write(tmp_path, CSV, f"{name}.csv")
+    assert [(run.config, run.replay) for run in rk.load(tmp_path).runs] == expected
+
+
+def test_an_unrelated_broken_file_is_named_and_skipped(tmp_path):
+    write(tmp_path, CSV, "dense.csv")
+    write(tmp_path, "version https://git-lfs.github.com/spec/v1\nsize 5\n", "data/products.json")
+    study = rk.load(tmp_path)
+    assert study.configs == ["dense"] and "data/products.json" in notes(study)
+
+
+def test_a_search_that_finds_nothing_says_how_deep_it_went(tmp_path):
+    write(tmp_path, CSV, "a/b/c/d/dense.csv")
+    with pytest.raises(rk.RagaskitError, match="up to 3 levels"):
+        rk.load(tmp_path)
+
+
+def test_the_verdicts_in_the_traces_of_a_ragas_result():
+    from ragas import EvaluationDataset
+    from ragas.callbacks import ChainRun
+    from ragas.dataset_schema import EvaluationResult
+    from ragas.metrics._faithfulness import NLIStatementOutput
+
+    said = NLIStatementOutput(statements=[{"statement": "Monthly.", "reason": "No.", "verdict": 0}])
+    tree = {
+        "evaluation": (None, {"children": ["row"]}),
+        "row": ("evaluation", {"children": ["faithfulness"], "metadata": {"row_index": 1}}),
+        "faithfulness": ("row", {"children": ["nli"]}),
+        "nli": ("faithfulness", {"outputs": {"output": [said]}}),
+    }
+    traces = {
+        name: ChainRun(
+            run_id=name, parent_run_id=up, name=name, inputs={}, **{"metadata": {}} | own
+        )
+        for name, (up, own) in tree.items()
+    }
+    filled = frame()[list(SCORES)].to_dict("records")
+    result = EvaluationResult(filled, EvaluationDataset.from_list(INPUTS), ragas_traces=traces)
+    verdicts = rk.load(result).verdicts[["question_id", "metric", "statement", "verdict", "reason"]]
+    assert verdicts.to_numpy().tolist() == [["2", "faithfulness", "Monthly.", 0, "No."]]
 
 
 def test_one_run_saved_twice_is_not_a_replay(tmp_path):
