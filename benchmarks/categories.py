@@ -19,6 +19,7 @@ DESIGNS = {
     "60 questions, 4 categories, 15% missing": (60, [1] * 4, 0.15, 1),
     "30 questions in 3 wordings, 5 categories": (30, [1] * 5, 0, 3),
     "200 questions, 6 very uneven categories": (200, [50, 25, 15, 5, 3, 2], 0, 1),
+    "4,000 questions, 8 very uneven categories": (4000, [30, 1, 2, 5, 50, 300, 600, 12], 0, 1),
 }
 
 

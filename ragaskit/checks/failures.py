@@ -56,7 +56,7 @@ class Failures:
         for panel in self.panels:
             has_gap |= panel.ever_in_scope & ~panel.scored
         is_low = self._low.any(axis=1)
-        fits = self._stages_that_fit(is_low | has_gap)
+        fits = self._stages_that_fit((is_low | has_gap) & ~self._low_on(_FINDS))
         # A missing score is a failure only where an input explains it. Else it is the judge's.
         unscorable = has_gap & (fits["nothing_retrieved"] | fits["no_answer"] | fits["refusal"])
         first = np.argmax([fits[stage] for stage in STAGES], axis=0)

@@ -1,7 +1,10 @@
 """The parts of a report that lead on from a mean: by category, why it is low, and over time."""
 
+import heapq
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -24,6 +27,7 @@ from ragaskit.wording import Phrase, Wording, phrase
 
 _WORST_SHOWN = 10
 _WORST_IN_JSON = 20  # of each configuration
+_MOST_EXPLAINED = 30
 _COSTLIER = 1.25  # times the other side
 
 
@@ -125,27 +129,24 @@ def worst_failures(audit: Audit, say: Wording) -> pd.DataFrame:
 
 
 def failure_points(audit: Audit, say: Wording) -> Iterator[Point]:
-    explanations = _explanations(audit.evidence)
-    if explanations:
-        yield Point("note", say(explanations[0]))
+    for sentence in islice(_explanations(audit.evidence), 1):
+        yield Point("note", say(sentence))
 
 
-def _explanations(evidence: Evidence) -> list[Phrase]:
-    """The differences that a few failures account for: real ones first, then the largest."""
-    found = []
+def _explanations(evidence: Evidence) -> Iterator[Phrase]:
+    """Of the leading differences, real ones and then large ones, those that a few failures make."""
+    leading = []
     for (a, b), row in evidence.checkable.items():
-        size = abs(row.delta) / a.metric.span
-        is_real = row.verdict in DECIDED
-        if not row.better or not (is_real or size >= evidence.margin - TOLERANCE):
-            continue
-        explanation = failures.explain(a, b, evidence.failures)
-        if explanation:
-            stages = [phrase(f"explore.stage.{stage}") for stage in explanation.stages]
-            facts = vars(explanation) | {"stages": stages, "n": len(explanation.ids)}
-            key = "explained" if explanation.rest > -TOLERANCE else "reversed"
-            facts["rest"] = abs(explanation.rest)
-            found.append((not is_real, -size, phrase(f"explore.failures.{key}", **facts)))
-    return [sentence for *_, sentence in sorted(found, key=lambda each: each[:2])]
+        size, is_real = abs(row.delta) / a.metric.span, row.verdict in DECIDED
+        if row.better and (is_real or size >= evidence.margin - TOLERANCE):
+            leading.append(((is_real, size), a, b))
+    for _, a, b in heapq.nlargest(_MOST_EXPLAINED, leading, key=itemgetter(0)):
+        found = failures.explain(a, b, evidence.failures)
+        if found:
+            stages = [phrase(f"explore.stage.{stage}") for stage in found.stages]
+            facts = vars(found) | {"stages": stages, "n": len(found.ids), "rest": abs(found.rest)}
+            key = "explained" if found.rest > -TOLERANCE else "reversed"
+            yield phrase(f"explore.failures.{key}", **facts)
 
 
 def failure_blocks(audit: Audit, say: Wording) -> Iterator[Block]:
@@ -159,7 +160,7 @@ def failure_blocks(audit: Audit, say: Wording) -> Iterator[Block]:
     if by_stage.empty:
         return
     yield Heading(say("explore.failures.title"))
-    for sentence in _explanations(evidence)[:_WORST_SHOWN]:
+    for sentence in islice(_explanations(evidence), _WORST_SHOWN):
         yield Paragraph(say(sentence))
     header = [say("tables.config"), *(say(f"explore.stage.{stage}") for stage in by_stage)]
     rows = [[str(config), *(f"{n:,}" for n in row)] for config, row in by_stage.iterrows()]
@@ -223,8 +224,9 @@ def with_costs(comparisons: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
 def cost_points(audit: Audit, say: Wording) -> Iterator[Point]:
     """Say so when a configuration that is ahead also takes much more time or context."""
     decided = [row for row in audit.evidence.checkable.values() if row.verdict in DECIDED]
+    costs = audit.evidence.costs.to_dict("index") if decided else {}
     for row in sorted(decided, key=lambda row: row.p):
-        more, less = (audit.evidence.costs.loc[config] for config in (row.ahead, row.behind))
+        more, less = costs[row.ahead], costs[row.behind]
         prices = [
             phrase(f"explore.costs.{name}", more=more[name], less=less[name])
             for name in ("context_chars", "latency")

@@ -2,6 +2,7 @@
 
 The questions are dealt to the groups at random, many times. A group stands out when it is further
 from the rest than the furthest group of almost every deal (Westfall and Young's max-T test).
+In a study too large to deal quickly, a bound on that chance takes its place.
 """
 
 from collections.abc import Sequence
@@ -14,9 +15,9 @@ from scipy import special
 from ragaskit.stats import TOLERANCE, Floats
 
 FEWEST = 3  # questions in a group, and outside it
-_DEALS, _DEALS_WHEN_LARGE = 999, 199
-_LARGE = 200_000  # scores in all
-_AT_ONCE = 1_000_000  # scores shuffled in one step, which bounds memory
+_DEALS = 499
+_DEALS_AT_ONCE = 50
+_MOST_DEALT = 20_000  # scores in all
 
 
 class Grouped(NamedTuple):
@@ -38,7 +39,7 @@ def outliers(columns: Sequence[Grouped], alpha: float) -> list[Outlier]:
 
     >>> scores = np.array([0.0] * 8 + [1.0] * 16)
     >>> outliers([Grouped(scores, np.arange(24) // 8, side=-1)], alpha=0.05)
-    [Outlier(column=0, group=0, p=0.001)]
+    [Outlier(column=0, group=0, p=0.002)]
     """
     tests = {at: _Test(column) for at, column in enumerate(columns)}
     tests = {at: test for at, test in tests.items() if test.is_possible}
@@ -46,30 +47,29 @@ def outliers(columns: Sequence[Grouped], alpha: float) -> list[Outlier]:
         return []
     questions = len(columns[0].scores)
     seen = {at: test.distances(np.arange(questions)[None])[0] for at, test in tests.items()}
-    furthest = max(distances.max() for distances in seen.values())
+    distances = np.concatenate(list(seen.values()))
+    if questions * len(tests) > _MOST_DEALT:
+        ps = len(distances) * np.concatenate([test.bounds() for test in tests.values()])
+    else:
+        ps = _by_dealing(list(tests.values()), distances, alpha)
+    places = [(at, int(group)) for at, test in tests.items() for group in test.groups]
+    order = np.argsort(-distances, kind="stable")
+    return [Outlier(*places[at], float(ps[at])) for at in order if ps[at] <= alpha]
 
-    deals = _DEALS if questions * len(tests) <= _LARGE else _DEALS_WHEN_LARGE
+
+def _by_dealing(tests: list["_Test"], distances: Floats, alpha: float) -> Floats:
+    """How often the furthest group of a deal is as far out as each of these."""
     random = np.random.default_rng(0)
-    by_chance = np.empty(0)
-    while len(by_chance) < deals:
-        batch = min(max(_AT_ONCE // questions, 1), 100, deals - len(by_chance))
-        orders = random.permuted(np.tile(np.arange(questions), (batch, 1)), axis=1)
-        dealt = [test.distances(orders).max(axis=1) for test in tests.values()]
-        by_chance = np.append(by_chance, np.max(dealt, axis=0))
-        if _p_value(furthest, by_chance, deals) > alpha:
-            return []
-
-    found = []
-    for at, distances in seen.items():
-        for group, distance in zip(tests[at].groups, distances, strict=True):
-            p = _p_value(distance, by_chance, deals)
-            if p <= alpha:
-                found.append((-distance, Outlier(at, int(group), p)))
-    return [outlier for _, outlier in sorted(found)]
-
-
-def _p_value(distance: float, by_chance: Floats, deals: int) -> float:
-    return (1 + int((by_chance >= distance - 1e-7).sum())) / (deals + 1)
+    as_far = np.ones(len(distances))
+    for done in range(0, _DEALS, _DEALS_AT_ONCE):
+        unshuffled = np.arange(len(tests[0].scores))
+        batch = np.tile(unshuffled, (min(_DEALS_AT_ONCE, _DEALS - done), 1))
+        orders = random.permuted(batch, axis=1)
+        furthest = np.max([test.distances(orders).max(axis=1) for test in tests], axis=0)
+        as_far += (furthest[:, None] >= distances - 1e-7).sum(axis=0)
+        if as_far.min() > alpha * (_DEALS + 1):
+            break  # more deals cannot make any group stand out
+    return as_far / (_DEALS + 1)
 
 
 class _Test:
@@ -87,6 +87,14 @@ class _Test:
         self.tested = (groups >= 0) & (sizes >= FEWEST) & (self.n - sizes >= FEWEST)
         self.groups, self.sizes = groups[self.tested], sizes[self.tested]
         self.is_possible = bool(self.tested.any() and np.ptp(self.known_scores) > TOLERANCE)
+
+    def bounds(self) -> Floats:
+        """For each group, at most the chance of being dealt so far out: Bernstein's inequality."""
+        centred = self.known_scores - self.known_scores.mean()
+        gaps = np.add.reduceat(centred[self.by_group], self.starts)[self.tested] / self.sizes
+        reach = np.where(gaps > 0, centred.max(), -centred.min())
+        bounds = np.exp(-self.sizes * gaps**2 / (2 * centred.var() + 2 * reach * abs(gaps) / 3))
+        return np.where(self.side * gaps > 0, bounds, 1.0) if self.side else 2 * bounds
 
     def distances(self, orders: NDArray[np.intp]) -> Floats:
         """How far each group is from the rest, for each order in which the scores are dealt.

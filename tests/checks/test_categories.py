@@ -78,7 +78,13 @@ def test_for_two_groups_the_p_value_is_fishers():
     scores = np.array(passing(3, 10) + passing(14, 20))
     (found,) = outliers([Grouped(scores, np.array([0] * 10 + [-1] * 20), -1)], alpha=0.5)
     exact = stats.fisher_exact([[3, 7], [14, 6]], alternative="less").pvalue
-    assert found.p == pytest.approx(exact, abs=0.02)
+    assert found.p == pytest.approx(exact, abs=0.03)
+
+
+def test_a_large_study_takes_a_bound_that_is_never_below_the_exact_chance():
+    scores = np.array(passing(10, 30) + passing(20_000, 25_000))
+    (found,) = outliers([Grouped(scores, np.array([0] * 30 + [-1] * 25_000), -1)], alpha=0.01)
+    assert found.p >= stats.hypergeom.cdf(10, 25_030, 20_010, 30)
 
 
 def test_where_no_category_differs_one_is_seldom_named():
