@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ragaskit.running.metrics import Rubric as Rubric
     from ragaskit.running.preflight import PreflightReport as PreflightReport
     from ragaskit.running.preflight import preflight as preflight
+    from ragaskit.scanning.repository import scan as scan
     from ragaskit.study import Run as Run
     from ragaskit.study import Study as Study
     from ragaskit.study.browser import Explorer as Explorer
@@ -44,6 +45,7 @@ _HOMES = {
     "Explorer": "study.browser",
     "Question": "study.question",
     "load": "readers.load",
+    "scan": "scanning.repository",
     "audit": "report.report",
     "Report": "report.report",
     "check_denominator": "report.single_check",

@@ -136,7 +136,7 @@ SHORT_WORDS = {
     "similarity": ("sim",),
 }
 # Names that authors use in print.
-_IN_PRINT = {
+IN_PRINT = {
     "faithfulness": ("回答忠实度", "答案忠实度", "fidelidad", "fidelidade"),
     "answer_relevancy": ("relevancia de la respuesta", "relevância da resposta"),
     "context_precision": (
@@ -251,7 +251,7 @@ def _spellings(own: tuple[str, ...]) -> tuple[dict[str, str], set[str]]:
     """Each plain spelling with its metric, and every beginning of one."""
     spellings = {}
     for metric in METRICS.values():
-        for alias in (metric.name, *metric.aliases, *_IN_PRINT.get(metric.name, ())):
+        for alias in (metric.name, *metric.aliases, *IN_PRINT.get(metric.name, ())):
             forms = [(word, *SHORT_WORDS.get(word, ())) for word in alias.split("_")]
             for words in itertools.product(*forms):
                 spellings[plain_name("".join(words))] = metric.name

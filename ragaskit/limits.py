@@ -13,6 +13,18 @@ WORKBOOK_CELLS = 10_000_000  # counting the empty ones above and to the left of 
 EMPTY_CELLS = 1_000_000  # in a workbook, beyond nine for each filled cell
 RUNS = 1_000  # in one file
 NESTING = 32
+DOCUMENT_BYTES = 128 * MB  # a notebook or a PDF; a Word file or slides, packed or unpacked
+PAGES = 1_000
+
+# Of a repository that is scanned.
+SCAN_FILES = 200_000
+SCAN_BYTES = 20_480 * MB  # of all its data files and documents
+SCAN_FILE_BYTES = 256 * MB
+SCAN_TEXT = 2_000_000  # characters of one document
+SCAN_RESULTS = 300  # result files; and as many earlier versions
+CLONE_BYTES = 2_048 * MB
+COMMITS = 2_000
+HISTORY_BYTES = 512 * MB
 
 
 def require_within(what: str, amount: int, limit: int) -> None:

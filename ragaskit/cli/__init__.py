@@ -6,12 +6,13 @@ import io
 import os
 import sys
 
-from ragaskit.cli import audit, check, grade, lab, plan, run
+from ragaskit.cli import audit, check, grade, lab, plan, run, scan
 from ragaskit.errors import RagaskitError, require_choice
 from ragaskit.text import printable
 
 # A command is a module with `main(arguments) -> exit code`. Its docstring is its help.
 COMMANDS = {
+    "scan": scan,
     "audit": audit,
     "check": check,
     "run": run,

@@ -50,7 +50,7 @@ def read_json_sheets(path: Path, encoding: str) -> list[Sheet]:
 def _whole(documents: list[Any], path: Path) -> Any:
     if not documents:
         raise InputError("the file is empty")
-    is_one_line = path.suffix.lower() != ".json" and isinstance(documents[0], dict)
+    is_one_line = path.suffix.lower() in (".jsonl", ".ndjson") and isinstance(documents[0], dict)
     return documents if len(documents) > 1 or is_one_line else documents[0]
 
 

@@ -11,7 +11,7 @@ from ragaskit.claims.result import ClaimResult
 from ragaskit.render.blocks import Block, Point
 from ragaskit.study import Study
 from ragaskit.study.browser import Mark
-from ragaskit.wording import Wording
+from ragaskit.wording import Phrase, Wording
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Request:
     # Each document's SHA-256, taken when it was read: its author may be about to correct it.
     documents: Mapping[Path, str] = field(default_factory=dict)
     whole: Study | None = None  # of which `metrics` and `configs` chose a part
+    scanned: str | None = None  # the folder or URL, when `scan` made the report
+    passed_over: Mapping[str, Phrase] = field(default_factory=dict)  # by file, why
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,10 @@ def _command(audit: Audit, lang: str) -> str | None:
     """The command that makes the report again; None for a slice, or for rows from memory."""
     evidence, request = audit.evidence, audit.request
     whole = request.whole or evidence.study
+    if request.scanned:
+        return shlex.join(
+            ["ragaskit", "scan", request.scanned, *(["--lang", lang] if lang != "en" else [])]
+        )
     runs = whole.runs
     if any(run.origin.path is None or run.places_in_whole is not None for run in runs):
         return None

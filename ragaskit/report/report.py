@@ -21,6 +21,7 @@ from ragaskit.report import (
     explore,
     findings,
     frames,
+    passed_over,
     record,
     sections,
     summary,
@@ -43,6 +44,7 @@ PARTS = (
     Part("costs", points=explore.cost_points, blocks=explore.cost_blocks),
     Part("history", explore.history_table, blocks=explore.history_blocks),
     Part("questions", blocks=lambda audit, say: _browser(audit, say, browser.PAGE)),
+    Part("passed_over", passed_over.table, blocks=passed_over.blocks),
     Part("record", blocks=record.blocks),
 )
 
@@ -104,6 +106,11 @@ class Report(Document):
     def claims(self) -> pd.DataFrame:
         """One row per claim: its verdict, and what to cite."""
         return erratum.table(self._audit, Wording(self.lang))
+
+    @property
+    def passed_over(self) -> pd.DataFrame:
+        """For `scan`: one row per file that was not used, and why."""
+        return passed_over.table(self._audit, Wording(self.lang))
 
     @property
     def runs(self) -> pd.DataFrame:

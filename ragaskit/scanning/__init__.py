@@ -1,0 +1,1 @@
+"""Auditing a whole repository: its results, its documents and its history."""

@@ -1,0 +1,220 @@
+"""Reading a stranger's git repository without letting it run anything.
+
+A repository's own settings can name programs for git to run: hooks, filters, a pager, an
+fsmonitor, a way to fetch missing objects. So git is pointed at an empty repository of ours, which
+borrows only the stranger's objects. Nothing is checked out: files are written from their bytes.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ragaskit import limits
+from ragaskit.errors import InputError
+from ragaskit.privacy import redact
+
+_URL = re.compile(r"(?:https?|ssh|git)://|\w[\w.-]*@\w[\w.-]*:")
+_ORDINARY_FILE = ("100644", "100755")
+_CLONE_SECONDS, _READ_SECONDS = 600, 120
+
+
+@dataclass(frozen=True)
+class Blob:
+    """One version of a file."""
+
+    path: str
+    name: str  # git's hash of its content
+    size: int
+    commit: str = ""  # that brought this version
+    is_link: bool = False
+
+
+def is_url(source: str) -> bool:
+    return bool(_URL.match(source))
+
+
+def is_bare(folder: Path) -> bool:
+    return (folder / "HEAD").is_file() and all((folder / n).is_dir() for n in ("objects", "refs"))
+
+
+def clone(url: str, target: Path) -> None:
+    """Copy the latest commits of the default branch, with no working tree and no submodules."""
+    if not shutil.which("git"):
+        raise InputError(
+            "scanning a URL needs git; install it, or download the files and scan them"
+        )
+    command = ["git", "-c", f"core.hooksPath={os.devnull}", "clone", "--quiet", "--bare"]
+    command += ["--template=", "--no-tags", f"--depth={limits.COMMITS}", "--", url, str(target)]
+    settings = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http:ssh:git"}
+    # The user's own settings stay, for their proxy and credentials.
+    usual = {name: value for name, value in os.environ.items() if name != "GIT_DIR"}
+    with tempfile.TemporaryFile() as said:
+        process = subprocess.Popen(
+            command, env=usual | settings, stdin=subprocess.DEVNULL, stdout=said, stderr=said
+        )
+        try:
+            cause = _watch(process, target)
+        finally:
+            process.kill()
+            process.wait()
+        said.seek(0)
+        cause = cause or " ".join(said.read(600).decode(errors="replace").split())
+    if process.returncode:
+        raise InputError(
+            redact(
+                f"could not clone {shown_url(url)}: {cause.replace('fatal: ', '').rstrip('.')}. "
+                "Check the address, or clone it yourself and scan the folder"
+            )
+        )
+
+
+def shown_url(url: str) -> str:
+    """The address without a user's name or token."""
+    return re.sub(r"^(https?://)[^/]*@", r"\1", url)
+
+
+def _watch(process: "subprocess.Popen[bytes]", target: Path) -> str:
+    """Wait for a clone to end, or give the limit that it went past."""
+    deadline = time.monotonic() + _CLONE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(0.5)
+            return ""
+        with suppress(FileNotFoundError):  # git renames its files as it goes
+            if sum(path.stat().st_size for path in target.rglob("*")) > limits.CLONE_BYTES:
+                return f"it is over the limit of {limits.CLONE_BYTES // limits.MB:,} MB"
+    return f"it took over {_CLONE_SECONDS // 60} minutes"
+
+
+class Objects:
+    """The commits and files of one repository, or of the folder `prefix` within it."""
+
+    def __init__(self, git_dir: Path, scratch: Path, prefix: str = "") -> None:
+        objects = git_dir / "objects"
+        stored = [git_dir, objects, *git_dir.iterdir(), *objects.glob("*"), *objects.glob("*/*")]
+        borrows = (objects / "info" / "alternates").exists() or (git_dir / "commondir").exists()
+        if borrows or any(path.is_symlink() for path in stored):
+            raise InputError("its git history is kept outside it")
+        self._prefix = prefix
+        self._environment = {
+            **{name: value for name, value in os.environ.items() if not name.startswith("GIT_")},
+            "GIT_DIR": str(scratch),
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+        self._git("init", "--quiet", "--bare", "--template=")
+        self._environment["GIT_OBJECT_DIRECTORY"] = str(objects.absolute())
+        if (git_dir / "shallow").is_file():
+            shutil.copyfile(git_dir / "shallow", scratch / "shallow")
+        self.head = _head(git_dir)
+
+    @classmethod
+    def around(cls, folder: Path, scratch: Path) -> "Objects | None":
+        """The repository that a folder is in, if it is in one."""
+        folder = folder.resolve()
+        for top in (folder, *folder.parents):
+            if (top / ".git").is_dir():
+                prefix = "" if top == folder else f"{folder.relative_to(top).as_posix()}/"
+                return cls(top / ".git", scratch, prefix)
+            if (top / ".git").exists():
+                raise InputError("its git history is kept outside it")
+        return None
+
+    def files(self) -> list[Blob]:
+        """The files of the latest commit."""
+        blobs = []
+        for entry in self._text("ls-tree", "-r", "-l", "-z", self.head).split("\0")[:-1]:
+            facts, _, path = entry.partition("\t")
+            mode, _, name, size = facts.split()
+            if size.isdigit() and _stays_inside(path):
+                blobs.append(Blob(path, name, int(size), is_link=mode not in _ORDINARY_FILE))
+        return blobs
+
+    def versions(self, endings: Collection[str]) -> list[Blob]:
+        """Every version of the files with these endings, the newest first."""
+        options = ["--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=AM", "--format=%H"]
+        options += ["--root", "--full-history", f"--max-count={limits.COMMITS}"]
+        within = [f":(literal){self._prefix}"] if self._prefix else []
+        words = iter(self._text("log", *options, self.head, "--", *within).split("\0"))
+        found: dict[str, tuple[str, str]] = {}
+        commit = ""
+        for word in words:
+            if not word.lstrip().startswith(":"):
+                commit = word.strip()
+                continue
+            _, mode, _, name, _ = word.split()
+            path = next(words).removeprefix(self._prefix)
+            if mode in _ORDINARY_FILE and path.lower().endswith(tuple(endings)):
+                found.setdefault(name, (path, commit))
+        sizes = self._text("cat-file", "--batch-check=%(objectsize)", names=found).splitlines()
+        return [
+            Blob(path, name, int(size), commit)
+            for (name, (path, commit)), size in zip(found.items(), sizes, strict=True)
+            if size.isdigit() and _stays_inside(path)
+        ]
+
+    def contents(self, blobs: list[Blob]) -> Iterator[tuple[Blob, bytes]]:
+        """Each blob's bytes as they are stored, through no filter."""
+        with subprocess.Popen(
+            ["git", "cat-file", "--batch"],
+            env=self._environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        ) as process:
+            assert process.stdin and process.stdout
+            for blob in blobs:
+                os.write(process.stdin.fileno(), f"{blob.name}\n".encode())
+                if b" blob " not in process.stdout.readline():
+                    raise InputError(f"git cannot read {blob.path}")
+                yield blob, process.stdout.read(blob.size + 1)[:-1]
+
+    def _text(self, *arguments: str, names: Collection[str] = ()) -> str:
+        asked = "".join(f"{name}\n" for name in names).encode()
+        return self._git(*arguments, asked=asked).decode(errors="replace")
+
+    def _git(self, *arguments: str, asked: bytes = b"") -> bytes:
+        try:
+            done = subprocess.run(
+                ["git", *arguments],
+                env=self._environment,
+                input=asked,
+                capture_output=True,
+                timeout=_READ_SECONDS,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise InputError(f"git {arguments[0]} did not run to its end: {error}") from error
+        if done.returncode:
+            raise InputError(f"git cannot read it: {done.stderr.decode(errors='replace')[:200]}")
+        return done.stdout
+
+
+def _head(git_dir: Path) -> str:
+    """The latest commit, read from the files that name it."""
+
+    def text_of(name: str) -> str:
+        path = git_dir / name
+        is_inside = path.resolve().is_relative_to(git_dir.resolve())
+        return path.read_text("utf-8", "replace").strip() if is_inside and path.is_file() else ""
+
+    head = text_of("HEAD")
+    if head.startswith("ref: "):
+        branch = head.removeprefix("ref: ")
+        packed = re.search(rf"(?m)^(\w+) {re.escape(branch)}$", text_of("packed-refs"))
+        head = text_of(branch) or (packed[1] if packed else "")
+    if not re.fullmatch(r"[0-9a-f]{40}", head):
+        raise InputError("git finds no commit on its default branch")
+    return head
+
+
+def _stays_inside(path: str) -> bool:
+    """Git stores any name that it is given, even `..` or one with a Windows drive."""
+    pure = PurePosixPath(path.replace("\\", "/"))
+    return not pure.is_absolute() and ".." not in pure.parts and not re.match(r"\w:", path)
