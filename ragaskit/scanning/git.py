@@ -65,8 +65,9 @@ def clone(url: str, target: Path) -> None:
             process.kill()
             process.wait()
         said.seek(0)
-        cause = cause or " ".join(said.read(600).decode(errors="replace").split())
-    if process.returncode:
+        if process.returncode and not cause:
+            cause = " ".join(said.read(600).decode(errors="replace").split()) or "git failed"
+    if cause:
         raise InputError(
             redact(
                 f"could not clone {shown_url(url)}: {cause.replace('fatal: ', '').rstrip('.')}. "
@@ -86,10 +87,11 @@ def _watch(process: "subprocess.Popen[bytes]", target: Path) -> str:
     while time.monotonic() < deadline:
         with suppress(subprocess.TimeoutExpired):
             process.wait(0.5)
-            return ""
         with suppress(FileNotFoundError):  # git renames its files as it goes
             if sum(path.stat().st_size for path in target.rglob("*")) > limits.CLONE_BYTES:
                 return f"it is over the limit of {limits.CLONE_BYTES // limits.MB:,} MB"
+        if process.returncode is not None:
+            return ""
     return f"it took over {_CLONE_SECONDS // 60} minutes"
 
 
