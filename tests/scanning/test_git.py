@@ -40,7 +40,7 @@ def test_a_stale_table_names_the_commit_that_gives_it(stale):
 
 
 def test_history_of_a_subfolder_and_of_a_bare_repository(stale, tmp_path):
-    folder, first = stale
+    _, first = stale
     git(tmp_path, "clone", "-q", "--bare", "project", "bare.git")
     assert commits_named(rk.scan(tmp_path / "bare.git")) == [first[:7]] * 6
 
