@@ -22,6 +22,7 @@ from ragaskit.report.parts import Audit
 from ragaskit.report.sections import worded_table
 from ragaskit.stats import TOLERANCE
 from ragaskit.study import history
+from ragaskit.study.browser import Mark
 from ragaskit.text import excerpt
 from ragaskit.wording import Phrase, Wording, phrase
 
@@ -128,6 +129,19 @@ def worst_failures(audit: Audit, say: Wording) -> pd.DataFrame:
     return failure_table(audit.evidence, _WORST_IN_JSON)
 
 
+def failure_marks(audit: Audit, say: Wording) -> Iterator[Mark]:
+    """A filter of the question browser for each stage."""
+    for at, stage in enumerate(failures.STAGES):
+        configs: dict[str, list[str]] = {}
+        for roster, failed in audit.evidence.failures.items():
+            for question in roster.named(failed.stages == at):
+                configs.setdefault(question, []).append(roster.config)
+        label = say("explore.failures.mark", stage=phrase(f"explore.stage.{stage}"))
+        notes = {id_: say("explore.failures.where", configs=own) for id_, own in configs.items()}
+        if notes:
+            yield Mark(label, notes)
+
+
 def failure_points(audit: Audit, say: Wording) -> Iterator[Point]:
     for sentence in islice(_explanations(audit.evidence), 1):
         yield Point("note", say(sentence))
@@ -179,7 +193,7 @@ def failure_blocks(audit: Audit, say: Wording) -> Iterator[Block]:
         for row in worst.head(2 * _WORST_SHOWN).to_dict("records")
     ]
     yield Heading(say("explore.failures.worst"), 3)
-    yield Table(say.template("explore.failures.header"), rows)
+    yield Table(say.template("explore.failures.header"), rows, ids=True)
 
 
 def history_table(audit: Audit, say: Wording | None = None) -> pd.DataFrame:
