@@ -86,7 +86,6 @@ class Passage:
 
     kind: Kind
     document: str | None = None
-    line: int | None = None
     section: Section = field(default_factory=Section)
     rows: list[list[str]] = field(default_factory=list)  # a table as printed, header first
 
@@ -101,6 +100,11 @@ class Tie:
     part: tuple[str, str] | None = None  # a column and its value, for a mean over one category
     commit: str | None = None  # where an earlier version of the file gives the number
     stale: bool = False  # whether the document passes that version off as today's
+
+    @property
+    def is_past(self) -> bool:
+        """Whether the number rightly records an earlier run."""
+        return bool(self.commit) and not self.stale
 
 
 @dataclass(frozen=True)
@@ -118,6 +122,11 @@ class Quote:
     @property
     def config(self) -> str | None:
         return self.tie.config if self.tie else None
+
+    @property
+    def name(self) -> str | None:
+        """Whose the number is, for a reader: `hybrid`, or `hybrid / leases` for a category."""
+        return " / ".join(filter(None, [self.config or self.label, self.category])) or None
 
 
 @dataclass(frozen=True, eq=False)

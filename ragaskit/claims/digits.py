@@ -24,6 +24,7 @@ from ragaskit.wording import Phrase, phrase
 
 _MOST_COUNTS = 1000  # past this many questions, almost any digits fit
 _UNSTATED_COUNT = 100
+_NEARLY_CERTAIN = 0.9
 
 
 class Pairings(NamedTuple):
@@ -53,11 +54,11 @@ def _unit_scale(claim: Claim) -> list[PrintedValue]:
 
 def _levels(claims: Sequence[Claim]) -> dict[Claim, ClaimResult]:
     """The numbers of one metric on one stated count are clues to a single denominator."""
-    peers: dict[tuple[Metric, int | None], list[Claim]] = {}
+    peers: dict[tuple[Metric, int | None, str | None], list[Claim]] = {}
     for claim in claims:
-        peers.setdefault((_scale(claim), claim.questions), []).append(claim)
+        peers.setdefault((_scale(claim), claim.questions, claim.passage.document), []).append(claim)
     results: dict[Claim, ClaimResult] = {}
-    for (metric, stated), group in peers.items():
+    for (metric, stated, _), group in peers.items():
         hints = list(_count_hints(metric, stated, {_unit_scale(claim)[0] for claim in group}))
         results |= {claim: _level(claim, hints) for claim in group}
     return results
@@ -75,12 +76,16 @@ def _level(claim: Claim, hints: list[Phrase]) -> ClaimResult:
     facts = {"n": n, "low": low, "high": high, "metric": claim.metric, "value": quote.number.text}
     widest = phrase("claims.printed.widest", **facts, question=metric.span / n)
     steps = n * (metric.grades or 0)
-    if steps and not (is_attainable(number, steps) or is_attainable(number, steps, truncated=True)):
+    if (
+        steps
+        and not claim.count_is_remote
+        and not (is_attainable(number, steps) or is_attainable(number, steps, truncated=True))
+    ):
         problem = phrase("claims.printed.impossible", **facts)
         return replace(
             result, verdict="misstated", remedy="recount", problem=problem, cause="count"
         )
-    whose = phrase("claims.cite.whose", config=quote.label) if quote.label else ""
+    whose = phrase("claims.cite.whose", config=quote.name) if quote.name else ""
     cite = phrase("claims.cite.printed", **facts, whose=whose)
     return replace(result, evidence=[*hints, widest], cite_as=cite)
 
@@ -108,6 +113,9 @@ def _count_hints(metric: Metric, stated: int | None, values: set[PrintedValue]) 
     if cut:
         yield phrase("claims.printed.truncated")
     chance = coincidence(values, most, grades)
+    if chance > _NEARLY_CERTAIN:
+        yield phrase("claims.printed.worthless")
+        return
     shown = np.format_float_positional(max(chance, 1e-9), 2, fractional=False, trim="-")
     yield phrase(f"claims.printed.{'weak' if chance > ALPHA else 'strong'}", chance=shown)
 
@@ -123,7 +131,9 @@ def _fit(stated: int | None, fits: list[int]) -> str:
 def _changes(claims: Sequence[Claim]) -> dict[Claim, ClaimResult]:
     no_count = phrase("claims.printed.no_count")
     results = {claim: ClaimResult(claim, "uncheckable", "unknown", no_count) for claim in claims}
-    counted = {claim: claim.questions for claim in claims if claim.questions}
+    counted = {
+        claim: claim.questions for claim in claims if claim.questions and not claim.count_is_remote
+    }
     adjusted = holm([_pairings(claim, n, rounded=True).worst for claim, n in counted.items()])
     for (claim, n), p in zip(counted.items(), adjusted, strict=True):
         results[claim] = _change(claim, n, supported=p < ALPHA)

@@ -1,6 +1,7 @@
 """Claims such as "recall is 0.400" against their rows, and the slips that explain a wrong one."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,15 +11,17 @@ import numpy as np
 from ragaskit.checks import denominator
 from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.noise import looks_cached
-from ragaskit.claims.claim import Claim
-from ragaskit.claims.result import ClaimResult, citation
-from ragaskit.stats import ALPHA, TOLERANCE
+from ragaskit.claims.claim import Claim, Passage
+from ragaskit.claims.result import ClaimResult, Remedy, citation
+from ragaskit.stats import ALPHA, TOLERANCE, Floats
 from ragaskit.stats.lattice import PrintedValue, is_attainable, prints_as
 from ragaskit.stats.replays import rerun_band, unmeasured_band
 from ragaskit.study.panel import Panel
 from ragaskit.wording import Phrase, phrase
 
 _VISIBLE = 0.005  # a shift that shows in the two decimals that people quote
+_A_TABLE = 4  # this many wrong numbers in one passage are not slips of the pen
+_FEW, _VERY_FEW = 0.5, 0.2  # shares of the questions that have a score
 
 
 class _Reading(NamedTuple):
@@ -35,6 +38,7 @@ class _Slip(NamedTuple):
     cause: str
     source: Panel  # whose rows give the number
     mean: float
+    scored: int | None = None  # that the author would then state
 
 
 def check_levels(levels: Mapping[Claim, Panel], evidence: Evidence) -> dict[Claim, ClaimResult]:
@@ -44,7 +48,9 @@ def check_levels(levels: Mapping[Claim, Panel], evidence: Evidence) -> dict[Clai
         siblings.setdefault(panel.config, []).append(panel)
     results: dict[Claim, ClaimResult] = {}
     reaches: dict[Claim, float] = {}  # how wide a range a wrong number might have fallen in
+    passages: dict[Passage, list[Claim]] = {}
     for claim, panel in levels.items():
+        passages.setdefault(claim.passage, []).append(claim)
         number, span = _number(claim, panel), panel.metric.span
         matched = _matched(claim, number, panel) if panel.count else None
         if matched:
@@ -62,6 +68,9 @@ def check_levels(levels: Mapping[Claim, Panel], evidence: Evidence) -> dict[Clai
             reaches[claim] = min(2 * band, span) if is_near else span
     for claim, slip in _slips(reaches, levels, evidence.panels).items():
         results[claim] = _explained(results[claim], slip)
+    for claims in passages.values():
+        results |= _from_another_run([results[claim] for claim in claims])
+        results |= _reversed_winners([results[claim] for claim in claims], levels)
     return results
 
 
@@ -103,12 +112,19 @@ def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | 
     if truncated:
         evidence.append(phrase("claims.level.truncated"))
     one_replay = len(panel.runs) > 1 and all(fit.replay for fit in fits)
-    cite = citation(panel, claim.quotes[0].number.text if one_replay else None)
+    cite = citation(panel, claim, one_replay)
     problem = phrase("claims.level.reproduced")
     result = ClaimResult(claim, "reproduced", "keep", problem, evidence, cite, None, audited.mean)
 
     counts = {count for fit in fits for count in fit.counts}
-    if claim.questions is not None and claim.questions not in counts:
+    share = panel.count / max(panel.count + panel.level.missing, 1)
+    if share < _FEW and claim.questions not in counts:
+        problem = phrase("claims.level.few", scored=panel.count, asked=panel.level.questions)
+        if claim.quotes[0].category:
+            return replace(result, remedy="qualify", problem=problem, cause="few")
+        remedy: Remedy = "withdraw" if share < _VERY_FEW else "recount"
+        return replace(result, verdict="misstated", remedy=remedy, problem=problem, cause="count")
+    if _misstates_count(claim, panel, counts):
         problem = phrase("claims.level.count", stated=claim.questions, scored=sorted(counts))
         return replace(
             result, verdict="misstated", remedy="recount", problem=problem, cause="count"
@@ -122,6 +138,12 @@ def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | 
         problem = phrase("claims.level.unfair_rows", mean=audited.mean)
         return replace(result, remedy="qualify", problem=problem, cause="unfair_rows")
     return replace(result, cause="truncated") if truncated else result
+
+
+def _misstates_count(claim: Claim, panel: Panel, counts: set[int]) -> bool:
+    # A count from another section is the claim's only if it is that of the questions asked.
+    is_meant = not claim.count_is_remote or claim.questions == panel.level.questions
+    return is_meant and claim.questions is not None and claim.questions not in counts
 
 
 def _band(
@@ -142,6 +164,11 @@ def _band(
 
 def _unmatched(claim: Claim, panel: Panel, band: float, basis: str, margin: float) -> ClaimResult:
     *_, pooled, audited = _readings(panel)
+    miscount = []
+    if _misstates_count(claim, panel, pooled.counts | audited.counts):
+        miscount = [
+            phrase("claims.level.count", stated=claim.questions, scored=sorted(pooled.counts))
+        ]
     value = float(_number(claim, panel)[0])
     gap = min(abs(value - pooled.mean), abs(value - audited.mean))
     verdict = "not_reproduced" if gap <= band else "contradicted"
@@ -153,13 +180,52 @@ def _unmatched(claim: Claim, panel: Panel, band: float, basis: str, margin: floa
         phrase(f"claims.level.{verdict}", value=claim.quotes[0].number.text),
         evidence=[
             _recomputed(claim, panel),
+            *miscount,
             phrase("claims.level.gap", gap=gap, question=panel.question),
             phrase(f"claims.level.band_{basis}", band=band),
         ],
-        cite_as=citation(panel),
+        cite_as=citation(panel, claim),
         measured=audited.mean,
         impact=phrase("erratum.impact.replace") if gap > harmless + TOLERANCE else None,
     )
+
+
+# Whole tables
+
+
+def _from_another_run(results: list[ClaimResult]) -> dict[Claim, ClaimResult]:
+    """The wrong numbers of a passage that is stale, or of which next to nothing follows."""
+    wrong = [result for result in results if result.remedy == "correct" and not result.cause]
+    is_another = len(wrong) >= _A_TABLE and 4 * len(wrong) > 3 * len(results)
+    marked = {}
+    for result in wrong:
+        tie = result.claim.quotes[0].tie
+        if tie and (tie.stale or is_another):
+            cause = "stale" if tie.stale else "other_run"
+            problem = phrase(f"claims.level.{cause}", commit=tie.commit)
+            marked[result.claim] = replace(result, cause=cause, problem=problem)
+    return marked
+
+
+def _reversed_winners(
+    results: list[ClaimResult], levels: Mapping[Claim, Panel]
+) -> dict[Claim, ClaimResult]:
+    """The wrong numbers of each metric on which a table's rows put another configuration first."""
+    by_metric: dict[str, list[ClaimResult]] = {}
+    for result in results:
+        if not math.isnan(result.measured) and result.claim.passage.rows:
+            by_metric.setdefault(result.claim.metric, []).append(result)
+    marked: dict[Claim, ClaimResult] = {}
+    for metric, rivals in by_metric.items():
+        sign = -1 if levels[rivals[0].claim].metric.lower_is_better else 1
+        said = max(rivals, key=lambda r: sign * r.claim.quotes[0].number.value)
+        found = max(rivals, key=lambda r: sign * r.measured)
+        before, after = said.claim.quotes[0], found.claim.quotes[0]
+        if before.number.value != after.number.value and said.measured != found.measured:
+            impact = phrase("erratum.impact.reversed", metric=metric, a=before.name, b=after.name)
+            wrong = (result for result in (said, found) if result.remedy == "correct")
+            marked |= {result.claim: replace(result, impact=impact) for result in wrong}
+    return marked
 
 
 # Slips
@@ -169,36 +235,48 @@ def _slips(
     reaches: Mapping[Claim, float], levels: Mapping[Claim, Panel], panels: Sequence[Panel]
 ) -> dict[Claim, _Slip]:
     """The slip behind each wrong number, where one alone fits and chance would not explain it."""
+    means = {p: {r.mean for r in _readings(p)[:-1]} for p in panels if p.count and reaches}
+    possible = {own: list(_possible_slips(own, means)) for own in {levels[c] for c in reaches}}
+    values = {own: np.array([slip.mean for slip in slips]) for own, slips in possible.items()}
     suspects: dict[tuple[str, str, str], dict[Claim, tuple[_Slip, float]]] = {}
     for claim, reach in reaches.items():
-        panel = levels[claim]
-        number, candidates = _number(claim, panel), list(_possible_slips(panel, panels))
-        fits = [slip for slip in candidates if prints_as(slip.mean, number)]
+        panel, tie = levels[claim], claim.quotes[0].tie
+        number = _number(claim, panel)
+        near = np.flatnonzero(np.abs(values[panel] - float(number[0])) <= float(number[1]))
+        fits = [possible[panel][at] for at in near if prints_as(values[panel][at], number)]
         # A number that two different slips would both give says little about either.
-        if len({(slip.cause, slip.source) for slip in fits}) == 1:
-            chance = min(1.0, _covered(number, panel, candidates) / reach)
+        if len({(slip.cause, slip.source) for slip in fits}) == 1 and tie and not tie.stale:
+            chance = min(1.0, _covered(number, panel, values[panel]) / reach)
+            if fits[0].scored and fits[0].scored == claim.questions:
+                chance /= len(panel.roster)  # the stated count fits the slip too
             kind = (panel.config, fits[0].cause, fits[0].source.config)
             suspects.setdefault(kind, {})[claim] = (fits[0], chance)
+    wrong = Counter(claim.passage for claim in reaches)
     explained: dict[Claim, _Slip] = {}
     for matches in suspects.values():
         # Several metrics that point to one slip are far less likely to be chance than each alone.
         chances = {claim.metric: chance for claim, (_, chance) in matches.items()}
-        if math.prod(chances.values()) < ALPHA:
+        # Among many wrong numbers, some one will fit a slip.
+        tries = max(wrong[claim.passage] for claim in matches)
+        is_lone = len(matches) == 1 and tries >= _A_TABLE
+        if math.prod(chances.values()) * max(tries / len(matches), 1) < ALPHA and not is_lone:
             explained |= {claim: slip for claim, (slip, _) in matches.items()}
     return explained
 
 
-def _possible_slips(own: Panel, panels: Sequence[Panel]) -> Iterator[_Slip]:
+def _possible_slips(own: Panel, means: Mapping[Panel, set[float]]) -> Iterator[_Slip]:
     """The numbers that one slip would give. Two slips at once would explain almost anything."""
     for run in own.runs:
         scores = own.raw(run)
+        total, above_zero = float(np.nansum(scores)), int((scores > 0).sum())
         if np.isnan(scores).any():
-            yield _Slip("missing_as_zero", own, float(np.nansum(scores)) / len(scores))
-    for other in panels:
+            yield _Slip("missing_as_zero", own, total / len(scores))
+        if (scores == 0).any() and 0 < total < above_zero:
+            yield _Slip("zeros_left_out", own, total / above_zero, above_zero)
+    for other, its_means in means.items():
         cause = _mix_up(own, other)
-        if cause and other.count:
-            *runs, pooled, _ = _readings(other)
-            yield from (_Slip(cause, other, mean) for mean in {r.mean for r in (*runs, pooled)})
+        if cause:
+            yield from (_Slip(cause, other, mean) for mean in its_means)
 
 
 def _mix_up(own: Panel, other: Panel) -> str | None:
@@ -211,9 +289,9 @@ def _mix_up(own: Panel, other: Panel) -> str | None:
     return "other_config" if other.roster.testset == own.roster.testset else "other_testset"
 
 
-def _covered(number: PrintedValue, panel: Panel, candidates: list[_Slip]) -> float:
+def _covered(number: PrintedValue, panel: Panel, candidates: Floats) -> float:
     """How much of the scale prints like one of the candidates."""
-    means = np.unique(np.round([slip.mean for slip in candidates], 6))
+    means = np.unique(candidates.round(6))
     covered = len(means) * float(number[1])
     if panel.all_or_nothing and panel.count and is_attainable(number, panel.count):
         # Means that move in whole questions coincide far more often than their digits suggest.
@@ -225,16 +303,29 @@ def _covered(number: PrintedValue, panel: Panel, candidates: list[_Slip]) -> flo
 def _explained(result: ClaimResult, slip: _Slip) -> ClaimResult:
     source, is_mix_up = slip.source, slip.cause.startswith("other_")
     names = {"metric": source.metric.name, "config": source.config, "asked": len(source.roster)}
+    problem = phrase(f"claims.mistake.{slip.cause}", **names, n=slip.scored)
     evidence = result.evidence[:1]
+    if slip.scored and slip.scored == result.claim.questions:
+        # The author said which rows were left out, so the number is right as far as it goes.
+        return ClaimResult(
+            result.claim,
+            "reproduced",
+            "qualify",
+            problem,
+            evidence,
+            result.cite_as,
+            slip.cause,
+            result.measured,
+        )
     if is_mix_up and result.cite_as:
         evidence = [phrase("claims.mistake.own", cite=result.cite_as)]
     return replace(
         result,
         verdict="misstated",
         remedy="relabel" if is_mix_up else "correct",
-        problem=phrase(f"claims.mistake.{slip.cause}", **names),
+        problem=problem,
         evidence=evidence,
-        cite_as=citation(source) if source.count else None,
+        cite_as=citation(source, result.claim) if source.count else None,
         cause=slip.cause,
         impact=None if is_mix_up else result.impact,
     )

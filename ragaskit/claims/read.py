@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -32,6 +33,7 @@ SUMMARY_ENDINGS = (".csv", ".tsv", ".xlsx", ".json")
 _LONGEST_QUOTATION = 200
 _FILE_NAME = re.compile(r"[^\n]{1,1000}\.[A-Za-z]{2,8}|[^\s:]{0,1000}/[^\s:]{0,255}")
 _BAD_COUNT = keywords.pattern(r"\bn ?=(?! ?[1-9]\d*(?:,\d{3})*(?![\w%]|\.\d))")
+_MARK = re.compile(r"<!-- at (\w+ \d+)")
 _PERCENT = re.compile(r"\(%\)|\bin %|percent|百分")
 _PRINTED = ("", "output", "text", "txt", "plain", "plaintext", "console", "log")
 _LOG_PREFIX = re.compile(r"^.{0,60}?\b(?:INFO|DEBUG)\b[\s:|\]-]*")
@@ -70,7 +72,15 @@ def read_document(markdown: str, name: str | None, metrics: Iterable[str] = ()) 
     """The claims in a document's Markdown. A program's output is in fences marked `output`."""
     if not FIGURE.search(narrow(markdown)):
         return []
-    return list(filter(_in_range, _read_blocks(read_blocks(markdown), name, tuple(metrics))))
+    claims = list(filter(_in_range, _read_blocks(read_blocks(markdown), name, tuple(metrics))))
+    # The lines of a converted document mean nothing to its author, so it marks its own places.
+    marks = {n: _MARK.match(line) for n, line in enumerate(markdown.split("\n"), 1)}
+    places = {n: f"{name}, {mark[1]}".replace(", line ", ":") for n, mark in marks.items() if mark}
+    lines = list(places)
+    for at, claim in enumerate(claims if lines else ()):
+        above = bisect(lines, int((claim.source or "").rpartition(":")[2])) - 1
+        claims[at] = replace(claim, source=places[lines[max(above, 0)]])
+    return claims
 
 
 def read_summary(path: Path, name: str, metrics: Iterable[str] = ()) -> list[Claim]:
@@ -181,7 +191,7 @@ def _read_blocks(blocks: Sequence[Block], document: str | None, metrics: Metrics
         elif block.is_listed and _ASKS.match(narrow(block.text)):
             about_one_question.add(section)
         elif section.holds == "means" and section not in about_one_question:
-            items = lists.setdefault(section, Passage("list", document, block.line, section))
+            items = lists.setdefault(section, Passage("list", document, section))
             claims += _read_text(block, items, metrics)
     everywhere = {count for block in blocks for count in block.section.counts}
     return [_counted(claim, everywhere) for claim in claims]
@@ -227,7 +237,7 @@ def _above(section: Section, metrics: Metrics) -> Caption:
 def _read_table(
     rows: list[Row], kind: Kind, section: Section, document: str | None, metrics: Metrics
 ) -> list[Claim]:
-    passage = Passage(kind, document, rows[0][0], section, [cells for _, cells in rows])
+    passage = Passage(kind, document, section, [cells for _, cells in rows])
     texts = [[plain_text(cell) for cell in cells] for _, cells in rows]
     sources = [_place(document, line) for line, _ in rows]
     return tables.read_table(texts, sources, passage, metrics, _above(section, metrics))
@@ -248,7 +258,7 @@ def _read_text(block: Block, items: Passage, metrics: Metrics) -> Iterator[Claim
         stated = stated or _read_entry(sentence, section, metrics)
         # A bullet about one metric is a row of a table. One about several is a sentence.
         is_item = block.is_listed and len({each.metric for each in stated}) == 1
-        passage = items if is_item else Passage("sentence", document, line, section)
+        passage = items if is_item else Passage("sentence", document, section)
         yield from (_claim(each, sentence, passage, line) for each in stated)
 
 
@@ -271,8 +281,8 @@ def _read_dicts(
     block: Block, kind: Kind, document: str | None, metrics: Metrics
 ) -> Iterator[Claim]:
     for down, words, stated in prose.read_dicts(block.text, metrics):
-        passage = Passage(kind, document, block.line + down, block.section)
-        yield from (_claim(each, words, passage, passage.line) for each in stated)
+        passage = Passage(kind, document, block.section)
+        yield from (_claim(each, words, passage, block.line + down) for each in stated)
 
 
 def _read_code(block: Block, document: str | None, metrics: Metrics) -> Iterator[Claim]:
@@ -291,7 +301,7 @@ def _read_code(block: Block, document: str | None, metrics: Metrics) -> Iterator
             del lines[number]
     titles = " ".join(each.title for each in section.chain()[:3])
     if is_output or keywords.RESULTS_TITLE.search(f"{titles} {block.text[:200]}"):
-        yield from _read_printed_lines(lines, Passage("output", document, None, section), metrics)
+        yield from _read_printed_lines(lines, Passage("output", document, section), metrics)
 
 
 def _read_printed_lines(lines: dict[int, str], blank: Passage, metrics: Metrics) -> Iterator[Claim]:
@@ -307,7 +317,7 @@ def _read_printed_lines(lines: dict[int, str], blank: Passage, metrics: Metrics)
                 heading, passage = text, None
         elif not _is_no_mean(heading):
             for stated in _read_line(text, metrics):
-                passage = passage or replace(blank, line=number)
+                passage = passage or replace(blank)
                 quotes = [replace(q, hint=keywords.name_in(heading)) for q in stated.quotes]
                 yield _claim(stated._replace(quotes=tuple(quotes)), text, passage, number)
 

@@ -33,12 +33,12 @@ class ClaimResult:
         return self.remedy in ("correct", "recount", "relabel", "withdraw")
 
 
-def citation(panel: Panel, one_replay: str | None = None) -> Phrase:
+def citation(panel: Panel, claim: Claim, one_replay: bool = False) -> Phrase:
     """The audited level in a sentence, with its denominator and interval.
 
-    `one_replay` is a published figure that only one of the replays gave.
+    With `one_replay`, the claim's figure is one that only one of the replays gave.
     """
-    level = panel.level
+    level, (quote,) = panel.level, claim.quotes
     decimals = deserved_decimals(level.low, level.high)
     mean, low, high = (f"{value:.{decimals}f}" for value in (level.mean, level.low, level.high))
     means = panel.means[panel.scored]
@@ -47,8 +47,10 @@ def citation(panel: Panel, one_replay: str | None = None) -> Phrase:
     return phrase(
         "claims.cite.level",
         metric=level.metric,
-        config=level.config,
-        mean=phrase("claims.cite.one_replay", value=one_replay, mean=mean) if one_replay else mean,
+        config=" / ".join(filter(None, [level.config, quote.category])),
+        mean=phrase("claims.cite.one_replay", value=quote.number.text, mean=mean)
+        if one_replay
+        else mean,
         low=low,
         high=high,
         counts=phrase("claims.cite.passed" if whole else "claims.cite.scored", **counts),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.evidence import Evidence, Published
 from ragaskit.claims import digits
-from ragaskit.claims.claim import Claim, Quote
+from ragaskit.claims.claim import Claim, Quote, Tie
 from ragaskit.claims.levels import check_levels
 from ragaskit.claims.result import ClaimResult, Remedy
 from ragaskit.stats.intervals import deserved_decimals
@@ -22,8 +22,10 @@ _OUTCOMES: dict[str, tuple[str, Remedy]] = {
     "overstated": ("supported", "qualify"),
     "this_set_only": ("this_set_only", "qualify"),
     "equivalent": ("equivalent", "withdraw"),
-    "inconclusive": ("inconclusive", "withdraw"),
-    "undone_by_gaps": ("inconclusive", "withdraw"),
+    "chance": ("inconclusive", "withdraw"),
+    "missing": ("inconclusive", "withdraw"),
+    "multiplicity": ("inconclusive", "withdraw"),
+    "unchanged_inputs": ("inconclusive", "withdraw"),
     "reversed": ("inconclusive", "withdraw"),
     "contradicted": ("contradicted", "withdraw"),
     "tie_equivalent": ("equivalent", "keep"),
@@ -32,23 +34,60 @@ _OUTCOMES: dict[str, tuple[str, Remedy]] = {
 }
 
 
-def published(claims: Sequence[Claim]) -> list[Published]:
+def published(claims: Sequence[Claim], part: tuple[str, str] | None = None) -> list[Published]:
     """The numbers of linked claims, as the checks and the figures take them."""
+
+    def config(tie: Tie | None) -> str | None:
+        return tie.config if tie and tie.part == part and not tie.is_past else None
+
     return [
         Published(
             claim.metric,
-            tuple(quote.config for quote in claim.quotes),
+            tuple(config(quote.tie) for quote in claim.quotes),
             tuple(float(quote.number.value) for quote in claim.quotes),
             tuple(quote.number.text for quote in claim.quotes),
         )
         for claim in claims
-        if claim.passage.kind != "stored"
+        if not _is_unasked(claim)
     ]
 
 
 def check(claims: Sequence[Claim], evidence: Evidence) -> list[ClaimResult]:
     """A result for each linked claim. A change is followed by its two numbers as levels."""
     claims = _with_levels(claims)
+    by_part: dict[tuple[str, str] | None, list[Claim]] = {}
+    results: dict[Claim, ClaimResult] = {}
+    for claim in claims:
+        ties = [quote.tie for quote in claim.quotes if quote.tie and not quote.tie.is_past]
+        first = claim.quotes[0].tie
+        if len(ties) == len(claim.quotes):
+            by_part.setdefault(ties[0].part, []).append(claim)
+        elif first and not claim.is_change:
+            problem = phrase("claims.level.past", file=first.file, commit=first.commit)
+            results[claim] = ClaimResult(claim, "reproduced", "keep", problem, cause="past")
+    for part, own in by_part.items():
+        results |= _check_against(own, _of_category(evidence, part, own) if part else evidence)
+    loose = digits.check_digits([claim for claim in claims if claim not in results])
+    results |= {claim: _untied(result, evidence) for claim, result in loose.items()}
+    # Beside claims that the user asked about, a stored average matters only if it fails.
+    asked = not all(map(_is_unasked, claims))
+    return [results[c] for c in claims if not (asked and _is_unasked(c)) or results[c].failed]
+
+
+def _is_unasked(claim: Claim) -> bool:
+    return claim.passage.kind == "stored" and not claim.passage.document
+
+
+def _of_category(evidence: Evidence, part: tuple[str, str], claims: list[Claim]) -> Evidence:
+    configs = {quote.config for claim in claims for quote in claim.quotes if quote.config}
+    study = evidence.study.select(sorted(configs), None, **{part[0]: part[1]})
+    changes = published(claims, part)
+    return Evidence(
+        study, margin=evidence.margin, published=changes, experiments=evidence.experiments
+    )
+
+
+def _check_against(claims: list[Claim], evidence: Evidence) -> dict[Claim, ClaimResult]:
     levels: dict[Claim, Panel] = {}
     results: dict[Claim, ClaimResult] = {}
     for claim in claims:
@@ -56,23 +95,13 @@ def check(claims: Sequence[Claim], evidence: Evidence) -> list[ClaimResult]:
         if a and not claim.is_change:
             levels[claim] = a
         elif a and b and a is not b:
-            results[claim] = _check_change(claim, a, evidence.compare(a, b))
-    results |= check_levels(levels, evidence)
-    loose = digits.check_digits([claim for claim in claims if claim not in results])
-    results |= {claim: _untied(result, evidence) for claim, result in loose.items()}
-    # Beside claims that the user asked about, a stored average matters only if it fails.
-    asked = any(claim.passage.kind != "stored" for claim in claims)
-    return [
-        results[claim]
-        for claim in claims
-        if not asked or claim.passage.kind != "stored" or results[claim].failed
-    ]
+            results[claim] = _check_change(claim, a, b, evidence.compare(a, b))
+    return results | check_levels(levels, evidence)
 
 
 def _with_levels(claims: Sequence[Claim]) -> list[Claim]:
     def gist(claim: Claim, quote: Quote) -> tuple[str | None, ...]:
-        whose = quote.config or quote.label
-        return claim.passage.document, claim.metric, whose, quote.category, quote.number.text
+        return claim.passage.document, claim.metric, quote.name, quote.number.text
 
     said = {gist(claim, claim.quotes[0]) for claim in claims if not claim.is_change}
     expanded = []
@@ -92,51 +121,56 @@ def _untied(result: ClaimResult, evidence: Evidence) -> ClaimResult:
         return result
     loose = [quote for quote in claim.quotes if not quote.tie]
     if loose:
-        key = "label" if loose[0].label else "unlabelled"
-        problem = phrase(f"claims.untied.{key}", label=loose[0].label, configs=configs)
-    elif len({quote.config for quote in claim.quotes}) < len(claim.quotes):
+        problem = loose[0].doubt or result.problem
+    elif any(quote.tie and quote.tie.is_past for quote in claim.quotes):
+        problem = phrase("claims.untied.past")
+    elif claim.is_change and claim.quotes[0].config == claim.quotes[1].config:
         problem = phrase("claims.untied.same")
     else:
         problem = phrase("claims.untied.metric", metric=claim.metric)
-    return ClaimResult(claim, "uncheckable", "unknown", problem, result.evidence)
+    return ClaimResult(claim, "uncheckable", "unknown", problem, result.evidence, result.cite_as)
 
 
-def _check_change(claim: Claim, panel: Panel, row: Comparison) -> ClaimResult:
+def _check_change(claim: Claim, a: Panel, b: Panel, row: Comparison) -> ClaimResult:
     names = {"a": row.a, "b": row.b, "metric": row.metric, "paired": row.paired}
+    if row.reason == "unpaired" and a.roster.testset == b.roster.testset:
+        problem = phrase("claims.change.unscored", **names)
+        return ClaimResult(claim, "uncheckable", "withdraw", problem)
     if row.reason:
         problem = phrase(f"claims.change.{row.reason}", **names)
         return ClaimResult(claim, "uncheckable", "unknown", problem)
-    (before, unit_a), (after, unit_b) = (q.number.on_scale(panel.metric) for q in claim.quotes)
+    (before, unit_a), (after, unit_b) = (q.number.on_scale(a.metric) for q in claim.quotes)
     claimed, slack = float(after - before), float(unit_a + unit_b) / 2
     outcome = _change_outcome(row, claimed, slack) if claimed else _tie_outcome(row)
     verdict, remedy = _OUTCOMES[outcome]
     decimals = deserved_decimals(row.low, row.high)
     figures = {name: f"{getattr(row, name):+z.{decimals}f}" for name in ("delta", "low", "high")}
     cite = phrase(f"claims.cite.{verdict}", result=phrase("claims.cite.change", **names, **figures))
-    evidence = list(_change_evidence(row, claimed, panel.metric.span))
+    evidence = list(_change_evidence(row, claimed, a.metric.span))
     problem = phrase(f"claims.change.{outcome}")
     return ClaimResult(claim, verdict, remedy, problem, evidence, cite, measured=row.delta)
 
 
 def _change_outcome(row: Comparison, claimed: float, slack: float) -> str:
     if claimed * row.delta < 0 and row.verdict in DECIDED:
-        return "contradicted" if row.verdict == "supported" else "reversed"
+        return "contradicted" if row.wins else "reversed"
     if row.verdict == "supported" and abs(claimed) - slack > max(-row.low, row.high):
         return "overstated"
-    return "undone_by_gaps" if row.undone_by_gaps else row.label
+    if row.verdict == "inconclusive":
+        return "unchanged_inputs" if row.doubt == "same_inputs" else row.doubt or "chance"
+    return row.label
 
 
 def _tie_outcome(row: Comparison) -> str:
     if row.negligible:
         return "tie_equivalent"
-    return "tie_contradicted" if row.verdict == "supported" else "tie_inconclusive"
+    return "tie_contradicted" if row.wins else "tie_inconclusive"
 
 
 def _change_evidence(row: Comparison, claimed: float, span: float) -> Iterator[Phrase]:
     questions = abs(claimed) * row.paired / span
     yield phrase("claims.change.claimed", claimed=claimed, questions=questions, paired=row.paired)
-    p = "< 0.001" if row.p < 0.001 else f"= {row.p:.3f}"
-    yield phrase("claims.change.measured", **vars(row) | {"p": p})
+    yield phrase("claims.change.measured", **vars(row))
     if row.same_verdicts and row.passes:
         yield phrase("claims.change.same_verdicts", n=row.passes)
     if not math.isnan(row.in_noise) and row.delta and claimed:
@@ -147,4 +181,6 @@ def _change_evidence(row: Comparison, claimed: float, span: float) -> Iterator[P
         yield phrase("claims.change.fragility", n=row.fragility)
     elif claimed and row.verdict not in ("equivalent", "likely"):
         needed = row.spread.questions_needed(min(abs(claimed) / span, 1))
-        yield phrase("claims.change.needed", detectable=row.detectable, needed=needed)
+        yield phrase(
+            "claims.change.needed", metric=row.metric, detectable=row.detectable, needed=needed
+        )

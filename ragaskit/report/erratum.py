@@ -1,208 +1,68 @@
-"""The erratum: what was published, what the evidence shows, and what may be cited."""
+"""The erratum: what was published, what the evidence shows, and what may be cited.
+
+It is arranged as the author wrote: by document, and within one by table, list or sentence.
+"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
+from rich.cells import cell_len
 
+from ragaskit.claims.claim import AFTER, BEFORE, Quote
 from ragaskit.claims.result import ClaimResult
-from ragaskit.render.blocks import Block, Card, Fold, Heading, Paragraph, Point, Points, Table, Tone
+from ragaskit.render.blocks import (
+    Block,
+    Card,
+    Code,
+    Fold,
+    Heading,
+    Paragraph,
+    Point,
+    Points,
+    Table,
+    Tone,
+)
 from ragaskit.report.parts import Audit
-from ragaskit.wording import Wording, phrase
+from ragaskit.wording import Phrase, Wording, phrase
 
-_ORDER = ("withdraw", "correct", "relabel", "recount", "qualify")
+Results = Sequence[ClaimResult]
+Key = TypeVar("Key", bound=Hashable)
+
+_ORDER = ("withdraw", "correct", "relabel", "recount", "qualify")  # of remedies, the gravest first
 _MOST_CARDS = 3
-_MOST_NAMED = 3
-_FIELDS = [
-    "text", "source", "kind", "metric", "config", "value", "a", "b", "questions", "measured",
-    "verdict", "cause", "remedy", "problem", "evidence", "impact", "cite_as",
-]  # fmt: skip
 _MOST_CITATIONS = 6
-
-
-def blocks(audit: Audit, say: Wording) -> Iterator[Block]:
-    results = audit.results
-    flawed = sorted(
-        (r for r in results if r.remedy in _ORDER), key=lambda r: _ORDER.index(r.remedy)
-    )
-    if flawed:
-        yield Heading(say("erratum.heading"))
-        yield from _corrections(flawed, say)
-    if unknown := [result for result in results if result.remedy == "unknown"]:
-        yield Heading(say("erratum.uncheckable"))
-        yield from _uncheckable(unknown, say)
-    if audit.evidence.published and (flawed or len(unknown) < len(results)):
-        yield Heading(say("erratum.stands"))
-        yield from _standing(results, say)
-
-
-def summary(audit: Audit, say: Wording) -> Iterator[Block]:
-    """The corrections, in short, for the first screen."""
-    flawed = [result for result in audit.results if result.remedy in _ORDER]
-    flawed.sort(key=lambda result: _ORDER.index(result.remedy))
-    if flawed:
-        yield Heading(say("erratum.heading"))
-        yield Points([_correction(result, say) for result in flawed[:_MOST_CITATIONS]])
-
-
-def _correction(result: ClaimResult, say: Wording) -> Point:
-    text = say.sentences(say("erratum.line", gist=_gist(result)), result.cite_as or result.problem)
-    tone: Tone = "error" if result.failed else "warning"
-    return Point(tone, text, say(f"erratum.remedy.{result.remedy}"))
-
-
-def impact(result: ClaimResult, say: Wording) -> str:
-    """Whether the conclusion changes, or only the digits."""
-    return say(result.impact or f"erratum.impact.{result.remedy}")
-
-
-def _published(result: ClaimResult, say: Wording) -> str:
-    claim = result.claim
-    return say("erratum.quoted_at" if claim.source else "erratum.quoted", **vars(claim))
-
-
-def _gist(result: ClaimResult) -> str:
-    quotes = result.claim.quotes
-    sides = [" ".join(filter(None, [q.config or q.label, q.number.text])) for q in quotes]
-    return f"{result.claim.metric}, {' → '.join(sides)}"
-
-
-def _located(result: ClaimResult, say: Wording) -> str:
-    source = result.claim.source
-    return say("erratum.located", gist=_gist(result), source=source) if source else _gist(result)
-
-
-def _card(result: ClaimResult, say: Wording) -> Card:
-    title = say(
-        "erratum.title",
-        gist=_gist(result),
-        verdict=phrase(f"erratum.verdict.{result.verdict}"),
-        remedy=phrase(f"erratum.remedy.{result.remedy}"),
-    )
-    texts = {
-        "published": _published(result, say),
-        "wrong": say(result.problem),
-        "evidence": say.sentences(*result.evidence),
-        "instead": say(result.cite_as) if result.cite_as else "",
-        "impact": impact(result, say),
-    }
-    tone: Tone = "error" if result.failed else "warning"
-    return Card(tone, title, fields=[(say(f"erratum.field.{k}"), v) for k, v in texts.items() if v])
-
-
-def _corrections(flawed: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
-    kinds: dict[tuple[str, str | None], list[ClaimResult]] = {}
-    for result in flawed:
-        kinds.setdefault((result.verdict, result.cause), []).append(result)
-    for alike in kinds.values():
-        # A table of results tends to repeat one mistake: show it once, and list the rest.
-        shown = len(alike) if len(alike) <= _MOST_CARDS else 1
-        yield from _cards(alike[:shown], say)
-        if rest := alike[shown:]:
-            rows = [[_gist(r), say(r.problem), say(r.cite_as) if r.cite_as else ""] for r in rest]
-            yield Table(say.template("erratum.likewise_header"), rows)
-            yield Fold(say("erratum.in_full", n=len(rest)), partial(_cards, rest, say))
-
-
-def _cards(results: Sequence[ClaimResult], say: Wording) -> list[Card]:
-    return [_card(result, say) for result in results]
-
-
-def _uncheckable(results: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
-    groups: dict[tuple[str, str], list[ClaimResult]] = {}
-    for result in results:
-        # Hints about a denominator come from all the numbers of a metric, and are said once.
-        hint = say(result.evidence[0]) if result.evidence[1:] else ""
-        groups.setdefault((say(result.problem), hint), []).append(result)
-    for (problem, _), group in groups.items():
-        hints = [[say(hint) for hint in result.evidence] for result in group]
-        common = [hint for hint in hints[0] if all(hint in others for others in hints)]
-        lines = [
-            say.sentences(
-                say("erratum.line", gist=_located(r, say)),
-                *(hint for hint in own if hint not in common),
-            )
-            for r, own in zip(group, hints, strict=True)
-        ]
-        fields = [(say("erratum.field.evidence"), say.sentences(*common))] if common else []
-        yield Card("warning", problem, list(dict.fromkeys(lines)), fields)
-
-
-def _kept(result: ClaimResult, say: Wording) -> list[str]:
-    verdict = say(f"erratum.verdict.{result.cause or result.verdict}")
-    return [_located(result, say), verdict, say(result.cite_as or result.problem)]
-
-
-def _standing(results: Sequence[ClaimResult], say: Wording) -> Iterator[Block]:
-    kept = [result for result in results if result.remedy == "keep"]
-    if kept:
-        yield Table(say.template("erratum.standing_header"), [_kept(r, say) for r in kept])
-    else:
-        yield Paragraph(say("erratum.none_stands"))
-    corrected = [
-        say(r.cite_as) for r in results if r.failed and r.cite_as and len(r.claim.quotes) == 1
-    ]
-    if corrected and len(corrected) <= _MOST_CITATIONS:
-        yield Card("good", say("erratum.cite_as"), list(dict.fromkeys(corrected)))
-
-
-def points(audit: Audit, say: Wording) -> Iterator[Point]:
-    """What the conclusion says of the claims."""
-    changes = [result for result in audit.results if len(result.claim.quotes) == 2]
-    withdrawn = [result for result in changes if result.remedy == "withdraw"]
-    for result in withdrawn[:_MOST_NAMED]:
-        a, b = (quote.number.text for quote in result.claim.quotes)
-        facts = {"metric": result.claim.metric, "a": a, "b": b, "why": result.problem}
-        yield Point("error", say("conclusion.withdraw", **facts))
-    if withdrawn[_MOST_NAMED:]:
-        yield Point("error", say("conclusion.withdraw_too", n=len(withdrawn) - _MOST_NAMED))
-    remedies = Counter(result.remedy for result in audit.results)
-    wrong = [
-        phrase(f"conclusion.remedy.{remedy}", n=remedies[remedy])
-        for remedy in ("correct", "recount", "relabel")
-        if remedies[remedy]
-    ]
-    if wrong:
-        numbers = remedies.total() - len(changes)
-        yield Point("error", say("conclusion.wrong", wrong=wrong, n=numbers))
-    if remedies["qualify"]:
-        yield Point("warning", say("conclusion.qualified", n=remedies["qualify"]))
-    if remedies["unknown"]:
-        yield Point("warning", say("conclusion.uncheckable", n=remedies["unknown"]))
-    if not audit.evidence.panels:
-        shortfalls = (_shortfall(result, say) for result in audit.results)
-        yield from (Point("warning", text) for text in dict.fromkeys(shortfalls) if text)
-    if remedies["keep"]:
-        key = "conclusion.stand" if audit.evidence.published else "conclusion.stored_stand"
-        yield Point("good", say(key, n=remedies["keep"]))
-
-
-def _shortfall(result: ClaimResult, say: Wording) -> str:
-    """That the digits fit fewer questions than were stated, with any reason to doubt the fit."""
-    hints = {hint.key.removeprefix("claims.printed."): hint for hint in result.evidence}
-    return say.sentences(hints["short"], hints.get("weak")) if "short" in hints else ""
+_SUMMARY_LINES, _SUMMARY_COLUMNS = 12, 92
+_FIELDS = [
+    "text", "source", "document", "kind", "metric", "config", "category", "value", "a", "b",
+    "questions", "file", "commit", "tied_by", "measured", "verdict", "cause", "remedy", "problem",
+    "evidence", "impact", "cite_as",
+]  # fmt: skip
 
 
 def table(audit: Audit, say: Wording) -> pd.DataFrame:
-    return pd.DataFrame([_claim(result, say) for result in audit.results], columns=_FIELDS).astype(
-        {"questions": "Int64"}
-    )
+    """One row per claim."""
+    rows = [_record(result, say) for result in audit.results]
+    return pd.DataFrame(rows, columns=_FIELDS).astype({"questions": "Int64"})
 
 
-def _claim(result: ClaimResult, say: Wording) -> dict[str, Any]:
-    claim, level = result.claim, len(result.claim.quotes) == 1
-    names = [quote.config or quote.label for quote in claim.quotes]
-    return {
+def _record(result: ClaimResult, say: Wording) -> dict[str, Any]:
+    claim, quote = result.claim, result.claim.quotes[-1]
+    names = [each.config or each.label for each in claim.quotes]
+    if claim.is_change:
+        about = {"kind": "comparison", "a": names[0], "b": names[1]}
+    else:
+        about = {"kind": "level", "config": names[0], "value": quote.number.text}
+    if quote.tie:
+        about |= {"file": quote.tie.file, "commit": quote.tie.commit, "tied_by": say(quote.tie.how)}
+    return about | {
         "text": claim.text,
         "source": claim.source,
-        "kind": "level" if level else "comparison",
+        "document": claim.passage.document,
         "metric": claim.metric,
-        "config": names[0] if level else None,
-        "value": claim.quotes[0].number.text if level else None,
-        "a": None if level else names[0],
-        "b": None if level else names[1],
+        "category": quote.category,
         "questions": claim.questions,
         "measured": result.measured,
         "verdict": result.verdict,
@@ -210,6 +70,330 @@ def _claim(result: ClaimResult, say: Wording) -> dict[str, Any]:
         "remedy": result.remedy,
         "problem": say(result.problem),
         "evidence": say.sentences(*result.evidence),
-        "impact": impact(result, say),
+        "impact": _impact(result, say),
         "cite_as": say(result.cite_as) if result.cite_as else None,
     }
+
+
+# The conclusion
+
+
+def points(audit: Audit, say: Wording) -> Iterator[Point]:
+    """What the conclusion says of the claims."""
+    levels = [result for result in audit.results if not result.claim.is_change]
+    changes = [result for result in audit.results if result.claim.is_change]
+    withdrawn = [result for result in changes if result.remedy == "withdraw"]
+    if levels:
+        key = "numbers" if audit.evidence.published else "stored"
+        yield Point(_tone(levels), say(f"erratum.{key}", n=len(levels), tally=_tally(levels)))
+    if len(changes) == len(withdrawn) == 1:
+        a, b = (quote.number.text for quote in changes[0].claim.quotes)
+        facts = {"metric": changes[0].claim.metric, "a": a, "b": b, "why": changes[0].problem}
+        yield Point("error", say("erratum.withdraw", **facts))
+    elif changes:
+        yield Point(_tone(changes), say("erratum.changes", n=len(changes), tally=_tally(changes)))
+    for result in audit.results if not audit.evidence.panels else ():
+        # The digits may fit fewer questions than were stated.
+        hints = {hint.key.rpartition(".")[2]: hint for hint in result.evidence}
+        if "short" in hints:
+            doubt = hints.get("weak") or hints.get("worthless")
+            yield Point("warning", say.sentences(hints["short"], doubt))
+            break
+
+
+def _tally(results: Results) -> list[Phrase]:
+    counts: Counter[str] = Counter(result.remedy for result in results)
+    remedies = [remedy for remedy in (*_ORDER, "keep", "unknown") if remedy in counts]
+    return [phrase(f"erratum.tally.{remedy}", n=counts[remedy]) for remedy in remedies]
+
+
+def _tone(results: Results) -> Tone:
+    if any(result.failed for result in results):
+        return "error"
+    return "good" if all(result.remedy == "keep" for result in results) else "warning"
+
+
+# The first screen
+
+
+def summary(audit: Audit, say: Wording) -> Iterator[Block]:
+    """A few lines for each passage that needs a correction, then one for the rest of a document."""
+    passages = _flawed_passages(audit.results)
+    are_few = sum(len(flawed) for flawed, _ in passages) <= _MOST_CITATIONS
+    said = []
+    for flawed, whole in passages:
+        if _is_one_entry(flawed):
+            said.append(Point("error", _table_problem(flawed, whole, say), _place(whole)))
+        elif are_few:
+            said += [Point(_tone([r]), _correction(r, say), _place([r])) for r in flawed]
+        else:
+            more = say("erratum.also", tally=_tally(flawed[1:])) if flawed[1:] else ""
+            text = say.sentences(_correction(flawed[0], say), more)
+            said.append(Point(_tone(flawed), text, _place(whole)))
+    for document, results in _grouped(audit.results, lambda r: r.claim.passage.document).items():
+        rest = [r for r in results if r.remedy not in _ORDER and not r.claim.is_change]
+        if document and rest:
+            said.append(_document_point(document, rest, say))
+    if not said:
+        return
+    shown: list[Point] = []
+    lines = 0
+    for point in said:
+        lines += cell_len(point.label + point.text) // _SUMMARY_COLUMNS + 1
+        if lines > _SUMMARY_LINES and shown:
+            shown.append(Point("note", say("erratum.more", n=len(said) - len(shown))))
+            break
+        shown.append(point)
+    yield Heading(say("erratum.heading" if passages else "erratum.documents"))
+    yield Points(shown)
+
+
+def _correction(result: ClaimResult, say: Wording) -> str:
+    """One result in a sentence: what to do, to what, and why."""
+    why: Phrase | str = result.problem
+    if result.remedy == "correct" and not result.cause:
+        why = say.sentences(*(each for each in result.evidence[:2] if ".gap" not in each.key))
+    if result.impact and result.impact.key.endswith("reversed"):
+        why = say.sentences(why, result.impact)
+    remedy = phrase(f"erratum.remedy.{result.remedy}")
+    return say("erratum.correction", remedy=remedy, gist=_gist(result, say), why=why)
+
+
+def _document_point(document: str, results: Results, say: Wording) -> Point:
+    kept = [result for result in results if result.remedy == "keep"]
+    loose = [result for result in results if result.remedy == "unknown"]
+    said = []
+    if kept:
+        ties = [result.claim.quotes[0].tie for result in kept]
+        files = list(dict.fromkeys(tie.file or tie.config for tie in ties if tie))
+        where = files[0] if len(files) == 1 else phrase("erratum.files", n=len(files))
+        key = "kept_past" if any(result.cause == "past" for result in kept) else "kept"
+        said.append(phrase(f"erratum.{key}", n=len(kept), where=where))
+    if loose:
+        said.append(phrase("erratum.loose", n=len(loose)))
+    return Point("note" if loose else "good", say.sentences(*said), document)
+
+
+# The whole erratum
+
+
+def blocks(audit: Audit, say: Wording) -> Iterator[Block]:
+    """The corrections, what could not be checked, and what still stands."""
+    results = audit.results
+    passages = _flawed_passages(results)
+    if passages:
+        yield Heading(say("erratum.heading"))
+    for flawed, whole in passages:
+        yield from _corrections(flawed, whole, say)
+    unknown = [result for result in results if result.remedy == "unknown"]
+    if unknown:
+        yield Heading(say("erratum.uncheckable"))
+        yield from _uncheckable(unknown, say)
+    if audit.evidence.published and len(unknown) < len(results):
+        yield Heading(say("erratum.stands"))
+        yield from _standing(results, say)
+
+
+def _corrections(flawed: Results, whole: Results, say: Wording) -> Iterator[Block]:
+    wrong = [result for result in flawed if result.remedy == "correct"]
+    if _is_one_entry(flawed):
+        ties = dict.fromkeys(_tied(result, say) for result in wrong)
+        fields = [(say("erratum.field.tied"), say.sentences(*ties))]
+        yield Card("error", _place(whole), [_table_problem(flawed, whole, say)], fields)
+        shown: Results = ()
+    else:
+        shown = flawed if len(flawed) <= _MOST_CARDS else flawed[:1]
+    yield from _cards(shown, say)
+    if wrong and wrong[0].claim.passage.rows:
+        yield Paragraph(say("erratum.corrected"), muted=True)
+        yield Code(_corrected_table(wrong))
+    rest = flawed[len(shown) :]
+    if rest:
+        rows = [[_gist(r, say), say(r.problem), say(r.cite_as) if r.cite_as else ""] for r in rest]
+        if shown or not wrong[0].claim.passage.rows:
+            yield Table(say.template("erratum.likewise_header"), rows)
+        yield Fold(say("erratum.in_full", n=len(rest)), partial(_cards, rest, say))
+
+
+def _is_one_entry(flawed: Results) -> bool:
+    return any(result.cause in ("stale", "other_run") for result in flawed)
+
+
+def _table_problem(flawed: Results, whole: Results, say: Wording) -> str:
+    """What is wrong with a passage that is stale, or that comes from another run."""
+    wrong = [result for result in flawed if result.cause in ("stale", "other_run")]
+    ties = [result.claim.quotes[0].tie for result in wrong]
+    commits = list(dict.fromkeys(tie.commit[:7] for tie in ties if tie and tie.commit))
+    today = [
+        phrase("erratum.today", gist=_gist(result, say), value=_reprinted(result))
+        for result in wrong[:2]
+    ]
+    facts = {
+        "kind": phrase(
+            "erratum.kind.table" if wrong[0].claim.passage.rows else "erratum.kind.text"
+        ),
+        "n": len(wrong),
+        "total": sum(not result.claim.is_change for result in whole),
+    }
+    problem = phrase(f"erratum.{'stale' if commits else 'other_run'}", **facts, commits=commits)
+    reversals = [r.impact for r in wrong if r.impact and r.impact.key.endswith("reversed")]
+    return say.sentences(problem, phrase("erratum.rows_give", today=today), *reversals[:1])
+
+
+def _corrected_table(wrong: Results) -> str:
+    """The table in Markdown as its author wrote it, with the numbers that the rows give."""
+    rows = [list(row) for row in wrong[0].claim.passage.rows]
+    for result in wrong:
+        quote = result.claim.quotes[0]
+        if quote.cell:
+            row, column = quote.cell
+            old, new = quote.number.text.rstrip("% "), _reprinted(result).rstrip("%")
+            rows[row][column] = rows[row][column].replace(old, new, 1)
+    rows.insert(1, ["---"] * len(rows[0]))
+    return "\n".join(f"| {' | '.join(c.replace('|', '&#124;') for c in row)} |" for row in rows)
+
+
+def _reprinted(result: ClaimResult) -> str:
+    """What the rows give, in the form in which the author printed the number."""
+    printed = result.claim.quotes[0].number.text
+    digits = printed.rstrip("% ").replace(",", ".").partition(".")[2]
+    if printed.endswith("%"):
+        text = f"{result.measured * (100 if result.measured <= 1 else 1):.{len(digits)}f}%"
+    else:
+        text = f"{result.measured:.{max(len(digits), 2)}f}"
+    return text.replace(".", ",") if "," in printed else text
+
+
+def _cards(results: Results, say: Wording) -> list[Card]:
+    return [_card(result, say) for result in results]
+
+
+def _card(result: ClaimResult, say: Wording) -> Card:
+    claim = result.claim
+    title = say(
+        "erratum.title",
+        gist=_gist(result, say),
+        verdict=phrase(f"erratum.verdict.{result.verdict}"),
+        remedy=phrase(f"erratum.remedy.{result.remedy}"),
+    )
+    quoted = (
+        claim.text if claim.passage.kind == "stored" else say("erratum.quoted", text=claim.text)
+    )
+    texts = {
+        "published": _located(quoted, claim.source, say),
+        "wrong": say(result.problem),
+        "evidence": say.sentences(*result.evidence),
+        "tied": _tied(result, say) if claim.passage.document else "",
+        "instead": say(result.cite_as) if result.cite_as else "",
+        "impact": _impact(result, say),
+    }
+    fields = [(say(f"erratum.field.{name}"), text) for name, text in texts.items() if text]
+    return Card(_tone([result]), title, fields=fields)
+
+
+def _uncheckable(results: Results, say: Wording) -> Iterator[Block]:
+    """A card for each reason in each document, with a line for each passage."""
+    reasons = _grouped(results, lambda r: (r.claim.passage.document, say(r.problem)))
+    for (_, problem), group in reasons.items():
+        lines = []
+        for own in _grouped(group, lambda r: r.claim.passage).values():
+            gists = say.format_field([_gist(result, say) for result in own], "clauses")
+            lines.append(_located(gists, own[0].claim.source, say))
+        fields = []
+        for metric, own in _grouped(group, lambda r: r.claim.metric).items():
+            hints = dict.fromkeys(say(hint) for r in own[:_MOST_CARDS] for hint in r.evidence)
+            if hints:
+                fields.append((metric, say.sentences(*hints)))
+        yield Card("warning", problem, lines, fields)
+
+
+def _standing(results: Results, say: Wording) -> Iterator[Block]:
+    kept = [result for result in results if result.remedy == "keep"]
+    if not kept:
+        yield Paragraph(say("erratum.none_stands"))
+    elif len(kept) <= 2 * _MOST_CITATIONS:
+        yield from _kept(kept, say)
+    else:
+        rows = [
+            [
+                _place(own),
+                f"{len(own):,}",
+                say.sentences(*dict.fromkeys(_tied(r, say) for r in own)),
+            ]
+            for own in _grouped(kept, lambda r: r.claim.passage).values()
+        ]
+        yield Table(say.template("erratum.passages_header"), rows)
+        yield Fold(say("erratum.in_full", n=len(kept)), partial(_kept, kept, say))
+    corrected = [
+        say(r.cite_as) for r in results if r.failed and r.cite_as and not r.claim.is_change
+    ]
+    if 0 < len(corrected) <= _MOST_CITATIONS:
+        yield Card("good", say("erratum.cite_as"), list(dict.fromkeys(corrected)))
+
+
+def _kept(results: Results, say: Wording) -> list[Block]:
+    rows = []
+    for result in results:
+        verdict = say(f"erratum.verdict.{result.cause or result.verdict}")
+        tied = _tied(result, say) if result.claim.passage.document else ""
+        cite = say.sentences(result.cite_as or result.problem, tied)
+        rows.append([_located(_gist(result, say), result.claim.source, say), verdict, cite])
+    return [Table(say.template("erratum.standing_header"), rows)]
+
+
+# Words for one result, and for a passage
+
+
+def _gist(result: ClaimResult, say: Wording) -> str:
+    def side(quote: Quote) -> str:
+        name = say(f"claims.side.{quote.name}") if quote.name in (BEFORE, AFTER) else quote.name
+        return f"{name} {quote.number.text}" if name else quote.number.text
+
+    sides = " → ".join(map(side, result.claim.quotes))
+    return say("erratum.gist", metric=result.claim.metric, sides=sides)
+
+
+def _tied(result: ClaimResult, say: Wording) -> str:
+    """Which rows a claim was held against, and why those."""
+    ties = [quote.tie for quote in result.claim.quotes if quote.tie]
+    said = (say("erratum.tied", where=tie.file or tie.config, how=tie.how) for tie in ties)
+    return say.sentences(*dict.fromkeys(said))
+
+
+def _impact(result: ClaimResult, say: Wording) -> str:
+    """Whether the conclusion changes, or only the digits."""
+    return say(result.impact or f"erratum.impact.{result.remedy}")
+
+
+def _located(text: str, source: str | None, say: Wording) -> str:
+    return say("erratum.located", gist=text, source=source) if source else text
+
+
+def _place(results: Results) -> str:
+    """Where a passage starts."""
+    return (results[0].claim.source or "").partition(": ")[0]
+
+
+def _grouped(
+    results: Iterable[ClaimResult], key: Callable[[ClaimResult], Key]
+) -> dict[Key, list[ClaimResult]]:
+    groups: dict[Key, list[ClaimResult]] = {}
+    for result in results:
+        groups.setdefault(key(result), []).append(result)
+    return groups
+
+
+def _flawed_passages(results: Results) -> list[tuple[Results, Results]]:
+    """For each passage with a flaw, its flawed results and all of them. The gravest come first."""
+
+    def gravity(result: ClaimResult) -> tuple[bool, int]:
+        # A difference that only a table's bold type or delta implies comes after wrong numbers.
+        is_implied = result.claim.is_change and bool(result.claim.passage.rows)
+        return is_implied, _ORDER.index(result.remedy)
+
+    passages: list[tuple[Results, Results]] = []
+    for whole in _grouped(results, lambda r: r.claim.passage).values():
+        flawed = sorted((result for result in whole if result.remedy in _ORDER), key=gravity)
+        if flawed:
+            passages.append((flawed, whole))
+    return sorted(passages, key=lambda passage: gravity(passage[0][0]))

@@ -10,8 +10,8 @@ from urllib.parse import unquote, urlsplit
 from ragaskit import limits
 from ragaskit.checks.evidence import Evidence
 from ragaskit.claims import verdicts
-from ragaskit.claims.claim import Claim, stored_claims
-from ragaskit.claims.link import link
+from ragaskit.claims.claim import Claim
+from ragaskit.claims.link import Repository, link
 from ragaskit.claims.read import SUMMARY_ENDINGS, read_document, read_summary
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
@@ -97,7 +97,7 @@ def _audit(folder: Path, shown: str, scratch: Path) -> Audit:
         except InputError as error:
             found.passed_over[".git"] = phrase("scan.why.unreadable", cause=str(error).strip())
 
-    claims = link(claims, study) + stored_claims(study)
+    claims = link(claims, study, repository=Repository(root, earlier))
     published = sorted({claim.passage.document or "" for claim in claims} - {""})
     hashes = {root / name: fingerprint.of_file(tree / name) for name in published}
     groups = experiments(study)

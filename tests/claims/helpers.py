@@ -10,7 +10,7 @@ from ragaskit.study import Study
 
 @cache
 def _study(configs):
-    return rk.load({c: {"faithfulness": [0.01, 0.02]} for c in configs}) if configs else Study(())
+    return rk.load({c: {"faithfulness": [0.61, 0.68]} for c in configs}) if configs else Study(())
 
 
 def linked(source, configs, metrics=(), labels=None):

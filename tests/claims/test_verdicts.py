@@ -48,7 +48,7 @@ def test_the_best_of_several_replays():
 def test_a_number_that_counts_empty_references_is_qualified():
     checked = ruling(full_rows([1, 1, 1, 0], reference=[*"abc", ""]), "context_recall: 0.75")
     assert (checked["verdict"], checked["remedy"]) == ("reproduced", "qualify")
-    assert ": 1.00 (3 of 3 scored, 4 asked" in checked["cite_as"]
+    assert ": 1.00 (3 passed of 3 scored, 4 asked" in checked["cite_as"]
 
 
 def test_values_under_the_wrong_headings():
@@ -77,8 +77,8 @@ def test_replays_narrow_the_band_unless_they_look_cached():
         (passing(7), passing(8), "inconclusive"),
         (passing(7), passing(15), "supported"),
         (passing(15), passing(7), "contradicted"),
-        (passing(7), passing(12), "this_set_only"),
-        (passing(12), passing(7), "inconclusive"),
+        (passing(7), passing(12), "likely"),
+        (passing(9), passing(7), "inconclusive"),
         (passing(35, 100), passing(35, 100), "equivalent"),
     ],
 )
@@ -95,7 +95,7 @@ def test_an_unknown_label_is_never_guessed():
 
 
 def test_three_questions_are_unaccounted_for():
-    text = flowing(rk.audit(claims="context_recall: 0.300, 0.350 and 0.400 on 23 questions"))
+    text = flowing(rk.audit(claims="context_recall: 0.300, 0.350 and 0.400 on 23 questions").to_text())
     assert "If rows are all-or-nothing, only 20 fits" in text
     assert "3 questions are unaccounted for" in text
     assert "0.000076" in text
@@ -175,8 +175,8 @@ def test_copied_replays_are_not_said_to_have_measured_the_band():
     [
         (passing(100, 200), passing(120, 200), "0.50 -> b 0.60", "keep", "is real"),
         (passing(100, 200), passing(120, 200), "0.20 -> b 0.90", "qualify", "smaller than"),
-        ([0] * 12 + [None] * 8, passing(12), "0.00 -> b 0.60", "withdraw", "missing scores"),
-        (passing(12), passing(7), "0.35 -> b 0.60", "withdraw", "the other way"),
+        ([0] * 12 + [1] * 8, [1] * 8 + [0] * 4 + [None] * 8, "0.40 -> b 0.67", "withdraw", "missing"),
+        (passing(12), passing(7), "0.35 -> b 0.60", "withdraw", "against the claim"),
         (passing(7), passing(8), "0.35 -> b 0.35", "qualify", "neither"),
         (passing(7), passing(15), "0.35 -> b 0.35", "withdraw", "a real difference"),
     ],
