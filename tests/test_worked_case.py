@@ -56,7 +56,7 @@ def test_erratum(post):
         "0.800": ("misstated", "relabel"),
     }
     cite = {claim["value"]: claim["cite_as"] for claim in claims}
-    assert "0.35 (7 of 20 scored, 23 asked; 95% interval 0.15 to 0.58)" in cite["0.400"]
+    assert "0.35 (7 passed of 20 scored, 23 asked; 95% interval 0.15 to 0.58)" in cite["0.400"]
     assert "dense_30q: 0.80 (24 of 30 scored, 30 asked; 95% interval 0.63 to 0.93)" in cite["0.800"]
 
 

@@ -19,6 +19,7 @@ from ragaskit.claims.tables import Caption, Cell
 from ragaskit.errors import InputError
 from ragaskit.files import error_context, read_text
 from ragaskit.privacy import shown_path
+from ragaskit.readers import documents
 from ragaskit.readers.formats import read_grids
 from ragaskit.readers.json_files import read_json
 from ragaskit.readers.records import has_question, leaves, name_of
@@ -27,7 +28,6 @@ from ragaskit.text import excerpt, means_missing, sentences
 Source = str | os.PathLike[str]
 
 DOCUMENT_BYTES = 1 * limits.MB
-TEXT_ENDINGS = (".md", ".markdown", ".mdx", ".txt", ".rst", ".log", "")
 SUMMARY_ENDINGS = (".csv", ".tsv", ".xlsx", ".json")
 
 _LONGEST_QUOTATION = 200
@@ -55,17 +55,17 @@ def read_claims(
     sources: Iterable[Any] = claims if isinstance(claims, list | tuple) else [claims]
     own = tuple(metrics)
     found: list[Claim] = []
-    documents: list[Path] = []
+    paths: list[Path] = []
     for source in sources:
         if not isinstance(source, str | os.PathLike):
             kind = type(source).__name__
             raise InputError(f"a claim must be text or a path, not {kind}. {HOW_TO_WRITE}")
         if isinstance(source, str) and not _is_file(source):
             found += _read_typed(source, own)
-        elif Path(source).expanduser() not in documents:
-            documents.append(Path(source).expanduser())
-            found += _read_file(documents[-1], own)
-    return found, documents
+        elif Path(source).expanduser() not in paths:
+            paths.append(Path(source).expanduser())
+            found += _read_file(paths[-1], own)
+    return found, paths
 
 
 def read_document(markdown: str, name: str | None, metrics: Iterable[str] = ()) -> list[Claim]:
@@ -138,19 +138,18 @@ def _read_typed(text: str, metrics: Metrics) -> list[Claim]:
 def _read_file(path: Path, metrics: Metrics) -> list[Claim]:
     name, ending = shown_path(path), path.suffix.lower()
     with error_context(path):
-        limits.require_within("its size", path.stat().st_size, DOCUMENT_BYTES)
+        if ending in (*documents.PLAIN_ENDINGS, *SUMMARY_ENDINGS, ".log", ""):
+            limits.require_within("its size", path.stat().st_size, DOCUMENT_BYTES)
         if path.is_dir():
             raise InputError("it is a folder; name the document in it that makes the claims")
         # Excel's "Unicode text" is a TSV file that ends in .txt.
         if ending in SUMMARY_ENDINGS or (ending == ".txt" and _is_tabbed(read_text(path))):
             claims = read_summary(path, name, metrics)
-        elif ending in TEXT_ENDINGS:
-            claims = read_document(read_text(path), name, metrics)
+        elif ending in (*documents.ENDINGS, ".log", ""):
+            claims = read_document(documents.to_markdown(path), name, metrics)
         else:
-            raise InputError(
-                "claims are read from .md, .txt, .csv, .tsv, .xlsx and .json files; "
-                "copy its table or sentences into one"
-            )
+            endings = ", ".join([*documents.ENDINGS, *SUMMARY_ENDINGS])
+            raise InputError(f"claims are read from {endings}; copy its table into one of those")
     if not claims:
         raise InputError(
             f"{path}: no claim was found in it. A claim is a metric's name with its mean over the "

@@ -358,7 +358,7 @@ def test_workbook(tmp_path):
         ("a.json", "[" * 100_000, "nesting is over the limit"),
         ("a.json", '{"a":' * 40 + "1" + "}" * 40, "nesting is over the limit"),
         ("a.xlsx", "faithfulness: 0.5", "not a readable xlsx"),
-        ("a.pdf", "faithfulness: 0.5", "copy its table"),
+        ("a.odt", "faithfulness: 0.5", "copy its table"),
         ("a.md", "x" * (DOCUMENT_BYTES + 1), "over the limit of 1 MB"),
         ("a.csv", "a," * 1000 + "\nfaithfulness,0.5" * 1000, "cells in a table is over the limit"),
         ("a.csv", "question,faithfulness\nWho?,0.5\nWhen?,1.0\n", "no claim was found"),

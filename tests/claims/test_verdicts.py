@@ -95,7 +95,9 @@ def test_an_unknown_label_is_never_guessed():
 
 
 def test_three_questions_are_unaccounted_for():
-    text = flowing(rk.audit(claims="context_recall: 0.300, 0.350 and 0.400 on 23 questions").to_text())
+    text = flowing(
+        rk.audit(claims="context_recall: 0.300, 0.350 and 0.400 on 23 questions").to_text()
+    )
     assert "If rows are all-or-nothing, only 20 fits" in text
     assert "3 questions are unaccounted for" in text
     assert "0.000076" in text
@@ -175,7 +177,13 @@ def test_copied_replays_are_not_said_to_have_measured_the_band():
     [
         (passing(100, 200), passing(120, 200), "0.50 -> b 0.60", "keep", "is real"),
         (passing(100, 200), passing(120, 200), "0.20 -> b 0.90", "qualify", "smaller than"),
-        ([0] * 12 + [1] * 8, [1] * 8 + [0] * 4 + [None] * 8, "0.40 -> b 0.67", "withdraw", "missing"),
+        (
+            [0] * 12 + [1] * 8,
+            [1] * 8 + [0] * 4 + [None] * 8,
+            "0.40 -> b 0.67",
+            "withdraw",
+            "missing",
+        ),
         (passing(12), passing(7), "0.35 -> b 0.60", "withdraw", "against the claim"),
         (passing(7), passing(8), "0.35 -> b 0.35", "qualify", "neither"),
         (passing(7), passing(15), "0.35 -> b 0.35", "withdraw", "a real difference"),
