@@ -193,7 +193,7 @@ def _labels(rosters: list[Roster], by: str) -> tuple[Places, list[str]]:
     cells = pd.Series(np.where(codes >= 0, numbers[codes], np.nan))
     bins = cells
     if by != CATEGORY and len(names) > _MOST_NUMBERS:
-        bins = pd.qcut(cells, 4, labels=False, duplicates="drop")
+        bins = (cells.rank() - 0.5) * 4 // cells.count()  # equal numbers stay together
     ranges = cells.groupby(bins).agg(["min", "max"])
     return ranges.index.get_indexer(pd.Index(bins)), [_range(*ends) for ends in ranges.to_numpy()]
 
