@@ -98,12 +98,13 @@ def _failures_as_zero(panel: Panel) -> Finding | None:
     failed = zeros & panel.roster.column(ERROR).notna().to_numpy()
     if failed.any():
         variant, zeros = "errors", failed
-    elif not panel.metric.cosine or lattice.finest_denominator(panel.means, _MOST_STATEMENTS):
-        return None
-    elif panel.metric.name != "answer_relevancy":
-        variant = "detail"
-    elif panel.count >= _FEWEST and 2 * zeros.sum() > panel.count:
-        variant = "or_refusals"  # RAGAS gives an evasive answer 0, so some zeros are usual
+    elif panel.metric.name == "answer_relevancy":
+        # RAGAS gives an evasive answer 0, so some zeros are usual.
+        if panel.count < _FEWEST or 2 * zeros.sum() <= panel.count:
+            return None
+        variant = "or_refusals"
+    elif panel.metric.cosine and not lattice.finest_denominator(panel.means, _MOST_STATEMENTS):
+        variant = "detail"  # with a threshold, or no weight on the cosine, scores are fractions
     else:
         return None
     rest = panel.means[panel.scored & ~zeros]
@@ -119,11 +120,12 @@ def _not_a_ratio(panel: Panel) -> Finding | None:
     if metric.lattice != "ratio" or not metric.judged or metric.span != 1:
         return None
     scores = np.concatenate([panel.raw(run) for run in panel.runs])
-    partial = np.unique(scores[(scores > TOLERANCE) & (scores < 1 - TOLERANCE)])
-    strange = partial[~lattice.are_ratios(partial, _MOST_STATEMENTS)]
-    if len(strange) < _FEWEST_FRACTIONS or 2 * len(strange) <= len(partial):
+    partial = scores[(scores > TOLERANCE) & (scores < 1 - TOLERANCE)]
+    values, counts = np.unique(partial, return_counts=True)
+    strange = ~lattice.are_ratios(values, _MOST_STATEMENTS)
+    if counts[strange].sum() < _FEWEST_FRACTIONS or 2 * strange.sum() <= len(values):
         return None
-    examples = [f"{score:.6g}" for score in strange[:3]]
+    examples = [f"{score:.6g}" for score in values[strange][:3]]
     return found("not_a_ratio", "warning", panel.config, metric.name, examples=examples)
 
 

@@ -34,6 +34,8 @@ def suspicions(table):
         ("answer_relevancy", [0] * 5 + COSINES, []),  # a few refusals
         ("context_recall", COSINES, [("not_a_ratio", "warning")]),
         ("context_recall", np.round(COSINES, 4), [("not_a_ratio", "warning")]),
+        ("context_recall", [0, 1, *COSINES[:2]] * 5, [("not_a_ratio", "warning")]),
+        ("answer_relevancy", [0] * 11 + [0.6, 0.7, 0.8], [("failures_as_zero", "warning")]),
         ("context_precision", COSINES, []),
     ],
 )
