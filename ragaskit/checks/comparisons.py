@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ragaskit.checks.noise import Noise
 from ragaskit.checks.pair import BLAMES, Pairs, Sides, pairs_of
+from ragaskit.checks.validity import is_placeholder
 from ragaskit.stats import ALPHA, TOLERANCE, Floats
 from ragaskit.stats.intervals import estimate, gains_to_lose
 from ragaskit.stats.power import Spread
@@ -43,7 +44,7 @@ class Comparison:
     b: str
     paired: int
     verdict: str = "uncheckable"
-    reason: str | None = None  # why it is uncheckable: unpaired, judges_differ or same_inputs
+    reason: str | None = None  # if uncheckable: judges_differ, placeholder, unpaired, same_inputs
     doubt: str | None = None  # why it is not a win: chance, multiplicity, missing or same_inputs
     delta: float = math.nan
     low: float = math.nan  # intervals are not adjusted for the number of comparisons
@@ -132,6 +133,9 @@ def compare(
         return {}
     batches = [_tests(pairs, margin) | _sizes(pairs) for pairs in pairs_of(family)]
     columns = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    panels = {panel for sides in family for panel in sides}
+    placeholders = set(filter(is_placeholder, panels))
+    columns["placeholder"] = np.array([not placeholders.isdisjoint(sides) for sides in family])
     columns |= _verdicts(columns)
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     return {
@@ -167,6 +171,7 @@ def _tests(pairs: Pairs, margin: float) -> Columns:
     """Every test of each pair, before any allowance for the number of pairs."""
     a, before, after = pairs.a, pairs.before, pairs.after
     rules = [_stopping(a, b) for b in pairs.others]
+    planned = [r.baseline in (a.config, b.config) for r, b in zip(rules, pairs.others, strict=True)]
     alpha = np.array([rule.alpha for rule in rules])
     seen = lowest = highest = paired_test(pairs, before, after, alpha)
     sign = np.where(seen.delta >= 0, 1, -1)
@@ -204,6 +209,7 @@ def _tests(pairs: Pairs, margin: float) -> Columns:
         "has_gaps": (ours + theirs).any(1),
         "judges_differ": np.array([a.judged_unlike(b) for b in pairs.others]),
         "alpha": alpha,
+        "planned": np.array(planned),
         "planned_family": np.array([rule.family for rule in rules]),
         "early": np.array([rule.early for rule in rules]),
     }
@@ -248,18 +254,24 @@ def _sizes(pairs: Pairs) -> Columns:
 
 def _verdicts(raw: Columns) -> Columns:
     """Adjust each p for the whole family, and give each pair the first verdict that applies."""
-    testable = ~raw["judges_differ"] & (raw["paired"] >= 2)
+    testable = ~raw["judges_differ"] & ~raw["placeholder"] & (raw["paired"] >= 2)
     tested = {name: np.where(testable, p, np.nan) for name, p in raw.items() if name[:2] == "p_"}
     p, p_filled, p_rerun = (holm(tested[name]) for name in ("p_raw", "p_filled", "p_rerun"))
     p_likely = benjamini_hochberg(tested["p_likely"])
     # Looking again and again costs more than Holm allows for.
     stopped = raw["planned_family"] > 0
-    penalty = np.maximum(raw["planned_family"], testable.sum()) * ALPHA / raw["alpha"]
+    family = np.maximum(raw["planned_family"], testable.sum())
+    penalty = np.where(raw["planned"], raw["planned_family"], family) * ALPHA / raw["alpha"]
     p = np.where(stopped, np.minimum(tested["p_raw"] * penalty, 1), p)
     p_filled = np.where(stopped, np.minimum(tested["p_filled"] * penalty, 1), p_filled)
 
     leans = benjamini_hochberg(tested["p_lean"]) < LIKELY_ALPHA
-    reasons = {"judges_differ": raw["judges_differ"], "unpaired": ~testable, "same_inputs": leans}
+    reasons = {
+        "judges_differ": raw["judges_differ"],
+        "placeholder": raw["placeholder"],
+        "unpaired": ~testable,
+        "same_inputs": leans,
+    }
     verdicts = {
         "uncheckable": ~testable | leans,
         "supported": p_filled < ALPHA,
@@ -294,7 +306,7 @@ def _comparison(sides: Sides, row: dict[str, Any], noise: Mapping[Panel, Noise])
     """One pair's figures, back on the metric's own scale."""
     a, b = sides
     metric, span, delta, n = a.metric, a.metric.span, row["delta"], row["paired"]
-    if row["reason"] in ("judges_differ", "unpaired"):
+    if row["reason"] not in (None, "same_inputs"):
         return Comparison(metric.name, a.config, b.config, n, reason=row["reason"])
     lower, higher = (a, b) if delta > 0 else (b, a)
     better = lower if metric.lower_is_better else higher

@@ -35,6 +35,10 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
             yield from _regressions(pairs, evidence, metrics=len(baseline.metrics))
         for roster, own in candidates.items():
             yield from _lost_answers(baseline, roster, own, evidence)
+            for metric in roster.metrics:
+                if metric not in baseline.metrics and metric not in evidence.floors:
+                    facts = {"baseline": evidence.baseline}
+                    yield found("unchecked.new", "error", roster.config, metric, **facts)
     for metric, floor in evidence.floors.items():
         # With nothing else to gate, the baseline itself is held to the floors.
         for roster in candidates or panels:
@@ -61,7 +65,7 @@ def _regressions(pairs: Pairs, evidence: Evidence, metrics: int) -> Iterator[Fin
         if row.reason == "unpaired":
             yield found("unchecked", "error", *where, baseline=row.a)
         elif row.reason:
-            continue  # the judges differ, which is an error already
+            continue  # another judge, or placeholder scores, are errors already
         elif fails[at]:
             key = "regression" if metric.direction_known else "regression.undirected"
             ids = pairs.named(worse[at] * pairs.differences[at] > TOLERANCE)

@@ -91,8 +91,10 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         for peers in by_metric(panels).values():
             if len(peers) > 1:
                 yield from _judge_alone(peers, leaning)
-                yield from _same_scores(peers)
-                yield from _same_passes(peers)
+                copies = list(_same_scores(peers))
+                yield from copies
+                repeated = {config for finding in copies for config in finding.configs[1:]}
+                yield from _same_passes([p for p in peers if p.config not in repeated])
     for (a, b), row in evidence.checkable.items():
         # With no judge, every loss is real, so the first configuration serves as the baseline.
         watched = evidence.baseline or (

@@ -15,6 +15,15 @@ from ragaskit.wording import Phrase, Wording, phrase
 
 _ORDER = ("error", "warning", "good", "note")
 _MOST_NAMED = 3
+# Findings that no verdict allows for, and that can make a win mean something else.
+_UNDERMINING = (
+    "findings.not_a_ratio",
+    "findings.failures_as_zero",
+    "findings.contexts_are_references",
+    "findings.constant_scores",
+    "findings.testsets_differ.references",
+    "findings.ragas_versions_differ",
+)
 _TOO_WIDE = 0.5  # an interval that covers this much of the scale says next to nothing
 
 
@@ -22,7 +31,9 @@ def points(audit: Audit, added: list[Point], say: Wording) -> list[Point]:
     """The conclusion, in order of consequence. `added` is what the report's other parts say."""
     evidence = audit.evidence
     lead, claims = list(_gate(audit, say)), list(erratum.points(audit, say))
-    rest = [*_problems(evidence, say), *added]
+    wins = _wins(evidence)
+    doubts = [finding for finding in evidence.findings if _undermines(finding, wins)]
+    rest = [*_range(evidence, say), *_problems(evidence, doubts, say), *added]
     if evidence.published:
         lead += claims
     else:
@@ -30,9 +41,9 @@ def points(audit: Audit, added: list[Point], say: Wording) -> list[Point]:
     rest += [Point("note", say(note)) for note in evidence.study.notes]
     rest.sort(key=lambda point: _ORDER.index(point.tone))
     errors = [point for point in rest if point.tone == "error"]
-    answer = [*_choices(evidence, say), *_differences(evidence, say), *_range(evidence, say)]
+    answer = [*_choices(evidence, say), *_headlines(doubts, say), *_differences(evidence, say)]
     # A winner is what the reader came for, unless a gate has failed. Otherwise errors come first.
-    if _wins(evidence) and not (_is_gated(evidence) and errors):
+    if wins and not (_is_gated(evidence) and errors):
         return [*lead, *answer, *rest]
     return [*lead, *errors, *answer, *rest[len(errors) :]]
 
@@ -97,54 +108,76 @@ def _rivals(evidence: Evidence) -> list[set[str]]:
     return list({id(rivals): rivals for rivals in sets.values()}.values())
 
 
+def _regressed(evidence: Evidence) -> set[tuple[str, str | None]]:
+    """The configurations and metrics that fail the gate's own one-sided tests."""
+    return {
+        (f.configs[0], f.metric) for f in evidence.findings_of("gate") if f.code == "regression"
+    }
+
+
 def _choices(evidence: Evidence, say: Wording) -> Iterator[Point]:
     """Which configuration to use: one that loses on no metric, and wins on some."""
     wins, score = _wins(evidence), standings(evidence)
+    beaten = {row.behind for row in wins} | {config for config, _ in _regressed(evidence)}
     for rivals in _rivals(evidence):
         own = [row for row in wins if row.a in rivals]
         if not own:
             continue
-        beaten = {row.behind for row in own}
         unbeaten = [name for name in evidence.study.configs if name in rivals - beaten]
-        unbeaten.sort(key=lambda name: -score[name])
-        leaders = [name for name in unbeaten if score[name]]
-        best = leaders if evidence.baseline else unbeaten
-        sure = any(row.verdict == "supported" and row.ahead in best for row in own)
-        if not leaders:
-            key = "trade_off"
-        elif best == [evidence.baseline]:
-            key = "keep"
-        elif len(best) > 1:
-            key = "several_beat" if evidence.baseline else "several"
-        elif evidence.baseline:
-            key = "beats" if sure else "likely_beats"
-        else:
-            key = "one" if sure else "likely_one"
-        facts = {"best": best, "n": len(rivals), "baseline": evidence.baseline}
-        doubted = any(_touches(finding, own) for finding in evidence.findings)
-        caveat = phrase("conclusion.choice.caveat") if doubted and key != "keep" else None
-        tone: Tone = "warning" if caveat or not leaders else "good"
-        yield Point(tone, say.sentences(phrase(f"conclusion.choice.{key}", **facts), caveat))
+        leaders = sorted(filter(score.get, unbeaten), key=score.__getitem__, reverse=True)
+        # Candidates meet only the baseline, so one that has not lost has shown nothing by that.
+        level = [] if evidence.baseline else [name for name in unbeaten if name not in leaders]
+        key = _kind_of_choice(leaders, level, evidence.baseline)
+        if key == "one" and all(row.verdict == "likely" for row in own if row.ahead in leaders):
+            key = "likely_one"
+        beats = list(dict.fromkeys(row.behind for row in own if row.ahead in leaders))
+        facts = {"leaders": leaders, "level": level, "all": leaders + level, "beats": _named(beats)}
+        said = [phrase(f"conclusion.choice.{key}", n=len(level), **facts)]
+        if key != "keep" and any(_touches(f, own) for f in evidence.findings if _is_grave(f)):
+            said.append(phrase("conclusion.choice.caveat"))
+        yield Point("good" if leaders and len(said) == 1 else "warning", say.sentences(*said))
+
+
+def _kind_of_choice(leaders: list[str], level: list[str], baseline: str | None) -> str:
+    if not leaders:
+        return "trade_off"
+    if leaders == [baseline]:
+        return "keep"
+    if len(leaders) > 1:
+        return "several_beat" if baseline else "several"
+    return "leader" if level else "one"
+
+
+def _is_grave(finding: Finding) -> bool:
+    is_doubt = finding.severity == "warning" and finding.detail.key.startswith(_UNDERMINING)
+    return is_doubt or finding.severity == "error"
 
 
 def _touches(finding: Finding, wins: list[Comparison]) -> bool:
-    """Whether an error concerns the scores that one of the wins rests on."""
-    return finding.severity == "error" and any(
-        finding.metric in (None, row.metric) and {row.a, row.b} & set(finding.configs)
+    """Whether a finding concerns the scores that one of the wins rests on."""
+    return any(
+        finding.metric in (None, row.metric)
+        and (not finding.configs or row.a in finding.configs or row.b in finding.configs)
         for row in wins
     )
 
 
+def _undermines(finding: Finding, wins: list[Comparison]) -> bool:
+    is_doubt = _is_grave(finding) and finding.detail.key.startswith(_UNDERMINING)
+    return is_doubt and _touches(finding, wins)
+
+
 def _differences(evidence: Evidence, say: Wording) -> Iterator[Point]:
     rows: dict[str, list[Comparison]] = {}
+    regressed = _regressed(evidence)
     for row in evidence.checkable.values():
-        rows.setdefault(row.label, []).append(row)
+        if row.verdict in DECIDED or (row.b, row.metric) not in regressed:
+            rows.setdefault(row.label, []).append(row)
     for label in DECIDED:
         if label in rows:
-            clauses = _clauses(rows[label], evidence)
-            unnamed = sum(count for _, count in clauses[_MOST_NAMED:])
-            named = [clause for clause, _ in clauses[:_MOST_NAMED]]
-            yield Point("note", say(f"conclusion.{label}", named=named, more=_more(unnamed)))
+            groups = _alike(rows[label], evidence)
+            named, more = _clauses(groups[:_MOST_NAMED]), _more(sum(map(len, groups[_MOST_NAMED:])))
+            yield Point("note", say(f"conclusion.{label}", named=named, more=more))
     undecided = rows.get("inconclusive", [])
     doubts = Counter(row.doubt for row in undecided)
     parts = [phrase(f"conclusion.doubt.{doubt}", n=n) for doubt, n in doubts.most_common()]
@@ -152,7 +185,7 @@ def _differences(evidence: Evidence, say: Wording) -> Iterator[Point]:
         parts.append(phrase("conclusion.doubt.equivalent", n=equal, margin=evidence.margin))
     if not parts:
         return
-    if rows.keys() & DECIDED:
+    if regressed or rows.keys() & DECIDED:
         yield Point("note", say("conclusion.others", parts=parts))
     elif undecided:
         metrics = evidence.study.metrics
@@ -163,8 +196,8 @@ def _differences(evidence: Evidence, say: Wording) -> Iterator[Point]:
         yield Point("good", say("conclusion.all_equivalent", margin=evidence.margin))
 
 
-def _clauses(rows: list[Comparison], evidence: Evidence) -> list[tuple[Phrase, int]]:
-    """Who beats whom on what, largest gap first, with how many comparisons each clause tells."""
+def _alike(rows: list[Comparison], evidence: Evidence) -> list[list[Comparison]]:
+    """Groups in which each side ahead beats each side behind on one metric, widest gap first."""
     metrics = evidence.study.metrics
     by_leader: dict[tuple[str, str], list[Comparison]] = {}
     for row in rows:
@@ -176,31 +209,35 @@ def _clauses(rows: list[Comparison], evidence: Evidence) -> list[tuple[Phrase, i
     def widest(own: list[Comparison]) -> float:
         return max(abs(row.delta) for row in own) / metrics[own[0].metric].span
 
-    groups = sorted(alike.values(), key=widest, reverse=True)
-    return [(_clause(own), len(own)) for own in groups]
+    return sorted(alike.values(), key=widest, reverse=True)
 
 
-def _clause(rows: list[Comparison]) -> Phrase:
-    first = rows[0]
-    ahead = list(dict.fromkeys(row.ahead for row in rows))
-    behind = list(dict.fromkeys(row.behind for row in rows))
-    gaps = [abs(row.delta) for row in rows]
-    decimals = 2 if min(gaps) >= 0.02 else 3
-    low, high = (f"{gap:.{decimals}f}" for gap in (min(gaps), max(gaps)))
+def _clauses(groups: list[list[Comparison]]) -> list[Phrase]:
+    """Who beats whom, and then on which metrics by how much."""
+    gaps: dict[tuple[str, tuple[str, ...], tuple[str, ...]], list[Phrase]] = {}
+    for rows in groups:
+        ahead = tuple(dict.fromkeys(row.ahead for row in rows))
+        behind = tuple(dict.fromkeys(row.behind for row in rows))
+        key = "conclusion.ahead" if rows[0].better else "conclusion.higher"
+        gaps.setdefault((key, ahead, behind), []).append(_gap(rows))
+    return [
+        phrase(key, ahead=_named(ahead), behind=_named(behind), n=len(ahead), gaps=own)
+        for (key, ahead, behind), own in gaps.items()
+    ]
+
+
+def _gap(rows: list[Comparison]) -> Phrase:
+    first, sizes = rows[0], [abs(row.delta) for row in rows]
+    decimals = 2 if min(sizes) >= 0.02 else 3
+    low, high = (f"{size:.{decimals}f}" for size in (min(sizes), max(sizes)))
     gap = low if low == high else phrase("common.span", low=low, high=high)
-    counts: Phrase | str = ""
-    if len(rows) == 1:
-        up, down = (
-            (first.gained, first.lost) if first.ahead == first.b else (first.lost, first.gained)
-        )
-        key = "conclusion.counts" if first.better else "conclusion.paired"
-        counts = phrase(key, up=up, down=down, paired=first.paired)
-    key = "conclusion.ahead" if first.better else "conclusion.higher"
-    facts = {"ahead": _named(ahead), "behind": _named(behind), "metric": first.metric}
-    return phrase(key, **facts, n=len(ahead), gap=gap, counts=counts)
+    if len(rows) > 1 or not first.better:
+        return phrase("conclusion.gap", metric=first.metric, gap=gap)
+    up, down = (first.gained, first.lost) if first.ahead == first.b else (first.lost, first.gained)
+    return phrase("conclusion.counted_gap", **vars(first), gap=gap, up=up, down=down)
 
 
-def _named(configs: list[str]) -> list[str] | Phrase:
+def _named(configs: Sequence[str]) -> Sequence[str] | Phrase:
     if len(configs) <= _MOST_NAMED + 1:
         return configs
     return phrase("conclusion.and_others", first=configs[0], n=len(configs) - 1)
@@ -226,16 +263,14 @@ def _width(panel: Panel) -> float:
     return (panel.level.high - panel.level.low) / panel.metric.span
 
 
-def _problems(evidence: Evidence, say: Wording) -> Iterator[Point]:
-    problems = [finding for finding in evidence.findings if finding.severity != "note"]
-    # The gate's own findings stay ahead of the missing scores, and the rest follow them.
+def _problems(evidence: Evidence, said: list[Finding], say: Wording) -> Iterator[Point]:
+    """The gate's own findings, then the missing scores, then the rest but those already `said`."""
     gated = evidence.findings_of("gate")
     yield from _headlines(gated, say)
     yield from _missing(evidence, say)
-    others = [
-        f for f in problems if f.code != "rows_dropped" and f.code not in {g.code for g in gated}
-    ]
-    yield from _headlines(others, say)
+    told = set(map(id, [*gated, *said]))
+    rest = [f for f in evidence.findings if id(f) not in told and f.code != "rows_dropped"]
+    yield from _headlines([finding for finding in rest if finding.severity != "note"], say)
 
 
 def _headlines(problems: Sequence[Finding], say: Wording, every: bool = False) -> Iterator[Point]:
@@ -268,7 +303,8 @@ def _missing(evidence: Evidence, say: Wording) -> Iterator[Point]:
         metrics = list(dict.fromkeys(finding.metric for finding in others))
         facts["also"] = phrase("conclusion.dropped_too", n=len(others), metrics=metrics)
     if facts["failed"] > HARMLESS_SHARE:
-        yield Point(worst.severity, say("conclusion.dropped", **facts))
+        key = "all_dropped" if worst.detail.key.endswith(".none") else "dropped"
+        yield Point(worst.severity, say(f"conclusion.{key}", **facts))
     else:
         yield Point("note", say("conclusion.few_dropped", **facts))
 
@@ -286,6 +322,10 @@ def next_step(audit: Audit, say: Wording) -> str:
         first = next((error for error in errors if error.code != "rows_dropped"), errors[0])
         return say(f"findings.{first.code}.action")
     wins = _wins(evidence)
+    # Scores that are in doubt, or judges that differ, are to be cleared up before all else.
+    for finding in evidence.findings:
+        if _is_grave(finding) or finding.code == "judges_differ":
+            return say(f"findings.{finding.code}.action")
     if wins:
         key = "adopt" if any(row.verdict == "supported" for row in wins) else "confirm"
         return say(f"conclusion.next.{key}")
@@ -293,6 +333,8 @@ def next_step(audit: Audit, say: Wording) -> str:
     if undecided:
         nearest = min(undecided, key=lambda row: row.questions_needed or 0)
         return say("conclusion.next.questions", **vars(nearest) | {"gap": abs(nearest.delta)})
+    if any(panel.count and _width(panel) > _TOO_WIDE for panel in evidence.current):
+        return say("conclusion.next.more_questions")
     if any(noise.basis == "unmeasured" for noise in evidence.noise.values()):
         return say("conclusion.next.replay")
     return say("conclusion.next.quote")
