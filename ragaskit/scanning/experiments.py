@@ -9,6 +9,7 @@ import numpy as np
 
 from ragaskit.catalogue import ID, METRICS, QUESTION
 from ragaskit.readers import configs
+from ragaskit.readers.names import without_replay
 from ragaskit.study import Run, Study
 
 _ROUNDING = 6e-4  # one copy is often saved with three decimals
@@ -91,6 +92,8 @@ def _names(named: set[tuple[str, str]]) -> dict[tuple[str, str], str]:
         path = PurePosixPath(file)
         steps = [*path.parent.parts, *([] if config.startswith(path.stem) else [path.stem]), config]
         longer = ["/".join(steps[start:]) for start in reversed(range(len(steps)))]
+        if not without_replay(config):  # `run1` says nothing without its folder
+            longer = longer[1:]
         choices[file, config] = [*longer, file if config == path.stem else f"{file}/{config}"]
     counts = Counter(name for names in choices.values() for name in set(names))
     return {key: min(names, key=lambda name: counts[name] > 1) for key, names in choices.items()}

@@ -32,7 +32,7 @@ _HEADER_BYTES = 2**16
 # A RAG project keeps other people's papers as its corpus, and their numbers are not its claims.
 _CORPUS = re.compile(r"(?i)(?:^|[\W_])(?:data|corpus|papers|pdfs|knowledge|uploads|references)\b")
 _OWN_WORK = re.compile(r"(?i)report|result|eval|ragas|thesis|readme|summary|报告|评[测估]")
-_OUR_REPORT = re.compile(r'(?:Made by|由) ragaskit \d|"ragaskit": ?"\d')
+_OUR_REPORT = re.compile(r'(?:Made by|由) ragaskit \d|"ragaskit": ?"\d'.encode())
 
 
 @dataclass
@@ -94,17 +94,19 @@ def is_the_authors(folder: str) -> bool:
 def _read(path: Path, name: str, size: int, found: Found) -> Phrase | None:
     """Put a file among what was found, or say why not. An unrelated file needs no reason."""
     ending = path.suffix.lower()
+    is_table, is_too_large = ending in (".csv", ".tsv"), size > limits.SCAN_FILE_BYTES
     with path.open("rb") as file:
-        start = file.read(_HEADER_BYTES)
-        if start.startswith(_LFS_POINTER):
-            return phrase("scan.why.lfs")
-        is_table = ending in (".csv", ".tsv")
-        if is_table and not names_a_metric(start, ending):
-            return None
-        if size > limits.SCAN_FILE_BYTES:
-            return TOO_LARGE
-        if not is_table and not names_a_metric(start + file.read(), ending):
-            return None
+        content = file.read(
+            _HEADER_BYTES if is_table or is_too_large or ending in _PACKED else size
+        )
+    if content.startswith(_LFS_POINTER):
+        return phrase("scan.why.lfs")
+    if not names_a_metric(content, ending) and (is_table or not is_too_large):
+        return None
+    if is_too_large:
+        return TOO_LARGE
+    if b"ragaskit" in content and ending != ".ipynb" and _OUR_REPORT.search(content):
+        return phrase("scan.why.own_report")
     if ending in formats.ENDINGS:
         return _read_data(path, name, found)
     if ending == ".ipynb":
@@ -112,7 +114,8 @@ def _read(path: Path, name: str, size: int, found: Found) -> Phrase | None:
     folder = str(PurePosixPath(name).parent)
     if ending in (".pdf", ".txt") and _CORPUS.search(folder) and not _OWN_WORK.search(name):
         return phrase("scan.why.corpus")
-    return _keep_document(documents.to_markdown(path), name, found)
+    _keep_document(documents.to_markdown(path), name, found)
+    return None
 
 
 def _read_data(path: Path, name: str, found: Found) -> Phrase | None:
@@ -126,19 +129,16 @@ def _read_data(path: Path, name: str, found: Found) -> Phrase | None:
 
 def _read_notebook(path: Path, name: str, found: Found) -> Phrase | None:
     notebook = read_notebook(path)
-    reason = _keep_document(notebook.markdown, name, found)
+    _keep_document(notebook.markdown, name, found)
     if any(table.is_whole for table in notebook.tables):
         return _keep_results(_shown_results(notebook, path), name, found)
-    return phrase("scan.why.partial") if notebook.tables else reason
+    return phrase("scan.why.partial") if notebook.tables else None
 
 
-def _keep_document(markdown: str, name: str, found: Found) -> Phrase | None:
-    if _OUR_REPORT.search(markdown):
-        return phrase("scan.why.own_report")
+def _keep_document(markdown: str, name: str, found: Found) -> None:
     if names_a_metric(markdown.encode(errors="replace"), ".md"):
         limits.require_within("the length of its text", len(markdown), limits.SCAN_TEXT)
         found.documents[name] = markdown
-    return None
 
 
 def _keep_results(study: Study, name: str, found: Found) -> Phrase | None:
