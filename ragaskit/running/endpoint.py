@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -24,6 +25,7 @@ from ragaskit.calls.retry import (
 )
 from ragaskit.privacy import keep_secret, one_line, recordable, redact
 from ragaskit.running.judge import (
+    AZURE_DEPLOYMENTS,
     OPENAI,
     Address,
     Family,
@@ -37,17 +39,29 @@ from ragaskit.running.judge import (
 from ragaskit.running.replies import Completion, Request, Sample
 from ragaskit.store.writing import Vector
 
+Fields = dict[str, Any]
+
 _MAX_TOKENS = 4096  # RAGAS's 1,024 cuts off the verdicts on a long answer
 _LEGACY_TEMPERATURE = "0.01, or 0.3 for several samples"
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _CONNECT_SECONDS = 10
 _LONGEST_COMPLAINT = 4096
 
-_NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance)|arrearage", re.IGNORECASE)
+_NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|balance)|arrearage|credit balance is too low|余额不足", re.IGNORECASE
+)
+# DashScope reports its limit per minute with OpenAI's code for an empty account.
+_THROTTLED = re.compile(r"(?<!free )allocated quota|token-limit|throttling", re.IGNORECASE)
+_BAD_KEY = re.compile(r"valid api.key|api.key.(not.valid|invalid)", re.IGNORECASE)
+_MODERATED = re.compile(r"flagged|moderation|content.(filter|policy)", re.IGNORECASE)
 _NO_MODEL = re.compile(
     r"model\b.{0,100}(not found|not exist)|(invalid|unknown|no such) model|模型不存在",
     re.IGNORECASE,
 )
+_WINDOW = re.compile(r"context (length|window|size)|max_model_len", re.IGNORECASE)
+_LIMITS = ("max_tokens", "max_completion_tokens")
+# What a request can do without, in the order in which it is given up.
+_DISPENSABLE = ("top_p", "temperature", *_LIMITS, "response_format", "encoding_format")
 
 
 class Endpoint:
@@ -60,7 +74,7 @@ class Endpoint:
         keep_secret(self._key)
         self._client: openai.AsyncOpenAI | None = None
         self._has_answered = False
-        self._refused: set[str] = set()
+        self.adapted: Fields = {}  # how requests had to change; None for a field left out
 
     def require_key(self) -> None:
         if self.address.url == OPENAI and not self._key:
@@ -95,45 +109,57 @@ class Endpoint:
             client.organization = client.project = None
         return client
 
-    async def post(self, route: str, body: dict[str, Any], dispensable: dict[str, Any]) -> Any:
-        """Send a request. A `dispensable` field is left out once the server objects to it."""
-        extra = {name: value for name, value in dispensable.items() if name not in self._refused}
-        try:
-            return await self._post(route, {"model": self.address.model, **extra, **body})
-        except CallError as error:
-            refused = {name for name in extra if re.search(rf"\b{name}\b", error.detail)}
-            if error.code != REJECTED or not refused:
-                raise
-        self._refused |= refused
-        return await self.post(route, body, dispensable)
+    async def post(self, route: str, body: Fields, insisted: Collection[str] = ()) -> Any:
+        """Send a request, and adapt it where the server names a field that it refuses.
 
-    async def _post(self, route: str, body: dict[str, Any]) -> Any:
+        A change is kept for later requests only once it has worked. `insisted` never changes.
+        """
+        changes = dict(self.adapted)
+        while True:
+            fields = {"model": self.address.model, **body, **changes}
+            sent = {name: value for name, value in fields.items() if value is not None}
+            try:
+                reply = await self._post(route, sent)
+            except CallError as error:
+                change = _remedy(error, sent)
+                if change.items() <= changes.items() or not change.keys().isdisjoint(insisted):
+                    raise
+                changes |= change
+            else:
+                self.adapted |= changes
+                return reply
+
+    async def _post(self, route: str, body: Fields) -> Any:
         self._client = self._client or self._connect()
         options: openai.RequestOptions = {}
         if not self._key:
             options["headers"] = {"Authorization": openai.omit}
+        elif AZURE_DEPLOYMENTS in self.address.url:
+            options["headers"] = {"api-key": self._key}
         try:
             content = await self._client.post(route, body=body, cast_to=bytes, options=options)
         except openai.APIStatusError as error:
-            said, wait = (
-                self._complaint(error.response.content),
-                retry_after(error.response.headers),
-            )
-            raise fault_of_status(
-                error.status_code, said, self.who, self._has_answered, wait
-            ) from None
+            wait = retry_after(error.response.headers)
+            raise self._fault(error.status_code, error.response.content, wait) from None
         except openai.APIConnectionError as error:
             raise self._connection_fault(error.__cause__ or error) from None
         reply = _parsed(content)
-        if isinstance(reply, dict) and not reply.get("error"):
-            self._has_answered = True
-            return reply
         if reply is None and not self._has_answered:
             raise JudgeError(
                 f"{self.who} sent a page, not JSON. The address must be the root of the API, "
                 "which usually ends in /v1"
             )
-        raise CallError(SERVER_ERROR, self._complaint(content))
+        # A gateway may answer 200, and put the status of the server behind it in the body.
+        fault = _error_in(reply)
+        if isinstance(fault.get("code"), int) and 400 <= fault["code"] < 600:
+            raise self._fault(fault["code"], content)
+        if fault or not isinstance(reply, dict):
+            raise CallError(SERVER_ERROR, self._complaint(content))
+        self._has_answered = True
+        return reply
+
+    def _fault(self, status: int, content: bytes, wait: float | None = None) -> Exception:
+        return fault_of_status(status, self._complaint(content), self.who, self._has_answered, wait)
 
     def _connection_fault(self, error: BaseException) -> CallError | JudgeError:
         kind = type(error).__name__
@@ -148,13 +174,13 @@ class Endpoint:
 
     def _complaint(self, content: bytes) -> str:
         """What the server said was wrong, less any key that it repeated."""
-        match _parsed(content):
-            case {"error": {"message": _} as error} | ({"message": _} as error):
-                said = str(error["message"])
-                if isinstance(error.get("code"), str):
-                    said = f"{error['code']}: {said}"
-            case _:
-                said = content[:_LONGEST_COMPLAINT].decode(errors="replace")
+        error = _error_in(_parsed(content))
+        said = str(error.get("message") or content[:_LONGEST_COMPLAINT].decode(errors="replace"))
+        match error:
+            case {"metadata": {"raw": upstream}}:
+                said = f"{said}: {upstream}"
+            case {"code": str(code)}:
+                said = f"{code}: {said}"
         return redact(said, dict(parse_qsl(urlsplit(self.address.url).query)).values())
 
 
@@ -163,7 +189,9 @@ class EndpointChat(Endpoint):
         super().__init__(chat_address(judge))
         self._sampling = sampling(judge, family)
         self._format = reply_format(judge, family)
-        self._chosen_format = judge.reply_format
+        self._insisted = list(judge.options)
+        if judge.reply_format:
+            self._insisted.append("response_format")
         limit = "max_completion_tokens" if self.address.url == OPENAI else "max_tokens"
         self._limit = {limit: judge.max_tokens or _MAX_TOKENS}
         asked = {"temperature": _LEGACY_TEMPERATURE, **self._sampling, "reply_format": self._format}
@@ -172,22 +200,28 @@ class EndpointChat(Endpoint):
 
     async def complete(self, request: Request, n: int) -> Completion:
         preamble, shape = _framing(request.form, self._format)
-        messages = [*preamble, {"role": "user", "content": request.prompt}]
+        prompt = request.prompt if preamble or shape else request.prompt_with_form
+        messages = [*preamble, {"role": "user", "content": prompt}]
         if request.correction:
             reply, complaint = request.correction
             messages.append({"role": "assistant", "content": reply or "…"})
             messages.append({"role": "user", "content": complaint})
-        body: dict[str, Any] = {"messages": messages}
+        body = {"messages": messages, "temperature": request.temperature, **self._limit, **shape}
         if n > 1:
             body["n"] = n
-        if request.temperature is not None:
-            body["temperature"] = request.temperature
-        if self._chosen_format:
-            body |= shape
-        answer = await self.post("chat/completions", body | self._sampling, self._limit | shape)
+        try:
+            answer = await self.post("chat/completions", body | self._sampling, self._insisted)
+        except CallError as error:
+            refused = [name for name in self._insisted if _names(error, name)]
+            if refused and not self._has_answered:
+                raise JudgeError(f"{self.who} refuses {refused[0]} ({error.detail})") from None
+            raise
         try:
             samples = [_sample(choice) for choice in answer["choices"]]
-            tokens = (_used(answer, "prompt_tokens"), _used(answer, "completion_tokens"))
+            prompt_tokens = _used(answer, "prompt_tokens")
+            # Gemini counts its thinking in the total alone.
+            rest = _used(answer, "total_tokens") - prompt_tokens
+            tokens = (prompt_tokens, max(_used(answer, "completion_tokens"), rest))
             return Completion([samples[0], *samples[1:n]], tokens)
         except (LookupError, TypeError, ValueError, AttributeError):
             raise CallError(SERVER_ERROR, "the reply is not a chat completion") from None
@@ -200,7 +234,7 @@ class EndpointEmbedder(Endpoint):
 
     async def embed(self, texts: list[str]) -> tuple[list[Vector], int]:
         try:
-            answer = await self.post("embeddings", {"input": texts}, {"encoding_format": "base64"})
+            answer = await self.post("embeddings", {"input": texts, "encoding_format": "base64"})
         except JudgeError as error:
             raise JudgeError(
                 f"{error}. This is the embedding model: set embedding_model, embedding_base_url "
@@ -219,10 +253,12 @@ def fault_of_status(
 ) -> CallError | JudgeError:
     """What an HTTP status means: a CallError spoils one attempt, a JudgeError the whole run."""
     said = f"HTTP {status}: {one_line(redact(message))}"
-    if status == 402 or _NO_CREDIT.search(message):
+    is_brief = (status == 402 and wait is not None) or _THROTTLED.search(message)
+    if (status == 402 or _NO_CREDIT.search(message)) and not is_brief:
         return JudgeError(f"{who} has no credit left ({said}). Top it up and run again to resume")
-    # A server that has already answered uses 403 and 404 for single requests, as in moderation.
-    if status == 401 or (status == 403 and not has_answered):
+    # 403 and 404 are also used for single requests, as in moderation.
+    is_forbidden = status == 403 and not has_answered and not _MODERATED.search(message)
+    if status == 401 or is_forbidden or (status == 400 and _BAD_KEY.search(message)):
         return JudgeError(f"{who} refused the key ({said}). Set OPENAI_API_KEY, or pass api_key")
     is_absent = status in (404, 405, 501) or status < 400 or _NO_MODEL.search(message)
     if is_absent and not has_answered:
@@ -230,13 +266,31 @@ def fault_of_status(
             f"{who} was not found ({said}). Check the model's name, and that the address is the "
             "root of the API, which usually ends in /v1"
         )
-    if status == 429:
-        return CallError(RATE_LIMITED, wait=wait)
+    if status in (402, 429):
+        return CallError(RATE_LIMITED, said, wait=wait)
     if status in (408, 504):
         return CallError(TIMEOUT, wait=wait)
     if status >= 500 or status == 409:
         return CallError(SERVER_ERROR, said, wait=wait)
     return CallError(REJECTED, said)
+
+
+def _remedy(error: CallError, sent: Fields) -> Fields:
+    """The change that a refusal calls for, if any. None leaves a field out."""
+    overflows = error.code == REJECTED and _WINDOW.search(error.detail)
+    if "max_tokens" in sent and all(_names(error, name) for name in _LIMITS) and not overflows:
+        return {"max_tokens": None, "max_completion_tokens": sent["max_tokens"]}
+    if _names(error, "enable_thinking") and "enable_thinking" not in sent:
+        return {"enable_thinking": False}
+    for name in _DISPENSABLE:
+        # With no limit, a server gives the reply whatever room the prompt leaves.
+        if name in sent and (_names(error, name) or (name in _LIMITS and overflows)):
+            return {name: None}
+    return {}
+
+
+def _names(error: CallError, field: str) -> bool:
+    return error.code == REJECTED and bool(re.search(rf"\b{re.escape(field)}\b", error.detail))
 
 
 @cache
@@ -256,12 +310,33 @@ def _parsed(content: bytes) -> Any:
         return None
 
 
-def _sample(choice: dict[str, Any]) -> Sample:
-    content = choice["message"].get("content") or choice["message"].get("refusal") or ""
+def _error_in(reply: Any) -> Fields:
+    """The error that a reply holds, wherever its server puts it; empty if there is none."""
+    match reply:
+        case (
+            {"error": dict(error)}
+            | [{"error": dict(error)}, *_]
+            | {"choices": [{"error": dict(error)}, *_]}
+        ):
+            return error
+        case {"message": str()} if "choices" not in reply and "data" not in reply:
+            return dict(reply)
+        case {"error": str(message)} if message:
+            return {"message": message}
+    return {}
+
+
+def _sample(choice: Fields) -> Sample:
+    message, ending = choice["message"], choice.get("finish_reason")
+    content = message.get("content") or ""
     if isinstance(content, list):
         content = "".join(part.get("text", "") for part in content)
-    text = content.encode(errors="replace").decode()
-    return Sample(text, cut_off=choice.get("finish_reason") == "length")
+    if ending == "error":
+        raise CallError(SERVER_ERROR, "the reply ended in an error")
+    refusal = message.get("refusal")
+    if ending == "content_filter":
+        refusal = "stopped by the content filter"
+    return Sample(content.encode(errors="replace").decode(), ending == "length", refusal)
 
 
 def _used(answer: dict[str, Any], kind: str) -> int:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from ragaskit.errors import InputError, RagaskitError, require_choice, require_count
 
@@ -21,6 +21,7 @@ Family = Literal["current", "legacy"]
 ReplyFormat = Literal["json", "schema", "text"]
 
 OPENAI = "https://api.openai.com/v1"
+AZURE_DEPLOYMENTS = "/openai/deployments/"
 LOCAL = "local"
 LOCAL_MODEL = "cross-encoder/nli-deberta-v3-small"
 LOCAL_METRICS = ("faithfulness", "context_precision", "context_recall")
@@ -59,7 +60,8 @@ class Judge:
     reply_format : {"json", "schema", "text"}, optional
         "schema" has the server enforce the form of a reply, which small models need.
     options : dict, optional
-        More fields for each chat request, such as `{"reasoning_effort": "low"}`.
+        More fields for each chat request, such as reasoning_effort. A field set to None is left
+        out.
     timeout : float, default 180
         Seconds for one request.
     retries : int, default 6
@@ -159,9 +161,13 @@ def chat_address(judge: Judge) -> Address:
 def embedding_address(judge: Judge) -> Address:
     """Where embeddings come from. A key goes only to the service that it belongs to."""
     chat = chat_address(judge)
-    url = _api_root(judge.embedding_base_url or chat.url)
+    model, url = str(judge.embedding_model), _api_root(judge.embedding_base_url or chat.url)
     keys = {_usual_url().rstrip("/"): os.environ.get("OPENAI_API_KEY"), chat.url: chat.key}
-    return Address(url, str(judge.embedding_model), judge.embedding_api_key or keys.get(url))
+    key = judge.embedding_api_key or keys.get(url)
+    if not judge.embedding_base_url:
+        # On Azure, each model has an address of its own.
+        url = re.sub(rf"(?<={AZURE_DEPLOYMENTS})[^/?]+", quote(model, safe=""), url)
+    return Address(url, model, key)
 
 
 def sampling(judge: Judge, family: Family) -> dict[str, Any]:
@@ -195,4 +201,5 @@ def _api_root(url: str) -> str:
             "a base URL must start with http:// or https:// and hold no password, such as "
             "http://localhost:11434/v1; a key goes in api_key"
         )
-    return url.strip().rstrip("/").removesuffix("/chat/completions")
+    path, mark, query = url.strip().partition("?")
+    return path.rstrip("/").removesuffix("/chat/completions") + mark + query

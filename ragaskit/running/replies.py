@@ -10,12 +10,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ragaskit.calls.retry import CallError
+from ragaskit.calls.retry import REJECTED, CallError
 from ragaskit.store.writing import Verdict
 from ragaskit.text import plain_name, sentences
 
 UNPARSEABLE, TRUNCATED = "unparseable", "truncated"
 NO_STATEMENTS, OMITTED, OUT_OF_RANGE = "no_statements", "verdicts_omitted", "verdict_out_of_range"
+REPEATED, PROMPT_CUT = "verdicts_repeated", "prompt_cut"
 
 # What the judge is told when it is asked again.
 CORRECTIONS = {
@@ -23,6 +24,7 @@ CORRECTIONS = {
     TRUNCATED: "That reply was cut off. Reply with the whole JSON object, and be brief.",
     NO_STATEMENTS: "That list is empty. Reply again, and cover every statement.",
     OMITTED: "Reply again, with exactly one entry for every statement, leaving none out.",
+    REPEATED: "That reply repeats an entry. Reply again, with each statement exactly once.",
     OUT_OF_RANGE: "That reply has a value outside the allowed range. Reply again within it.",
 }
 
@@ -30,6 +32,10 @@ _MOST_MISSES = 64
 _MARK = re.compile(r'</think>|\{(?=\s*")')
 _YES_OR_NO = ("verdict", "attributed", "noncommittal")
 _TASK = "\ninput: {"  # a line break cannot occur inside the JSON strings that follow it
+_GENERATED = {
+    False: "A question that the judge inferred from the answer.",
+    True: "A question that the judge inferred from the answer, which it found evasive.",
+}
 _FOUND = {True: "Among the entities of the contexts.", False: "No context has this entity."}
 _WORD = re.compile(r"[一-鿿]{2}|[^\W\d_]\w*")
 
@@ -41,6 +47,7 @@ class Request:
     temperature: float | None = None  # set where RAGAS chooses it call by call
     # An unusable reply and what is wrong with it, when the judge is being asked again.
     correction: tuple[str, str] | None = None
+    bare: bool = False  # True when the prompt does not describe the form itself
 
     @cached_property
     def task(self) -> dict[str, Any]:
@@ -53,15 +60,24 @@ class Request:
         return task if start >= 0 else {}
 
     @property
-    def corrected_prompt(self) -> str:
-        """The prompt with its correction, for a judge that takes no conversation."""
-        return f"{self.prompt}\n\n{self.correction[1]}" if self.correction else self.prompt
+    def prompt_with_form(self) -> str:
+        """The prompt, for a judge that is told the form in no other way."""
+        if not self.bare or self.form is None:
+            return self.prompt
+        schema = json.dumps(self.form.model_json_schema(), ensure_ascii=False)
+        return f"{self.prompt}\n\nReply with one JSON object that follows this schema: {schema}"
+
+    @property
+    def reminder(self) -> str:
+        """The correction, to follow the prompt where a judge takes no conversation."""
+        return f"\n\n{self.correction[1]}" if self.correction else ""
 
 
 @dataclass(frozen=True)
 class Sample:
     text: str
     cut_off: bool = False
+    refusal: str | None = None  # why the judge or its filter would not answer
 
 
 @dataclass(frozen=True)
@@ -83,6 +99,8 @@ class Reply:
 
 def read(key: bytes, request: Request, sample: Sample) -> Reply:
     """Parse a sample, or raise a CallError that says why it cannot be."""
+    if sample.refusal:
+        raise CallError(REJECTED, str(sample.refusal))
     if request.form is None:
         if sample.cut_off:
             raise CallError(TRUNCATED, reply=sample.text)
@@ -144,6 +162,8 @@ def _flaw(request: Request, fields: dict[str, Any], earlier: Sequence[Reply]) ->
     rulings = [entry for entry in entries if isinstance(entry, dict)]
     if any(ruling.get(name, 0) not in (0, 1) for ruling in rulings for name in _YES_OR_NO):
         return OUT_OF_RANGE
+    if _repeats_a_verdict(rulings, task):
+        return REPEATED
     match fields:
         case {"feedback": _, "score": score} if not 1 <= score <= 5:
             return OUT_OF_RANGE
@@ -161,6 +181,13 @@ def _flaw(request: Request, fields: dict[str, Any], earlier: Sequence[Reply]) ->
         case _:
             omitted = False
     return OMITTED if omitted else None
+
+
+def _repeats_a_verdict(rulings: list[dict[str, Any]], task: dict[str, Any]) -> bool:
+    """Whether the judge ruled on a statement again, more often than the text repeats itself."""
+    ruled = [str(ruling["statement"]).strip() for ruling in rulings if "statement" in ruling]
+    given = task.get("statements") or sentences(str(task.get("answer", "")))
+    return len(ruled) - len(set(ruled)) > len(given) - len(set(map(plain_name, given)))
 
 
 def _skips_a_sentence(reference: str, statements: list[str]) -> bool:
@@ -202,6 +229,8 @@ def _verdicts(reply: Reply) -> list[Verdict]:
             return [(e["statement"], e["attributed"], e["reason"]) for e in entries]
         case {"statements": [{"statement": _, "reason": _, "verdict": _}, *_] as entries}:
             return [(e["statement"], e["verdict"], e["reason"]) for e in entries]
+        case {"question": str(question), "noncommittal": int(evasive)}:
+            return [(question, 1 - evasive, _GENERATED[bool(evasive)])]
         case {"TP": list(), "FP": list(), "FN": list()} as groups:
             entries = [(e, int(name == "TP")) for name in ("TP", "FP", "FN") for e in groups[name]]
             return [(e["statement"], verdict, e["reason"]) for e, verdict in entries]

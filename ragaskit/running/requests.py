@@ -7,6 +7,8 @@ requests that are left, as fast as the `RequestLimiter` allows.
 
 import asyncio
 import logging
+import math
+import re
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
@@ -39,6 +41,9 @@ _TIMEOUT_RETRIES = 2  # each costs a whole timeout
 _ASKS = 3  # times that a judge may give an unusable reply
 _LONGEST_QUOTE = 2000
 _LARGEST_BATCH = 64
+_PADDING = "\n" + "- " * 32
+_TOKEN_AT_LEAST = re.compile(r"[一-鿿]{1,2}|[a-zA-Z]+")
+_NEAR = 4  # tokens by which a cut prompt may miss the size of its window
 
 log = logging.getLogger("ragaskit")
 
@@ -135,7 +140,8 @@ class Asker:
         async with self._limiter.worker:
             while len(found) < len(keys):
                 wanted = [key for key in keys if key not in found]
-                completion = await self._complete(asking, len(wanted))
+                completion = await self._complete(asking, len(wanted), job)
+                await self._require_whole_prompt(asking, completion.tokens[0], job)
                 usable, flaw = {}, None
                 for key, sample in zip(wanted, completion.samples, strict=False):
                     try:
@@ -144,17 +150,28 @@ class Asker:
                         usable[key] = reply
                     except CallError as error:
                         flaw = error
-                texts = {key: reply.text for key, reply in usable.items()}
-                self._store.add_replies(job.cell, texts, completion.tokens)
+                self._store.add_replies({key: reply.text for key, reply in usable.items()})
                 found |= usable
                 failures = 0 if usable else failures + 1
-                if flaw and failures == _ASKS:
+                if flaw and (failures == _ASKS or flaw.code == REJECTED):
                     raise flaw
                 asking = _corrected(request, flaw) if flaw else request
         return found
 
-    async def _complete(self, request: Request, wanted: int) -> Completion:
+    async def _require_whole_prompt(self, request: Request, tokens: int, job: "Job") -> None:
+        """Refuse the reply to a prompt that the server cut in silence, as Ollama does.
+
+        The proof is that a longer prompt takes no more tokens.
+        """
+        if _may_be_cut(request.prompt, tokens):
+            longer = replace(request, prompt=request.prompt + _PADDING)
+            probe = await self._complete(longer, 1, job)
+            if abs(probe.tokens[0] - tokens) <= _NEAR:
+                raise CallError(replies.PROMPT_CUT, f"{tokens:,} tokens")
+
+    async def _complete(self, request: Request, wanted: int, job: "Job") -> Completion:
         completion = await self._limiter.send(lambda: self._attempt(request, wanted))
+        self._store.add_tokens(job.cell, completion.tokens)
         self.prompt_tokens += completion.tokens[0]
         self.completion_tokens += completion.tokens[1]
         return completion
@@ -173,6 +190,16 @@ class Asker:
             if error.code == REJECTED:
                 self._takes_n = False
             return completion
+
+
+def _may_be_cut(prompt: str, tokens: int) -> bool:
+    """Whether the server's count is a usual size of window, or too small for the text."""
+    if tokens < 500:
+        return False  # no window is so small, and some servers do not count
+    window = 2 ** round(math.log2(tokens))
+    if window >= 2048 and abs(tokens - window) <= _NEAR:
+        return True
+    return tokens < len(_TOKEN_AT_LEAST.findall(prompt))
 
 
 def _without_secrets(sample: Sample, request: Request) -> Sample:
@@ -304,6 +331,7 @@ class Job:
     cell: Cell
     pool: ReplyPool
     embeddings: EmbeddingBatcher
+    limiter: RequestLimiter
     replies: list[Reply] = field(default_factory=list)
     # Kept here because some metrics swallow an error and score what is left.
     failure: CallError | None = None

@@ -62,9 +62,9 @@ class UserModel:
 
     async def _structured(self, request: Request) -> Completion:
         if request.form is None:
-            raise JudgeError("this legacy metric reads plain text, which llm_factory cannot give")
+            raise JudgeError("this needs replies in plain text, which llm_factory cannot give")
         # Called through its class: RAGAS puts a cache on the instance, and replays must be fresh.
-        llm, arguments = self._model, (request.corrected_prompt, request.form)
+        llm, arguments = self._model, (request.prompt + request.reminder, request.form)
         if getattr(llm, "is_async", True):
             parsed = await type(llm).agenerate(llm, *arguments)
         else:
@@ -78,7 +78,7 @@ class UserModel:
         if isinstance(llm, LangchainLLMWrapper):
             # The wrapper writes each call's temperature and n onto the model.
             llm.langchain_llm = llm.langchain_llm.model_copy(update={"cache": False})
-        prompt = StringPromptValue(text=request.corrected_prompt)
+        prompt = StringPromptValue(text=request.prompt_with_form + request.reminder)
         result = await type(llm).agenerate_text(llm, prompt, n, request.temperature)
         samples = [
             Sample(g.text, (g.generation_info or {}).get("finish_reason") == "length")

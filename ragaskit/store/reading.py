@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,28 +12,34 @@ import pyarrow as pa
 
 from ragaskit.store.database import StoreError, format_of, reading
 from ragaskit.study import Origin, Run, Study
-from ragaskit.study.run import TEXTS, VERDICT_COLUMNS
+from ragaskit.study.run import SETTLED, TEXTS, VERDICT_COLUMNS
 from ragaskit.wording import Phrase, phrase
 
 NOT_RUN = "not_run"
 
-_SHARED = """
-SELECT DISTINCT own.row FROM uses AS own JOIN uses AS other USING (reply)
-WHERE (own.config, own.replay, own.metric) = (?, ?, ?)
-AND +other.config IN (SELECT value FROM json_each(?))
+_PLACE = "(config, replay, metric) = (?, ?, ?)"
+_RESULTS = f"SELECT row, score, cause, verdicts FROM results WHERE {_PLACE} ORDER BY row"
+_SHARED = f"""
+SELECT DISTINCT row FROM uses AS own WHERE {_PLACE}
+AND EXISTS (SELECT 1 FROM uses WHERE reply = own.reply AND +config != own.config)
 """
 
 
 def read_study(path: Path) -> Study:
     """Every run in a store. Earlier uses of a name become `name@1`, `name@2`…"""
+    runs = []
     with reading(path) as database:
-        names = _names(database)
-        runs = [run for config in names for run in _runs(database, config, names)]
+        for config, (name, version, superseded) in _versions(database).items():
+            for run in _runs(database, config, name):
+                provenance = replace(run.provenance, version=version, superseded=superseded)
+                runs.append(replace(run, provenance=provenance))
     if not runs:
         raise StoreError("the store holds no run yet")
-    earlier = [name for name, is_latest in names.values() if not is_latest]
-    notes = [phrase("running.notes.earlier", names=earlier)] if earlier else []
-    return Study(tuple(runs), notes=(*partial_note(runs), *notes))
+    notes = partial_note([run for run in runs if not run.provenance.superseded])
+    earlier = list(dict.fromkeys(run.config for run in runs if run.provenance.superseded))
+    if earlier:
+        notes.append(phrase("running.notes.earlier", names=earlier))
+    return Study(tuple(runs), notes=tuple(notes))
 
 
 def partial_note(runs: Sequence[Run]) -> list[Phrase]:
@@ -42,82 +48,81 @@ def partial_note(runs: Sequence[Run]) -> list[Phrase]:
     return [phrase("running.notes.partial", left=left, total=total)] if left else []
 
 
-def scored(
+def scored(database: sqlite3.Connection, config: int, run: Run, metrics: Sequence[str]) -> Run:
+    """`run` with what the store says of it, where a stopped metric has only its sample."""
+    facts_column = "facts" if format_of(database) > 1 else "'{}'"
+    *described, prompt, completion = database.execute(
+        f"SELECT judge, {facts_column}, prompt_tokens, completion_tokens FROM runs "
+        "WHERE config = ? AND replay = ?",
+        (config, run.replay),
+    ).fetchone()
+    judge, facts = map(json.loads, described)
+    if prompt:
+        judge["tokens"] = {"prompt": prompt, "completion": completion}
+    run = results(database, config, run.with_facts(facts), metrics, facts.get("samples", {}))
+    return replace(run, judge=judge, provenance=replace(run.provenance, replay=run.replay))
+
+
+def results(
     database: sqlite3.Connection,
     config: int,
     run: Run,
     metrics: Sequence[str],
-    others: Collection[int],
+    samples: dict[str, list[int]],
 ) -> Run:
-    """`run` with its stored results. A reply counts as shared if one of the `others` used it."""
+    """`run` with its stored results, on the rows in a metric's sample or else on all."""
     scores, causes, shared, verdicts = {}, {}, {}, []
     for metric in metrics:
         place = (config, run.replay, metric)
+        counts = np.full(len(run), metric not in samples)
+        counts[samples.get(metric, [])] = True
         scores[metric] = np.full(len(run), np.nan)
-        causes[metric] = np.full(len(run), NOT_RUN, dtype=object)
-        shared[metric] = np.zeros(len(run), dtype=bool)
-        for row, score, cause, rulings in database.execute(
-            "SELECT row, score, cause, verdicts FROM results "
-            "WHERE (config, replay, metric) = (?, ?, ?) ORDER BY row",
-            place,
-        ):
-            scores[metric][row], causes[metric][row] = score, cause
-            verdicts += [(row, metric, *ruling) for ruling in json.loads(rulings or "[]")]
-        for (row,) in database.execute(_SHARED, (*place, json.dumps(list(others)))):
-            shared[metric][row] = True
-    prompt, completion = database.execute(
-        "SELECT prompt_tokens, completion_tokens FROM runs WHERE config = ? AND replay = ?",
-        (config, run.replay),
-    ).fetchone()
-    tokens = {"tokens": {"prompt": prompt, "completion": completion}} if prompt else {}
+        causes[metric] = np.where(counts, NOT_RUN, SETTLED).astype(object)
+        for row, score, cause, rulings in database.execute(_RESULTS, place):
+            if counts[row]:
+                scores[metric][row], causes[metric][row] = score, cause
+                verdicts += [(row, metric, *ruling) for ruling in json.loads(rulings or "[]")]
+        also_used = [row for (row,) in database.execute(_SHARED, place)]
+        shared[metric] = counts & np.isin(np.arange(len(run)), also_used)
     return replace(
         run,
         scores=pd.DataFrame(scores),
         causes=pd.DataFrame(causes, dtype="str"),
         shared=pd.DataFrame(shared),
         verdicts=pd.DataFrame(verdicts, columns=VERDICT_COLUMNS),
-        judge={**run.judge, **tokens},
     )
 
 
-def named_otherwise(database: sqlite3.Connection, name: str) -> list[int]:
-    return [id_ for (id_,) in database.execute("SELECT id FROM configs WHERE name != ?", (name,))]
-
-
-def _names(database: sqlite3.Connection) -> dict[int, tuple[str, bool]]:
-    """Each configuration's name in the study, and whether it is the last to have had its own."""
-    versions: dict[str, list[tuple[int, int]]] = {}
-    for config, name, call in database.execute(
-        "SELECT id, name, last_call FROM configs WHERE last_call"
-    ):
-        versions.setdefault(name, []).append((call, config))
-    names = {}
-    for name, found in versions.items():
+def _versions(database: sqlite3.Connection) -> dict[int, tuple[str, int, bool]]:
+    """Each configuration's name in the study, its version, and whether a later one has its name."""
+    calls: dict[str, list[tuple[int, int]]] = {}
+    query = "SELECT id, name, last_call FROM configs WHERE last_call"
+    for config, name, call in database.execute(query):
+        calls.setdefault(name, []).append((call, config))
+    versions = {}
+    for name, found in calls.items():
         for number, (call, config) in enumerate(found, 1):
             earlier = f"{name}@{number}"
-            while earlier in versions:
+            while earlier in calls:
                 earlier += "@"
-            is_latest = (call, config) == max(found)
-            names[config] = (name if is_latest else earlier, is_latest)
-    return names
+            superseded = (call, config) != max(found)
+            versions[config] = (earlier if superseded else name, number, superseded)
+    return versions
 
 
-def _runs(
-    database: sqlite3.Connection, config: int, names: dict[int, tuple[str, bool]]
-) -> list[Run]:
+def _runs(database: sqlite3.Connection, config: int, name: str) -> list[Run]:
     runs, tables = [], {}
-    facts_column = "facts" if format_of(database) > 1 else "'{}'"
     for replay, digest, *described in database.execute(
-        f"SELECT replay, inputs, metrics, judge, settings, columns, {facts_column} FROM runs "
+        "SELECT replay, inputs, metrics, settings, columns FROM runs "
         "WHERE config = ? ORDER BY replay",
         (config,),
     ):
-        metrics, judge, settings, columns, facts = map(json.loads, described)
+        metrics, settings, columns = map(json.loads, described)
         if digest not in tables:
             tables[digest] = _rows(database, digest)
-        run = Run(names[config][0], tables[digest], pd.DataFrame(), replay).with_facts(facts)
-        run = replace(run, judge=judge, settings=settings, origin=Origin(columns=columns))
-        runs.append(scored(database, config, run, metrics, names.keys() - {config}))
+        origin = Origin(columns=columns)
+        run = Run(name, tables[digest], pd.DataFrame(), replay, settings=settings, origin=origin)
+        runs.append(scored(database, config, run, metrics))
     return runs
 
 

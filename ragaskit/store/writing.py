@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from ragaskit.study import Run
+from ragaskit.study.run import Run, Stopping
 
 Verdict = tuple[str, float, str]  # statement, verdict, reason
 Vector = NDArray[np.floating[Any]]
@@ -52,7 +52,7 @@ class Store:
         self._unconfirmed: list[int] = []
 
     def add_config(
-        self, runs: Sequence[Run], judge: Mapping[str, Any], signatures: Mapping[str, str]
+        self, name: str, runs: Sequence[Run], judge: Mapping[str, Any], signatures: Mapping[str, str]
     ) -> int:
         """The id of the configuration whose replays are `runs`.
 
@@ -63,11 +63,12 @@ class Store:
         with self.database:
             digests = {key: self._add_inputs(rows) for key, rows in tables.items()}
             inputs = {run.replay: digests[id(run.rows)] for run in runs}
-            identity = key_of(runs[0].config, [inputs[runs[0].replay]], runs[0].settings, judge)
-            config = self._claim(runs[0].config, identity, signatures, inputs)
+            identity = key_of(name, [inputs[runs[0].replay]], runs[0].settings, judge)
+            config = self._claim(name, identity, signatures, inputs)
             for run in runs:
                 self._add_run(config, run, inputs[run.replay], list(signatures))
-        self._unconfirmed.append(config)
+        if not runs[0].provenance.superseded:
+            self._unconfirmed.append(config)
         return config
 
     def confirm(self) -> None:
@@ -119,6 +120,9 @@ class Store:
         if earlier:
             known_metrics, known_judge, known_facts = map(json.loads, earlier)
             metrics = list(dict.fromkeys(known_metrics + metrics))
+            # A resume leaves the time and the commit as they were.
+            note = run.provenance.note
+            facts["provenance"] = {"note": note} if note else {}
             judge, facts = _merged(known_judge, judge), _merged(known_facts, facts)
         described = (metrics, judge, dict(run.settings), dict(run.origin.columns), facts)
         self.database.execute(
@@ -127,6 +131,31 @@ class Store:
             "SET metrics = excluded.metrics, judge = excluded.judge, facts = excluded.facts",
             (*place, inputs, *map(_json, described)),
         )
+
+    def add_to_judge(self, config: int, record: Mapping[str, Any]) -> None:
+        with self.database:
+            self.database.execute(
+                "UPDATE runs SET judge = json_patch(judge, ?) WHERE config = ?",
+                (_json(record), config),
+            )
+
+    def set_stopping(
+        self, config: int, replay: int, metric: str, rule: Stopping | None, rows: list[int] | None
+    ) -> None:
+        """Record the rule under which a metric was judged, and the only `rows` that count, if any.
+
+        Scores on other rows stay in the store, and count again once the sample is taken away.
+        """
+        patch = {"stopping": {metric: rule and asdict(rule)}, "samples": {metric: rows}}
+        with self.database:
+            self.database.execute(
+                "UPDATE runs SET facts = json_patch(facts, ?) WHERE config = ? AND replay = ?",
+                (_json(patch), config, replay),
+            )
+
+    def facts(self, config: int, replay: int) -> dict[str, Any]:
+        query = "SELECT facts FROM runs WHERE config = ? AND replay = ?"
+        return dict(json.loads(self._one(query, config, replay)))
 
     def add_results(self, results: Iterable[tuple[Cell, Result]]) -> None:
         with self.database:
@@ -150,10 +179,13 @@ class Store:
         text: str | None = self._one("SELECT text FROM replies WHERE key = ?", key)
         return text
 
-    def add_replies(self, payer: Cell, replies: Mapping[bytes, str], tokens: Sequence[int]) -> None:
-        """Keep a request's usable replies, and charge its tokens to the run that made it."""
+    def add_replies(self, replies: Mapping[bytes, str]) -> None:
         with self.database:
             self.database.executemany("REPLACE INTO replies VALUES (?, ?)", replies.items())
+
+    def add_tokens(self, payer: Cell, tokens: Sequence[int]) -> None:
+        """Charge a request's prompt and completion tokens to the run that made it."""
+        with self.database:
             self.database.execute(
                 "UPDATE runs SET prompt_tokens = prompt_tokens + ?, "
                 "completion_tokens = completion_tokens + ? WHERE config = ? AND replay = ?",
