@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE
-from ragaskit.running.metrics import NAMED, MetricSpec
-from ragaskit.running.screening import Screening
-from ragaskit.study import fingerprint
+from ragaskit.running.metrics import MetricSpec
+from ragaskit.running.screening import Mask, Screening
+from ragaskit.study import Run, fingerprint
 
 EACH_CONTEXT = "each context"
 # Tokens taken for what a bare test set does not have yet.
@@ -53,9 +53,14 @@ STEPS = {
     "factual_correctness_recall": _CLAIMS + _REFERENCE_CLAIMS,
     "noise_sensitivity": _NOISE,
     "noise_sensitivity_irrelevant": _NOISE,
+    # Each of these asks twice, in other words.
+    "answer_accuracy": [Step(650, (_Q, _A, _R)), Step(650, (_Q, _R, _A))],
+    "context_relevance": [Step(650, (_Q, _C)), Step(650, (_C, _Q))],
+    "response_groundedness": [Step(650, (_A, _C)), Step(650, (_C, _A))],
 }
 _OTHER_TEMPLATE = 700
 _SHORT_REPLY = 60
+_PLACE = ["replay", "key", "turn"]  # calls that are equal in these are one call
 
 
 @dataclass(frozen=True)
@@ -66,28 +71,44 @@ class Estimate:
     prompt_tokens: int
     completion_tokens: int
     cost: float | None  # None when no price was given: unknown, not free
+    stored_calls: int = 0  # left out of the above, since the store has their replies
 
 
-def estimate(runs: Sequence[Screening], price: tuple[float, float] | None) -> Estimate:
-    """Estimate every replay of every configuration. A shared prompt is counted once."""
-    totals = np.zeros(3)
+def estimate(
+    runs: Sequence[Screening], price: tuple[float, float] | None, paid: Sequence[Run] = ()
+) -> Estimate:
+    """Estimate every replay of every configuration. A shared prompt is counted once.
+
+    The scores of `paid` were made by the same judge, and their prompts cost nothing again.
+    """
+    totals, stored_calls = np.zeros(3), 0
     distinct = {id(screening.run.rows): screening for screening in runs}
     for metric in runs[0].metrics:
         for step in steps_of(metric):
-            needed = {rows: _calls(s, metric, step) for rows, s in distinct.items()}
+            needed = {
+                rows: _calls(s.run, s.to_judge(metric), metric, step)
+                for rows, s in distinct.items()
+            }
             calls = pd.concat(needed[id(s.run.rows)].assign(replay=s.run.replay) for s in runs)
-            calls = calls.drop_duplicates(["replay", "key", "turn"])
+            calls = calls.drop_duplicates(_PLACE).set_index(_PLACE)
+            stored_calls += len(calls)
+            for run in paid:
+                if metric.name in run.scores:
+                    made = _calls(run, run.scores[metric.name].notna().to_numpy(), metric, step)
+                    places = made.assign(replay=run.replay).set_index(_PLACE).index
+                    calls = calls[~calls.index.isin(places)]
+            stored_calls -= len(calls)
             totals += (len(calls), calls["prompt"].sum(), calls["completion"].sum())
     calls_made, prompt, completion = map(round, totals)
     cost = None if price is None else (prompt * price[0] + completion * price[1]) / 1e6
-    return Estimate(calls_made, prompt, completion, cost)
+    return Estimate(calls_made, prompt, completion, cost, stored_calls)
 
 
 def steps_of(metric: MetricSpec) -> list[Step]:
     if not metric.chats:
         return []
-    if metric.name in NAMED:
-        return STEPS.get(metric.name, [])
+    if metric.name in STEPS:
+        return STEPS[metric.name]
     sent = tuple(column for column in (*metric.reads, *metric.optional) if column in ASSUMED)
     return [Step(_OTHER_TEMPLATE, sent)]
 
@@ -98,8 +119,8 @@ def chain_length(metric: MetricSpec) -> int:
     return sum(each) + 2 * metric.embeds
 
 
-def _calls(screening: Screening, metric: MetricSpec, step: Step) -> pd.DataFrame:
-    run = screening.run
+def _calls(run: Run, judged: Mask, metric: MetricSpec, step: Step) -> pd.DataFrame:
+    """One row for each call that a step makes on the `judged` rows."""
     rows, per_call = np.arange(len(run)), []
     keys = [run.digests[name] for name in (QUESTION, *step.reads) if name in run.digests]
     unsent = {EACH_CONTEXT, *(name for name in metric.optional if name not in run.rows)}
@@ -115,7 +136,7 @@ def _calls(screening: Screening, metric: MetricSpec, step: Step) -> pd.DataFrame
     calls = pd.DataFrame(
         {"key": key, "prompt": prompt[rows] + extra, "completion": completion[rows]}
     )
-    calls = calls[screening.to_judge(metric)[rows]]
+    calls = calls[judged[rows]]
     return calls.assign(turn=calls.groupby("key").cumcount())
 
 

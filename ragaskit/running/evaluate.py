@@ -4,19 +4,21 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
-from ragaskit.catalogue import ANSWER, ERROR, REFERENCE
+from ragaskit.catalogue import ANSWER, ERROR, ID, REFERENCE
 from ragaskit.errors import InputError, require_choice
 from ragaskit.privacy import recordable, redact
 from ragaskit.readers.load import Source, load
+from ragaskit.running.drop_in import RagasOptions
 from ragaskit.running.judge import (
     LOCAL_METRICS,
     LOCAL_MODEL,
     Judge,
     JudgeError,
+    UserEmbeddings,
     UserLLM,
     local_model,
 )
@@ -24,21 +26,30 @@ from ragaskit.running.metrics import GivenMetrics, MetricSpec, specify, usual_me
 from ragaskit.running.preflight import require_scorable
 from ragaskit.running.screening import Exclude, Screening, screen
 from ragaskit.study import Run, Study
+from ragaskit.study.history import named_run
+from ragaskit.study.run import EXCLUDED, SETTLED, Provenance
 
 DEFAULT_STORE = "ragaskit.db"
 
 
 def evaluate(
-    source: Source,
+    source: Source | None = None,
     judge: "Judge | str | UserLLM | None" = None,
     metrics: "GivenMetrics | None" = None,
     *,
+    baseline: str | None = None,
+    until: Literal["settled"] | None = None,
+    margin: float = 0.05,
     replays: int = 1,
-    store: str | os.PathLike[str] | None = DEFAULT_STORE,
+    store: str | os.PathLike[str] | None = "ragaskit.db",
     exclude: Exclude = False,
     settings: Mapping[str, Mapping[str, Any]] | None = None,
     columns: Mapping[str, str] | None = None,
+    note: str | None = None,
     progress: bool = True,
+    llm: "UserLLM | None" = None,
+    embeddings: "UserEmbeddings | None" = None,
+    **ragas_options: Any,
 ) -> Study:
     """Score rows with RAGAS, keeping every verdict and the cause of every missing score.
 
@@ -49,8 +60,16 @@ def evaluate(
     judge : Judge, str or RAGAS LLM, optional
         A name stands for `Judge(name)`, and "local" needs no key. The ruler's metrics need no
         judge, and metric objects may bring their own.
-    metrics : list of str, Rubric or RAGAS metric, optional
-        By default, RAGAS's classic four.
+    metrics : list of str, function, Rubric or RAGAS metric, optional
+        The metrics to score; by default, RAGAS's classic four. A function is given the columns
+        that its parameters name, and returns a number.
+    baseline : str, optional
+        The configuration that the others are compared with, among the rows or in the store.
+    until : {"settled"}, optional
+        Stop judging a metric of a configuration once it is shown to differ from the baseline, or
+        to be equivalent. Without it, every question is judged.
+    margin : float, default 0.05
+        The largest difference that does not matter, as a share of a metric's range.
     replays : int, default 1
         How many times each question is judged afresh. Two or more measure the judge's noise.
     store : path or None, default "ragaskit.db"
@@ -63,8 +82,15 @@ def evaluate(
         What each configuration was, for the record: `{"dense": {"top_k": 5}}`.
     columns : dict of str to str, optional
         What a column holds, as in `load`.
+    note : str, optional
+        What is new in this run, which the store keeps with the time and the git commit.
     progress : bool, default True
-        Whether to show a progress bar and warnings.
+        Show a progress bar and warnings.
+    llm, embeddings : RAGAS or LangChain models, optional
+        In place of `judge`, as `ragas.evaluate` takes them and with its prompts.
+    **ragas_options
+        The other arguments of `ragas.evaluate`: `dataset`, `run_config`, `column_map`,
+        `raise_exceptions`, `show_progress`, `batch_size` and `experiment_name`.
 
     Returns
     -------
@@ -82,18 +108,29 @@ def evaluate(
     >>> rk.evaluate(rows, metrics=["keyword_hit_rate"]).scores["score"].tolist()
     [0.5]
     """
-    study = _with_settings(load(source, columns), settings or {})
+    ragas = RagasOptions.read(ragas_options)
+    if metrics is None and isinstance(judge, list | tuple):
+        judge, metrics = None, judge  # RAGAS takes the metrics second
+    if (source is None) == (ragas.dataset is None):
+        raise InputError("evaluate needs the rows to score, once: as source or as dataset")
+    if judge is not None and llm is not None:
+        raise InputError("name the judge once: as judge or as llm")
+    study = load(ragas.dataset if source is None else source, {**ragas.columns, **(columns or {})})
+    study = _recorded(study, settings or {}, Provenance.now(note or ragas.experiment_name))
+    path = None if store is None else Path(store).expanduser()
+    study, baseline = with_baseline(study, baseline, path)
+    _require_rule(until, baseline, margin, study)
     if judge is not None and not isinstance(judge, Judge):
         judge = Judge(judge)
     specs = specify(usual_metrics(study, judge) if metrics is None else metrics)
     runs = screen(study, specs, exclude, replays)
     require_scorable(runs)
     # What an earlier run said of its scores is not true of these.
-    notes = tuple(note for note in study.notes if not note.key.startswith("running."))
+    notes = tuple(said for said in study.notes if not said.key.startswith("running."))
     if all(spec.is_ruler for spec in specs):
         return Study(tuple(map(_measured, runs)), notes=notes)
 
-    judge = judge or _judge_of(specs)
+    judge = ragas.limited(_judge_of(specs, judge, llm, embeddings))
     if local_model(judge):
         _require_local_ability(judge, runs)
     try:
@@ -103,13 +140,58 @@ def evaluate(
             f"RAGAS cannot be imported ({error}); run: "
             'pip install "ragas>=0.4.3,<0.5" "langchain-community<0.4.2"'
         ) from error
-    path = None if store is None else Path(store).expanduser()
-    judged = judge_study(runs, judge, path, progress)
+    rule = (baseline, margin) if until and baseline else None
+    judged = judge_study(runs, judge, path, progress and ragas.show_progress, rule)
+    if ragas.raise_exceptions:
+        _require_no_failure(judged)
     return replace(judged, notes=notes + judged.notes)
 
 
-def _with_settings(study: Study, settings: Mapping[str, Mapping[str, Any]]) -> Study:
-    """The study with the settings that the user stated, and no key in them or in its errors."""
+def with_baseline(
+    study: Study, baseline: str | None, store: Path | None
+) -> tuple[Study, str | None]:
+    """The study with the baseline's rows, from the store if it lacks them, and its name there."""
+    if baseline is None or baseline in study.configs:
+        return study, baseline
+    if store is None or not store.exists():
+        require_choice("baseline", baseline, study.configs)
+    stored = load(store)
+    # The rows in hand are about to become the latest of their name.
+    name = baseline.removesuffix("@previous")
+    if name not in study.configs:
+        name = baseline
+    runs = stored.select(named_run(stored, name)).runs
+    if runs[0].config in study.configs:
+        earlier = replace(runs[0].provenance, superseded=True)
+        name = f"{runs[0].config}@{earlier.version}"
+        runs = tuple(replace(run, config=name, provenance=earlier) for run in runs)
+    return replace(study, runs=(*runs, *study.runs)), runs[0].config
+
+
+def _require_rule(until: str | None, baseline: str | None, margin: float, study: Study) -> None:
+    require_choice("until", until, (None, "settled"))
+    if not 0 < margin < 1:
+        raise InputError(f"margin must lie between 0 and 1, not {margin}")
+    if until and (baseline is None or len(study.configs) < 2):
+        raise InputError(
+            "to stop once it is settled, name a baseline (--baseline) and give at least one other "
+            "configuration to compare with it"
+        )
+
+
+def _require_no_failure(study: Study) -> None:
+    scores = study.scores.dropna(subset="cause")
+    failed = scores[~scores["cause"].isin([EXCLUDED, SETTLED])]
+    if len(failed):
+        first = failed.iloc[0]
+        raise JudgeError(
+            f"{first['metric']} has no score on question {first[ID]}: {first['cause']}"
+        )
+
+
+def _recorded(study: Study, settings: Mapping[str, Mapping[str, Any]], made: Provenance) -> Study:
+    """The study with its settings and provenance, and no key in them or in its errors."""
+    made = replace(made, note=made.note and redact(str(made.note)))
     if not isinstance(settings, Mapping):
         raise InputError("settings must be a dict such as {'dense': {'top_k': 5}}")
     for config, values in settings.items():
@@ -124,7 +206,7 @@ def _with_settings(study: Study, settings: Mapping[str, Mapping[str, Any]]) -> S
         if ERROR in rows and rows[ERROR].notna().any():
             rows = rows.assign(**{ERROR: rows[ERROR].map(redact, na_action="ignore")})
         stated = recordable({**run.settings, **settings.get(run.config, {})})
-        runs.append(replace(run, rows=rows, settings=stated))
+        runs.append(replace(run, rows=rows, settings=stated, provenance=made))
     return replace(study, runs=tuple(runs))
 
 
@@ -136,16 +218,25 @@ def _measured(screening: Screening) -> Run:
     return replace(screening.run, scores=scores, causes=causes)
 
 
-def _judge_of(metrics: Sequence[MetricSpec]) -> Judge:
-    """The judge that the user's metric objects bring with them."""
-    llm, embeddings = _brought(metrics, "llm"), _brought(metrics, "embeddings")
-    for metric in metrics:
-        if (metric.chats and llm is None) or (metric.embeds and embeddings is None):
-            raise InputError(
-                f"{metric.name} needs a judge; pass one, such as judge=rk.Judge('gpt-4o-mini'), "
-                "or judge='local' to try it with no key"
-            )
-    return Judge(llm or Judge.model, embedding_model=embeddings or Judge.embedding_model)
+def _judge_of(
+    metrics: Sequence[MetricSpec], judge: Judge | None, llm: Any, embeddings: Any
+) -> Judge:
+    """The judge that was named, or else the one that the metric objects bring with them."""
+    if judge is None and llm is not None:
+        # Called as `ragas.evaluate` is, it sends the same prompts.
+        is_current = any(metric.family == "current" for metric in metrics)
+        judge = Judge(llm, prompts="current" if is_current else "legacy")
+        embeddings = embeddings or _brought(metrics, "embeddings")
+    elif judge is None:
+        llm, embeddings = _brought(metrics, "llm"), embeddings or _brought(metrics, "embeddings")
+        for metric in metrics:
+            if (metric.chats and llm is None) or (metric.embeds and embeddings is None):
+                raise InputError(
+                    f"{metric.name} needs a judge; pass one, such as "
+                    "judge=rk.Judge('gpt-4o-mini'), or judge='local' to try it with no key"
+                )
+        judge = Judge(llm or Judge.model)
+    return replace(judge, embedding_model=embeddings or judge.embedding_model)
 
 
 def _brought(metrics: Sequence[MetricSpec], attribute: str) -> Any:

@@ -26,7 +26,7 @@ class LocalChat:
             raise JudgeError(
                 'the local judge needs its extra: pip install ".[local]" in the ragaskit folder'
             )
-        self._model, self._entailment = _load(name)
+        self._repository = name
         self.name = f"{LOCAL}:{name}"
         self.identity: object = [name, THRESHOLD]
         self.sampling: dict[str, Any] = {"deterministic": True}
@@ -51,13 +51,15 @@ class LocalChat:
 
     def _support(self, statement: str, context: str) -> float:
         """The chance of entailment, from the first batch of passages in which one entails it."""
+        with _one_at_a_time:
+            model, entailment = _load(self._repository)
         passages, best = _passages(context, statement), 0.0
         # The likeliest passage goes alone, since it usually settles the matter.
         for start, end in pairwise([0, *range(1, len(passages), _BATCH), len(passages)]):
             pairs = [(passage, statement) for passage in passages[start:end]]
             with _one_at_a_time:
-                chances = self._model.predict(pairs, apply_softmax=True, show_progress_bar=False)
-            best = max(best, float(chances[:, self._entailment].max()))
+                chances = model.predict(pairs, apply_softmax=True, show_progress_bar=False)
+            best = max(best, float(chances[:, entailment].max()))
             if best >= THRESHOLD:
                 break
         return best

@@ -1,9 +1,9 @@
 """The metrics that a run was asked for, and the inputs that they read. Needs no RAGAS."""
 
-import inspect
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ragaskit import catalogue
@@ -11,12 +11,13 @@ from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, TITLES, Me
 from ragaskit.errors import InputError, require_choice
 from ragaskit.retrieval.ruler_metrics import RULER_METRICS
 from ragaskit.running.judge import LOCAL_METRICS, Family, Judge, local_model
+from ragaskit.running.user_metrics import UserMetric, is_user_metric, required_parameters
 from ragaskit.study import Study, scales
 
 if TYPE_CHECKING:
     from ragas.metrics.base import SimpleBaseMetric, SingleTurnMetric
 
-GivenMetric: TypeAlias = "str | Rubric | SimpleBaseMetric | SingleTurnMetric"
+GivenMetric: TypeAlias = "str | Rubric | SimpleBaseMetric | SingleTurnMetric | Callable[..., Any]"
 GivenMetrics: TypeAlias = "GivenMetric | Iterable[GivenMetric]"
 
 OUTPUTS = (ANSWER, CONTEXTS, TITLES)  # the columns that a pipeline adds to a test set
@@ -37,6 +38,16 @@ NAMED: dict[str, tuple[str, str | None]] = {
     "noise_sensitivity": ("NoiseSensitivity", "relevant"),
     "noise_sensitivity_irrelevant": ("NoiseSensitivity", "irrelevant"),
 }
+_RESERVED = (*NAMED, *RULER_METRICS)  # a Rubric may well be called answer_accuracy
+NAMED |= {
+    "answer_accuracy": ("AnswerAccuracy", None),
+    "context_relevance": ("ContextRelevance", None),
+    "response_groundedness": ("ResponseGroundedness", None),
+    "exact_match": ("ExactMatch", None),
+}
+# RAGAS imports these only when it comes to score a row.
+_PACKAGES = {"bleu_score": "sacrebleu", "chrf_score": "sacrebleu", "rouge_score": "rouge_score"}
+_NOT_PLAIN_TEXT = ("MultiModal", "AgentGoal", "ToolCall", "TopicAdherence")
 
 
 @dataclass(frozen=True)
@@ -68,7 +79,7 @@ class Rubric:
                 "rubrics must be a dict such as {'score1_description': 'Rambles.'}, "
                 f"not {self.rubrics!r:.60}"
             )
-        if catalogue.canonical(self.name) in (*NAMED, *RULER_METRICS):
+        if catalogue.canonical(self.name) in _RESERVED:
             raise InputError(
                 f"a Rubric runs from 1 to 5, so it cannot share the name of the metric "
                 f"{self.name!r}; call it 'my_{self.name}', say"
@@ -84,7 +95,7 @@ class MetricSpec:
 
     name: str
     reads: tuple[str, ...]
-    given: Any = None  # a Rubric or a RAGAS object; None for a metric that was named
+    given: Any = None  # a Rubric, a UserMetric or a RAGAS object; None for a metric that was named
     optional: tuple[str, ...] = ()  # inputs that it is shown when the rows have them
     family: Family | None = None  # None when it suits either
     chats: bool = True
@@ -148,11 +159,14 @@ def _spec(metric: Any) -> MetricSpec:
         reads = (QUESTION, ANSWER)
         scale = scales.declared(metric.name, 1, 5, reads=reads, lattice="ratio", grades=4)
         return MetricSpec(metric.name, reads, metric, (REFERENCE, CONTEXTS), scale=scale)
+    if is_user_metric(metric):
+        own = UserMetric(metric)
+        return MetricSpec(own.name, own.reads, own, own.optional, chats=own.chats, scale=own.scale)
     if not isinstance(metric, type) and (is_legacy(metric) or hasattr(metric, "ascore")):
         return _ragas_object(metric)
     raise InputError(
-        "a metric must be a name, a Rubric, or an instance of a single-turn RAGAS metric, "
-        f"not {getattr(metric, '__name__', type(metric).__name__)}"
+        "a metric must be a name, a function, a Rubric, or an instance of a single-turn RAGAS "
+        f"metric, not {getattr(metric, '__name__', type(metric).__name__)}"
     )
 
 
@@ -166,6 +180,14 @@ def _named(given: str) -> MetricSpec:
 def _ragas_object(metric: Any) -> MetricSpec:
     with_mode = f"{metric.name}(mode={getattr(metric, 'mode', None)})"
     name = catalogue.canonical(with_mode) or catalogue.canonical(metric.name) or str(metric.name)
+    kind = type(metric).__name__
+    if kind.startswith(_NOT_PLAIN_TEXT):
+        raise InputError(
+            f"{kind} reads images or conversations, and evaluate takes only single turns of text. "
+            "Score it with RAGAS; audit reads the result"
+        )
+    if name in _PACKAGES and not find_spec(_PACKAGES[name]):
+        raise InputError(f"{name} needs another package: pip install {_PACKAGES[name]}")
     reads, optional = _inputs(metric)
     if not reads and not optional:
         raise InputError(f"the metric {name!r} does not name the inputs that it reads")
@@ -188,10 +210,9 @@ def _inputs(metric: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
         if metric.with_reference:
             return (QUESTION, ANSWER, REFERENCE), (CONTEXTS,)
         return (QUESTION, ANSWER), (CONTEXTS,)
-    parameters = inspect.signature(metric.ascore).parameters.values()
-    named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-    required = tuple(p.name for p in named if p.default is p.empty)
-    return required, tuple(p.name for p in named if p.name not in required)
+    parameters = required_parameters(metric.ascore)
+    required = tuple(name for name, is_required in parameters.items() if is_required)
+    return required, tuple(name for name in parameters if name not in required)
 
 
 def _scale_of(metric: Any, name: str, reads: tuple[str, ...]) -> Metric | None:

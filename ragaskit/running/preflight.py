@@ -1,5 +1,6 @@
 """Checking a test set before any call is paid for, and showing what the check found."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -16,8 +17,10 @@ from ragaskit.render.blocks import Block, Heading, Page, Paragraph, Point, Point
 from ragaskit.render.document import Document, records
 from ragaskit.retrieval.ruler_metrics import QUERY_FAILED
 from ragaskit.running.estimate import ASSUMED, ASSUMED_CONTEXTS, Estimate, estimate
-from ragaskit.running.metrics import OUTPUTS, GivenMetrics, specify, usual_metrics
+from ragaskit.running.judge import Judge, UserLLM
+from ragaskit.running.metrics import OUTPUTS, GivenMetrics, MetricSpec, specify, usual_metrics
 from ragaskit.running.screening import EMPTY_RETRIEVAL, Exclude, Screening, screen
+from ragaskit.study import Run
 from ragaskit.wording import Wording, phrase
 
 _SPLITS_SHOWN = 5
@@ -30,6 +33,8 @@ def preflight(
     *,
     exclude: Exclude = False,
     replays: int = 1,
+    judge: "Judge | str | UserLLM | None" = None,
+    store: str | os.PathLike[str] | None = "ragaskit.db",
     price: tuple[float, float] | None = None,
     columns: Mapping[str, str] | None = None,
     lang: str = "en",
@@ -47,6 +52,10 @@ def preflight(
         questions out of all.
     replays : int, default 1
         How many times each question would be judged.
+    judge : Judge, str or RAGAS LLM, optional
+        The judge, so that the estimate can leave out what the store already has from it.
+    store : path or None, default "ragaskit.db"
+        The store that the run would use. It is only read.
     price : (float, float), optional
         The cost of a million prompt tokens and of a million completion tokens.
     columns : dict of str to str, optional
@@ -76,12 +85,34 @@ def preflight(
     """
     _require_price(price)
     study = load(source, columns)
+    if judge is not None and not isinstance(judge, Judge):
+        judge = Judge(judge)
     if metrics is None:
-        runs = screen(study, specify(usual_metrics(study)), exclude, replays, awaited=OUTPUTS)
+        runs = screen(
+            study, specify(usual_metrics(study, judge)), exclude, replays, awaited=OUTPUTS
+        )
     else:
         runs = screen(study, specify(metrics), exclude, replays)
     require_scorable(runs)
-    return PreflightReport(runs, price, lang)
+    paid = None
+    if judge and store and Path(store).expanduser().exists():
+        paid = _paid_for(load(store).runs, judge, runs[0].metrics)
+    return PreflightReport(runs, price, lang, paid)
+
+
+def _paid_for(stored: Sequence[Run], judge: Judge, metrics: Sequence[MetricSpec]) -> list[Run]:
+    """The stored runs of this judge, with only the metrics whose prompts are the same."""
+    from ragaskit.running.workload import Models  # imports RAGAS
+
+    def asked(record: Mapping[str, Any], metric: str) -> object:
+        sampling = {**record.get("sampling", {}), "embedding_model": None}
+        return record.get("model"), sampling, record.get("prompt_hashes", {}).get(metric)
+
+    record, paid = Models(judge, metrics).record, []
+    for run in stored:
+        same = [name for name in run.scores if asked(run.judge, name) == asked(record, name)]
+        paid.append(replace(run, scores=run.scores[same]))
+    return paid
 
 
 def require_scorable(runs: Sequence[Screening]) -> None:
@@ -133,8 +164,13 @@ class PreflightReport(Document):
     """
 
     def __init__(
-        self, runs: Sequence[Screening], price: tuple[float, float] | None = None, lang: str = "en"
+        self,
+        runs: Sequence[Screening],
+        price: tuple[float, float] | None = None,
+        lang: str = "en",
+        paid: Sequence[Run] | None = None,
     ) -> None:
+        self._paid = paid  # None when no store was consulted
         self._runs, self._price, self.lang = runs, price, Wording(lang).lang
         self._findings = _findings(runs)
         self._errors = [finding for finding in self._findings if finding.severity == "error"]
@@ -171,8 +207,8 @@ class PreflightReport(Document):
 
     @cached_property
     def estimate(self) -> Estimate:
-        """The run's `calls`, `prompt_tokens`, `completion_tokens` and `cost`."""
-        return estimate(self._runs, self._price)
+        """The run's `calls`, `prompt_tokens`, `completion_tokens`, `cost` and `stored_calls`."""
+        return estimate(self._runs, self._price, self._paid or ())
 
     def to_dict(self, lang: str | None = None) -> dict[str, Any]:
         """Give the check as plain data for JSON.
@@ -254,13 +290,14 @@ class PreflightReport(Document):
             yield Paragraph(say("common.more_rows", n=len(self.splits) - len(shown)), muted=True)
 
     def _estimate_blocks(self, say: Wording) -> Iterator[Block]:
-        if not self.estimate.calls:
+        if not self.estimate.calls + self.estimate.stored_calls:
             return
         cost = "running.estimate.no_price" if self._price is None else "running.estimate.cost"
         facts = asdict(self.estimate) | {"replays": max(s.run.replay for s in self._runs)}
         yield Heading(say("running.estimate.title"), 3)
         yield Paragraph(say.sentences(say("running.estimate.calls", **facts), say(cost, **facts)))
-        notes = [say("running.estimate.assumptions")]
+        stored = "running.estimate.no_store" if self._paid is None else "running.estimate.stored"
+        notes = [say(stored, **facts), say("running.estimate.assumptions")]
         if any(finding.code == "awaited" for finding in self._findings):
             notes.append(say("running.estimate.assumed_sizes", **ASSUMED, k=ASSUMED_CONTEXTS))
         yield Paragraph(say.sentences(*notes), muted=True)

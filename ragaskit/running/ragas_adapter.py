@@ -1,12 +1,14 @@
 """RAGAS's metrics, wired so that each of their calls goes to the job in hand."""
 
 import copy
+import dis
 import inspect
 import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from types import CodeType
 from typing import Any, NoReturn
 
 import ragas
@@ -23,9 +25,10 @@ from ragas.run_config import RunConfig
 
 from ragaskit.running.judge import Family
 from ragaskit.running.metrics import NAMED, MetricSpec, Rubric, is_legacy, specify
-from ragaskit.running.replies import Reply, Request
+from ragaskit.running.replies import Reply, Request, verdicts_behind
 from ragaskit.running.requests import CURRENT_JOB
-from ragaskit.store.writing import key_of
+from ragaskit.running.user_metrics import UserMetric
+from ragaskit.store.writing import Verdict, key_of
 
 RAGAS_VERSION = ragas.__version__
 
@@ -44,26 +47,39 @@ class Scorer:
 
     def __init__(self, spec: MetricSpec, family: Family) -> None:
         self.spec = spec
-        self.metric = _wired(spec.given) if spec.is_object else _built(spec, family)
-        self.signature = signature(self.metric, spec.reads)
+        self.metric: Any = spec.given
+        if isinstance(spec.given, UserMetric):
+            self.signature = key_of(_behaviour(spec.given.given)).hex()[:12]
+        else:
+            self.metric = _wired(spec.given) if spec.is_object else _built(spec, family)
+            self.signature = signature(self.metric, spec.reads)
         self.is_changed = False  # a standard metric with other prompts or parameters
         if spec.is_object and spec.name in NAMED:
             self.is_changed = self.signature != Scorer(specify(spec.name)[0], family).signature
 
-    async def score(self, inputs: Mapping[str, Any]) -> Any:
+    async def score(self, inputs: Mapping[str, Any]) -> tuple[float, list[Verdict]]:
+        """A row's score, and the verdicts that it rests on."""
+        job = CURRENT_JOB.get()
+        if isinstance(self.metric, UserMetric):
+            llm = _CurrentLLM(bare=True)
+            score, label, reason = await self.metric.score(inputs, llm, job.limiter.worker)
+            return score, [(label, score, reason)] if reason else []
         if is_legacy(self.metric):
             # Left to make its own manager, LangChain would send traces if the environment says so.
             sample, silent = SingleTurnSample(**inputs), CallbackManager([])
-            return await self.metric.single_turn_ascore(sample, silent)
-        return (await self.metric.ascore(**inputs)).value
+            value = await self.metric.single_turn_ascore(sample, silent)
+        else:
+            value = (await self.metric.ascore(**inputs)).value
+        return float(value), verdicts_behind(self.spec.name, job.replies)
 
 
 class _CurrentLLM(InstructorBaseRagasLLM):
-    def __init__(self, samples: int = 1) -> None:
-        self._samples = samples
+    def __init__(self, samples: int = 1, bare: bool = False) -> None:
+        self._samples, self._bare = samples, bare
 
     async def agenerate(self, prompt: str, response_model: Any) -> Any:
-        reply = await CURRENT_JOB.get().ask_ahead(Request(prompt, response_model), self._samples)
+        request = Request(prompt, response_model, bare=self._bare)
+        reply = await CURRENT_JOB.get().ask_ahead(request, self._samples)
         return reply.parsed
 
     def generate(self, *_: Any, **__: Any) -> NoReturn:
@@ -200,6 +216,26 @@ def _plain(part: Any) -> Any:
             part.__code__.co_names,
         ]
     return re.sub(r" at 0x\w+", "", repr(part))
+
+
+def _behaviour(part: Any, depth: int = 3) -> Any:
+    """A user's metric with the values and helpers that its code uses, any of which may be edited."""
+    if hasattr(part, "_func"):
+        return [_behaviour(part._func), repr(part.allowed_values)]
+    if not inspect.isfunction(part):
+        return _plain(part)
+    values = {}
+    if depth:
+        used = {name: part.__globals__.get(name) for name in _global_names(part.__code__)}
+        used |= inspect.getclosurevars(part).nonlocals
+        values = {name: _behaviour(value, depth - 1) for name, value in used.items()}
+    return [_plain(part), _plain(part.__defaults__), _plain(part.__kwdefaults__), values]
+
+
+def _global_names(code: CodeType) -> list[str]:
+    names = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return names + [name for part in inner for name in _global_names(part)]
 
 
 def _own_code(part: object) -> list[Any]:

@@ -56,7 +56,9 @@ class Screening:
     def absent(self, metric: MetricSpec) -> list[str]:
         """The columns that the metric reads and the run lacks."""
         outputs = OUTPUTS if self.failed.all() else ()
-        return [c for c in metric.reads if c not in (*self.run.rows, *self.awaited, *outputs)]
+        nested = [name.partition(".")[0] for name in self.run.rows]  # a dict, as `rubrics.score1`
+        present = {*self.run.rows, *nested, *self.awaited, *outputs}
+        return [name for name in metric.reads if name not in present]
 
     @cached_property
     def problems(self) -> dict[str, dict[str, Mask]]:
@@ -168,7 +170,8 @@ def _unscored(run: Run) -> Run:
         ours: theirs for ours, theirs in run.origin.columns.items() if ours not in run.scores
     }
     origin = replace(run.origin, columns=columns)
-    return Run(run.config, run.rows, run.scores[[]], settings=run.settings, origin=origin)
+    bare = Run(run.config, run.rows, run.scores[[]], settings=run.settings, origin=origin)
+    return replace(bare, provenance=run.provenance)
 
 
 def _excluded_ids(study: Study, exclude: Exclude) -> set[str]:

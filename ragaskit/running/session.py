@@ -11,11 +11,14 @@ from typing import Any
 from tqdm import tqdm
 
 from ragaskit.calls.background import wait_for
+from ragaskit.calls.retry import CallError
 from ragaskit.privacy import cause_of, redact
 from ragaskit.running import replies
-from ragaskit.running.judge import Judge, local_model
+from ragaskit.running.endpoint import Endpoint
+from ragaskit.running.judge import Judge, JudgeError, local_model
 from ragaskit.running.preflight import warnings_on
 from ragaskit.running.ragas_adapter import Scorer
+from ragaskit.running.replies import Request
 from ragaskit.running.requests import (
     CURRENT_JOB,
     Asker,
@@ -27,10 +30,18 @@ from ragaskit.running.requests import (
     log,
 )
 from ragaskit.running.screening import Screening
-from ragaskit.running.workload import Assignment, Models, Workload, assignments, open_workloads
-from ragaskit.store.database import writing
+from ragaskit.running.settling import Contest, Settling, lift_samples
+from ragaskit.running.workload import (
+    Assignment,
+    Models,
+    Workload,
+    assignments,
+    chat_of,
+    open_workloads,
+)
+from ragaskit.store.database import one_at_a_time, writing
 from ragaskit.store.reading import partial_note
-from ragaskit.store.writing import Result, Store, key_of
+from ragaskit.store.writing import Result, Store, Verdict, key_of
 from ragaskit.study import Study
 from ragaskit.wording import Phrase, Wording, phrase
 
@@ -42,26 +53,65 @@ _SECONDS_BETWEEN_LOG_LINES = 30
 
 
 def judge_study(
-    runs: Sequence[Screening], judge: Judge, path: Path | None, progress: bool
+    runs: Sequence[Screening],
+    judge: Judge,
+    path: Path | None,
+    progress: bool,
+    until: tuple[str, float] | None = None,
 ) -> Study:
-    """Score runs that have passed the pre-flight, through the store at `path`."""
+    """Score runs that have passed the pre-flight, through the store at `path`.
+
+    With `until`, a baseline and a margin, each comparison is judged only until it is settled.
+    """
     models = Models(judge, runs[0].metrics)
     for endpoint in models.endpoints:
         endpoint.require_key()
     if progress:
         for warning in warnings_on(runs):
             log.warning(warning)
-    with writing(path) as database:
+    with writing(path) as database, one_at_a_time(path, key_of(models.chat.identity)):
         store = Store(database)
         workloads = open_workloads(store, models, runs)
-        session = Session(models, store, workloads)
+        settling = Settling(workloads, *until) if until else None
+        session = Session(models, store, workloads, settling)
         _show_while_running(session, progress)
+        lift_samples(workloads, settling)
         scored = [work.scored() for work in workloads]
     notes = [*session.notes(path.name if path else ""), *partial_note(scored)]
     if progress:
         for note in notes:
             log.warning(Wording()(note))
     return Study(tuple(scored), notes=(*notes, *session.account()))
+
+
+def ask(judge: Judge, prompts: Sequence[str]) -> list[str | None]:
+    """Put plain prompts to a judge, and keep nothing. None stands where a request failed."""
+    if local_model(judge):
+        raise JudgeError("the local judge cannot write; name an LLM")
+    chat, limiter = chat_of(judge, "current"), RequestLimiter(judge)
+
+    async def reply_to(prompt: str) -> str | None:
+        try:
+            async with limiter.worker:
+                completion = await limiter.send(lambda: chat.complete(Request(prompt, None), 1))
+            return replies.read(b"", Request(prompt, None), completion.samples[0]).text
+        except CallError:
+            return None
+
+    async def reply_to_all() -> list[str | None]:
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(reply_to(prompt)) for prompt in prompts]
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+        finally:
+            if isinstance(chat, Endpoint):
+                await chat.close()
+        return [task.result() for task in tasks]
+
+    if isinstance(chat, Endpoint):
+        chat.require_key()
+    return wait_for(reply_to_all())
 
 
 class _GaveUpError(Exception):
@@ -71,8 +121,11 @@ class _GaveUpError(Exception):
 class Session:
     """One call's work on the event loop."""
 
-    def __init__(self, models: Models, store: Store, workloads: Sequence[Workload]) -> None:
+    def __init__(
+        self, models: Models, store: Store, workloads: Sequence[Workload], settling: Settling | None
+    ) -> None:
         self._models, self._store, self._workloads = models, store, workloads
+        self.settling = settling
         self._tasks = asyncio.TaskGroup()
         self._limiter = RequestLimiter(models.judge)
         self._asker = Asker(models.chat, self._limiter, store)
@@ -87,10 +140,13 @@ class Session:
 
     async def run(self) -> None:
         workers = self._models.judge.workers
-        waiting = assignments(self._workloads, workers)
+        waiting, lanes = assignments(self._workloads, workers), _ASSIGNMENTS_PER_WORKER * workers
+        if self.settling:
+            # What is under way when a comparison settles is paid for in vain, so it is kept small.
+            waiting, lanes = self.settling.assignments(), workers + 1
         try:
             async with self._tasks:
-                for _ in range(min(_ASSIGNMENTS_PER_WORKER * workers, self.total)):
+                for _ in range(min(lanes, self.total)):
                     self._tasks.create_task(self._work_through(waiting))
                     await asyncio.sleep(0)  # the first requests leave while prompts are built
         except ExceptionGroup as errors:
@@ -99,15 +155,29 @@ class Session:
         finally:
             for endpoint in self._models.endpoints:
                 await endpoint.close()
+            if self._adapted:
+                for work in self._workloads:
+                    self._store.add_to_judge(work.config, {"adapted": self._adapted})
+        if self.settling:
+            self.settling.finish()
         self._store.confirm()
+
+    @property
+    def _adapted(self) -> dict[str, Any]:
+        """How the requests that were sent differ from those that were meant."""
+        changes = getattr(self._models.chat, "adapted", {})
+        return {name: "left out" if value is None else value for name, value in changes.items()}
 
     def notes(self, store: str) -> Iterator[Phrase]:
         """What the user should know about these scores."""
-        reused, total = self._kept + self._reused, self._kept + self.total
+        reused, total = self._kept + self._reused, self._kept + self.done
         if reused:
             yield phrase("running.notes.reused", reused=reused, total=total, store=store)
         if local_model(self._models.judge):
             yield phrase("running.notes.local")
+        if self._adapted:
+            changes = [f"{name}: {value}" for name, value in self._adapted.items()]
+            yield phrase("running.notes.adapted", changes=changes)
         if self._limiter.timeouts:
             yield self._limiter.diagnosis
         if self._gave_up:
@@ -128,18 +198,26 @@ class Session:
 
     async def _work_through(self, waiting: Iterator[Assignment]) -> None:
         for task in waiting:
+            rows = task.rows
+            if self.settling:
+                rows = await self.settling.needed(task, lead=self._models.judge.workers)
+            if not rows:
+                continue
             scope = f"{self._judge} {task.replay} {task.question} {task.metric.name}"
             pool = ReplyPool(scope, self._asker, self._tasks)
-            jobs = [self._judge_row(pool, task, work, row) for work, row in task.rows]
+            jobs = [self._judge_row(pool, task, work, row) for work, row in rows]
             await asyncio.wait([self._tasks.create_task(job) for job in jobs])
+            if self.settling:
+                self.settling.look(task.metric.name)
 
     async def _judge_row(self, pool: ReplyPool, task: Assignment, work: Workload, row: int) -> None:
         name = task.metric.name
-        job = Job(work.cell(name, row), pool, self._embeddings)
+        job = Job(work.cell(name, row), pool, self._embeddings, self._limiter)
         CURRENT_JOB.set(job)
         result = await _result(job, self._models.scorers[name], work.inputs(task.metric, row))
         self._store.add_results([(job.cell, result)])
         self._store.confirm()
+        work.left[name][row] = False
         self.done += 1
         if any(reply.key in pool.reused for reply in job.replies):
             self._reused += 1
@@ -164,7 +242,9 @@ async def _result(job: Job, scorer: Scorer, inputs: dict[str, Any]) -> Result:
     """Run a metric on one row, and give its score or the cause of its absence."""
     score, cause = math.nan, "metric_failed: its result is not a number"
     try:
-        score = await _score(job, scorer, inputs)
+        score, rulings = await _score(job, scorer, inputs)
+    except CallError as error:
+        cause = error.cause
     except Exception as error:  # a metric may raise anything, and one row must not end the run
         cause = f"metric_failed: {cause_of(error)}"
     if job.failure:
@@ -173,15 +253,14 @@ async def _result(job: Job, scorer: Scorer, inputs: dict[str, Any]) -> Result:
         return Result(cause=replies.NO_STATEMENTS)
     if not math.isfinite(score):
         return Result(cause=cause)
-    rulings = replies.verdicts_behind(scorer.spec.name, job.replies)
     verdicts = [(statement, verdict, redact(reason)) for statement, verdict, reason in rulings]
     return Result(score, verdicts=verdicts, replies=[reply.key for reply in job.replies])
 
 
-async def _score(job: Job, scorer: Scorer, inputs: dict[str, Any]) -> float:
+async def _score(job: Job, scorer: Scorer, inputs: dict[str, Any]) -> tuple[float, list[Verdict]]:
     while True:
         try:
-            return float(await scorer.score(inputs))
+            return await scorer.score(inputs)
         except NotEmbeddedError as error:
             await job.embed(error.texts)
             job.start_again()
@@ -190,6 +269,7 @@ async def _score(job: Job, scorer: Scorer, inputs: dict[str, Any]) -> float:
 def _show_while_running(session: Session, progress: bool) -> None:
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     interval = 0.2 if watched else _SECONDS_BETWEEN_LOG_LINES
+    told: list[Contest] = []
     with tqdm(
         desc="Judging",
         total=session.total,
@@ -202,9 +282,21 @@ def _show_while_running(session: Session, progress: bool) -> None:
     ) as bar:
 
         def show() -> None:
-            if session.failed:
-                bar.set_postfix(failed=session.failed, refresh=False)
+            counts: dict[str, object] = {"failed": session.failed} if session.failed else {}
+            if session.settling and progress:
+                _tell_what_is_settled(session.settling, told)
+                bar.total = session.done + session.settling.left()
+                counts["settled"] = f"{len(told)}/{len(session.settling.contests)}"
+            bar.set_postfix(counts, refresh=False)
             bar.update(session.done - bar.n)
 
         wait_for(session.run(), show)
         show()
+
+
+def _tell_what_is_settled(settling: Settling, told: list[Contest]) -> None:
+    for contest in settling.contests:
+        if contest.stopped_at and contest not in told:
+            told.append(contest)
+            line = Wording()(f"running.settled.{contest.verdict}", **vars(contest))
+            tqdm.write(line, file=sys.stderr)

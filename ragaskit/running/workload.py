@@ -12,7 +12,7 @@ import pyarrow as pa
 from ragaskit.catalogue import ID, QUESTION, REFERENCE
 from ragaskit.running.endpoint import Endpoint, EndpointChat, EndpointEmbedder
 from ragaskit.running.estimate import chain_length
-from ragaskit.running.judge import Judge, embedding_address, local_model
+from ragaskit.running.judge import Family, Judge, embedding_address, local_model
 from ragaskit.running.local_judge import LocalChat
 from ragaskit.running.metrics import MetricSpec, prompt_family
 from ragaskit.running.ragas_adapter import RAGAS_VERSION, Scorer, silence_telemetry
@@ -21,10 +21,20 @@ from ragaskit.running.screening import Mask, Screening
 from ragaskit.running.user_models import UserModel
 from ragaskit.store import reading
 from ragaskit.store.writing import Cell, Result, Store, key_of
-from ragaskit.study import Run
+from ragaskit.study.history import stored_name
+from ragaskit.study.run import Run, Stopping
 
 # A question's fingerprint, and how many earlier rows of its run ask the same.
 QuestionKey = tuple[int, int]
+
+
+def chat_of(judge: Judge, family: Family) -> Chat:
+    local = local_model(judge)
+    if local:
+        return LocalChat(local)
+    if isinstance(judge.model, str):
+        return EndpointChat(judge, family)
+    return UserModel(judge.model)
 
 
 class Models:
@@ -34,17 +44,10 @@ class Models:
         silence_telemetry()
         self.judge, self.family = judge, prompt_family(judge, metrics)
         self.scorers = {m.name: Scorer(m, self.family) for m in metrics if not m.is_ruler}
-        self.chat: Chat
-        self.embedder: Embedder
-        local = local_model(judge)
-        if local:
-            self.chat = LocalChat(local)
-            # It takes the whole processor, and as long as it needs.
+        if local_model(judge):  # it takes the whole processor, and as long as it needs
             self.judge = replace(judge, workers=1, timeout=1e9)
-        elif isinstance(judge.model, str):
-            self.chat = EndpointChat(judge, self.family)
-        else:
-            self.chat = UserModel(judge.model)
+        self.chat = chat_of(judge, self.family)
+        self.embedder: Embedder
         if isinstance(judge.embedding_model, str):
             self.embedder = EndpointEmbedder(embedding_address(judge))
         else:
@@ -128,8 +131,14 @@ class Workload:
         return list(zip(asked.tolist(), asked.groupby(asked).cumcount().tolist(), strict=True))
 
     def inputs(self, metric: MetricSpec, row: int) -> dict[str, Any]:
-        names = [name for name in (*metric.reads, *metric.optional) if name in self._columns]
-        inputs = {name: self._columns[name][row].as_py() for name in names}
+        read = (*metric.reads, *metric.optional)
+        inputs: dict[str, Any] = {}
+        for name, column in self._columns.items():
+            parent, _, key = name.partition(".")
+            if name in read:
+                inputs[name] = column[row].as_py()
+            elif parent in read and parent not in self._columns and column[row].is_valid:
+                inputs.setdefault(parent, {})[key] = column[row].as_py()
         if REFERENCE in metric.optional and self.run.empty_reference[row]:
             inputs[REFERENCE] = None  # a placeholder must not be taken for the truth
         return inputs
@@ -137,13 +146,39 @@ class Workload:
     @cached_property
     def _columns(self) -> Mapping[str, Any]:
         read = {name for metric in self.metrics for name in (*metric.reads, *metric.optional)}
-        return {name: pa.array(self.run.rows[name]) for name in read if name in self.run.rows}
+        names = [name for name in self.run.rows.columns if {name, name.partition(".")[0]} & read]
+        return {name: pa.array(self.run.rows[name]) for name in names}
 
     def scored(self) -> Run:
         """The run, with the results that the store has for it now."""
-        database = self._store.database
-        others = reading.named_otherwise(database, self.run.config)
-        return reading.scored(database, self.config, self.run, list(self.left), others)
+        run = reading.scored(self._store.database, self.config, self.run, list(self.left))
+        if self.run.provenance.superseded:  # only a look at the whole store numbers the versions
+            return replace(run, provenance=self.run.provenance)
+        return run
+
+    def part(self, metric: str, rows: Mask) -> Run:
+        """The run with only these rows, and their stored results for one metric."""
+        run = reading.results(self._store.database, self.config, self.run, [metric], {})
+        return run.take(rows, [metric])
+
+    def is_whole(self, metric: str) -> bool:
+        """Whether every question has been judged, and counts."""
+        return not self.left[metric].any() and self.sample(metric) is None
+
+    def sample(self, metric: str) -> list[int] | None:
+        """The only rows that count, if the metric was stopped early."""
+        rows: list[int] | None = self._facts("samples").get(metric)
+        return rows
+
+    def stopping(self, metric: str) -> Stopping | None:
+        rule = self._facts("stopping").get(metric)
+        return Stopping(**rule) if rule else None
+
+    def set_stopping(self, metric: str, rule: Stopping | None, rows: list[int] | None) -> None:
+        self._store.set_stopping(self.config, self.run.replay, metric, rule, rows)
+
+    def _facts(self, kind: str) -> dict[str, Any]:
+        return dict(self._store.facts(self.config, self.run.replay).get(kind, {}))
 
 
 def open_workloads(store: Store, models: Models, runs: Sequence[Screening]) -> list[Workload]:
@@ -152,7 +187,9 @@ def open_workloads(store: Store, models: Models, runs: Sequence[Screening]) -> l
     for name in dict.fromkeys(screening.run.config for screening in runs):
         replays = [screening for screening in runs if screening.run.config == name]
         judged = [replace(screening.run, judge=models.record) for screening in replays]
-        config = store.add_config(judged, models.identity, _signatures(models, replays))
+        signatures = _signatures(models, replays)
+        stored_as = stored_name(name, judged[0].provenance)
+        config = store.add_config(stored_as, judged, models.identity, signatures)
         for screening, run in zip(replays, judged, strict=True):
             workloads.append(Workload(store, config, screening, run))
     return workloads
@@ -181,7 +218,7 @@ class Assignment:
 
 def assignments(workloads: Sequence[Workload], workers: int) -> Iterator[Assignment]:
     """All that is left, question by question, so that a run cut short has whole rows."""
-    metrics = sorted(workloads[0].metrics, key=chain_length, reverse=True)
+    metrics = longest_first(workloads[0].metrics)
     for replay in sorted({work.run.replay for work in workloads}):
         places = places_of_questions([work for work in workloads if work.run.replay == replay])
         # The last ones go metric by metric, longest first, so that no chain of calls ends alone.
@@ -192,6 +229,10 @@ def assignments(workloads: Sequence[Workload], workers: int) -> Iterator[Assignm
             rows = [(work, row) for work, row in places[question] if work.left[metric.name][row]]
             if rows:
                 yield Assignment(replay, question, metric, rows)
+
+
+def longest_first(metrics: Sequence[MetricSpec]) -> list[MetricSpec]:
+    return sorted(metrics, key=chain_length, reverse=True)
 
 
 def places_of_questions(

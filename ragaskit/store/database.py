@@ -1,5 +1,6 @@
 """The store's format, and opening a file that has it."""
 
+import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -86,6 +87,28 @@ def writing(path: Path | None) -> Iterator[sqlite3.Connection]:
                     database.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
     except sqlite3.Error as error:
         raise _unusable(path, str(error)) from error
+
+
+@contextmanager
+def one_at_a_time(path: Path | None, judge: bytes) -> Iterator[None]:
+    """Wait for any other run of this judge on this store, which may pay for the same replies."""
+    if path is None:
+        yield
+        return
+    import filelock  # slow to import, and only a run needs it
+
+    lock = filelock.FileLock(f"{path.resolve()}-{judge.hex()[:8]}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        logging.getLogger("ragaskit").warning("Waiting for another run that uses %s.", path.name)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows removes it on release
+            Path(lock.lock_file).unlink()
+        lock.release()
 
 
 def _connect(path: Path | None) -> sqlite3.Connection:

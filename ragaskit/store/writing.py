@@ -52,7 +52,11 @@ class Store:
         self._unconfirmed: list[int] = []
 
     def add_config(
-        self, name: str, runs: Sequence[Run], judge: Mapping[str, Any], signatures: Mapping[str, str]
+        self,
+        name: str,
+        runs: Sequence[Run],
+        judge: Mapping[str, Any],
+        signatures: Mapping[str, str],
     ) -> int:
         """The id of the configuration whose replays are `runs`.
 
