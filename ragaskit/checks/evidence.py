@@ -12,6 +12,7 @@ from ragaskit.checks import (
     comparisons,
     denominator,
     gate,
+    judging,
     noise,
     step_size,
     trends,
@@ -51,6 +52,7 @@ CHECKS = {
     "noise": Check(noise.findings, noise.answer, noise.tables),
     "verdict_sets": Check(verdict_sets.findings, verdict_sets.answer, verdict_sets.tables),
     "validity": Check(validity.findings),
+    "judging": Check(judging.findings),
 }
 
 

@@ -7,6 +7,7 @@ Only options that were typed are passed on, so each default lives in the signatu
 import argparse
 import inspect
 import json
+import os
 import sys
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -187,6 +188,9 @@ def require_savable(given: Given, *kept: str | Path | None) -> None:
         require_choice(f"the ending of {path}", path.suffix.lower(), SUFFIXES)
         if path.expanduser().resolve() in inputs:
             raise InputError(f"{path} is an input or the store; save under another name")
+        folder = next(place for place in path.expanduser().absolute().parents if place.exists())
+        if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise InputError(f"cannot write {path}; save under another name")
 
 
 def deliver(document: "Document", given: Given) -> None:

@@ -22,28 +22,32 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--dry-run", action="store_true", help="Only check and estimate.")
     add_judge(parser)
     parser.add_options("load", only=check.READING)
+    about = "Stop judging each comparison with --baseline once its verdict is settled."
+    parser.add_argument(
+        "--until-settled", dest="until", action="store_const", const="settled", help=about
+    )
     parser.add_options("evaluate", skip=["judge", "settings", "llm", "embeddings"])
-    parser.add_options("preflight")
+    parser.add_options("preflight", skip=["judge"])
     parser.add_options("audit")
     audit.add_output(parser)
     given = parser.parse(arguments)
 
-    from ragaskit.running.evaluate import DEFAULT_STORE
-    from ragaskit.running.judge import LOCAL_METRICS, local_model
+    from ragaskit.running.evaluate import DEFAULT_STORE, with_baseline
 
-    judge, rows = judge_of(given), check.load_rows(given)
-    if judge and local_model(judge):
-        given.setdefault("metrics", list(LOCAL_METRICS))
+    given["judge"], rows = judge_of(given), check.load_rows(given)
+    store = Path(given.get("store", DEFAULT_STORE)).expanduser()
+    # Once the run is in the store, a name such as `new@previous` would mean another one.
+    with_stored, baseline = with_baseline(rows, given.get("baseline"), store)
     if "dry_run" in given:
-        return check.check(rows, given)
-    store = given.get("store", DEFAULT_STORE)
-    _refuse_slips(given, rows, store)
+        return check.check(with_stored, given)
+    for_audit = taken_by(rk.audit, given) | {"baseline": baseline}
+    _refuse_slips(given, with_stored, store)
     try:
-        study = rk.evaluate(rows, judge=judge, **taken_by(rk.evaluate, given))
+        study = rk.evaluate(rows, **taken_by(rk.evaluate, given))
     except KeyboardInterrupt:
         print(f"Interrupted. {store} has the replies; run this again to resume.", file=sys.stderr)
         raise
-    return audit.finish(rk.audit(study, **taken_by(rk.audit, given)), given)
+    return audit.finish(rk.audit(study, **for_audit), given)
 
 
 def add_judge(parser: Parser) -> None:
@@ -62,15 +66,20 @@ def judge_of(given: Given) -> "rk.Judge | None":
     return None
 
 
-def _refuse_slips(given: Given, rows: "rk.Study", store: str) -> None:
+def _refuse_slips(given: Given, rows: "rk.Study", store: Path) -> None:
     """A slip in these would otherwise come to light only after the judging."""
+    from ragaskit.catalogue import canonical
     from ragaskit.claims.read import read_claims
+    from ragaskit.running.metrics import specify, usual_metrics
 
     claims = given.get("claims", [])
     documents = [claim for claim in claims if isinstance(claim, Path)]
     require_savable(given, store, *rows._inputs, *documents)
-    require_choice("--baseline", given.get("baseline", rows.configs[0]), rows.configs)
-    for config in given.get("labels", {}).values():
-        require_choice("the NAME in --label", config, rows.configs)
+    for config in [*given.get("labels", {}).values(), *given.get("configs", ())]:
+        require_choice("a configuration's name", config, rows.configs)
+    specs = specify(given.get("metrics") or usual_metrics(rows, given["judge"]))
+    metrics = [spec.name for spec in specs]
+    for name in [*given.get("floors", ()), *given.get("scales", ())]:
+        require_choice("the METRIC in --floor or --scale", canonical(name) or name, metrics)
     if claims:
-        read_claims(claims, given.get("metrics", []))
+        read_claims(claims, metrics)

@@ -154,7 +154,10 @@ def with_baseline(
     if baseline is None or baseline in study.configs:
         return study, baseline
     if store is None or not store.exists():
-        require_choice("baseline", baseline, study.configs)
+        choices = ", ".join(map(repr, study.configs))
+        raise InputError(
+            f"baseline must be one of {choices} or a run in the store, not {baseline!r}"
+        )
     stored = load(store)
     # The rows in hand are about to become the latest of their name.
     name = baseline.removesuffix("@previous")

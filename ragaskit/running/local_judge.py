@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from ragaskit import text
+from ragaskit.errors import missing_extra
 from ragaskit.running.judge import LOCAL, JudgeError
 from ragaskit.running.replies import Completion, Request, Sample
 
@@ -23,9 +24,7 @@ _one_at_a_time = threading.Lock()
 class LocalChat:
     def __init__(self, name: str) -> None:
         if not find_spec("sentence_transformers"):
-            raise JudgeError(
-                'the local judge needs its extra: pip install ".[local]" in the ragaskit folder'
-            )
+            raise missing_extra("local", "the local judge")
         self._repository = name
         self.name = f"{LOCAL}:{name}"
         self.identity: object = [name, THRESHOLD]

@@ -110,7 +110,9 @@ def _paid_for(stored: Sequence[Run], judge: Judge, metrics: Sequence[MetricSpec]
 
     record, paid = Models(judge, metrics).record, []
     for run in stored:
-        same = [name for name in run.scores if asked(run.judge, name) == asked(record, name)]
+        same = [
+            name for name in run.scores.columns if asked(run.judge, name) == asked(record, name)
+        ]
         paid.append(replace(run, scores=run.scores[same]))
     return paid
 

@@ -219,7 +219,7 @@ def _plain(part: Any) -> Any:
 
 
 def _behaviour(part: Any, depth: int = 3) -> Any:
-    """A user's metric with the values and helpers that its code uses, any of which may be edited."""
+    """A user's metric with the values and helpers that it uses, any of which may be edited."""
     if hasattr(part, "_func"):
         return [_behaviour(part._func), repr(part.allowed_values)]
     if not inspect.isfunction(part):

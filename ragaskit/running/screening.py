@@ -56,7 +56,9 @@ class Screening:
     def absent(self, metric: MetricSpec) -> list[str]:
         """The columns that the metric reads and the run lacks."""
         outputs = OUTPUTS if self.failed.all() else ()
-        nested = [name.partition(".")[0] for name in self.run.rows]  # a dict, as `rubrics.score1`
+        nested = [
+            name.partition(".")[0] for name in self.run.rows.columns
+        ]  # a dict, as `rubrics.score1`
         present = {*self.run.rows, *nested, *self.awaited, *outputs}
         return [name for name in metric.reads if name not in present]
 

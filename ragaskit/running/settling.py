@@ -38,7 +38,7 @@ def early_rule(questions: int, family: int, baseline: str) -> Stopping:
 
 def verdict_on(runs: Sequence[Run], rule: Stopping, margin: float) -> str:
     """The audit's verdict on one metric of the baseline and one other configuration."""
-    ruled = tuple(replace(run, stopping=dict.fromkeys(run.scores, rule)) for run in runs)
+    ruled = tuple(replace(run, stopping=dict.fromkeys(run.scores.columns, rule)) for run in runs)
     (comparison,) = Evidence(Study(ruled), rule.baseline, margin).comparisons.values()
     return comparison.verdict
 

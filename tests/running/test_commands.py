@@ -58,6 +58,9 @@ def test_a_dry_run_needs_no_judge(command, mock):
         "dense.csv --baseline other",
         "dense.csv -o out.pdf",
         "dense.csv -m nope",
+        "dense.csv -o rows.json/out.html",
+        "dense.csv --until-settled",
+        "dense.csv -m faithfulness --floor context_recall=0.5",
         "dense.csv --store a.json -o ./a.json",
         "rows.json -o rows.json",
         "dense.csv --label Ours=other",
@@ -67,3 +70,16 @@ def test_run_refuses_bad_input_before_any_call(command, mock, line):
     code, _, err = command(f"run {line} --judge mock")
     assert (code, mock.stats()["chat"]) == (2, 0)
     assert err.startswith("ragaskit: ")
+
+
+def test_run_stops_when_settled_and_gates_against_a_stored_run(command, mock):
+    pd.DataFrame(binary(200, 190)).to_csv("old.csv", index=False)
+    pd.DataFrame(binary(200, 20)).to_csv("new.csv", index=False)
+    judged = "--judge mock -m context_recall --option seed=1"
+    assert command(f"run app=old.csv {judged} --floor context_recall=0.9 --strict")[0] == 0
+    line = f"run app=new.csv {judged} --baseline app@previous --json"
+    assert json.loads(command(f"{line} --dry-run")[1])["estimate"]["calls"] == 170
+    code, out, _ = command(f"{line} --until-settled --strict")
+    (row,) = json.loads(out)["comparisons"]
+    assert (code, row["a"], row["paired"], row["verdict"]) == (1, "app@1", 32, "supported")
+    assert all("seed=1" in sent for sent in mock.stats()["sampling"])

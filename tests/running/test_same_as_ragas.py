@@ -43,6 +43,13 @@ EXPECTED = {
     "noise_sensitivity_irrelevant": ("NoiseSensitivity", {"mode": "irrelevant"}),
 }
 
+RATINGS = {
+    "answer_accuracy": "AnswerAccuracy",
+    "context_relevance": "ContextRelevance",
+    "response_groundedness": "ResponseGroundedness",
+    "exact_match": "ExactMatch",
+}
+
 
 @pytest.fixture(autouse=True)
 def no_idle_connections(monkeypatch):
@@ -81,7 +88,7 @@ def test_named_metrics_send_ragas_s_prompts_and_get_its_scores(mock, family):
     async def all_metrics():
         return {name: await ragas_scores(family, *made) for name, made in EXPECTED.items()}
 
-    assert set(EXPECTED) == set(NAMED)
+    assert set(EXPECTED) == set(NAMED) - set(RATINGS)
     expected = asyncio.run(all_metrics())
     theirs = mock.stats()
     study = rk.evaluate(ROWS, rk.Judge("mock", prompts=family), list(EXPECTED))
@@ -90,6 +97,15 @@ def test_named_metrics_send_ragas_s_prompts_and_get_its_scores(mock, family):
         assert len(set(values)) > 1, f"{name} is not put to the test"
     assert mock.stats()["unique_prompts"] == theirs["unique_prompts"]
     assert study.runs[0].judge["prompts"] == family
+
+
+@pytest.mark.parametrize("family", ["current", "legacy"])
+@pytest.mark.parametrize("name", RATINGS)
+def test_named_ratings_send_as_many_prompts_as_ragas_and_get_its_scores(mock, family, name):
+    expected = asyncio.run(ragas_scores(family, RATINGS[name], {}))
+    prompts = mock.stats()["unique_prompts"]
+    assert rk.evaluate(ROWS, rk.Judge(prompts=family), name)[name] == expected
+    assert mock.stats()["unique_prompts"] == prompts
 
 
 def test_the_whole_request_is_as_long_as_ragas_s(mock, judge):

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from _thread import interrupt_main
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -282,3 +283,67 @@ def test_a_store_of_the_first_release_resumes_without_a_request(mock, monkeypatc
     assert mock.stats()["chat"] == mock.stats()["embeddings"] == 0
     rk.evaluate(binary(1, 1), judge, "context_recall")
     assert mock.stats()["chat"] == 1
+
+
+def test_two_runs_of_one_call_at_once_pay_once_and_agree(mock, judge):
+    mock.reset(latency_ms=20, flip=0.3)
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(
+            lambda _: rk.evaluate(binary(40, 9), judge, "context_recall"), "ab"
+        )
+    assert mock.stats()["chat"] == 40
+    assert first.scores.equals(second.scores) and first.scores.equals(rk.load(STORE).scores)
+
+
+def test_a_run_keeps_its_time_commit_and_note_through_a_resume(judge):
+    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com"]
+
+    def commit():
+        subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", "Change"], check=True)
+        return subprocess.check_output([*git, "rev-parse", "--short=12", "HEAD"], text=True).strip()
+
+    subprocess.run([*git, "init", "-q"], check=True)
+    first = commit()
+    made = rk.evaluate(binary(2, 1), judge, "context_recall", note="First try").runs[0].provenance
+    second = commit()
+    rk.evaluate(binary(2, 1), judge, "context_recall")
+    rk.evaluate(binary(2, 2), judge, "context_recall")
+    earlier, latest = (run.provenance for run in rk.load(STORE).runs)
+    assert (made.commit, made.note) == (first, "First try")
+    assert earlier == replace(made, version=1, superseded=True)
+    assert (latest.commit, latest.note, latest.version) == (second, None, 2)
+
+
+@pytest.mark.parametrize("baseline", ["app@previous", "app@1"])
+def test_the_baseline_can_be_the_last_run_of_the_same_name(mock, judge, baseline):
+    rk.evaluate({"app": binary(30, 30)}, judge, "context_recall")
+    study = rk.evaluate({"app": binary(30, 10)}, judge, "context_recall", baseline=baseline)
+    assert study.configs == rk.load(STORE).configs == ["app@1", "app"]
+    assert mock.stats()["chat"] == 30 + 20
+    assert rk.audit(study, baseline=baseline).failed
+
+
+def test_only_the_current_version_is_gated(judge):
+    for recalled in (0, 30):
+        rk.evaluate({"old": binary(30, 30), "new": binary(30, recalled)}, judge, "context_recall")
+    assert not rk.audit(STORE, baseline="old").failed
+
+
+def test_replies_of_an_earlier_version_stay_marked_in_an_export(judge):
+    rk.evaluate(binary(4, 1), judge, "context_recall")
+    run = rk.load(rk.evaluate(binary(4, 2), judge, "context_recall").save("later.csv")).runs[0]
+    assert list(run.shared["context_recall"]) == [True, False, True, True]
+    assert run.provenance.replay == 1
+
+
+def test_the_estimate_leaves_out_what_the_store_has_from_this_judge(mock, judge):
+    rows, metrics = varied(4), ["faithfulness", "context_precision"]
+    rk.evaluate(rows, judge, metrics)
+    rows[0]["retrieved_contexts"][0] = "Another chunk."
+    before = STORE.read_bytes()
+    estimate = rk.preflight({"b": rows}, metrics, judge=judge, replays=2).estimate
+    assert STORE.read_bytes() == before
+    assert rk.preflight(rows, metrics, judge="another").estimate.stored_calls == 0
+    mock.reset()
+    rk.evaluate({"b": rows}, judge, metrics, replays=2)
+    assert (estimate.calls, estimate.stored_calls) == (mock.stats()["chat"], 18)
