@@ -23,6 +23,7 @@ from ragaskit.store import reading
 from ragaskit.store.writing import Cell, Result, Store, key_of
 from ragaskit.study.history import stored_name
 from ragaskit.study.run import Run, Stopping
+from ragaskit.study.study import part_of
 
 # A question's fingerprint, and how many earlier rows of its run ask the same.
 QuestionKey = tuple[int, int]
@@ -159,7 +160,7 @@ class Workload:
     def part(self, metric: str, rows: Mask) -> Run:
         """The run with only these rows, and their stored results for one metric."""
         run = reading.results(self._store.database, self.config, self.run, [metric], {})
-        return run.take(rows, [metric])
+        return part_of(run, rows, [metric])
 
     def is_whole(self, metric: str) -> bool:
         """Whether every question has been judged, and counts."""

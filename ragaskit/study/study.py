@@ -144,7 +144,7 @@ class Study(Displayed):
         runs = [run for run in self.runs if run.config in configs]
         if metric is not None:
             runs = [run for run in runs if any(name in run.scores for name in metrics)]
-        parts = [_part(run, _matching(run, wanted), metrics) for run in runs]
+        parts = [part_of(run, _matching(run, wanted), metrics) for run in runs]
         if not any(map(len, parts)):
             raise InputError(f"no question has {where or f'a score for {metric} in {config}'}")
         # A custom metric's scale is told from its scores, of which a part may show too few.
@@ -249,6 +249,8 @@ class Study(Displayed):
         title = say("study.title", configs=len(self.configs), runs=len(self.runs))
         legend = say("study.legend" if self.metrics else "study.unscored")
         notes = [Paragraph(say(note)) for note in self.notes]
+        if any(rule.early for run in self.runs for rule in run.stopping.values()):
+            notes.append(Paragraph(say("study.settled")))
         if judges := sorted({str(run.judge["model"]) for run in self.runs if "model" in run.judge}):
             notes.append(Paragraph(say("study.judges", judges=judges)))
         return Page(title, [Table(header, rows), *notes, Paragraph(legend, muted=True)])
@@ -285,7 +287,7 @@ def _metric_named(study: Study, given: str, parameter: str) -> str:
     return name
 
 
-def _part(run: Run, keep: NDArray[np.bool_], metrics: list[str]) -> Run:
+def part_of(run: Run, keep: NDArray[np.bool_], metrics: list[str]) -> Run:
     """The run with only these rows and metrics."""
 
     def cut(table: pd.DataFrame) -> pd.DataFrame:
