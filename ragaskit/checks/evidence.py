@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from ragaskit.checks import (
+    agreement,
     comparisons,
     denominator,
     gate,
@@ -25,6 +26,7 @@ from ragaskit.checks.failures import Failures
 from ragaskit.checks.noise import Noise
 from ragaskit.errors import InputError, require_choice
 from ragaskit.finding import SEVERITIES, Finding
+from ragaskit.readers.labels import Sheets, read_labels
 from ragaskit.readers.load import load
 from ragaskit.study import Study
 from ragaskit.study.panel import Panel, Roster, by_roster, panels_of
@@ -53,6 +55,7 @@ CHECKS = {
     "verdict_sets": Check(verdict_sets.findings, verdict_sets.answer, verdict_sets.tables),
     "validity": Check(validity.findings),
     "judging": Check(judging.findings),
+    "agreement": Check(agreement.findings, tables=agreement.tables),
 }
 
 
@@ -81,6 +84,7 @@ class Evidence:
         experiments: Mapping[str, str] | None = None,
         floors: Mapping[str, float] | None = None,
         by: str | None = None,
+        human: Sheets | None = None,
     ) -> None:
         _require_scores(study)
         if baseline is not None:
@@ -96,6 +100,7 @@ class Evidence:
         self.experiments = experiments or {}
         self.by = column_named(study, by)
         self.panels = panels_of(study)
+        self.labels = read_labels(self.panels, human)
         self._by_name = {(panel.config, panel.metric.name): panel for panel in self.panels}
         self._findings: dict[str, list[Finding]] = {}
 
@@ -174,6 +179,10 @@ class Evidence:
         backwards = [(b, a) for a, b in forwards]
         rows = comparisons.compare(forwards, self.noise, self.margin)
         return rows | comparisons.compare(backwards, self.noise, self.margin)
+
+    @cached_property
+    def judge_check(self) -> agreement.JudgeCheck:
+        return agreement.JudgeCheck(self)
 
     def findings_of(self, check: str) -> list[Finding]:
         """One check's findings, worst first."""

@@ -69,6 +69,13 @@ def check(claims: Sequence[Claim], evidence: Evidence) -> list[ClaimResult]:
         results |= _check_against(own, _of_category(evidence, part, own) if part else evidence)
     loose = digits.check_digits([claim for claim in claims if claim not in results])
     results |= {claim: _untied(result, evidence) for claim, result in loose.items()}
+    for claim, result in results.items():
+        a, b = (evidence.panel(claim.quotes[end].config, claim.metric) for end in (0, -1))
+        caveat = evidence.judge_check.caveat(a, b) if a and b else None
+        if caveat and result.cite_as:
+            cite_as = phrase("agreement.cite.qualified", cite=result.cite_as, caveat=caveat)
+            remedy = "qualify" if result.remedy == "keep" else result.remedy
+            results[claim] = replace(result, cite_as=cite_as, remedy=remedy)
     # Beside claims that the user asked about, a stored average matters only if it fails.
     asked = not all(map(_is_unasked, claims))
     return [results[c] for c in claims if not (asked and _is_unasked(c)) or results[c].failed]

@@ -6,7 +6,7 @@ import io
 import os
 import sys
 
-from ragaskit.cli import audit, check, grade, lab, plan, run, scan
+from ragaskit.cli import audit, check, grade, lab, label, plan, run, scan
 from ragaskit.errors import RagaskitError, require_choice
 from ragaskit.text import printable
 
@@ -17,6 +17,7 @@ COMMANDS = {
     "check": check,
     "run": run,
     "plan": plan,
+    "label": label,
     "grade": grade,
     "lab": lab,
 }

@@ -72,6 +72,7 @@ SPELLINGS: dict[str, dict[str, Any]] = {
     "claims": {"flags": ["--claim"], "metavar": "TEXT", "action": "append"},
     "metrics": {"flags": ["--metric", "-m"], "metavar": "NAME", "action": "extend", "type": _names},
     "configs": {"flags": ["--config"], "metavar": "NAME", "action": "append"},
+    "human": {"flags": ["--human"], "metavar": "FILE", "action": "append"},
     "exclude": {"flags": ["--exclude-unusable"], "action": "store_true"},
     "price": {"flags": ["--price"], "metavar": ("IN", "OUT"), "nargs": 2, "type": float},
 }

@@ -237,7 +237,8 @@ def _looks_like_scores(name: str, scores: Scores) -> bool:
         return bool(known.min() >= -1 and known.max() <= 100)
     if scores.are_verdicts:
         return names.names_an_outcome(name)
-    return bool(known.min() >= 0 and known.max() <= 1 + _ROUNDING)
+    strays = np.count_nonzero((known < 0) | (known > 1 + _ROUNDING))  # which the audit reports
+    return bool(strays <= (len(known) + 40) // 50)
 
 
 def _last_word(name: str) -> str:

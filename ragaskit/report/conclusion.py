@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ragaskit.checks.agreement import UNRELIABLE
 from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.denominator import HARMLESS_SHARE
 from ragaskit.checks.evidence import Evidence
@@ -23,6 +24,8 @@ _UNDERMINING = (
     "findings.constant_scores",
     "findings.testsets_differ.references",
     "findings.ragas_versions_differ",
+    "findings.judge_unreliable.reversed",
+    "findings.change_unconfirmed",
 )
 _TOO_WIDE = 0.5  # an interval that covers this much of the scale says next to nothing
 
@@ -32,8 +35,11 @@ def points(audit: Audit, added: list[Point], say: Wording) -> list[Point]:
     evidence = audit.evidence
     lead, claims = list(_gate(audit, say)), list(erratum.points(audit, say))
     wins = _wins(evidence)
-    doubts = [finding for finding in evidence.findings if _undermines(finding, wins)]
-    rest = [*_range(evidence, say), *_problems(evidence, doubts, say), *added]
+    # A judge that people contradict puts all that follows in doubt.
+    disputed = [finding for finding in evidence.findings if finding.code == UNRELIABLE]
+    lead += _headlines(disputed, say)
+    doubts = [f for f in evidence.findings if _undermines(f, wins) and f.code != UNRELIABLE]
+    rest = [*_range(evidence, say), *_problems(evidence, disputed + doubts, say), *added]
     if evidence.published:
         lead += claims
     else:

@@ -22,7 +22,7 @@ _JSON_ONLY = ("tokens", "prompt_hashes")  # long, or different in every run
 def as_dict(audit: Audit, say: Wording) -> dict[str, Any]:
     study = audit.evidence.study
     hashes = {run.origin.path: run.origin.sha256 for run in study.runs if run.origin.path}
-    hashes |= audit.request.documents
+    hashes |= {**audit.request.documents, **audit.evidence.labels.files}
     return {
         "ragaskit": ragaskit.__version__,
         "command": _command(audit, say.lang),
@@ -59,7 +59,8 @@ def _command(audit: Audit, lang: str) -> str | None:
             ["ragaskit", "scan", request.scanned, *(["--lang", lang] if lang != "en" else [])]
         )
     runs = whole.runs
-    if any(run.origin.path is None or run.places_in_whole is not None for run in runs):
+    has_no_file = any(run.origin.path is None or run.places_in_whole is not None for run in runs)
+    if has_no_file or evidence.labels.from_memory:
         return None
     words = ["ragaskit", "audit", *_sources(runs), *_reading_options(runs)]
     for claim in request.claims:
@@ -69,6 +70,8 @@ def _command(audit: Audit, lang: str) -> str | None:
             words += ["--claim", str(claim)]
     for label, config in request.labels.items():
         words += ["--label", f"{label}={config}"]
+    for path in evidence.labels.files:
+        words += ["--human", shown_path(path)]
     words += _gate_options(evidence, whole)
     if lang != "en":
         words += ["--lang", lang]

@@ -12,10 +12,12 @@ from ragaskit.checks.evidence import MARGIN, Evidence
 from ragaskit.claims import verdicts
 from ragaskit.claims.claim import Claim, stored_claims
 from ragaskit.errors import InputError
+from ragaskit.readers.labels import Sheets
 from ragaskit.readers.load import Source, load
 from ragaskit.render.blocks import Block, Fold, Page, Point, safe
 from ragaskit.render.document import Document, plain
 from ragaskit.report import (
+    agreement,
     conclusion,
     erratum,
     explore,
@@ -38,6 +40,8 @@ FORMAT = 1
 PARTS = (
     Part("claims", erratum.table, blocks=erratum.blocks),
     Part("checks", blocks=sections.blocks),
+    Part("agreement", agreement.table, agreement.points, marks=agreement.marks),
+    Part("corrected_changes", agreement.changes),
     Part("categories", explore.category_levels, explore.category_points, explore.category_blocks),
     Part("category_changes", explore.category_changes),
     Part(
@@ -195,6 +199,16 @@ class Report(Document):
         """
         return browser.Explorer(self._explored, self.study, texts, self.lang)
 
+    @property
+    def agreement(self) -> pd.DataFrame:
+        """By configuration and metric: the judge against people, and the corrected mean."""
+        return agreement.table(self._audit, Wording(self.lang))
+
+    @property
+    def corrected_changes(self) -> pd.DataFrame:
+        """By metric and pair of configurations: the difference as people would see it."""
+        return agreement.changes(self._audit, Wording(self.lang))
+
     def to_dict(self, lang: str | None = None) -> dict[str, Any]:
         """Give the whole report as plain data for strict JSON.
 
@@ -228,8 +242,8 @@ class Report(Document):
 
     @property
     def _inputs(self) -> list[Path]:
-        request = self._audit.request
-        return [*(request.whole or self.study)._inputs, *request.documents]
+        request, labels = self._audit.request, self._evidence.labels.files
+        return [*(request.whole or self.study)._inputs, *request.documents, *labels]
 
     def __str__(self) -> str:
         return self.to_text(full=False)
@@ -294,6 +308,7 @@ def audit(
     scales: Scales | None = None,
     encoding: str | None = None,
     by: str | None = None,
+    human: Sheets | None = None,
     labels: Mapping[str, str] | None = None,
     margin: float = MARGIN,
     lang: str = "en",
@@ -324,6 +339,8 @@ def audit(
         The encoding of the result files, such as cp949. By default it is detected.
     by : str, optional
         The column whose values group the questions. By default `category`, if there is one.
+    human : str, Path, DataFrame, or a list of them, optional
+        A sheet of people's labels to check the judge against. Draw one with `label_sheet`.
     labels : dict of str to str, optional
         Your configuration for each name that a document uses.
     margin : float, default 0.05
@@ -344,7 +361,8 @@ def audit(
     """
     if source is None and not claims:
         raise InputError("there is nothing to audit: give results, claims, or both")
-    if source is None and (metrics or configs or floors or by or columns or scales or encoding):
+    options = [metrics, configs, floors, by, columns, scales, encoding, human is not None]
+    if source is None and any(options):
         raise InputError(
             "options about metrics, configurations or files need results, and none were given"
         )
@@ -358,7 +376,9 @@ def audit(
         part = _chosen(study, metrics, configs, baseline)
         read, stored = ([c for c in some if _concerns(c, study, part)] for some in (read, stored))
     floors = {_metric_name(name, study): floor for name, floor in (floors or {}).items()}
-    evidence = Evidence(part, baseline, margin, verdicts.published(read), floors=floors, by=by)
+    evidence = Evidence(
+        part, baseline, margin, verdicts.published(read), floors=floors, by=by, human=human
+    )
     request = Request(given, labels or {}, documents, whole=study)
     return Report(Audit(evidence, verdicts.check(read + stored, evidence), request), lang)
 

@@ -92,6 +92,8 @@ def _figures(audit: Audit, check: str, say: Wording) -> Iterator[Figure]:
         yield from (figure(plot.verdicts, metric) for metric in _drawn_metrics(audit, every))
         if evidence.checkable:
             yield figure(plot.differences)
+    if check == "agreement" and evidence.judge_check.corrected:
+        yield figure(plot.agreement)
 
 
 def _drawn_metrics(audit: Audit, fitting: set[str]) -> list[str]:

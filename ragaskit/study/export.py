@@ -49,10 +49,7 @@ def write(runs: Iterable[Run], path: str | os.PathLike[str], inputs: Iterable[Pa
     table = table.astype(dict.fromkeys(mixed, "str"))
     with replacing(path, inputs) as draft:
         if suffix == ".csv":
-            # The byte-order mark makes Excel show Chinese. With these line ends, a cell that has
-            # either of their characters is quoted.
-            cells = _for_spreadsheet(table)
-            cells.to_csv(draft, index=False, encoding="utf-8-sig", lineterminator="\r\n")
+            write_csv(table, draft)
         else:
             import pyarrow.parquet as pq
 
@@ -150,6 +147,13 @@ def _row_records(run: Run) -> list[dict[str, Any]]:
             for at in run.rows.index[run.rows[name] == ""]:
                 records[at].setdefault("blank", []).append(name)
     return records
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write a table that a spreadsheet shows rightly, and runs nothing of."""
+    # The byte-order mark makes Excel show Chinese. With these line ends, a cell that has either
+    # of their characters is quoted.
+    _for_spreadsheet(table).to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\r\n")
 
 
 def _for_spreadsheet(table: pd.DataFrame) -> pd.DataFrame:

@@ -150,6 +150,10 @@ def test_peoples_labels_are_no_metric_configuration_or_replay():
     assert list(run.scores) == ["faithfulness", "clarity"] and not run.origin.ignored
 
 
+def test_one_stray_does_not_unmake_a_column_of_scores():
+    assert list(only_run({"id": range(50), "mrr": [-1] + [0.9] * 49}).scores) == ["mrr"]
+
+
 def test_a_group_is_no_metric():
     run = only_run(table(faithfulness=[1, 0, 1], Group_ID=[0, 0, 1]))
     assert list(run.scores) == ["faithfulness"] and run.rows["group"].tolist() == ["0", "0", "1"]

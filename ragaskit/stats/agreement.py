@@ -1,0 +1,86 @@
+"""How well two raters agree, and the mean that people would give from a sample of their labels."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ragaskit.stats import ALPHA, Flags, Floats
+
+# Two added rows, as (judge's scores, labels), keep an interval honest with few labels.
+MEAN_PADDING = ([0.0, 1.0], [1.0, 0.0])  # judged as wrongly as can be
+DIFFERENCE_PADDING = ([0.0, 0.0], [1.0, -1.0])  # the largest changes, both missed by the judge
+
+_DRAWS = 4000
+
+
+class Corrected(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+    more_labels: int | None  # that would halve the interval; None if labelling all rows would not
+
+
+def confusion(first: Flags, second: Flags) -> list[int]:
+    """How many rows both raters pass, the first alone, the second alone, and neither."""
+    return [int(count) for count in np.bincount(2 * ~first + ~second, minlength=4)]
+
+
+def kappa(counts: list[int]) -> tuple[float, float, float]:
+    """Cohen's kappa of a confusion table, with the 95% interval that Jeffreys's prior gives.
+
+    Kappa is NaN when both raters give one and the same verdict throughout.
+
+    >>> round(kappa([40, 10, 10, 40])[0], 6)
+    0.6
+    """
+    if max(counts[0], counts[3]) == sum(counts):
+        return math.nan, math.nan, math.nan
+    value = float(_kappa(np.array(counts) / sum(counts)))
+    draws = _kappa(np.random.default_rng(0).dirichlet(np.add(counts, 0.5), _DRAWS).T)
+    low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2])
+    return value, min(float(low), value), max(float(high), value)
+
+
+def _kappa(shares: Floats) -> Floats:
+    both, first, second, neither = shares
+    by_chance = (both + first) * (both + second) + (neither + first) * (neither + second)
+    return np.asarray((both + neither - by_chance) / (1 - by_chance))
+
+
+def corrected(
+    scores: Floats, labels: Floats, padding: tuple[list[float], list[float]] = MEAN_PADDING
+) -> Corrected:
+    """Prediction-powered inference: the judge's mean, corrected by its errors on a random sample.
+
+    `labels` line up with `scores`, and are NaN outside the sample. The judge counts only so far
+    as it predicts the labels, so a useless one leaves the mean of the labels alone.
+    """
+    sample = ~np.isnan(labels)
+    n, total = int(sample.sum()), len(scores)
+    judge, people = np.r_[scores[sample], padding[0]], np.r_[labels[sample], padding[1]]
+    weight = np.clip(np.cov(judge, people)[0, 1] / max(judge.var(ddof=1), 1e-12), 0, 1)
+    errors = people - weight * judge
+
+    # The interval's half-width with each number of labels from today's to all.
+    sizes = np.arange(n, total + 1)
+    squares = np.square(errors - errors.mean())
+    spread = (squares[:n].mean() * sizes + squares[n:].sum()) / (sizes + 1)
+    variance = spread / (sizes + 2) * (1 - sizes / total) + people.var(ddof=1) / total
+    halves = special.stdtrit(n, 1 - ALPHA / 2) * np.sqrt(variance)
+    enough = np.flatnonzero(halves <= halves[0] / 2)
+
+    bottom = min(padding[1])
+    estimate = np.clip(weight * scores.mean() + errors[:n].mean(), bottom, 1)
+    centre = weight * scores.mean() + errors.mean()
+    low, high = max(centre - halves[0], bottom), min(centre + halves[0], 1)
+    more = int(enough[0]) if len(enough) else None
+    return Corrected(float(estimate), float(min(low, estimate)), float(max(high, estimate)), more)
+
+
+def could_be_random(scores: Floats, sample: Flags) -> bool:
+    """Whether a random draw gives a sample whose scores lie this far from the rest's."""
+    n, total = int(sample.sum()), len(scores)
+    variance = scores.var() / n * (total - n) / max(total - 1, 1)
+    return bool(abs(scores[sample].mean() - scores.mean()) <= 3.5 * math.sqrt(variance) + 1e-9)
