@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ragaskit.retrieval.collect import sweep as sweep
     from ragaskit.retrieval.ruler import RulerSummary as RulerSummary
     from ragaskit.retrieval.ruler import ruler as ruler
+    from ragaskit.retrieval.service import Service as Service
     from ragaskit.running.evaluate import evaluate as evaluate
     from ragaskit.running.judge import Judge as Judge
     from ragaskit.running.metrics import Rubric as Rubric
@@ -64,6 +65,7 @@ _HOMES = {
     "collect": "retrieval.collect",
     "sweep": "retrieval.collect",
     "ruler": "retrieval.ruler",
+    "Service": "retrieval.service",
     "RulerSummary": "retrieval.ruler",
 }
 _PACKAGES = {

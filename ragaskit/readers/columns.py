@@ -190,7 +190,7 @@ def find_metrics(
 ) -> Metrics:
     """The metrics among the columns of numbers, in the order of those columns."""
     taken = {name: metric for name, metric in chosen_metrics(chosen).items() if name in numbers}
-    free = [name for name in numbers if name not in chosen]
+    free = [name for name in numbers if name not in chosen and not name.endswith("_context_ids")]
     scored = [name for name in free if _looks_like_scores(name, numbers[name])]
     # `length_grade` is a score when it stands beside `recall_grade`.
     endings = set(map(_last_word, scored)) - {""}

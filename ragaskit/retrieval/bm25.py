@@ -5,7 +5,7 @@ import numpy as np
 from ragaskit.errors import InputError, require_count
 from ragaskit.readers.load import Source
 from ragaskit.retrieval import words
-from ragaskit.retrieval.chunks import CONTENT, SECTION, TITLE, Chunk, read_corpus
+from ragaskit.retrieval.chunks import CHUNK_ID, CONTENT, SECTION, TITLE, Chunk, read_corpus
 from ragaskit.retrieval.ruler_metrics import TOP_K
 from ragaskit.text import sentences
 
@@ -61,9 +61,11 @@ class Retriever:
         self._chunks: list[Chunk] = []
         self._vocabulary: dict[str, int] = {}
         numbered = []
-        for content, title, section in read_corpus(corpus)[[CONTENT, TITLE, SECTION]].to_numpy():
+        table = read_corpus(corpus)[[CONTENT, TITLE, SECTION, CHUNK_ID]]
+        for content, title, section, chunk_id in table.to_numpy():
+            labels = {TITLE: title, CHUNK_ID: chunk_id} if chunk_id else {TITLE: title}
             for piece in _pieces(content, chunk_size) if chunk_size else [content]:
-                self._chunks.append({CONTENT: piece, TITLE: title})
+                self._chunks.append({CONTENT: piece, **labels})
                 numbered.append(self._numbered(f"{piece} {title} {section}" if headings else piece))
         if not self._vocabulary:
             raise InputError("the corpus has no words to search")

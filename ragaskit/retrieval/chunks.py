@@ -16,7 +16,7 @@ from ragaskit.readers.formats import read_items
 from ragaskit.readers.load import Source
 from ragaskit.text import plain_name
 
-CONTENT, TITLE, SECTION, PAGE = "content", "title", "section", "page"
+CONTENT, TITLE, SECTION, PAGE, CHUNK_ID = "content", "title", "section", "page", "id"
 PUBLISHER, AUTHOR, ISBN, EDITION = "publisher", "author", "isbn", "edition"
 DOCUMENT_ENDINGS = (".md", ".markdown", ".txt")
 
@@ -29,6 +29,8 @@ _NAMES = {
     "doc name 标题 文档 文档名 文档名称 文件名 来源",
     SECTION: "section section_title heading header chapter header_1 h1 章节 小节",
     PAGE: "page page_number page_num page_no page_label pages 页码 页",
+    CHUNK_ID: "chunk_id metadata.chunk_id segment_id metadata.segment_id node_id id "
+    "metadata.id 分段编号",
     PUBLISHER: "publisher 出版社 出版者",
     AUTHOR: "author authors 作者",
     ISBN: "isbn 书号",
@@ -39,7 +41,7 @@ _RANKED = {
     for field, names in _NAMES.items()
     for rank, name in enumerate(names.split())
 }
-_ATTRIBUTES = ("page_content", "content", "text", "title", "metadata", "meta")
+_ATTRIBUTES = ("page_content", "content", "text", "title", "metadata", "meta", "node_id", "id")
 _NESTED = 100  # added to a rank: `title` wins over `metadata.title`
 _DEEPEST = 4
 
@@ -108,7 +110,7 @@ def _field_of(key: str) -> tuple[str, int] | None:
     with_parent = "".join(steps[-2:])  # such as `segment.document.name`
     if with_parent in _RANKED:
         return _RANKED[with_parent]
-    if steps[-1] in _RANKED:
+    if steps[-1] in _RANKED and steps[-1] != "id":  # `document.id` is not the chunk's
         field, rank = _RANKED[steps[-1]]
         return field, rank + _NESTED
     return None

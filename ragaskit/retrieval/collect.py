@@ -1,25 +1,34 @@
 """`collect` and `sweep`: running a test set through a live system."""
 
+import os
+import sys
+import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
 
 import pandas as pd
+import pyarrow as pa
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, QUESTION, TITLES
 from ragaskit.errors import InputError, PreflightError, require_count
-from ragaskit.privacy import recordable
-from ragaskit.readers.configs import UNNAMED, joined, setting_name
+from ragaskit.privacy import cause_of, recordable
+from ragaskit.readers.configs import UNNAMED, setting_name
 from ragaskit.readers.load import Columns, Source, load
 from ragaskit.retrieval import ruler_metrics
-from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk
-from ragaskit.retrieval.ruler_metrics import lists, texts
-from ragaskit.retrieval.system import Function, Outcome, System, for_each
+from ragaskit.retrieval.chunks import CHUNK_ID, CONTENT, TITLE, Chunk
+from ragaskit.retrieval.ruler_metrics import RETRIEVED_IDS, failed, lists, texts
+from ragaskit.retrieval.system import Function, Outcome, System, as_they_finish
 from ragaskit.study import Run, Study
 from ragaskit.study.run import TEXTS
-from ragaskit.wording import Phrase, phrase
+from ragaskit.wording import phrase
 
 BASELINE = "baseline"
+
+_FIELDS = {CONTEXTS: CONTENT, TITLES: TITLE, RETRIEVED_IDS: CHUNK_ID}
 
 
 def collect(
@@ -34,10 +43,12 @@ def collect(
     workers: int = 8,
     progress: bool = True,
     columns: Columns | None = None,
+    resume: Source | None = None,
 ) -> Study:
     """Ask a live system every question, and return the rows for `ruler` or `evaluate` to score.
 
-    A call that raises is recorded in the column `error`, and the others go on.
+    A call that raises is recorded in the column `error`, and the others go on. Ctrl-C saves
+    what is finished to a file, and names it.
 
     Parameters
     ----------
@@ -45,10 +56,11 @@ def collect(
         The questions, with whatever they expect.
     retriever : callable, optional
         `retriever(question)` returns ranked strings, dicts or LangChain documents. It may be
-        async, or a LangChain or LlamaIndex object.
+        async, a `Service`, or a LangChain or LlamaIndex object. It may also be your whole system,
+        and return `{"answer": …, "contexts": […]}` or `(answer, contexts)`.
     answer : callable, optional
-        `answer(question, contexts)` or `answer(question)` returns text. With no retriever, the
-        contexts are the test set's.
+        `answer(question, contexts)` or `answer(question)` returns text, or both as above. With
+        no retriever, it is given the test set's contexts.
     name : str, default "results"
         The configuration's name.
     settings : dict, optional
@@ -63,6 +75,8 @@ def collect(
         Whether to show a bar.
     columns : dict, optional
         What a column of the test set holds, where its name does not say.
+    resume : path or Study, optional
+        An earlier collection. Only the questions that failed or were not reached are asked.
 
     Returns
     -------
@@ -77,20 +91,11 @@ def collect(
       config          user_input retrieved_contexts
     0    faq  How do I reset it?    ['Hold Reset.']
     """
-    require_count("replays", replays)
-    require_count("workers", workers)
     system = System(retriever, answer, top_k)
     cases = read_cases(testset, columns)
-    blank = replace(cases, config=name, settings=recordable(system.settings(settings or {})))
-    asked = list(zip(cases.rows[QUESTION], lists(cases.rows, CONTEXTS), strict=True))
-    runs = []
-    for replay in range(1, replays + 1):
-        outcomes = for_each(system.ask, asked, workers, name if progress else None)
-        runs.append(replace(blank, replay=replay, rows=_rows(cases.rows, outcomes, system)))
-    notes = [note for run in runs for note in ruler_metrics.faults(run)]
-    if ANSWER in cases.rows:
-        notes.append(phrase("retrieval.answers_dropped"))
-    return Study(tuple(runs), notes=_distinct(notes))
+    with _Collection(cases, replays, workers, progress, resume) as collection:
+        collection.add(name, system, settings or {})
+    return collection.study()
 
 
 def sweep(
@@ -99,10 +104,18 @@ def sweep(
     baseline: Mapping[str, Any],
     vary: Mapping[str, Iterable[Any]],
     *,
+    answer: Function | None = None,
+    settings: Mapping[str, Any] | None = None,
+    top_k: int | None = None,
+    replays: int = 1,
+    workers: int = 8,
+    progress: bool = True,
     columns: Columns | None = None,
-    **options: Any,
+    resume: Source | None = None,
 ) -> Study:
     """Collect a baseline, then change one setting at a time, and score what the ruler can.
+
+    A configuration that cannot be built is left out, with a note of why.
 
     Parameters
     ----------
@@ -114,10 +127,8 @@ def sweep(
         The settings of the configuration `baseline`.
     vary : dict
         Other values for each setting. Each is a configuration, named like `top_k=5`.
-    columns : dict, optional
-        What a column of the test set holds, where its name does not say.
-    **options
-        Those of `collect`, such as `answer` and `workers`.
+    answer, settings, top_k, replays, workers, progress, columns, resume : optional
+        As in `collect`.
 
     Returns
     -------
@@ -134,15 +145,88 @@ def sweep(
     0  baseline    0.5
     1   top_k=2    1.0
     """
-    cases = Study((read_cases(testset, columns),))
-    ruler_metrics.require_scorable(cases)
-    common = options.pop("settings", None) or {}
-    studies = []
-    for name, settings in _configurations(baseline, vary).items():
-        recorded = {**common, **settings}
-        studies.append(collect(cases, build(**settings), name=name, settings=recorded, **options))
-    study = joined(studies)
-    return ruler_metrics.scored(replace(study, notes=_distinct(study.notes)))
+    cases = read_cases(testset, columns)
+    ruler_metrics.require_scorable(Study((cases,)))
+    with _Collection(cases, replays, workers, progress, resume) as collection:
+        for name, chosen in _configurations(baseline, vary).items():
+            try:
+                system = System(build(**chosen), answer, top_k)
+            except Exception as error:
+                if name == BASELINE:  # nothing is lost yet, and nothing could be compared
+                    raise
+                note = phrase("retrieval.not_built", config=name, cause=cause_of(error))
+                collection.notes.append(note)
+            else:
+                collection.add(name, system, {**(settings or {}), **chosen})
+    return ruler_metrics.scored(collection.study())
+
+
+class _Collection:
+    """The runs so far. If anything stops it, it saves them to a file before passing that on."""
+
+    def __init__(
+        self, cases: Run, replays: int, workers: int, progress: bool, resume: Source | None
+    ) -> None:
+        require_count("replays", replays)
+        require_count("workers", workers)
+        self.cases, self.replays, self.workers, self.progress = cases, replays, workers, progress
+        earlier = () if resume is None else load(resume).runs
+        self.earlier = {(run.config, run.replay): run for run in earlier}
+        self.runs: dict[tuple[str, int], Run] = {}
+        self.notes = [phrase("retrieval.answers_dropped")] if ANSWER in cases.rows else []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is None or all(failed(run.rows).all() for run in self.runs.values()):
+            return
+        study = Study(tuple((self.earlier | self.runs).values()))
+        name = f"ragaskit-unfinished-{datetime.now():%Y%m%d-%H%M%S}.parquet"
+        folder = Path() if os.access(".", os.W_OK) else Path(tempfile.gettempdir())
+        path = study.save(folder / name).as_posix()
+        print(f"Stopped. To go on from here, pass resume={path!r}", file=sys.stderr)
+
+    def add(self, name: str, system: System, settings: Mapping[str, Any]) -> None:
+        """Ask one configuration whatever has no answer yet."""
+        rows = self.cases.rows
+        blank = replace(self.cases, config=name, settings=recordable(system.settings(settings)))
+        asked = list(zip(rows[QUESTION], lists(rows, CONTEXTS), strict=True))
+        for replay in range(1, self.replays + 1):
+            outcomes = _outcomes_so_far(blank, self.earlier.get((name, replay)))
+            jobs = {at: partial(system.ask, *asked[at]) for at, o in enumerate(outcomes) if o.error}
+            finishing = as_they_finish(jobs, self.workers, name if self.progress else None)
+            try:
+                for at, outcome in finishing:
+                    outcomes[at] = outcome
+            finally:
+                finishing.close()
+                run = replace(blank, replay=replay, rows=_rows(rows, outcomes, system))
+                self.runs[name, replay] = run
+
+    def study(self) -> Study:
+        if self.earlier and not self.earlier.keys() & self.runs.keys():
+            self.notes.append(phrase("retrieval.not_resumed"))
+        faults = [note for run in self.runs.values() for note in ruler_metrics.faults(run)]
+        notes = {repr(note): note for note in [*faults, *self.notes]}
+        return Study(tuple(self.runs.values()), notes=tuple(notes.values()))
+
+
+def _outcomes_so_far(blank: Run, earlier: Run | None) -> list[Outcome]:
+    """For each case, what an earlier run got for the same question; else that it is unasked."""
+    done = {}
+    if earlier is not None:
+        if dict(earlier.settings) != blank.settings:
+            raise InputError(
+                f"{blank.config} cannot be resumed: it had the settings {dict(earlier.settings)}, "
+                f"and now has {blank.settings}"
+            )
+        rows = earlier.rows[~failed(earlier.rows)]
+        for row in pa.Table.from_pandas(rows).to_pylist():
+            outcome = Outcome(_chunks_of(row), row.get(ANSWER), row.get(LATENCY))
+            done[row[ID], row[QUESTION]] = outcome
+    cases = zip(blank.rows[ID], blank.rows[QUESTION], strict=True)
+    return [done.get(case, Outcome(error="stopped before it was answered")) for case in cases]
 
 
 def read_cases(testset: Source, columns: Columns | None = None) -> Run:
@@ -172,15 +256,14 @@ def require_questions(rows: pd.DataFrame) -> None:
 
 
 def with_chunks(rows: pd.DataFrame, results: list[list[Chunk] | None]) -> pd.DataFrame:
-    """The rows with their contexts and, unless the retriever gives none, their titles."""
-    rows = rows.drop(columns=[CONTEXTS, TITLES], errors="ignore")
+    """The rows with their contexts and, unless the retriever gives none, their titles and ids."""
+    rows = rows.drop(columns=list(_FIELDS), errors="ignore")
     chunks = [chunk for found in results for chunk in found or []]
-    fields = {CONTEXTS: CONTENT}
-    if not chunks or any(chunk.get(TITLE) for chunk in chunks):
-        fields[TITLES] = TITLE
-    for column, field in fields.items():
-        cells = [_each(found, field) for found in results]
-        rows[column] = pd.Series(cells, rows.index, TEXTS)
+    for column, field in _FIELDS.items():
+        is_usual = column == CONTEXTS or (column == TITLES and not chunks)
+        if is_usual or any(chunk.get(field) for chunk in chunks):
+            cells = [_each(found, field) for found in results]
+            rows[column] = pd.Series(cells, rows.index, TEXTS)
     return rows
 
 
@@ -188,22 +271,31 @@ def _each(chunks: list[Chunk] | None, field: str) -> list[str] | None:
     return None if chunks is None else [chunk.get(field, "") for chunk in chunks]
 
 
+def _chunks_of(row: Mapping[str, Any]) -> list[Chunk] | None:
+    """The way back from `with_chunks`."""
+    if row.get(CONTEXTS) is None:
+        return None
+    chunks: list[Chunk] = [{} for _ in row[CONTEXTS]]
+    for column, field in _FIELDS.items():
+        for chunk, text in zip(chunks, row.get(column) or [], strict=False):
+            chunk[field] = text
+    return chunks
+
+
 def _rows(cases: pd.DataFrame, outcomes: list[Outcome], system: System) -> pd.DataFrame:
     """The cases with this system's outputs in place of any that they had."""
     rows = cases.drop(columns=[ANSWER, LATENCY, ERROR], errors="ignore")
-    if system.retrieve:
-        rows = with_chunks(rows, [outcome.chunks for outcome in outcomes])
+    results = [outcome.chunks for outcome in outcomes]
+    answers = pd.Series([outcome.answer for outcome in outcomes], dtype="str")
+    if system.retrieve or any(found is not None for found in results):
+        rows = with_chunks(rows, results)
     elif not system.wants_contexts:
-        rows = rows.drop(columns=[CONTEXTS, TITLES], errors="ignore")
-    if system.respond:
-        rows[ANSWER] = pd.Series([outcome.answer for outcome in outcomes], dtype="str")
+        rows = rows.drop(columns=list(_FIELDS), errors="ignore")
+    if system.respond or answers.notna().any():
+        rows[ANSWER] = answers
     rows[LATENCY] = pd.Series([outcome.latency for outcome in outcomes], dtype=float)
     rows[ERROR] = pd.Series([outcome.error for outcome in outcomes], dtype="str")
     return rows
-
-
-def _distinct(notes: Iterable[Phrase]) -> tuple[Phrase, ...]:
-    return tuple({repr(note): note for note in notes}.values())
 
 
 def _configurations(

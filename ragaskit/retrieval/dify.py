@@ -1,34 +1,34 @@
 """Dify: a retriever for its knowledge-base API, and a reader for its workflow node's results.
 
-Both keep a chunk's text and its document's name, and nothing else. Scores and hit counts change
+Both keep a chunk's text, its id and its document's name, and no more. Scores and hit counts change
 from call to call, and would make equal retrieval look different.
 """
 
 import os
 import re
 import time
-import weakref
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-import httpx
 import pandas as pd
 
 from ragaskit.catalogue import ERROR
 from ragaskit.errors import InputError, RagaskitError, require_choice, require_count
 from ragaskit.files import error_context, paths_in
-from ragaskit.privacy import keep_secret, one_line, redact
+from ragaskit.privacy import one_line, redact
 from ragaskit.readers.cells import is_missing
 from ragaskit.readers.configs import config_name
 from ragaskit.readers.formats import read_items
 from ragaskit.readers.load import Columns, Source
 from ragaskit.readers.load import load as load_rows
 from ragaskit.readers.printed_lists import parse_printed
-from ragaskit.retrieval.chunks import CONTENT, TITLE, Chunk, read_chunk
+from ragaskit.retrieval.chunks import CHUNK_ID, CONTENT, TITLE, Chunk, read_chunk
 from ragaskit.retrieval.collect import with_chunks
 from ragaskit.retrieval.ruler_metrics import TOP_K, faults, texts
+from ragaskit.retrieval.service import Poster
+from ragaskit.retrieval.system import value_at
 from ragaskit.study import Run, Study
 from ragaskit.text import plain_name
 
@@ -43,7 +43,7 @@ _SETTINGS = (
     "weights",
     "metadata_filtering_conditions",
 )
-_RETRIES, _RETRY_WAIT = 2, 0.3  # at a server error or a broken connection
+_RERANKER = ("reranking_provider_name", "reranking_model_name")
 _MINUTE = 61  # Dify counts refused requests too, so asking again sooner prolongs the wait
 _HINTS = {
     401: "It needs a knowledge key (dataset-…), not an app key (app-…).",
@@ -90,6 +90,7 @@ class Retriever:
     **settings
         `top_k` (3), `score_threshold`, `reranking_model`, `weights` and
         `metadata_filtering_conditions`, in Dify's form. Each needs `search_method` beside it.
+        One that Dify would ignore with that method is refused.
 
     Examples
     --------
@@ -111,57 +112,34 @@ class Retriever:
         **settings: Any,
     ) -> None:
         key = (api_key or os.environ.get("DIFY_API_KEY", "")).strip()
-        if not re.fullmatch("[!-~]+", key):
+        if not key:
             raise InputError("Dify needs a knowledge key: pass api_key= or set DIFY_API_KEY")
-        if not re.fullmatch(r"https?://[^@/\s]+(/\S*)?", base_url):
-            raise InputError("base_url must start with http:// or https:// and hold no password")
-        keep_secret(key)
         chosen = _checked(search_method, settings)
         self.settings = {"dataset": dataset_id, **chosen}
         self._request = {"retrieval_model": _retrieval_model(chosen)} if chosen else {}
         root = base_url.rstrip("/").removesuffix("/v1")
-        self._url = f"{root}/v1/datasets/{quote(dataset_id, safe='')}/retrieve"
-        self._patience = patience
-        is_local = httpx.URL(root).host in ("localhost", "127.0.0.1", "::1")
-        headers = {"Authorization": f"Bearer {key}"}
-        self._client = httpx.Client(headers=headers, timeout=timeout, trust_env=not is_local)
-        weakref.finalize(self, self._client.close)
+        url = f"{root}/v1/datasets/{quote(dataset_id, safe='')}/retrieve"
+        self._poster, self._patience = Poster(url, key, timeout), patience
 
     def __call__(self, query: str) -> list[Chunk]:
         if len(query) > _LONGEST_QUERY:
             raise DifyError(f"Dify takes {_LONGEST_QUERY} characters at most, not {len(query)}")
-        retries, waited = 0, 0.0
+        deadline = time.monotonic() + self._patience
         while True:
-            status, reply = self._post(query)
-            if status == 200 and isinstance(reply.get("records"), list):
-                return chunks(reply["records"])
-            said = one_line(redact(str(reply.get("message", "not a reply of the knowledge API"))))
+            status, reply = self._poster.post({"query": query, **self._request})
+            if status == 200 and isinstance(value_at(reply, "records"), list):
+                # With no reranker, hybrid search returns all that either of its halves found.
+                return chunks(reply["records"][: self.settings.get("top_k")])
+            said = one_line(redact(str(value_at(reply, "message") or reply))).rstrip(".")
             # Only its message tells the rate limit from disabled access.
-            is_limited = status == 429 or (status == 403 and "rate limit" in said.lower())
-            if is_limited and waited < self._patience:
-                pause = min(_MINUTE, self._patience / 5)
-                time.sleep(pause)
-                waited += pause
-            elif status >= 500 and retries < _RETRIES:
-                time.sleep(_RETRY_WAIT)
-                retries += 1
-            else:
-                hint = "" if is_limited else _HINTS.get(status, "")
-                raise DifyError(f"Dify {status}: {said.rstrip('.')}. {hint}".strip())
+            if status != 429 and not (status == 403 and "rate limit" in said.lower()):
+                raise DifyError(f"Dify {status}: {said}. {_HINTS.get(status, '')}".strip())
+            if time.monotonic() >= deadline:
+                raise DifyError(f"Dify {status}: {said}.")
+            time.sleep(min(_MINUTE, self._patience / 5))
 
     def __repr__(self) -> str:
         return f"dify.Retriever({self.settings})"
-
-    def _post(self, query: str) -> tuple[int, dict[str, Any]]:
-        try:
-            response = self._client.post(self._url, json={"query": query, **self._request})
-        except httpx.HTTPError as error:
-            return 503, {"message": f"no reply ({error})"}
-        try:
-            reply = response.json()
-        except ValueError:
-            reply = None
-        return response.status_code, reply if isinstance(reply, dict) else {}
 
 
 def chunks(result: str | Mapping[str, Any] | list[Any]) -> list[Chunk]:
@@ -175,7 +153,7 @@ def chunks(result: str | Mapping[str, Any] | list[Any]) -> list[Chunk]:
     Returns
     -------
     list of dict
-        Each with `content` and `title`.
+        Each with `content` and `title`, and `id` where Dify gives one.
 
     Examples
     --------
@@ -258,7 +236,8 @@ def _chunk(item: Any) -> Chunk:
             chunk[CONTENT] = f"question:{chunk[CONTENT]} \nanswer:{answer}"
     else:
         chunk = read_chunk(item)
-    return {CONTENT: _SIGNATURE.sub("", chunk[CONTENT]), TITLE: chunk.get(TITLE, "")}
+    kept = {field: chunk[field] for field in (TITLE, CHUNK_ID) if field in chunk}
+    return {CONTENT: _SIGNATURE.sub("", chunk[CONTENT]), TITLE: "", **kept}
 
 
 def _checked(search_method: str | None, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -276,7 +255,25 @@ def _checked(search_method: str | None, settings: Mapping[str, Any]) -> dict[str
     require_count("top_k", given.get("top_k", TOP_K))
     if "reranking_model" in given and "weights" in given:
         raise InputError("Dify reranks by reranking_model or by weights; give only one")
+    _refuse_ignored(search_method, given)
     return {"search_method": search_method, **given, "top_k": int(given.get("top_k", TOP_K))}
+
+
+def _refuse_ignored(search_method: str, given: Mapping[str, Any]) -> None:
+    """Dify accepts these and does nothing with them, so a sweep would seem to show no effect."""
+    ignored = {
+        "keyword_search": ["weights", "reranking_model", "score_threshold"],
+        "full_text_search": ["weights"],
+        "semantic_search": ["weights"],
+    }.get(search_method, [])
+    for setting in ignored:
+        if setting in given:
+            raise InputError(f"Dify ignores {setting} in {search_method}; leave it out")
+    if "reranking_model" in given:
+        if not all(value_at(given["reranking_model"], name) for name in _RERANKER):
+            raise InputError(f"Dify ignores a reranking_model without {' and '.join(_RERANKER)}")
+    elif search_method == "full_text_search" and "score_threshold" in given:
+        raise InputError("Dify ignores score_threshold in full_text_search with no reranking_model")
 
 
 def _retrieval_model(chosen: Mapping[str, Any]) -> dict[str, Any]:

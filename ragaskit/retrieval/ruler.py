@@ -1,37 +1,39 @@
 """`ruler`: retrieval scored without a judge, overall and by category."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import chain, compress
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ragaskit.catalogue import CATEGORY, CONTEXTS, DOCUMENT, ID, KEYWORDS, QUESTION, TITLES
-from ragaskit.checks.categories import Categories, column_named
-from ragaskit.errors import InputError
+from ragaskit.checks.categories import LEVEL_COLUMNS, Categories, column_named
+from ragaskit.errors import InputError, require_count
 from ragaskit.files import paths_in
 from ragaskit.readers.load import Columns, Source, load
 from ragaskit.render.blocks import Block, Fold, Heading, Page, Paragraph, Point, Points, Table
 from ragaskit.render.document import Document, records
 from ragaskit.report.explore import behind_sentence
 from ragaskit.retrieval import ruler_metrics
-from ragaskit.retrieval.chunks import CONTENT, TITLE, read_corpus
+from ragaskit.retrieval.chunks import CHUNK_ID, CONTENT, TITLE, read_corpus
 from ragaskit.retrieval.ruler_metrics import (
+    EXPECTED_IDS,
     KEYWORD_HIT_RATE,
     RETRIEVAL_SCORE,
     RULER_METRICS,
     TOP1_MATCH,
     expected_documents,
+    expected_ids,
     expected_keywords,
     lists,
     texts,
 )
 from ragaskit.study import Run, Study
-from ragaskit.study.panel import Level, levels_of, panels_of
-from ragaskit.wording import Wording, phrase
+from ragaskit.study.panel import Panel, panels_of
+from ragaskit.wording import Phrase, Wording, phrase
 
 FORMAT = 1
 _FIGURES = ["cases", "scored", RETRIEVAL_SCORE, "low", "high", KEYWORD_HIT_RATE, "top1_matches"]
@@ -39,9 +41,14 @@ _MISSES_SHOWN = 50
 
 
 def ruler(
-    rows: Source, corpus: Source | None = None, *, columns: Columns | None = None, lang: str = "en"
+    rows: Source,
+    corpus: Source | None = None,
+    *,
+    k: int = 3,
+    columns: Columns | None = None,
+    lang: str = "en",
 ) -> "RulerSummary":
-    """Score retrieved results against each case's expected keywords and document.
+    """Score retrieved results against each case's expected keywords, documents or chunk ids.
 
     Parameters
     ----------
@@ -50,6 +57,8 @@ def ruler(
         gets the pre-flight alone.
     corpus : path, DataFrame or list, optional
         The chunks that were searched, to name what the cases expect but the corpus lacks.
+    k : int, default 3
+        How many results count for hit@k and nDCG@k.
     columns : dict, optional
         What a column holds, where its name does not say: `{"terms": "expected_keywords"}`.
     lang : {"en", "zh"}, default "en"
@@ -70,16 +79,18 @@ def ruler(
     0      1             0.75               0.5           1.0
     """
     lang = Wording(lang).lang
+    require_count("k", k)
     study = load(rows, columns)
     for run in study.runs:
-        if KEYWORDS not in run.rows and DOCUMENT not in run.rows:
+        if not {KEYWORDS, DOCUMENT, EXPECTED_IDS} & set(run.rows.columns):
             raise InputError(
-                f"the ruler needs the columns {KEYWORDS} and {DOCUMENT}, but {run.config} has "
-                f"{', '.join(run.rows.columns)}. Name yours: columns={{'keywords': '{KEYWORDS}'}}"
+                f"the ruler needs the columns {KEYWORDS} and {DOCUMENT}, or {EXPECTED_IDS}, but "
+                f"{run.config} has {', '.join(run.rows.columns)}. "
+                f"Name yours: columns={{'keywords': '{KEYWORDS}'}}"
             )
     ruler_metrics.require_scorable(study)
     attainable = None if corpus is None else _attainable(study, read_corpus(corpus))
-    return RulerSummary(ruler_metrics.scored(study), attainable, paths_in(corpus), lang)
+    return RulerSummary(ruler_metrics.scored(study, k), attainable, k, paths_in(corpus), lang)
 
 
 @dataclass(frozen=True)
@@ -88,7 +99,7 @@ class Attainable:
 
     Attributes
     ----------
-    absent_keywords, absent_documents : dict
+    absent_keywords, absent_documents, absent_ids : dict
         For each that is absent, the ids of the cases that expect it.
     best : dict
         Each metric's highest mean that is still possible.
@@ -98,6 +109,7 @@ class Attainable:
 
     absent_keywords: dict[str, list[str]]
     absent_documents: dict[str, list[str]]
+    absent_ids: dict[str, list[str]]
     best: dict[str, float]
     untitled: bool
 
@@ -125,28 +137,29 @@ class RulerSummary(Document):
 
     study: Study
     attainable: Attainable | None = None
+    _k: int = 3
     _corpus_files: tuple[Path, ...] = ()
     lang: str = "en"
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """One row per configuration. `low` and `high` bound the score on new cases, at 95%."""
-        return pd.DataFrame(_figures(levels_of(self.study).values()), columns=["config", *_FIGURES])
+        levels = pd.DataFrame([vars(panel.level) for panel in self._panels], columns=LEVEL_COLUMNS)
+        return self._figures(levels, ["config"])
 
     @cached_property
     def by_category(self) -> pd.DataFrame:
         """The same as `table`, with one row per configuration and category."""
-        rows = []
-        if self._grouped:
-            levels = self._grouped.levels().fillna({CATEGORY: ""})
-            for name, part in levels.groupby(CATEGORY, sort=False):
-                rows += [{CATEGORY: name, **figures} for figures in _figures(part.itertuples())]
-        return pd.DataFrame(rows, columns=["config", CATEGORY, *_FIGURES])
+        levels = pd.DataFrame(columns=LEVEL_COLUMNS)
+        if self._categories:
+            levels = self._categories.levels().fillna({CATEGORY: ""})
+        return self._figures(levels, ["config", CATEGORY])
 
     @cached_property
     def cases(self) -> pd.DataFrame:
         """One row per run and case: its scores, the keywords missed, and the first title."""
-        return pd.concat(map(_case_table, self._measured or self.study.runs), ignore_index=True)
+        tables = [_case_table(run, self._metrics) for run in self._measured or self.study.runs]
+        return pd.concat(tables, ignore_index=True)
 
     def to_dict(self, lang: str | None = None) -> dict[str, Any]:
         say = Wording(lang or self.lang)
@@ -169,12 +182,35 @@ class RulerSummary(Document):
 
     @property
     def _measured(self) -> list[Run]:
-        return [run for run in self.study.runs if set(RULER_METRICS) & set(run.scores.columns)]
+        return [run for run in self.study.runs if set(self._metrics) & set(run.scores.columns)]
+
+    @property
+    def _metrics(self) -> list[str]:
+        return [*RULER_METRICS, *ruler_metrics.rank_metrics(self._k)]
 
     @cached_property
-    def _grouped(self) -> Categories | None:
-        panels = [panel for panel in panels_of(self.study) if panel.metric.name in RULER_METRICS]
-        return Categories(panels, CATEGORY) if panels and column_named(self.study, None) else None
+    def _panels(self) -> list[Panel]:
+        return [panel for panel in panels_of(self.study) if panel.metric.name in self._metrics]
+
+    @cached_property
+    def _categories(self) -> Categories | None:
+        has_any = self._panels and column_named(self.study, None)
+        return Categories(self._panels, CATEGORY) if has_any else None
+
+    def _figures(self, levels: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
+        """Each metric's level, side by side. Nothing is rounded."""
+        rows = []
+        for names, part in levels.groupby(labels, sort=False):
+            row = dict(zip(labels, names, strict=True))
+            row |= {"cases": part["questions"].max(), "scored": part["scored"].max()}
+            for level in part.to_dict("records"):
+                row[level["metric"]] = level["mean"]
+                if level["metric"] == RETRIEVAL_SCORE:
+                    row |= {"low": level["low"], "high": level["high"]}
+                elif level["metric"] == TOP1_MATCH:
+                    row["top1_matches"] = round(level["mean"] * level["scored"], 9)
+            rows.append(row)
+        return pd.DataFrame(rows, columns=[*labels, *_FIGURES, *self._metrics[-3:]])
 
     def _categories_of(self, config: str) -> pd.DataFrame:
         return self.by_category[self.by_category["config"] == config]
@@ -188,40 +224,67 @@ class RulerSummary(Document):
         blocks += [Paragraph(self._sentence(row, say)) for row in records(self.table)]
         labels = ["config"] if len(self.table) > 1 else []
         if labels:
-            blocks.append(_shown(self.table, labels, say))
+            blocks.append(self._shown(self.table, labels, say))
         if len(self.by_category):
             blocks.append(Heading(say("retrieval.by_category")))
-            blocks.append(_shown(self.by_category, [*labels, CATEGORY], say))
+            blocks.append(self._shown(self.by_category, [*labels, CATEGORY], say))
         blocks.append(Fold(say("retrieval.misses"), lambda: self._misses(say)))
         blocks.append(Paragraph(say("retrieval.legend"), muted=True))
         return Page(say("retrieval.title"), blocks)
 
     def _sentence(self, row: dict[str, Any], say: Wording) -> str:
-        facts = row | {"top1": _count(row["top1_matches"])}
+        hit, mrr, ndcg = (row[name] for name in self._metrics[-3:])
+        facts = row | {"top1": _count(row["top1_matches"]), "k": self._k}
         if not row["scored"]:
             return say("retrieval.sentence.unscored", **facts)
-        if row[KEYWORD_HIT_RATE] is None:
-            return say("retrieval.sentence.top1", **facts)
-        if row[RETRIEVAL_SCORE] is None:
-            return say("retrieval.sentence.keywords", **facts)
-        sentences = [phrase("retrieval.sentence.whole", **facts)]
-        scores = self._categories_of(row["config"]).set_index(CATEGORY)[RETRIEVAL_SCORE].round(9)
-        if scores.nunique() > 1:
-            names = [_label(name, say) for name in scores.index[scores == scores.min()]]
-            sentences.append(phrase("retrieval.sentence.weakest", names=names))
-        return say.sentences(*sentences)
+        kind = "ids"
+        if row[RETRIEVAL_SCORE] is not None:
+            kind = "whole"
+        elif row[KEYWORD_HIT_RATE] is not None:
+            kind = "keywords"
+        elif row["top1_matches"] is not None:
+            kind = "top1"
+        sentences = [phrase(f"retrieval.sentence.{kind}", **facts)]
+        if mrr is not None:
+            run = next(run for run in self._measured if run.config == row["config"])
+            ranks = f"retrieval.ranks.{ruler_metrics.ranked_by(run.rows)}"
+            sentences.append(phrase(ranks, k=self._k, hit=hit, mrr=mrr, ndcg=ndcg))
+        return say.sentences(*sentences, self._weakest(row["config"], say))
+
+    def _weakest(self, config: str, say: Wording) -> Phrase | None:
+        """The lowest category, unless one is really behind, which is then a warning."""
+        if self._categories is None or self._categories.behind:
+            return None
+        scores = self._categories_of(config).set_index(CATEGORY)[RETRIEVAL_SCORE].round(9)
+        names = [_label(name, say) for name in scores.index[scores == scores.min()]]
+        return phrase("retrieval.sentence.weakest", names=names) if scores.nunique() > 1 else None
+
+    def _shown(self, table: pd.DataFrame, labels: list[str], say: Wording) -> Table:
+        """The table in words, without the columns that were not measured."""
+        rows = []
+        for row in records(table):
+            interval = "–" if row["low"] is None else f"{row['low']:.2f} – {row['high']:.2f}"
+            cells = [_label(row[label], say) for label in labels]
+            cells += [f"{row['scored']:,} / {row['cases']:,}"]
+            cells += [say.format_field(row[RETRIEVAL_SCORE], ".3f"), interval]
+            cells += [say.format_field(row[KEYWORD_HIT_RATE], ".3f"), _count(row["top1_matches"])]
+            rows.append(cells + [say.format_field(row[name], ".3f") for name in self._metrics[-3:]])
+        header = [say(f"retrieval.label.{label}") for label in labels]
+        header += [*say.template("retrieval.header"), f"Hit@{self._k}", "MRR", f"nDCG@{self._k}"]
+        filled = [any(cell != "–" for cell in column) for column in zip(*rows, strict=True)]
+        return Table(list(compress(header, filled)), [list(compress(row, filled)) for row in rows])
 
     def _points(self, say: Wording) -> list[Point]:
         faults = [say(fault) for run in self.study.runs for fault in ruler_metrics.faults(run)]
         points = [Point("warning", text) for text in dict.fromkeys(faults)]
-        if self._grouped and self._grouped.behind:
-            points.append(Point("warning", behind_sentence(self._grouped, say)))
+        if self._categories and self._categories.behind:
+            points.append(Point("warning", behind_sentence(self._categories, say)))
         if self.attainable:
             points += _corpus_points(self.attainable, say)
         return points
 
     def _misses(self, say: Wording) -> list[Block]:
-        worst = self.cases[list(RULER_METRICS)].mean(axis="columns")
+        worst = self.cases[self._metrics].mean(axis="columns")
         missed = self.cases.loc[worst[worst < 1].sort_values(kind="stable").index]
         if missed.empty:
             return [Paragraph(say("retrieval.no_misses"))]
@@ -229,7 +292,8 @@ class RulerSummary(Document):
         for case in records(missed.head(_MISSES_SHOWN)):
             keywords = say.format_field(case["missed_keywords"], "")
             title = say("retrieval.wrong_title", **case) if case[TOP1_MATCH] == 0 else ""
-            rows.append([case["config"], case[ID], case[QUESTION], keywords, title])
+            rank = f"{1 / case['mrr']:.0f}" if case["mrr"] else "–"
+            rows.append([case["config"], case[ID], case[QUESTION], keywords, title, rank])
         blocks: list[Block] = [Table(say.template("retrieval.misses_header"), rows)]
         if len(missed) > len(rows):
             blocks.append(Paragraph(say("common.more_rows", n=len(missed) - len(rows)), muted=True))
@@ -240,41 +304,50 @@ def _attainable(study: Study, corpus: pd.DataFrame) -> Attainable:
     testsets = {run.fingerprints["testset"]: run for run in study.runs}
     cases = pd.concat([run.rows for run in testsets.values()], ignore_index=True)
     titles = [title for title in corpus[TITLE].unique() if title]
-    keywords: dict[str, list[str]] = {}
-    documents: dict[str, list[str]] = {}
+    keywords, documents = expected_keywords(cases), expected_documents(cases)
+    ids = expected_ids(cases)
+    no_keywords = ruler_metrics.absent(chain(*keywords), corpus[CONTENT].tolist())
+    no_documents = ruler_metrics.absent(chain(*documents), titles) if titles else set()
+    known_ids = set(map(ruler_metrics.plain_id, corpus[CHUNK_ID].unique())) - {""}
+    no_ids = set(chain(*ids)) - known_ids if known_ids else set()
     best = {}
     if KEYWORDS in cases:
-        wanted = expected_keywords(cases)
-        keywords, best[KEYWORD_HIT_RATE] = _lacking(cases, wanted, corpus[CONTENT].tolist())
+        shares = [fmean(word not in no_keywords for word in case) for case in keywords if case]
+        best[KEYWORD_HIT_RATE] = fmean(shares)
     if DOCUMENT in cases and titles:
-        documents, best[TOP1_MATCH] = _lacking(cases, expected_documents(cases), titles)
+        reachable = [not no_documents.issuperset(case) for case in documents if case]
+        best[TOP1_MATCH] = fmean(reachable)
     if len(best) == 2:
         best[RETRIEVAL_SCORE] = sum(best.values()) / 2
-    return Attainable(keywords, documents, best, untitled=DOCUMENT in cases and not titles)
+    return Attainable(
+        _expecting(cases, keywords, no_keywords),
+        _expecting(cases, documents, no_documents),
+        _expecting(cases, ids, no_ids),
+        best,
+        untitled=DOCUMENT in cases and not titles,
+    )
 
 
-def _lacking(
-    cases: pd.DataFrame, wanted: list[list[str]], corpus: Sequence[str]
-) -> tuple[dict[str, list[str]], float]:
-    """What is wanted but absent, with the cases that want it; and the best mean that is left."""
-    nowhere = ruler_metrics.absent([word for words in wanted for word in words], corpus)
+def _expecting(
+    cases: pd.DataFrame, wanted: list[list[str]], absent: set[str]
+) -> dict[str, list[str]]:
+    """For each thing that is absent, the cases that want it."""
     expecting: dict[str, list[str]] = {}
-    missed = []
     for case, words in zip(cases[ID], wanted, strict=True):
-        missed.append([word for word in words if word in nowhere])
-        for word in missed[-1]:
-            expecting.setdefault(word, []).append(case)
-    return expecting, float(np.nanmean(ruler_metrics.shares_hit(wanted, missed)))
+        for word in words:
+            if word in absent:
+                expecting.setdefault(word, []).append(case)
+    return expecting
 
 
 def _corpus_points(attainable: Attainable, say: Wording) -> list[Point]:
     points = []
-    absences = {"keywords": attainable.absent_keywords, "documents": attainable.absent_documents}
-    for kind, absent in absences.items():
+    for kind in ("keywords", "documents", "ids"):
+        absent = getattr(attainable, f"absent_{kind}")
         named = [phrase("retrieval.expected_by", text=t, ids=ids) for t, ids in absent.items()]
         if named:
             points.append(Point("warning", say(f"retrieval.absent_{kind}", named=named)))
-    if points:
+    if attainable.absent_keywords or attainable.absent_documents:
         metric, best = list(attainable.best.items())[-1]
         points.append(Point("note", say("retrieval.best", metric=metric, best=best)))
     if attainable.untitled:
@@ -282,27 +355,8 @@ def _corpus_points(attainable: Attainable, say: Wording) -> list[Point]:
     return points or [Point("good", say("retrieval.all_present"))]
 
 
-def _figures(means: Iterable[Any]) -> list[dict[str, Any]]:
-    """A row of `_FIGURES` for each configuration that has results. Nothing is rounded."""
-    by_config: dict[str, dict[str, Level]] = {}
-    for level in means:
-        if level.metric in RULER_METRICS:
-            by_config.setdefault(level.config, {})[level.metric] = level
-    rows = []
-    for config, levels in by_config.items():
-        row: dict[str, Any] = {"config": config, **{m: level.mean for m, level in levels.items()}}
-        row["cases"] = max(level.questions for level in levels.values())
-        row["scored"] = max(level.scored for level in levels.values())
-        if RETRIEVAL_SCORE in levels:
-            row["low"], row["high"] = levels[RETRIEVAL_SCORE].low, levels[RETRIEVAL_SCORE].high
-        if TOP1_MATCH in levels:
-            row["top1_matches"] = round(levels[TOP1_MATCH].mean * levels[TOP1_MATCH].scored, 9)
-        rows.append(row)
-    return rows
-
-
-def _case_table(run: Run) -> pd.DataFrame:
-    rows, scores = run.rows, run.scores.reindex(columns=RULER_METRICS)
+def _case_table(run: Run, metrics: list[str]) -> pd.DataFrame:
+    rows, scores = run.rows, run.scores.reindex(columns=metrics)
     missed = ruler_metrics.missed_keywords(expected_keywords(rows), lists(rows, CONTEXTS))
     searched = scores[KEYWORD_HIT_RATE].notna()
     table = {
@@ -310,7 +364,7 @@ def _case_table(run: Run) -> pd.DataFrame:
         "replay": run.replay,
         ID: rows[ID],
         QUESTION: texts(rows, QUESTION),
-        CATEGORY: [category.strip() for category in texts(rows, CATEGORY)],
+        CATEGORY: texts(rows, CATEGORY),
         **{metric: scores[metric] for metric in scores},
         "missed_keywords": [words if s else [] for words, s in zip(missed, searched, strict=True)],
         DOCUMENT: texts(rows, DOCUMENT),
@@ -326,19 +380,3 @@ def _count(matches: float | None) -> str:
 
 def _label(name: str, say: Wording) -> str:
     return name or say("retrieval.no_category")
-
-
-def _shown(table: pd.DataFrame, labels: list[str], say: Wording) -> Table:
-    rows = []
-    for row in records(table):
-        interval = "–" if row["low"] is None else f"{row['low']:.2f} – {row['high']:.2f}"
-        figures = [
-            f"{row['scored']:,} / {row['cases']:,}",
-            say.format_field(row[RETRIEVAL_SCORE], ".3f"),
-            interval,
-            say.format_field(row[KEYWORD_HIT_RATE], ".3f"),
-            _count(row["top1_matches"]),
-        ]
-        rows.append([_label(row[label], say) for label in labels] + figures)
-    header = [say(f"retrieval.label.{label}") for label in labels]
-    return Table(header + say.template("retrieval.header"), rows)

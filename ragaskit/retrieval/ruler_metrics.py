@@ -1,5 +1,7 @@
 """The ruler's metrics, which need no judge, and the faults that would make them meaningless."""
 
+import math
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -13,13 +15,16 @@ from ahocorasick_rs import AhoCorasick, Implementation
 from ragaskit.catalogue import CONTEXTS, DOCUMENT, ERROR, ID, KEYWORDS, METRICS, TITLES
 from ragaskit.errors import PreflightError, require_choice
 from ragaskit.privacy import redact
+from ragaskit.readers.printed_lists import parse_printed, split_keywords
 from ragaskit.stats import Flags, Floats
-from ragaskit.study import Run, Study
+from ragaskit.study import Run, Study, scales
+from ragaskit.study.run import EXCLUDED
 from ragaskit.text import means_missing
 from ragaskit.wording import Phrase, phrase
 
 KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE = "keyword_hit_rate", "top1_match", "retrieval_score"
 RULER_METRICS = (KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE)
+EXPECTED_IDS, RETRIEVED_IDS = "reference_context_ids", "retrieved_context_ids"  # as in RAGAS
 QUERY_FAILED = "query_failed"
 TOP_K = 3
 
@@ -51,12 +56,49 @@ def score(rows: pd.DataFrame, metric: str) -> Floats:
         wanted, found = expected_keywords(rows), lists(rows, CONTEXTS)
     else:
         wanted, found = expected_documents(rows), [titles[:1] for titles in lists(rows, TITLES)]
-    return np.where(failed(rows), np.nan, shares_hit(wanted, missed_keywords(wanted, found)))
+    shares = shares_hit(wanted, missed_keywords(wanted, found))
+    # Of several documents, any one may come first.
+    return np.where(failed(rows), np.nan, np.ceil(shares) if metric == TOP1_MATCH else shares)
 
 
-def scored(study: Study) -> Study:
+def rank_metrics(k: int) -> tuple[str, str, str]:
+    return f"hit@{k}", "mrr", f"ndcg@{k}"
+
+
+def ranked_by(rows: pd.DataFrame) -> str | None:
+    """The column that says which results are the right ones: chunk ids, or else documents."""
+    found_nothing = CONTEXTS in rows and not _has_text(rows, CONTEXTS)
+    if _has_text(rows, EXPECTED_IDS) and (found_nothing or _has_text(rows, RETRIEVED_IDS)):
+        return EXPECTED_IDS
+    if DOCUMENT in rows and (found_nothing or _has_text(rows, TITLES)):
+        return DOCUMENT
+    return None
+
+
+def rank_scores(rows: pd.DataFrame, k: int) -> pd.DataFrame:
+    """Each row's hit@k, reciprocal rank and nDCG@k. What is expected gains once, where first found.
+
+    >>> rows = Run.from_table("a", {"expected_doc": ["Care"], "retrieved_titles": [["x", "Care"]]})
+    >>> rank_scores(rows.rows, k=3).round(3)
+       hit@3  mrr  ndcg@3
+    0    1.0  0.5   0.631
+    """
+    by_id = ranked_by(rows) == EXPECTED_IDS
+    wanted = expected_ids(rows) if by_id else expected_documents(rows)
+    found = lists(rows, RETRIEVED_IDS if by_id else TITLES)
+    scores = np.full((len(rows), 3), np.nan)
+    for at in np.flatnonzero(~failed(rows)):
+        if wanted[at]:
+            ranks = _ranks(wanted[at], found[at], by_id)
+            gain = sum(1 / math.log2(rank + 1) for rank in ranks if rank <= k)
+            ideal = sum(1 / math.log2(rank + 2) for rank in range(min(k, len(wanted[at]))))
+            scores[at] = gain > 0, 1 / min(ranks, default=math.inf), gain / ideal
+    return pd.DataFrame(scores, rows.index, rank_metrics(k))
+
+
+def scored(study: Study, k: int = TOP_K) -> Study:
     """The study with each of the ruler's metrics that its columns allow."""
-    return replace(study, runs=tuple(_scored(run) for run in study.runs))
+    return replace(study, runs=tuple(_scored(run, k) for run in study.runs))
 
 
 def unusable(rows: pd.DataFrame, metric: str) -> dict[str, Flags]:
@@ -121,6 +163,8 @@ def faults(run: Run) -> list[Phrase]:
         found.append(phrase("retrieval.all_empty", config=run.config))
     elif DOCUMENT in run.rows and not _has_text(run.rows, TITLES):
         found.append(phrase("retrieval.no_titles", config=run.config))
+    if _has_text(run.rows, EXPECTED_IDS) and ranked_by(run.rows) != EXPECTED_IDS:
+        found.append(phrase("retrieval.no_ids", config=run.config))
     return found
 
 
@@ -148,8 +192,26 @@ def expected_keywords(rows: pd.DataFrame) -> list[list[str]]:
 
 
 def expected_documents(rows: pd.DataFrame) -> list[list[str]]:
-    """Each case's document, in a list; none where it is garbled or a mere placeholder."""
-    return [[name] if _is_readable(name) else [] for name in map(_unquoted, texts(rows, DOCUMENT))]
+    """Each case's documents: one, a list, or one on each line. None where they are garbled."""
+    cases = []
+    for cell in texts(rows, DOCUMENT):
+        names = [_unquoted(str(name)) for name in parse_printed(cell) or cell.splitlines()]
+        cases.append([name for name in dict.fromkeys(names) if _is_readable(name)])
+    return cases
+
+
+def expected_ids(rows: pd.DataFrame) -> list[list[str]]:
+    """Each case's chunk ids: a list, or text with commas or semicolons between them."""
+    cases = []
+    for cell in lists(rows, EXPECTED_IDS):
+        ids = split_keywords(cell[0]) if len(cell) == 1 else cell
+        cases.append(list(dict.fromkeys(plain_id(each) for each in ids if each.strip())))
+    return cases
+
+
+def plain_id(text: str) -> str:
+    """An id without the `.0` that a column of numbers gains from one blank cell."""
+    return re.sub(r"^(\d+)\.0$", r"\1", text.strip())
 
 
 def folded(text: str) -> str:
@@ -195,7 +257,7 @@ def absent(wanted: Iterable[str], corpus: Sequence[str]) -> set[str]:
     return {word for word, plain in spellings.items() if plain in unseen}
 
 
-def _scored(run: Run) -> Run:
+def _scored(run: Run, k: int) -> Run:
     rows, scores = run.rows, {}
     if KEYWORDS in rows and CONTEXTS in rows:
         scores[KEYWORD_HIT_RATE] = score(rows, KEYWORD_HIT_RATE)
@@ -204,11 +266,34 @@ def _scored(run: Run) -> Run:
         scores[TOP1_MATCH] = score(rows, TOP1_MATCH)
     if KEYWORD_HIT_RATE in scores and TOP1_MATCH in scores:
         scores[RETRIEVAL_SCORE] = (scores[KEYWORD_HIT_RATE] + scores[TOP1_MATCH]) / 2
-    causes = run.causes.drop(columns=list(scores), errors="ignore").reindex(rows.index)
-    if failed(rows).any():
-        causes = causes.assign(**dict.fromkeys(scores, failure_causes(rows)))
-    scales = {**run.scales, **{name: METRICS[name] for name in scores}}
-    return replace(run, scores=run.scores.assign(**scores), causes=causes, scales=scales)
+    declared = {name: METRICS[name] for name in scores}
+    if ranked_by(rows):
+        reads = (DOCUMENT, TITLES) if ranked_by(rows) == DOCUMENT else ()
+        ranking = rank_scores(rows, k)
+        for name in ranking.columns:
+            scores[name] = ranking[name].to_numpy()
+            declared[name] = scales.declared(name, 0, 1, judged=False, reads=reads)
+    causes = run.causes.reindex(rows.index)
+    # Where the query did not fail, a score is missing because the case expects nothing.
+    why = failure_causes(rows).fillna(EXCLUDED)
+    for name, values in scores.items():
+        causes[name] = why.where(np.isnan(values))
+    known = {**run.scales, **declared}
+    return replace(run, scores=run.scores.assign(**scores), causes=causes, scales=known)
+
+
+def _ranks(wanted: list[str], found: list[str], by_id: bool) -> list[int]:
+    """The ranks, from 1, of the results that bring something wanted for the first time."""
+    left, ranks = list(wanted), []
+    for rank, label in enumerate(found, 1):
+        if by_id:
+            matches = [each for each in left if each == plain_id(label)]
+        else:
+            matches = [each for each in left if folded(each) in folded(label)]
+        if matches:
+            left.remove(max(matches, key=len))
+            ranks.append(rank)
+    return ranks
 
 
 def _has_text(rows: pd.DataFrame, column: str) -> bool:

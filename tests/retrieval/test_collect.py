@@ -1,8 +1,14 @@
 import asyncio
+import json
+import signal
+import subprocess
+import sys
 import threading
 import time
 from enum import Enum
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from langchain_core.documents import Document
@@ -166,7 +172,7 @@ def test_the_audit_of_a_sweep_names_the_cases_that_regressed():
     report = rk.audit(rk.sweep(CASES, build, {"top_k": 2}, {"top_k": [1]}), baseline="baseline")
     changed = {c["metric"]: c["changed"] for c in report.to_dict()["comparisons"]}
     assert changed["retrieval_score"] == ["2"]
-    assert "below baseline on question 2" in " ".join(str(report).split())
+    assert "below baseline on question 2" in " ".join(report.to_text().split())
 
 
 def test_a_sweep_refuses_bad_cases_before_it_asks_anything():
@@ -227,3 +233,139 @@ def test_a_setting_that_only_looks_like_a_key_is_kept():
     study = rk.sweep(CASES, lambda **_: flaky, {"sort_key": "date"}, {"sort_key": ["score"]})
     assert study.configs == ["baseline", "sort_key=score"]
     assert study.runs[0].settings == {"sort_key": "date"}
+
+
+FOUND = [{"content": "Hold.", "title": "Setup"}]
+
+
+@pytest.mark.parametrize("role", ["retriever", "answer"])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"answer": "Yes.", "contexts": FOUND},
+        ("Yes.", FOUND),
+        (FOUND, "Yes."),
+        {"result": "Yes.", "source_documents": [Document("Hold.", metadata={"source": "Setup"})]},
+        SimpleNamespace(response="Yes.", source_nodes=FOUND),
+        {"answer": "Yes.", "metadata": {"retriever_resources": FOUND}},
+    ],
+)
+def test_one_function_gives_both_answer_and_contexts(role, reply):
+    row = first_row(rk.collect(CASES, **{role: lambda question: reply}))
+    assert (row.response, row.retrieved_contexts) == ("Yes.", ["Hold."])
+    assert row.retrieved_titles == ["Setup"]
+
+
+def test_neither_half_is_made_up():
+    assert "response" not in rk.collect(CASES, lambda query: {"content": "Hold."}).rows
+    assert first_row(rk.collect(CASES, lambda query: ("a", "b"))).retrieved_contexts == ["a", "b"]
+    tokens = rk.collect(CASES, answer=lambda query: {"response": "Yes.", "context": [1, 2]})
+    assert first_row(tokens).response == "Yes."
+    assert "retrieved_contexts" not in tokens.rows
+
+
+class Rag(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        is_known = self.headers["Authorization"] == "Bearer open-sesame"
+        reply = {"data": {"texts": [body["ask"]["text"]], "sources": FOUND}}
+        self.send_response(200 if is_known else 401)
+        self.end_headers()
+        self.wfile.write(json.dumps(reply if is_known else {"detail": str(self.headers)}).encode())
+
+    def log_message(self, *arguments):
+        pass
+
+
+def test_a_service_is_asked_over_http():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Rag) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+
+        def ask(**changed):
+            options = {
+                "answer": "data.texts.0",
+                "contexts": "data.sources",
+                "api_key": "open-sesame",
+            }
+            url, body = f"http://127.0.0.1:{server.server_port}", {"ask": {"text": "Q: {question}"}}
+            service = rk.Service(url, body, **options | changed)
+            return first_row(rk.collect(['怎么"重置"\\{question}？'], service))
+
+        row, refused, astray = ask(), ask(api_key="wrong-sesame"), ask(answer="data.text")
+        server.shutdown()
+    assert (row.response, row.retrieved_titles) == ('Q: 怎么"重置"\\{question}？', ["Setup"])
+    assert "HTTP 401" in refused.error and "sesame" not in refused.error
+    assert "the reply has no data.text" in astray.error
+
+
+def test_a_configuration_that_cannot_be_built_loses_no_other():
+    def build(top_k):
+        if top_k == 2:
+            raise ConnectionError("index down")
+        return flaky
+
+    study = rk.sweep(CASES, build, {"top_k": 1}, {"top_k": [2, 3]})
+    assert study.configs == ["baseline", "top_k=3"]
+    assert "index down" in str(study)
+    with pytest.raises(ConnectionError):
+        rk.sweep(CASES, build, {"top_k": 2}, {})
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_stopped_sweep_resumes_with_only_what_is_left(tmp_path, monkeypatch, workers):
+    monkeypatch.chdir(tmp_path)
+    asked, stops = [], [(2, "clean")]
+
+    def build(top_k):
+        def system(query):
+            if (top_k, query) in stops:
+                time.sleep(0.2)
+                raise KeyboardInterrupt
+            asked.append((top_k, query))
+            return query, [{"content": "Hold.", "title": "Setup", "id": top_k}]
+
+        return system
+
+    arguments = (CASES, build, {"top_k": 1}, {"top_k": [2, 3]})
+    with pytest.raises(KeyboardInterrupt):
+        rk.sweep(*arguments, workers=workers)
+    [kept] = tmp_path.iterdir()
+    stops.clear()
+    asked.clear()
+    resumed = rk.sweep(*arguments, resume=kept)
+    assert sorted(asked) == [(2, "clean"), (3, "clean"), (3, "reset")]
+    assert resumed.rows.drop(columns="latency").equals(
+        rk.sweep(*arguments).rows.drop(columns="latency")
+    )
+    with pytest.raises(rk.RagaskitError, match="cannot be resumed"):
+        rk.sweep(CASES, build, {"top_k": 9}, {}, resume=kept)
+
+
+def test_resuming_asks_the_failed_questions_again():
+    study = rk.collect(CASES, lambda query: ["new"], resume=rk.collect(CASES, flaky))
+    assert study.rows["retrieved_contexts"].tolist() == [["Hold."], ["new"]]
+
+
+def test_ctrl_c_does_not_wait_for_calls_in_flight(tmp_path):
+    script = """
+import signal, time, ragaskit as rk
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def search(query):
+    if query == "slow":
+        time.sleep(0.5)
+        print("waiting", flush=True)
+        time.sleep(600)
+    return [query]
+rk.collect(["quick", "slow"], search)
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as process:
+        try:
+            process.stdout.readline()
+            process.send_signal(signal.SIGINT)
+            said = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    [kept] = tmp_path.iterdir()
+    assert kept.name in said
+    assert rk.load(kept).rows["error"].isna().tolist() == [True, False]

@@ -96,6 +96,10 @@ def test_any_setting_sends_the_four_that_are_required(server):
         ({"top_k": 5}, "search_method too"),
         ({"topk": 5}, "'top_k'"),
         ({"search_method": "x"}, "hybrid"),
+        ({"search_method": "semantic_search", "weights": {}}, "ignores weights"),
+        ({"search_method": "keyword_search", "score_threshold": 0.5}, "ignores score_threshold"),
+        ({"search_method": "full_text_search", "score_threshold": 0.5}, "ignores score_threshold"),
+        ({"search_method": "hybrid_search", "reranking_model": {"model": "m"}}, "without"),
     ],
 )
 def test_settings_that_would_mislead_are_refused(server, options, message):
@@ -189,3 +193,13 @@ def test_it_can_be_called_from_an_async_function(server):
         return retriever(server)(query)
 
     assert rk.ruler(rk.collect([CASE], search)).table.loc[0, "retrieval_score"] == 1
+
+
+def test_more_results_than_top_k_are_cut(server):
+    assert len(retriever(server, search_method="hybrid_search", top_k=1)("q")) == 1
+
+
+def test_a_segment_keeps_its_id():
+    record = {"segment": {"id": "s1", "content": "A.", "document": {"id": "d1", "name": "a"}}}
+    node = {"content": "A.", "title": "a", "metadata": {"segment_id": "s1", "document_id": "d1"}}
+    assert rk.dify.chunks([record, node]) == [{"content": "A.", "title": "a", "id": "s1"}] * 2

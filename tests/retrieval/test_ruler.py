@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from sklearn.metrics import label_ranking_average_precision_score, ndcg_score
 
 import ragaskit as rk
 from ragaskit.errors import PreflightError
@@ -199,3 +200,58 @@ def test_matching_equals_its_definition(keywords, chunks):
     assert metrics.score(rows, "keyword_hit_rate")[0] == pytest.approx(np.mean(found))
     missing = {word for word, hit in zip(keywords, found, strict=True) if not hit}
     assert metrics.absent(keywords, chunks) == missing
+
+
+@settings(derandomize=True, max_examples=25, deadline=None, phases=["generate"])
+@given(st.permutations(range(8)), st.sets(st.integers(0, 7), min_size=1), st.integers(1, 8))
+def test_rank_metrics_match_scikit_learn(order, wanted, k):
+    truth, strength = [[n in wanted for n in range(8)]], [[-order.index(n) for n in range(8)]]
+    first = min(order.index(n) for n in wanted)
+    only_first = [[n == order[first] for n in range(8)]]
+    expected = [float(first < k), label_ranking_average_precision_score(only_first, strength)]
+    expected.append(ndcg_score(truth, strength, k=k))
+    by_id = {"query": "q", "reference_context_ids": list(wanted), "retrieved_context_ids": order}
+    titles = [f"Doc {n}.md" for n in order]
+    by_document = case(doc=[f"doc {n}" for n in wanted], titles=titles)
+    for row in (by_id, by_document):
+        table = rk.ruler([row], k=k).table
+        assert table.loc[0, [f"hit@{k}", "mrr", f"ndcg@{k}"]].tolist() == pytest.approx(expected)
+
+
+def test_a_document_gains_once_however_many_of_its_chunks_return():
+    row = case(doc=["Setup", "Care"], titles=["Setup", "Setup", "Setup"])
+    assert scores([row], "ndcg@3") == pytest.approx([1 / (1 + 1 / math.log2(3))])
+    assert scores([row], "top1_match") == [1]
+
+
+def test_documents_and_ids_read_alike_from_a_file(tmp_path):
+    rows = [
+        case(doc=["A", "B"], titles=["x", "B"], query="1"),
+        case(doc="[Draft] A", titles=["[draft] a"], query="2"),
+    ]
+    pd.DataFrame(rows).to_csv(tmp_path / "a.csv", index=False)
+    assert scores(tmp_path / "a.csv", "mrr") == [0.5, 1]
+    header = "query,reference_context_ids,retrieved_context_ids"
+    (tmp_path / "b.csv").write_text(f'{header}\na,7.0,"[8, 7]"\nb,5; 6,[6]\nc,,[1]\n')
+    summary = rk.ruler(tmp_path / "b.csv")
+    assert summary.table.loc[0, ["cases", "scored", "mrr"]].tolist() == [3, 2, 0.75]
+    assert "By expected chunk ids" in str(summary)
+
+
+def test_chunk_ids_go_from_the_corpus_through_bm25_to_the_ruler():
+    corpus = [{"id": 11, "content": "Hold Reset."}, {"id": 12, "content": "Wipe the lens."}]
+    cases = [
+        {"query": "lens", "reference_context_ids": ["12"]},
+        {"query": "reset", "reference_context_ids": ["99"]},
+    ]
+    summary = rk.ruler(rk.collect(cases, rk.bm25.Retriever(corpus)), corpus)
+    assert summary.cases["hit@3"].tolist() == [1, 0]
+    assert summary.attainable.absent_ids == {"99": ["2"]}
+    assert "have none" in str(rk.ruler(rk.collect(cases, lambda query: ["Hold Reset."])))
+
+
+def test_a_category_is_called_behind_only_beyond_chance():
+    good = [case(query=f"a{n}", category="how-to") for n in range(20)]
+    bad = [case("z", "z", query=f"b{n}", category="codes") for n in range(20)]
+    assert "codes" in rk.ruler(good + bad).to_dict()["warnings"][0]
+    assert "may be chance" in rk.ruler([good[0], bad[0]]).to_dict()["configs"][0]["summary"]
