@@ -13,6 +13,7 @@ WORKBOOK_CELLS = 10_000_000  # counting the empty ones above and to the left of 
 EMPTY_CELLS = 1_000_000  # in a workbook, beyond nine for each filled cell
 RUNS = 1_000  # in one file
 NESTING = 32
+TABLE_ROWS = 1_000  # that a page shows of one table
 DOCUMENT_BYTES = 128 * MB  # a notebook or a PDF; a Word file or slides, packed or unpacked
 PAGES = 1_000
 

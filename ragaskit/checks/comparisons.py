@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import combinations
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from itertools import combinations, compress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,15 +27,9 @@ Columns = dict[str, np.ndarray]  # each has an entry for each pair
 WINS = ("supported", "likely")
 DECIDED = (*WINS, "this_set_only")
 LIKELY_ALPHA = 0.04  # under 0.05, since Student's t runs a little high on all-or-nothing scores
-_ON_THE_SCALE = ("delta", "low", "high", "filled_low", "filled_high")
-_AS_THEY_ARE = (
-    "paired", "verdict", "reason", "doubt", "p", "p_raw", "p_filled", "p_likely", "p_rerun",
-    "negligible", "fragility", "gains_to_lose", "same_verdicts", "passes", "gained", "lost",
-    "same_inputs", "shared",
-)  # fmt: skip
 
 
-@dataclass(frozen=True)
+@dataclass  # not frozen, which would make the 80,000 of a large sweep much slower to build
 class Comparison:
     """The change from `a` to `b` on one metric, and the verdict on it."""
 
@@ -131,17 +125,30 @@ def compare(
     """Compare each pair, allowing for how many pairs there are."""
     if not family:
         return {}
-    batches = [_tests(pairs, margin) | _sizes(pairs) for pairs in pairs_of(family)]
+    batches = [_figures(pairs, noise, margin) for pairs in pairs_of(family)]
     columns = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-    panels = {panel for sides in family for panel in sides}
-    placeholders = set(filter(is_placeholder, panels))
+    placeholders = set(filter(is_placeholder, {panel for sides in family for panel in sides}))
     columns["placeholder"] = np.array([not placeholders.isdisjoint(sides) for sides in family])
     columns |= _verdicts(columns)
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return {
-        sides: _comparison(sides, dict(zip(columns, row, strict=True)), noise)
-        for sides, row in zip(family, rows, strict=True)
-    }
+    rows = map(Comparison, *(columns[field.name].tolist() for field in fields(Comparison)))
+    return {sides: _bare_if_unchecked(row) for sides, row in zip(family, rows, strict=True)}
+
+
+def _bare_if_unchecked(row: Comparison) -> Comparison:
+    """Scores that lean on the same inputs keep their figures, which show by how much."""
+    if row.reason == "same_inputs":
+        return replace(row, better=None)
+    return (
+        Comparison(row.metric, row.a, row.b, row.paired, reason=row.reason) if row.reason else row
+    )
+
+
+def _figures(pairs: Pairs, noise: Mapping[Panel, Noise], margin: float) -> Columns:
+    columns = _tests(pairs, margin)
+    columns |= _sizes(pairs, columns["delta"], noise) | _sides(pairs, columns["delta"])
+    for name in ("delta", "low", "high", "filled_low", "filled_high", "detectable"):
+        columns[name] = columns[name] * pairs.metric.span
+    return columns
 
 
 def paired_test(
@@ -231,24 +238,60 @@ def _guarded_lopsided_p(pairs: Pairs, sign: np.ndarray) -> Floats:
     return np.where(keeps_sign, lopsided_p(differences, pairs.groups), 1.0)
 
 
-def _sizes(pairs: Pairs) -> Columns:
-    """How large each difference is, and what it is made of."""
-    rose = np.nansum(pairs.differences, axis=1, keepdims=True) >= 0
-    before, after = pairs.before.means, pairs.after.means
-    n = np.maximum(pairs.paired.sum(1, keepdims=True), 1)
-    residuals = pairs.differences - np.nansum(pairs.differences, axis=1, keepdims=True) / n
-    blamed = [(pairs.changed & (pairs.blame == at)).sum(1) for at in range(len(BLAMES))]
+def _sides(pairs: Pairs, delta: Floats) -> Columns:
+    """Who was compared, who is ahead, and on which questions they differ."""
+    metric = pairs.metric
+    b = np.array([panel.config for panel in pairs.others], dtype=object)
+    a = np.full(len(b), pairs.a.config, dtype=object)
+    higher, lower = np.where(delta > 0, b, a), np.where(delta > 0, a, b)
+    higher[delta == 0] = lower[delta == 0] = None
+    better = lower if metric.lower_is_better else higher
+    counts = [(pairs.changed & (pairs.blame == at)).sum(1).tolist() for at in range(len(BLAMES))]
+    blame = [
+        dict(compress(zip(BLAMES, own, strict=True), own)) for own in zip(*counts, strict=True)
+    ]
     return {
-        "variance": np.nansum(np.square(residuals) / n, axis=1),
-        "fragility": fragility(np.where(rose, before, after), np.where(rose, after, before)),
-        "gains_to_lose": gains_to_lose(np.where(rose, pairs.differences, -pairs.differences)),
+        "metric": np.full(len(b), metric.name, dtype=object),
+        "a": a,
+        "b": b,
+        "higher": higher,
+        "better": better if metric.direction_known else np.full(len(b), None),
         "same_verdicts": pairs.same_verdicts,
         "passes": (pairs.in_scope & (pairs.a.times_full > 0)).sum(1),
         "gained": (pairs.changed & ~pairs.lost).sum(1),
         "lost": pairs.lost.sum(1),
         "same_inputs": (pairs.same_inputs & pairs.paired).sum(1),
         "shared": pairs.shared.sum(1),
-        "blame": np.column_stack(blamed),
+        "blame": np.array(blame),
+    }
+
+
+def _sizes(pairs: Pairs, delta: Floats, noise: Mapping[Panel, Noise]) -> Columns:
+    """How large each difference is, and what it would take to show it or to erase it."""
+    a, before, after = pairs.a, pairs.before.means, pairs.after.means
+    n, rose = np.maximum(pairs.paired.sum(1), 1), delta[:, None] >= 0
+    variances = np.nansum(np.square(pairs.differences - delta[:, None]), axis=1) / n
+    spreads, detectable, needed = [], [], []
+    for b, variance, count, gap in zip(
+        pairs.others, variances.tolist(), n.tolist(), np.abs(delta).tolist(), strict=True
+    ):
+        spread = Spread(variance, all_or_nothing=a.all_or_nothing and b.all_or_nothing)
+        spreads.append(spread)
+        detectable.append(spread.detectable(count))
+        needed.append(spread.questions_needed(gap) if gap > TOLERANCE else None)
+    # One judge is assumed, so a side with replays speaks for a side without.
+    ours, theirs = noise[a].sd, np.array([noise[b].sd for b in pairs.others])
+    sd = np.hypot(np.where(np.isnan(ours), theirs, ours), np.where(np.isnan(theirs), ours, theirs))
+    grades = np.maximum(a.grades or np.nan, [b.grades or np.nan for b in pairs.others])
+    return {
+        "in_questions": delta * n,
+        "in_steps": delta * n * grades,
+        "in_noise": np.abs(delta) * a.metric.span / np.where(sd > 0, sd, np.nan),
+        "fragility": fragility(np.where(rose, before, after), np.where(rose, after, before)),
+        "gains_to_lose": gains_to_lose(np.where(rose, pairs.differences, -pairs.differences)),
+        "detectable": np.array(detectable),
+        "questions_needed": np.array(needed, dtype=object),
+        "spread": np.array(spreads),
     }
 
 
@@ -300,38 +343,3 @@ def _verdicts(raw: Columns) -> Columns:
 def _first_of(conditions: Columns, otherwise: str | None) -> np.ndarray:
     names = np.array([*conditions, otherwise], dtype=object)
     return names[np.select(list(conditions.values()), range(len(conditions)), len(conditions))]
-
-
-def _comparison(sides: Sides, row: dict[str, Any], noise: Mapping[Panel, Noise]) -> Comparison:
-    """One pair's figures, back on the metric's own scale."""
-    a, b = sides
-    metric, span, delta, n = a.metric, a.metric.span, row["delta"], row["paired"]
-    if row["reason"] not in (None, "same_inputs"):
-        return Comparison(metric.name, a.config, b.config, n, reason=row["reason"])
-    lower, higher = (a, b) if delta > 0 else (b, a)
-    better = lower if metric.lower_is_better else higher
-    has_better = delta and metric.direction_known and not row["reason"]
-    spread = Spread(row["variance"], all_or_nothing=a.all_or_nothing and b.all_or_nothing)
-    sd = _sd_of_difference(noise[a], noise[b])
-    grades = max(a.grades, b.grades) if a.grades and b.grades else math.nan
-    return Comparison(
-        metric.name,
-        a.config,
-        b.config,
-        **{name: row[name] for name in _AS_THEY_ARE},
-        **{name: row[name] * span for name in _ON_THE_SCALE},
-        higher=higher.config if delta else None,
-        better=better.config if has_better else None,
-        in_questions=delta * n,
-        in_steps=delta * n * grades,
-        in_noise=abs(delta) * span / sd if sd > 0 else math.nan,
-        detectable=spread.detectable(n) * span,
-        questions_needed=spread.questions_needed(abs(delta)) if abs(delta) > TOLERANCE else None,
-        blame={name: count for name, count in zip(BLAMES, row["blame"], strict=True) if count},
-        spread=spread,
-    )
-
-
-def _sd_of_difference(a: Noise, b: Noise) -> float:
-    # One judge is assumed, so a side with replays speaks for a side without.
-    return math.hypot(b.sd if math.isnan(a.sd) else a.sd, a.sd if math.isnan(b.sd) else b.sd)

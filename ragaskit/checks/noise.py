@@ -104,44 +104,44 @@ def _from_free_replays(peers: list[Panel]) -> dict[Panel, Noise]:
 
 
 def _pooled(panels: list[Panel]) -> dict[Panel, Noise]:
-    judgings = {panel: _judgings(panel) for panel in panels}
-    if not judgings:
+    if not panels:
         return {}
-    every = pd.concat(judgings.values())
-    group, inputs = pd.factorize(every["inputs"])
-    scores = every["score"].to_numpy()
-    moments = Moments(*(np.bincount(group, scores**power).astype(float) for power in (0, 1, 2)))
+    places, inputs, scores = zip(*map(_judgings, panels), strict=True)
+    group, distinct = pd.factorize(np.concatenate(inputs))
+    every = np.concatenate(scores)
+    moments = Moments(*(np.bincount(group, every**power).astype(float) for power in (0, 1, 2)))
     if not (moments.n > 1).any():
         return {}
-    flipped = disagreement(group, scores, len(inputs))
+    flipped = disagreement(group, every, len(distinct))
     noise: dict[Panel, Noise] = {}
-    for panel, own in judgings.items():
-        own = own.drop_duplicates("inputs")
-        groups = inputs.get_indexer(pd.Index(own["inputs"]))
-        twice = moments.n[groups] > 1
-        twins = groups[twice]
+    ends = np.cumsum(list(map(len, places)))[:-1]
+    for panel, at, own in zip(panels, places, np.split(group, ends), strict=True):
+        first = np.sort(np.unique(own, return_index=True)[1])
+        twice = first[moments.n[own[first]] > 1]
+        twins = own[twice]
         # Equal on every single question, the other rows are more likely a copy of these.
-        if len(twins) and (flipped[twins].any() or not twice.all()):
-            at = own["place"].to_numpy()[twice]
-            measured = _measured(panel, at, moments.take(twins), flipped[twins])
+        if len(twice) and (flipped[twins].any() or len(twice) < len(first)):
+            measured = _measured(panel, at[twice], moments.take(twins), flipped[twins])
             noise[panel] = replace(measured, basis="free_replays", source="judge")
     return noise
 
 
-def _judgings(panel: Panel) -> pd.DataFrame:
-    """The rows that took a reply of their own from the judge: their place, inputs and score."""
-    tables = []
+def _judgings(panel: Panel) -> list[np.ndarray]:
+    """The places, inputs and scores of the rows that took a reply of their own from the judge."""
+    columns = []
     for at, run in enumerate(panel.runs):
-        places = panel.roster.places[run]
+        places, scores = panel.roster.places[run], panel.usable(run)
         read = [run.digests[name] for name in panel.metric.reads if name != QUESTION]
         inputs = fingerprint.combine([*read, panel.roster.keys[places].astype(np.uint64)])
-        own = ~np.isnan(panel.draws[places, at]) & ~panel.shared[places]
-        scores = np.where(own & ~panel.needs_no_judge(run), panel.usable(run), np.nan)
-        table = pd.DataFrame({"place": places, "inputs": inputs, "score": scores}).dropna()
-        # Repeats of a question that never differ are copied rows.
-        distinct = table.drop_duplicates()
-        tables.append(distinct if distinct["inputs"].is_unique else table)
-    return pd.concat(tables)
+        own = ~np.isnan(scores + panel.draws[places, at]) & ~panel.shared[places]
+        own &= ~panel.needs_no_judge(run)
+        if len(run) > len(panel.roster):
+            # Repeats of a question that never differ are copied rows.
+            rows = pd.DataFrame({"inputs": inputs, "score": np.where(own, scores, np.nan)})
+            if rows.dropna().drop_duplicates()["inputs"].is_unique:
+                own &= ~rows.duplicated().to_numpy()
+        columns.append((places[own], inputs[own], scores[own]))
+    return [np.concatenate(column) for column in zip(*columns, strict=True)]
 
 
 def looks_cached(noises: Sequence[Noise]) -> bool:

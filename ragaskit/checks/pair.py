@@ -49,9 +49,10 @@ class Pairs:
 
     def __init__(self, a: Panel, others: Sequence[Panel]) -> None:
         self.a, self.others, self.metric = a, others, a.metric
-        self._places = np.stack([b.roster.find(a.roster.keys) for b in others])
-        self._starts = np.cumsum([0, *(len(b.roster) for b in others[:-1])])[:, None]
-        self.asked: Flags = self._places >= 0
+        places = np.array([b.roster.find(a.roster.keys) for b in others])
+        starts = np.cumsum([0, *(len(b.roster) for b in others[:-1])])[:, None]
+        self.asked: Flags = places >= 0
+        self._at = np.where(self.asked, starts + places, -1)
         self.in_scope: Flags = a.ever_in_scope & self.theirs(lambda b: b.ever_in_scope)
         self.before = self._scoped(a.moments)
         self.after = self._scoped([self.theirs(lambda b, i=i: b.moments[i]) for i in range(3)])
@@ -60,7 +61,7 @@ class Pairs:
     def theirs(self, values_of: Callable[..., np.ndarray]) -> np.ndarray:
         """Line up an array of each of the others. It is 0 where they did not ask a question."""
         joined = np.concatenate([values_of(b) for b in self.others])
-        return np.where(self.asked, joined[self._starts + self._places], joined.dtype.type(0))
+        return np.append(joined, joined.dtype.type(0)).take(self._at)
 
     def _scoped(self, moments: Sequence[np.ndarray]) -> Moments:
         return Moments(*(np.where(self.in_scope, values, 0.0) for values in moments))

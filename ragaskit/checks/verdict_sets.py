@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ragaskit import limits
 from ragaskit.catalogue import CONTEXTS
 from ragaskit.checks import comparability
 from ragaskit.checks.comparisons import DECIDED, Comparison
@@ -122,9 +123,14 @@ def answer(evidence: Evidence) -> Iterator[Phrase]:
 
 
 def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
-    rows = [_table_row(a, b, row) for (a, b), row in evidence.checkable.items()]
+    every = list(evidence.checkable.items())
+    if len(every) > limits.TABLE_ROWS:
+        every.sort(key=lambda item: item[1].p_raw)
+    # The rest are only counted, so they need no words.
+    rows = [_table_row(*sides, row) for sides, row in every[: limits.TABLE_ROWS]]
+    rows += [{}] * len(every[limits.TABLE_ROWS :])
     return {
-        "comparisons": [row | {"notable": row["verdict"] in DECIDED} for row in rows],
+        "comparisons": [row | {"notable": row.get("verdict") in DECIDED} for row in rows],
         "sizes": rows,
         "changes": rows,
         "sets": [vars(sets) for p in evidence.panels if p.grades for sets in measure(p)],

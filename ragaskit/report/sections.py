@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ragaskit import plot
+from ragaskit import limits, plot
 from ragaskit.checks.evidence import CHECKS, Evidence
 from ragaskit.plot import subject, svg
 from ragaskit.render.blocks import Block, Figure, Fold, Heading, Paragraph, Table
@@ -15,7 +15,6 @@ from ragaskit.wording import Wording, phrase
 Rows = Sequence[Mapping[str, Any]]
 
 _MOST_SHOWN = 21
-_MOST_FOLDED = 1000
 _MOST_METRICS = 2  # that get a figure each
 
 
@@ -66,7 +65,9 @@ def worded_table(name: str, rows: Rows, say: Wording) -> Iterator[Block]:
 
 def _with_legend(key: str, rows: Rows, say: Wording) -> list[Block]:
     columns = say.template(f"{key}.columns")
-    cells = [[say.vformat(cell, (), row) for _, cell in columns] for row in rows[:_MOST_FOLDED]]
+    cells = [
+        [say.vformat(cell, (), row) for _, cell in columns] for row in rows[: limits.TABLE_ROWS]
+    ]
     cut = say("common.more_rows", n=len(rows) - len(cells)) if len(cells) < len(rows) else None
     legend = say.sentences(cut, phrase(f"{key}.legend"))
     return [Table([heading for heading, _ in columns], cells), Paragraph(legend, muted=True)]
