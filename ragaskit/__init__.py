@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ragaskit.errors import PreflightError as PreflightError
     from ragaskit.errors import RagaskitError as RagaskitError
     from ragaskit.readers.load import load as load
+    from ragaskit.report.label_sheet import label_sheet as label_sheet
     from ragaskit.report.planning import Plan as Plan
     from ragaskit.report.planning import plan as plan
     from ragaskit.report.report import Report as Report
@@ -55,6 +56,7 @@ _HOMES = {
     "check_verdict_sets": "report.single_check",
     "CheckResult": "report.single_check",
     "plan": "report.planning",
+    "label_sheet": "report.label_sheet",
     "Plan": "report.planning",
     "PreflightReport": "running.preflight",
     "preflight": "running.preflight",

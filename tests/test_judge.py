@@ -192,17 +192,18 @@ def test_a_sheet_of_ones_own_making():
 
 
 @pytest.mark.parametrize(
-    ("truth", "catches", "outcome"),
-    [(0.9, 0.95, "holds"), (0.5, 0.3, "unconfirmed"), (0.1, 0.1, "reversed")],
+    ("truth", "catches", "n", "outcome"),
+    [(0.9, 0.95, 60, "holds"), (0.62, 0.95, 10, "unconfirmed"), (0.5, 0.3, 60, "contradicted")],
 )
-def test_whether_a_judges_win_survives(truth, catches, outcome):
+def test_whether_a_judges_win_survives(truth, catches, n, outcome):
     old, new = system("a", catches=0.95), system("b", truth=truth, catches=catches, seed=1)
     study = {"old": old, "new": new}
-    report = rk.audit(study, human=filled(rk.label_sheet(study, n=60), old, new))
+    report = rk.audit(study, human=filled(rk.label_sheet(study, n=n), old, new))
     (change,) = report.corrected_changes.to_dict("records")
     assert report.comparisons["verdict"][0] == "supported" and change["outcome"] == outcome
     assert change["low"] < truth - 0.5 < change["high"]
     assert ("survives" in str(report)) == (outcome == "holds")
+    assert ("Use new" in str(report)) == (outcome != "contradicted")
     assert "校正" in report.to_text("zh")
 
 

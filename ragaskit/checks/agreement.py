@@ -83,7 +83,7 @@ class CorrectedChange:
     corrected: float
     low: float
     high: float
-    outcome: str  # holds, reversed or unconfirmed
+    outcome: str  # holds, unconfirmed, or contradicted where the interval rules the judge's out
     more_labels: int | None
 
 
@@ -108,6 +108,9 @@ class JudgeCheck:
                     self.judges.append(_between_judges(a, b))
             elif a in self.corrected and b in self.corrected:
                 self._add_change(a, b)
+
+    def contradicts(self, sides: Sides) -> bool:
+        return sides in self.changes and self.changes[sides].outcome == "contradicted"
 
     def caveat(self, a: Panel, b: Panel) -> Phrase | None:
         """What a citation of a level, or of the change from `a` to `b`, must add."""
@@ -163,7 +166,9 @@ class JudgeCheck:
             return
         *units, more = corrected(scores, labels, DIFFERENCE_PADDING)
         delta, estimate, low, high = (float(v) * a.metric.span for v in (scores.mean(), *units))
-        outcome = "unconfirmed" if low <= 0 <= high else "holds" if delta * low > 0 else "reversed"
+        outcome = "unconfirmed" if low <= delta <= high else "contradicted"
+        if delta * low > 0 and delta * high > 0:
+            outcome = "holds"
         sides = (a.metric.name, a.config, b.config, int(sample.sum()))
         self.changes[a, b] = CorrectedChange(*sides, delta, estimate, low, high, outcome, more)
 
@@ -211,9 +216,10 @@ def findings(evidence: "Evidence") -> Iterator[Finding]:
         yield from _about_a_level(panel, level, check, evidence.margin)
     for sides, change in check.changes.items():
         where = ((change.a, change.b), change.metric)
-        if change.outcome == "reversed":
-            yield found(f"{UNRELIABLE}.reversed", "error", *where, **vars(change))
-        elif change.outcome == "unconfirmed" and evidence.comparisons[sides].wins:
+        is_a_win = evidence.comparisons[sides].wins
+        if change.outcome == "contradicted" and (is_a_win or change.low * change.high > 0):
+            yield found(f"{UNRELIABLE}.contradicted", "error", *where, **vars(change))
+        elif change.outcome == "unconfirmed" and is_a_win:
             yield found("change_unconfirmed", "warning", *where, **vars(change))
     for (metric, cause), rows in check.labels.set_aside.items():
         facts = {"metric": metric, "rows": rows, "cause": phrase(f"agreement.set_aside.{cause}")}

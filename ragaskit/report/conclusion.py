@@ -24,7 +24,6 @@ _UNDERMINING = (
     "findings.constant_scores",
     "findings.testsets_differ.references",
     "findings.ragas_versions_differ",
-    "findings.judge_unreliable.reversed",
     "findings.change_unconfirmed",
 )
 _TOO_WIDE = 0.5  # an interval that covers this much of the scale says next to nothing
@@ -38,8 +37,9 @@ def points(audit: Audit, added: list[Point], say: Wording) -> list[Point]:
     # A judge that people contradict puts all that follows in doubt.
     disputed = [finding for finding in evidence.findings if finding.code == UNRELIABLE]
     lead += _headlines(disputed, say)
-    doubts = [f for f in evidence.findings if _undermines(f, wins) and f.code != UNRELIABLE]
-    rest = [*_range(evidence, say), *_problems(evidence, disputed + doubts, say), *added]
+    doubts = [finding for finding in evidence.findings if _undermines(finding, wins)]
+    rest = [] if disputed else list(_range(evidence, say))
+    rest += [*_problems(evidence, disputed + doubts, say), *added]
     if evidence.published:
         lead += claims
     else:
@@ -92,8 +92,13 @@ def _gate(audit: Audit, say: Wording) -> Iterator[Point]:
 
 def _wins(evidence: Evidence) -> list[Comparison]:
     """The differences that should decide a choice."""
-    rows = evidence.checkable.values()
-    return [row for row in rows if row.wins and row.better and not row.negligible]
+    return [row for row in _standing(evidence) if row.wins and row.better and not row.negligible]
+
+
+def _standing(evidence: Evidence) -> list[Comparison]:
+    """The comparisons that could be made, less those that people's labels contradict."""
+    contradicts = evidence.judge_check.contradicts
+    return [row for sides, row in evidence.checkable.items() if not contradicts(sides)]
 
 
 def standings(evidence: Evidence) -> Counter[str]:
@@ -176,7 +181,7 @@ def _undermines(finding: Finding, wins: list[Comparison]) -> bool:
 def _differences(evidence: Evidence, say: Wording) -> Iterator[Point]:
     rows: dict[str, list[Comparison]] = {}
     regressed = _regressed(evidence)
-    for row in evidence.checkable.values():
+    for row in _standing(evidence):
         if row.verdict in DECIDED or (row.b, row.metric) not in regressed:
             rows.setdefault(row.label, []).append(row)
     for label in DECIDED:

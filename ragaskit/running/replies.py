@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from ragaskit.calls.retry import REJECTED, CallError
+from ragaskit.readers.reasons import verdicts_in
 from ragaskit.store.writing import Verdict
 from ragaskit.text import plain_name, sentences
 
@@ -222,22 +223,8 @@ def verdicts_behind(metric: str, replies: Sequence[Reply]) -> list[Verdict]:
 
 
 def _verdicts(reply: Reply) -> list[Verdict]:
-    task = reply.request.task
-    judged = str(task.get("context") or task.get("response") or "")
     match reply.fields:
-        case {"classifications": [{"statement": _, "reason": _, "attributed": _}, *_] as entries}:
-            return [(e["statement"], e["attributed"], e["reason"]) for e in entries]
-        case {"statements": [{"statement": _, "reason": _, "verdict": _}, *_] as entries}:
-            return [(e["statement"], e["verdict"], e["reason"]) for e in entries]
         case {"question": str(question), "noncommittal": int(evasive)}:
             return [(question, 1 - evasive, _GENERATED[bool(evasive)])]
-        case {"TP": list(), "FP": list(), "FN": list()} as groups:
-            entries = [(e, int(name == "TP")) for name in ("TP", "FP", "FN") for e in groups[name]]
-            return [(e["statement"], verdict, e["reason"]) for e, verdict in entries]
-        case (
-            {"verdict": int(verdict), "reason": str(reason)}
-            | {"score": int(verdict), "feedback": str(reason)}
-            | {"score": int(verdict), "reason": str(reason)}
-        ):
-            return [(judged, verdict, reason)]
-    return []
+    task = reply.request.task
+    return list(verdicts_in(reply.fields, str(task.get("context") or task.get("response") or "")))
