@@ -2,18 +2,22 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import lru_cache
 from typing import Literal
 
-from ragaskit.catalogue import Metric
+import pandas as pd
+
+from ragaskit.catalogue import CONFIG, QUESTION, Metric
 from ragaskit.errors import InputError
 from ragaskit.stats.lattice import PrintedValue
-from ragaskit.study import Study
+from ragaskit.study import Run, Study
 from ragaskit.wording import Phrase, phrase
 
 BEFORE, AFTER = "before", "after"  # the labels of a change's sides, when the author gives none
+JOINED = (CONFIG, "")  # as the part of a tie: the rows of all configurations together
 
 HOW_TO_WRITE = (
     "Write it as METRIC: [CONFIG] VALUE [-> [CONFIG] VALUE] [n=N], such as "
@@ -156,3 +160,14 @@ def stored_claims(study: Study) -> list[Claim]:
         passage = Passage("stored")
         claims.append(Claim(stored.text, stored.metric, quotes, passage, source=stored.source))
     return claims
+
+
+def joined_run(runs: Sequence[Run]) -> Run | None:
+    """The runs as one, if they are parts of one file with no question in common."""
+    path = runs[0].origin.path
+    if not path or any(QUESTION not in run.rows for run in runs):
+        return None
+    if pd.concat([run.rows[QUESTION] for run in runs]).duplicated().any():
+        return None
+    rows = pd.concat([run.rows for run in runs], ignore_index=True)
+    return Run(path.stem, rows, pd.concat([run.scores for run in runs], ignore_index=True))

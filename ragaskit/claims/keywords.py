@@ -98,7 +98,7 @@ NOT_A_LEVEL = pattern(
         "t~stat effect~size good excellent poor lower upper seconds wins losses ties count",
         "耗时 延迟 覆盖 缺失 失败 优秀 良好 ^±",
     ),
-    r"^(?:p|d|t|rate|rank|time|pass|limit|low|high|[257][05]%)$|\((?:items|s|ms)\)",
+    r"^(?:p|d|t|n|rate|rank|time|pass|limit|low|high|[257][05]%)$|\((?:items|s|ms)\)",
 )
 MOVEMENT = pattern(_MOVEMENT, any_of("higher lower better worse more less points? pp", "提升 下降"))
 MOVES = pattern(
@@ -170,7 +170,7 @@ GLUE = pattern(
         "reach(?:es|ed|ing)? hits? yield(?:s|ed)? obtain(?:s|ed)? attain(?:s|ed)? "
         "deliver(?:s|ed)? show(?:s|ed)? report(?:s|ed) record(?:s|ed) register(?:s|ed) measured "
         "evaluated tested found stands stood sits remain(?:s|ed) stay(?:s|ed) averag(?:e[ds]?|ing) "
-        "mean overall came comes high strong perfect respectively both all over "
+        "held holds mean overall came comes high strong perfect respectively both all over "
         "(?-i:l[ae]s? [ld]['’]? el los une? una est es é de du et y e der die das ist und sebesar)",
         r"(?<=\w)['’]s\b 我们 分别 达到 高达 取得 获得 得到 保持 稳定 使用 采用 基于 只有 其中 "
         "同时 平均 [的了为是达仅在而其和与及则也均都时后] 上(?!下) (?<!上)下(?!降) 中(?!文)",

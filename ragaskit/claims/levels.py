@@ -118,7 +118,7 @@ def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | 
 
     counts = {count for fit in fits for count in fit.counts}
     share = panel.count / max(panel.count + panel.level.missing, 1)
-    if share < _FEW and claim.questions not in counts:
+    if share < _FEW and claim.questions not in counts and claim.passage.kind != "stored":
         problem = phrase("claims.level.few", scored=panel.count, asked=panel.level.questions)
         if claim.quotes[0].category:
             return replace(result, remedy="qualify", problem=problem, cause="few")

@@ -204,9 +204,15 @@ def read_sentence(sentence: str, metrics: Metrics) -> list[Statement]:
     else:
         found = _metrics_first(lead, groups, tails)
     return [
-        Statement(mention.metric, text[mention.start : mention.end], quotes, keywords.only(counts))
+        Statement(mention.metric, _written(text, mention), quotes, keywords.only(counts))
         for mention, quotes in _with_last_label(found)
     ]
+
+
+def _written(text: str, mention: Mention) -> str:
+    """A metric's name as it stands, with any words in brackets that qualify it."""
+    gloss = re.match(r" ?\([^()\d]*\)", text[mention.end :])
+    return text[mention.start : mention.end] + (gloss[0] if gloss else "")
 
 
 Found = list[tuple[Mention, tuple[Quote, ...]]]

@@ -109,7 +109,8 @@ def read_caption(name: str, metrics: Metrics, glosses: bool = True) -> Caption:
         return replace(about, label=None if keywords.is_plain(rest) and len(rest) != 1 else rest)
     gloss = re.search(r"\(([^()\d]*)\)", rest) if glosses else None
     if gloss:
-        about, rest = replace(about, hint=gloss[1]), rest.replace(gloss[0], "")
+        about = replace(about, hint=gloss[1], written=f"{about.written} {gloss[0]}")
+        rest = rest.replace(gloss[0], "")
     return replace(about, label=keywords.name_in(rest))
 
 
@@ -193,7 +194,7 @@ def read_table(
     columns = list(zip(*rows, strict=True))
     numeric = [at for at, cells in enumerate(columns) if _is_numeric(cells)]
     worded = [at for at in range(len(columns)) if at not in numeric]
-    if not numeric or any(_lists_questions(header[at], columns[at]) for at in range(width)):
+    if not numeric:
         return []
     across = _edge(header, metrics)
     down = [Caption()] * len(rows)
@@ -213,8 +214,15 @@ def read_table(
         rivals = _among_rivals([header[at] for at in scores], [across[at] for at in scores])
         for at, caption in zip(scores, rivals, strict=True):
             across[at] = caption
+    # Beside a list of metrics, a column of questions says what each metric asks.
+    metric_rows = [caption for caption in down if caption.metric and caption is not above]
+    lists_metrics = metric_rows and len(set(metric_rows)) == len(metric_rows)
+    if not lists_metrics and any(map(_lists_questions, header, columns)):
+        return []
     names = sorted(worded + [at for at in numeric if at < min(scores, default=0)])
     by_category = passage.section.holds == "categories"
+    if lists_metrics:
+        names = [at for at in names if _CONFIGS.search(header[at])]
     whose = _row_captions(header, columns, names, min(scores, default=0), down, by_category)
     per_row, per_column = _counts(header, rows)
     scale = Caption(percent=above.percent or "%" in header[0])
@@ -264,17 +272,13 @@ def _row_captions(
     usable = [at for at in names if any(columns[at]) and not _is_index(header[at], columns[at])]
     usable = [at for at in usable if not keywords.COUNT_NAME.fullmatch(header[at])]
     on_the_left = [at for at in usable if at < first_score]
-    told = [(caption.metric, caption.written, caption.label) for caption in down]
-    # Where rows are metrics, the words beside them describe those, unless a metric repeats.
-    metric_rows = [key for key in told if key[0]]
-    is_needed = not metric_rows or len(set(metric_rows)) < len(metric_rows)
-    keys: list[object] = list(told)
+    keys: list[object] = list(down)
     chosen: list[list[Caption]] = []
     for at in on_the_left or usable:
         cells = _filled_down(columns[at])
         is_category = bool(_CATEGORIES.search(header[at]))
-        adds = is_needed and len(set(zip(keys, cells, strict=True))) > len(set(keys))
-        is_alone = len(cells) == 1 and is_needed and not chosen and at < first_score
+        adds = len(set(zip(keys, cells, strict=True))) > len(set(keys))
+        is_alone = len(cells) == 1 and not chosen and at < first_score
         if is_category or adds or is_alone or _CONFIGS.search(header[at]):
             is_category |= by_category and not chosen and not _CONFIGS.search(header[at])
             chosen.append(_names(header[at], cells, is_category))

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ragaskit.catalogue import CATEGORY, CONFIG, ID, INPUTS
-from ragaskit.claims.claim import Claim, Quote
+from ragaskit.catalogue import CATEGORY, CONFIG, ID, INPUTS, Metric
+from ragaskit.claims.claim import JOINED, Claim, Quote, joined_run
 from ragaskit.stats import TOLERANCE
 from ragaskit.study import Run
 from ragaskit.text import plain_name
@@ -64,6 +64,7 @@ class Rows:
     config: str
     runs: dict[Run, str | None]
     commit: str | None = None
+    is_joined: bool = False
     _means: dict[tuple[str, str | None], list[Mean]] = field(default_factory=dict)
 
     @property
@@ -91,7 +92,9 @@ class Rows:
         return found
 
     def part(self, category: str | None) -> tuple[str, str] | None:
-        return self.categories.get(plain_name(category)) if category else None
+        if category:
+            return self.categories.get(plain_name(category))
+        return JOINED if self.is_joined else None
 
     def means(self, metric: str, category: str | None = None) -> list[Mean]:
         """The means that an author may have taken: of each run, and of all together."""
@@ -100,7 +103,7 @@ class Rows:
         return self._means[metric, category]
 
     def _measure(self, metric: str, category: str | None) -> list[Mean]:
-        part = self.part(category)
+        part = self.part(category) if category else None
         means, with_zeros = [], []
         for run, file in self.runs.items():
             if metric not in run.scores or (category and not part):
@@ -167,15 +170,39 @@ def match(entries: Iterable[Entry], rows: Rows) -> Match:
 class Pool:
     """Configurations, indexed by their means."""
 
-    def __init__(self, rows: Sequence[Rows]) -> None:
-        self.rows = rows
+    def __init__(self, rows: Sequence[Rows], metrics: Mapping[str, Metric]) -> None:
+        self.rows, self.metrics = rows, metrics
+        self.named = {each.config: each for each in rows}
+        self.categories = {name for each in rows for name in each.categories}
         self._means: dict[str, list[tuple[float, int]]] = {}
+        self._files: dict[str, list[Rows]] = {}
         for at, each in enumerate(rows):
+            for file in filter(None, each.runs.values()):
+                self._files.setdefault(PurePosixPath(file).name, []).append(each)
             for metric in each.metrics:
                 means = self._means.setdefault(metric, [])
                 means += [(mean.value, at) for mean in each.means(metric)]
         for means in self._means.values():
             means.sort()
+
+    @cached_property
+    def only(self) -> Rows | None:
+        """The only configuration, or the whole of one file whose configurations are categories."""
+        if len(self.rows) == 1:
+            return self.rows[0]
+        files = {each.file for each in self.rows}
+        whole = (
+            joined_run([run for each in self.rows for run in each.runs])
+            if len(files) == 1
+            else None
+        )
+        return Rows(whole.config, {whole: files.pop()}, is_joined=True) if whole else None
+
+    def in_files(self, paths: Iterable[str]) -> list[Rows]:
+        """The configurations that are saved under one of these files' names."""
+        return list(
+            {rows for path in paths for rows in self._files.get(PurePosixPath(path).name, ())}
+        )
 
     def matches(self, entries: Sequence[Entry]) -> list[Match]:
         """The configurations that give most of these numbers, in the pool's order."""

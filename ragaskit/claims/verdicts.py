@@ -7,10 +7,11 @@ from dataclasses import replace
 from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.evidence import Evidence, Published
 from ragaskit.claims import digits
-from ragaskit.claims.claim import Claim, Quote, Tie
+from ragaskit.claims.claim import JOINED, Claim, Quote, Tie, joined_run
 from ragaskit.claims.levels import check_levels
 from ragaskit.claims.result import ClaimResult, Remedy
 from ragaskit.stats.intervals import deserved_decimals
+from ragaskit.study import Study
 from ragaskit.study.panel import Panel
 from ragaskit.wording import Phrase, phrase
 
@@ -87,7 +88,10 @@ def _is_unasked(claim: Claim) -> bool:
 
 def _of_category(evidence: Evidence, part: tuple[str, str], claims: list[Claim]) -> Evidence:
     configs = {quote.config for claim in claims for quote in claim.quotes if quote.config}
-    study = evidence.study.select(sorted(configs), None, **{part[0]: part[1]})
+    whole = joined_run(evidence.study.runs) if part == JOINED else None
+    study = (
+        Study((whole,)) if whole else evidence.study.select(sorted(configs), None, **dict([part]))
+    )
     changes = published(claims, part)
     return Evidence(
         study, margin=evidence.margin, published=changes, experiments=evidence.experiments
