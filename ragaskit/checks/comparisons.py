@@ -27,6 +27,7 @@ Columns = dict[str, np.ndarray]  # each has an entry for each pair
 WINS = ("supported", "likely")
 DECIDED = (*WINS, "this_set_only")
 LIKELY_ALPHA = 0.04  # under 0.05, since Student's t runs a little high on all-or-nothing scores
+_JUDGED_WHOLE = Stopping(ALPHA, family=0, early=False, baseline="")
 
 
 @dataclass  # not frozen, which would make the 80,000 of a large sweep much slower to build
@@ -167,11 +168,12 @@ def paired_test(
 
 def _stopping(a: Panel, b: Panel) -> Stopping:
     """The stricter levels under which the pair was judged, if it was judged only until settled."""
+    if not a.stopping and not b.stopping:
+        return _JUDGED_WHOLE
     rules = {side.config: side.stopping for side in (a, b) if side.stopping}
     # A baseline goes on while anything needs it, so its own rule says little about this pair.
     own = [rule for config, rule in rules.items() if config != rule.baseline]
-    plain = Stopping(ALPHA, family=0, early=False, baseline="")
-    return min(own or rules.values(), key=lambda rule: rule.alpha, default=plain)
+    return min(own or rules.values(), key=lambda rule: rule.alpha)
 
 
 def _tests(pairs: Pairs, margin: float) -> Columns:

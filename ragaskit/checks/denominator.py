@@ -30,6 +30,7 @@ _REFUSAL = re.compile(
 )
 HARMLESS_SHARE = 0.05  # of the rows, which may lack a score without that being an error
 _FEW_GROUPS = 10  # below this, intervals were found to cover too seldom
+_ABOUT_COUNTS = ("rows_dropped", "empty_reference", "denominators_differ", "duplicate_questions")
 _EMPTY_INPUTS = {ANSWER: "empty_answer", CONTEXTS: "empty_retrieval", REFERENCE: "empty_reference"}
 
 
@@ -63,6 +64,9 @@ def answer(evidence: Evidence) -> Iterator[Phrase]:
         yield phrase("checklist.denominator.duplicates")
     if "rows_dropped" in codes and not short:
         yield phrase("checklist.denominator.patched")
+    problems = [f.code for f in evidence.findings_of("denominator") if f.severity != "note"]
+    for code in [code for code in problems if code not in _ABOUT_COUNTS][:1]:
+        yield phrase("checklist.denominator.also", title=phrase(f"findings.{code}.title"))
 
 
 def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:

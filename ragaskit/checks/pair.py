@@ -1,8 +1,9 @@
 """Configurations' scores on one metric, joined by question."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
+from operator import methodcaller
 
 import numpy as np
 import pandas as pd
@@ -106,16 +107,26 @@ class Pairs:
         runs = np.array([[len(self.a.runs) + len(b.runs)] for b in self.others])
         return np.asarray(((full == 0) | (full == runs) | ~self.in_scope).all(1))
 
-    def _differs(self, names: Sequence[str]) -> Flags:
+    def _differs(self, names: Iterable[str]) -> Flags:
         """Where any of these inputs was saved on both sides, and is not the same in every run."""
         differs = np.zeros(self.asked.shape, dtype=bool)
         for name in names:
-            saved = self._saved([name])
-            if saved.any():
-                ours = self.a.steady(name)
-                theirs = self.theirs(lambda b, name=name: b.steady(name))
-                differs |= saved & ((ours != theirs) | (ours == 0))
+            differs |= self._differing[name]
         return differs
+
+    @cached_property
+    def _differing(self) -> dict[str, Flags]:
+        found = {}
+        for name in self._reads:
+            ours, theirs = self.a.steady(name), self.theirs(methodcaller("steady", name))
+            found[name] = self._saved([name]) & ((ours != theirs) | (ours == 0))
+        return found
+
+    @property
+    def _reads(self) -> list[str]:
+        """The inputs besides the question. A metric that does not say may read any of three."""
+        reads = self.metric.reads or (REFERENCE, CONTEXTS, ANSWER)
+        return [name for name in reads if name != QUESTION]
 
     def _saved(self, names: Sequence[str]) -> Flags:
         """For each pair, whether both sides saved all of these inputs."""
@@ -125,13 +136,9 @@ class Pairs:
     @cached_property
     def same_inputs(self) -> Flags:
         """Where the metric was given the same on both sides, so that the true difference is 0."""
-        # A metric that does not say what it reads may read any of these.
-        reads = self.metric.reads or (REFERENCE, CONTEXTS, ANSWER)
-        produced = [name for name in reads if name not in STAGES["testset"]]
-        if not produced:
-            return np.zeros(self.asked.shape, dtype=bool)
-        compared = [name for name in reads if name != QUESTION]
-        return self.in_scope & self._saved(produced) & ~self._differs(compared)
+        produced = [name for name in self._reads if name not in STAGES["testset"]]
+        same = self.in_scope & self._saved(produced) & ~self._differs(self._reads)
+        return same & bool(produced)
 
     @cached_property
     def blame(self) -> NDArray[np.intp]:

@@ -1,6 +1,7 @@
 """`audit`, and the Report that it gives."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -395,6 +396,7 @@ def _chosen(
 ) -> Study:
     names = [metrics] if isinstance(metrics, str) else metrics or study.metrics
     wanted = [configs] if isinstance(configs, str) else list(configs or study.configs)
+    wanted = [named_run(study, name) for name in wanted]
     wanted += [baseline] if baseline else []
     part = study.select(wanted, [_metric_name(name, study) for name in names])
     # Dropping a candidate in silence would let it through the gate.
@@ -403,6 +405,10 @@ def _chosen(
             f"{lacking[0]} has no {' or '.join(names)}. Score it, or choose the configurations "
             "with --config (configs= in Python)"
         )
+    if configs:
+        # An earlier version that is asked for by name is a candidate like any other.
+        runs = [replace(r, provenance=replace(r.provenance, superseded=False)) for r in part.runs]
+        return replace(part, runs=tuple(runs))
     return part
 
 
