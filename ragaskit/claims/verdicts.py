@@ -73,10 +73,11 @@ def check(claims: Sequence[Claim], evidence: Evidence) -> list[ClaimResult]:
     for claim, result in results.items():
         a, b = (evidence.panel(claim.quotes[end].config, claim.metric) for end in (0, -1))
         caveat = evidence.judge_check.caveat(a, b) if a and b else None
-        if caveat and result.cite_as:
+        if caveat and result.cite_as and not claim.quotes[0].category:
             cite_as = phrase("agreement.cite.qualified", cite=result.cite_as, caveat=caveat)
-            remedy = "qualify" if result.remedy == "keep" else result.remedy
-            results[claim] = replace(result, cite_as=cite_as, remedy=remedy)
+            results[claim] = replace(result, cite_as=cite_as)
+            if result.remedy == "keep":
+                results[claim] = replace(results[claim], remedy="qualify", problem=caveat)
     # Beside claims that the user asked about, a stored average matters only if it fails.
     asked = not all(map(_is_unasked, claims))
     return [results[c] for c in claims if not (asked and _is_unasked(c)) or results[c].failed]
