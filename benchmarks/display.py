@@ -1,11 +1,13 @@
 """Times the figures, the HTML report and the notebook displays: python -m benchmarks.display
 
 Each time is the least CPU time of a few repeats, with imports and the audit already done. The heat
-map and the forest plot are also drawn as one would with seaborn alone, from the same audit.
+map and the forest plot are also drawn as one would with seaborn alone, from the same audit. The question
+browser is timed in Chromium, which must be on PATH, by the clock.
 """
 
 import argparse
 import io
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,6 +19,7 @@ import numpy as np
 import pandas as pd
 import seaborn
 from matplotlib.figure import Figure
+from playwright.sync_api import sync_playwright
 
 import ragaskit as rk
 
@@ -69,7 +72,7 @@ def jobs(report):
     yield "seaborn.heatmap", partial(png, seaborn_heat_map, report)
     yield "seaborn.pointplot", partial(png, seaborn_forest, report)
     yield "HTML report", lambda: report.to_html().encode()
-    shown = {"Study": report.study, "Report": report, "Plan": plan}
+    shown = {"Study": report.study, "Report": report, "Plan": plan, "Browser": report.explore()}
     for name, result in (shown | {"Question": report.study.question(1)}).items():
         # A notebook asks for both forms.
         yield f"{name} in a cell", lambda r=result: (r._repr_html_() + repr(r)).encode()
@@ -94,10 +97,68 @@ def command_seconds(suffix):
         return time.perf_counter() - start
 
 
+def with_texts(runs):
+    """Give each row a reference, an answer and three contexts, one the same in every run."""
+    rng = np.random.default_rng(0)
+    words = np.array([f"w{at:04}" for at in range(5000)])
+
+    def texts(count, length):
+        return [" ".join(row) for row in words[rng.integers(0, 5000, (count, length))].tolist()]
+
+    count = len(runs["config_0"][0])
+    references, chunks = texts(count, 20), texts(count, 80)
+    return {
+        config: rows.assign(
+            reference=references,
+            answer=texts(count, 40),
+            contexts=[
+                [chunks[at], *(chunks[n] for n in rng.integers(0, count, 2))] for at in range(count)
+            ],
+            category=[f"topic {at % 8}" for at in range(count)],
+        )
+        for config, (rows,) in runs.items()
+    }
+
+
+# Milliseconds from an action until the frame that shows it.
+ACTION = """async (action) => {
+    const start = performance.now();
+    const find = (selector) => document.querySelector(`.browser ${selector}`);
+    const enter = (node, value, event) => { node.value = value; node.dispatchEvent(new Event(event)); };
+    if (action === "filter") find(".filters button[title]").click();
+    if (action === "sort") enter(find("[name=order]"), "changed", "change");
+    if (action === "search") enter(find("input"), "w001", "input");
+    if (action === "question") find("tbody tr").click();
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    return performance.now() - start;
+}"""
+
+
+def browser_times(repeats):
+    report = rk.audit(with_texts(random_runs(10_000, 4, 1)), baseline="config_0")
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        for texts in (False, True):
+            start = time.process_time()
+            path = report.save(Path(folder) / f"{texts}.html", texts=texts)
+            saving = time.process_time() - start
+            times = []
+            for _ in range(repeats):
+                page.goto(path.as_uri())
+                page.evaluate(ACTION, "nothing")
+                opening = page.evaluate("performance.now()")
+                actions = ("filter", "sort", "search", "question")
+                times.append({"open": opening} | {a: page.evaluate(ACTION, a) for a in actions})
+            best = pd.DataFrame(times).min().round().to_dict()
+            size = path.stat().st_size / 1e6
+            print(f"10,000 × 4, texts={texts}: {size:.1f} MB, saved in {saving:.1f} s; ms: {best}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     repeats = parser.parse_args().repeats
+    browser_times(repeats)
     reports = {
         "the example": rk.audit(LEGAL / "results", claims=LEGAL / "post.md"),
         "10,000 questions × 12 configurations × 3 replays": rk.audit(random_runs(10_000, 12, 3)),

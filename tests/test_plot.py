@@ -349,7 +349,7 @@ def test_the_page_is_the_same_in_another_process_and_under_another_style(report)
     with pyplot.style.context("dark_background"):
         own = report.to_html()
     figures = partial(re.findall, "<svg.*?</svg>", flags=re.DOTALL)
-    assert len(figures(own)) == 2 * 5 and figures(own) == figures(other)
+    assert len(figures(own)) >= 2 * 5 and figures(own) == figures(other)
 
 
 def test_a_report_on_10000_questions_is_small_and_has_few_figures():

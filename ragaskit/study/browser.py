@@ -94,7 +94,7 @@ class Listing:
     def _column(self, name: str) -> pd.Series:
         """Return each question's cell, from the first configuration that has one."""
         cells = [roster.column(name).set_axis(roster.keys) for roster in self._rosters]
-        known = pd.concat(cells).dropna().astype("str")
+        known: pd.Series = pd.concat(cells).dropna().astype("str")
         return known[~known.index.duplicated()].reindex(range(len(self.study._ids))).fillna("")
 
     def _by_key(self, panel: Panel, table: np.ndarray, absent: float = np.nan) -> Floats:

@@ -90,7 +90,7 @@ def test_text_stays_text_in_html(hostile):
     tags, parser = [], HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.feed(hostile.to_html())
-    assert "script" not in {tag for tag, _ in tags}
+    assert [tag for tag, _ in tags].count("script") == 2  # the browser and its data
     assert all(attributes["href"].startswith("#") for tag, attributes in tags if tag == "a")
     assert "&lt;script&gt;x" in hostile.to_html()
 

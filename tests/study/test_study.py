@@ -48,7 +48,7 @@ def test_select_names_the_choices(study, choice, message):
 def test_a_question_opens_across_runs(study):
     question = study.question(1)
     assert question.scores.score.tolist() == [1, 0]
-    assert "x 1 – y 2 1 z – 2" in flowing(question)
+    assert "Rank 2 in dense; Rank 1 in hybrid y" in flowing(question)
     assert "reasons are unavailable" in flowing(question)
 
 

@@ -362,7 +362,8 @@
     pager.append(count, earlier, later);
 
     // A dialog leaves the reader's place in the report as it was.
-    const dialog = el("dialog.browser", { onclick: (event) => event.target === dialog && dialog.close() });
+    const dialog = el("dialog.browser");
+    dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
     function open(q, among) {
       const at = among.indexOf(q), step = (by) => () => among[at + by] !== undefined && open(among[at + by], among);
       const title = fill(words.title, { id: data.ids[q] });
