@@ -1,8 +1,8 @@
 """Times the figures, the HTML report and the notebook displays: python -m benchmarks.display
 
 Each time is the least CPU time of a few repeats, with imports and the audit already done. The heat
-map and the forest plot are also drawn as one would with seaborn alone, from the same audit. The question
-browser is timed in Chromium, which must be on PATH, by the clock.
+map and the forest plot are also drawn as one would with seaborn alone, from the same audit. The
+question browser is timed in Chromium, which must be on PATH, by the clock.
 """
 
 import argparse
@@ -124,7 +124,8 @@ def with_texts(runs):
 ACTION = """async (action) => {
     const start = performance.now();
     const find = (selector) => document.querySelector(`.browser ${selector}`);
-    const enter = (node, value, event) => { node.value = value; node.dispatchEvent(new Event(event)); };
+    const enter = (node, value, event) =>
+        Object.assign(node, {value}).dispatchEvent(new Event(event));
     if (action === "filter") find(".filters button[title]").click();
     if (action === "sort") enter(find("[name=order]"), "changed", "change");
     if (action === "search") enter(find("input"), "w001", "input");
@@ -147,7 +148,7 @@ def browser_times(repeats):
                 page.goto(path.as_uri())
                 page.evaluate(ACTION, "nothing")
                 opening = page.evaluate("performance.now()")
-                actions = ("filter", "sort", "search", "question")
+                actions = ("filter", "sort", "question", "search")
                 times.append({"open": opening} | {a: page.evaluate(ACTION, a) for a in actions})
             best = pd.DataFrame(times).min().round().to_dict()
             size = path.stat().st_size / 1e6
