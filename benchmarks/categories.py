@@ -1,6 +1,6 @@
 """How often a report names a category: when none differs, and when one is really behind.
 
-    python benchmarks/categories.py [--studies 600]
+    python -m benchmarks.categories [--studies 200]
 
 All studies are simulated. Each has two configurations and three metrics that move together.
 """
@@ -53,7 +53,7 @@ def named(study):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=600)
+    parser.add_argument("--studies", type=int, default=200)
     studies, random = parser.parse_args().studies, np.random.default_rng(0)
     print(f"{'':45}{'none differs':>14}{'first 0.6 behind':>18}")
     for name, design in DESIGNS.items():

@@ -1,5 +1,6 @@
 """Shift-Tab is the manual: every public callable documents itself, and docs/api.md lists them."""
 
+import ast
 import inspect
 import re
 import sys
@@ -28,7 +29,7 @@ def exported():
 def methods():
     found = {}
     for kind in filter(inspect.isclass, EXPORTED.values()):
-        offered = kind.__dir__(None) if "__dir__" in vars(kind) else dir(kind)
+        offered = dir(object.__new__(kind)) if "__dir__" in vars(kind) else dir(kind)
         for name in offered:
             member = inspect.getattr_static(kind, name, None)
             member = getattr(member, "__func__", member)
@@ -61,6 +62,10 @@ def test_a_public_callable_documents_its_parameters_and_has_an_example(name):
     for parameter in parameters.values():
         untyped = parameter.annotation in (parameter.empty, object, "object", Any, "Any")
         assert not untyped or parameter.kind is parameter.VAR_KEYWORD, parameter
+        stated = re.search(
+            rf"^{parameter.name} : .*default[ =]([\d.]+|True|False)$", docstring, re.M
+        )
+        assert not stated or ast.literal_eval(stated[1]) == parameter.default, parameter
 
 
 @pytest.mark.parametrize("name", [n for n, v in CALLABLES.items() if inspect.isfunction(v)])

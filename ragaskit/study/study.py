@@ -47,6 +47,10 @@ class Study(Displayed):
     claims: tuple[StoredAverage, ...] = ()
     notes: tuple[Phrase, ...] = ()  # said wherever the study or its audit is shown
 
+    def __dir__(self) -> list[str]:
+        """What Tab offers. `keys` serves the checks."""
+        return [name for name in super().__dir__() if name != "keys"]
+
     def __getitem__(self, metric: str) -> list[float]:
         """A metric's score for each row of `to_pandas()`, with NaN where there is none."""
         name = _metric_named(self, metric, "the metric")
