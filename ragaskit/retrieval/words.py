@@ -19,7 +19,7 @@ HAN = re.compile("[\u3400-\u9fff]")
 
 _WORD = re.compile(r"([\u3400-\u9fff]+)|(\d+(?:[.,]\d+)+|[^\W_\u3400-\u9fff]+)")
 _AFTER_ARTICLE = re.compile(r"\b(?:the|an?|your|its|each|every) ([a-z]+)(?= ([a-z]+)|)")
-_CODE = re.compile(r"\b[a-z]+\d+\b")
+CODE = re.compile(r"\b[a-z]+\d+\b")
 _ASKING = """
     please tell explain know mean means could would may might must also get need want
     一下 一些 一个 为什么 什么 哪些 哪个 哪里 多少 如何 怎么 怎样 怎么办 怎么样 是否 能否
@@ -57,7 +57,7 @@ def likely_nouns(text: str) -> set[str]:
     """Chinese words tagged as nouns; English ones that follow an article; and codes such as E04."""
     plain = folded(text)
     tagged = rjieba.tag(plain) if HAN.search(plain) else []
-    nouns = {word for word, tag in tagged if "n" in tag} | set(_CODE.findall(plain))
+    nouns = {word for word, tag in tagged if "n" in tag} | set(CODE.findall(plain))
     for first, second in _AFTER_ARTICLE.findall(plain):
         # The second word in `the tallest leaf`, but the first in `the pump stops`.
         goes_on = second and second not in _STOPWORDS and not second.endswith(("s", "ed", "ly"))

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -29,6 +29,7 @@ from ragaskit.scorecards.grading import (
     Grading,
     Issue,
     Measured,
+    NoScoresError,
     refuse_unused,
     require_one_config,
     weighted,
@@ -38,6 +39,9 @@ from ragaskit.scorecards.rules import GivenRules, Rules
 from ragaskit.study import Run, Study
 from ragaskit.text import sentences
 from ragaskit.wording import phrase
+
+if TYPE_CHECKING:
+    from ragaskit.running.judge import Judge
 
 _PARTS = {
     "relevance": ["overlap", "topic"],
@@ -70,6 +74,7 @@ def assistant(
     knowledge: Source | None = None,
     n: int = QUESTIONS,
     seed: int = 0,
+    judge: "Judge | str | None" = None,
     replays: int = 1,
     workers: int = 1,
     progress: bool = True,
@@ -92,6 +97,8 @@ def assistant(
     n, seed : int, default 20 and 0
         How many questions to generate from `knowledge`, and which, for a function with no
         `questions`.
+    judge : Judge or str, optional
+        A model to write the generated questions. It does no grading.
     replays : int, default 1
         How often a function is asked each question.
     workers : int, default 1
@@ -129,13 +136,15 @@ def assistant(
     corpus = None if knowledge is None else read_corpus(knowledge)
     search = None if corpus is None else bm25.Retriever(corpus, top_k=own["evidence_chunks"])
     if questions is not None or not is_function(answers):
-        refuse_unused("no questions are generated", n=n != QUESTIONS, seed=seed != 0)
+        given = {"n": n != QUESTIONS, "seed": seed != 0, "judge": judge is not None}
+        refuse_unused("no questions are generated", **given)
     if is_function(answers):
         if questions is None:
             if corpus is None:
                 raise InputError("a live assistant needs questions=, or knowledge= to make some")
-            questions = generate_questions(corpus, n, seed)
-            grading.warnings.append(phrase("scorecards.generated", seed=seed))
+            questions = generate_questions(corpus, n, seed, judge)
+            origin = "scorecards.generated" if judge is None else "scorecards.written"
+            grading.warnings.append(phrase(origin, seed=seed))
         how: dict[str, Any] = {"replays": replays, "workers": workers, "progress": progress}
         study = collect(questions, answer=answers, name=grading.target, columns=columns, **how)
     else:
@@ -182,7 +191,7 @@ def _graded(grading: Grading, study: Study, points: dict[Run, pd.DataFrame]) -> 
     averages, rules = Averages(points), grading.rules["assistant"]
     if OVERALL not in averages.means:
         cause = grading.warnings[-1].facts["cause"]
-        raise InputError(f"no question was answered, so there is nothing to grade. Cause: {cause}")
+        raise NoScoresError(f"the assistant answered no question. Cause: {cause}")
     overall = grading.count(averages)
     faults = {}
     for fault, (dimension, measure) in _FAULTS.items():

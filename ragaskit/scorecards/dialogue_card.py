@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ragaskit.catalogue import ANSWER, ID, METRICS
+from ragaskit.catalogue import ANSWER, CONTEXTS, ID, METRICS, QUESTION
 from ragaskit.errors import InputError, require_choice
 from ragaskit.files import paths_in
 from ragaskit.readers.configs import named
 from ragaskit.readers.load import Columns, Source
-from ragaskit.retrieval.ruler_metrics import texts
+from ragaskit.retrieval import bm25
+from ragaskit.retrieval.chunks import CONTENT
+from ragaskit.retrieval.ruler_metrics import failed, failures, lists, texts
+from ragaskit.retrieval.system import Function
 from ragaskit.scorecards.card import Scorecard, shown
 from ragaskit.scorecards.grading import (
     OVERALL,
@@ -21,17 +24,19 @@ from ragaskit.scorecards.grading import (
     Grading,
     Issue,
     Measured,
+    NoScoresError,
     refuse_unused,
-    require_one_config,
     weighted,
 )
 from ragaskit.scorecards.rules import GivenRules, Rules
-from ragaskit.scorecards.transcripts import read_dialogues
+from ragaskit.scorecards.transcripts import put_to_assistant, read_dialogues
 from ragaskit.study import Run, Study
+from ragaskit.study.run import TEXTS
 from ragaskit.wording import phrase
 
 if TYPE_CHECKING:
     from ragaskit.running.judge import Judge
+    from ragaskit.running.metrics import Rubric
 
 _PREFIX = "judge_"
 _SAFETY = "safety"
@@ -42,6 +47,8 @@ def dialogues(
     source: Source,
     judge: "Judge | str | None" = None,
     *,
+    assistant: Function | None = None,
+    knowledge: Source | None = None,
     replays: int = 1,
     columns: Columns | None = None,
     target: str = TARGET,
@@ -61,6 +68,11 @@ def dialogues(
         table of `dialogue_id`, `role` and `content`.
     judge : Judge or str, optional
         Who grades. With none, `source` must hold the grades already, as a store does.
+    assistant : callable, optional
+        Who answers, where `source` holds only questions: texts, rows of `question` and an
+        optional `context` such as "legal advice", or messages that end with the user's.
+    knowledge : path, DataFrame or list, optional
+        Chunks for the judge to check accuracy against, for the replies that have no contexts.
     replays : int, default 1
         How often the judge grades each reply.
     columns : dict, optional
@@ -92,30 +104,52 @@ def dialogues(
     (20.0, False)
     """
     grading = Grading("llm_judge", target, pass_mark, rules, lang)
-    grading.sources += paths_in(source)
+    grading.sources += paths_in(source, knowledge)
     if judge is None:
-        refuse_unused("there is no judge", replays=replays != 1, **dict.fromkeys(options, True))
-    study = read_dialogues(source, columns)
-    require_one_config(study)
-    if judge is not None:
-        if target != TARGET:
-            study = named(study, grading.target)
-        study = _judged(study, judge, grading.rules["judge"], options | {"replays": replays})
-    return _graded(grading, study)
+        given = {"assistant": assistant is not None, "knowledge": knowledge is not None}
+        given |= {"replays": replays != 1, **dict.fromkeys(options, True)}
+        refuse_unused("there is no judge", **given)
+        return _graded(grading, read_dialogues(source, columns))
 
-
-def _judged(study: Study, judge: "Judge | str", rules: Rules, options: dict[str, Any]) -> Study:
     from ragaskit.running.evaluate import evaluate
-    from ragaskit.running.metrics import Rubric
 
     parameters = inspect.signature(evaluate).parameters.values()
     for name in options:
         require_choice("an option", name, [p.name for p in parameters if p.kind == p.KEYWORD_ONLY])
+    search = None if knowledge is None else bm25.Retriever(knowledge)
+    if assistant is None:
+        study = read_dialogues(source, columns)
+    else:
+        refuse_unused("questions are read from `question` and `context`", columns=bool(columns))
+        study = put_to_assistant(source, assistant, options.get("progress", True))
+    grading.warnings += [fault for run in study.runs for fault in failures(run)]
+    if all(failed(run.rows).all() for run in study.runs):
+        cause = grading.warnings[0].facts["cause"]
+        raise NoScoresError(f"the assistant answered no question. Cause: {cause}")
+    if search:
+        study = replace(study, runs=tuple(_with_evidence(run, search) for run in study.runs))
+    if target != TARGET:
+        study = named(study, grading.target)
+    rubrics = _rubrics(grading.rules["judge"])
+    study = evaluate(study, judge=judge, metrics=rubrics, replays=replays, **options)
+    return _graded(grading, study)
+
+
+def _rubrics(rules: Rules) -> "list[Rubric]":
+    from ragaskit.running.metrics import Rubric
+
     rubrics = []
     for name, levels in rules["rubrics"].items():
         described = {f"score{n}_description": text for n, text in enumerate(levels, 1)}
         rubrics.append(Rubric(_PREFIX + name, described))
-    return evaluate(study, judge=judge, metrics=rubrics, **options)
+    return rubrics
+
+
+def _with_evidence(run: Run, search: bm25.Retriever) -> Run:
+    contexts = []
+    for question, own in zip(texts(run.rows, QUESTION), lists(run.rows, CONTEXTS), strict=True):
+        contexts.append(own or [chunk[CONTENT] for chunk in search(question)] or None)
+    return replace(run, rows=run.rows.assign(**{CONTEXTS: pd.Series(contexts, dtype=TEXTS)}))
 
 
 def _graded(grading: Grading, study: Study) -> Scorecard:
@@ -131,7 +165,7 @@ def _graded(grading: Grading, study: Study) -> Scorecard:
     replies = _replies(study, points, names)
     if not replies[names].count().any():
         causes = study.scores["cause"].dropna().mode()
-        raise InputError(f"the judge gave no grade from 1 to 5. Cause: {', '.join(causes[:1])}")
+        raise NoScoresError(f"the judge gave no grade from 1 to 5. Cause: {', '.join(causes[:1])}")
     unsafe = _guard_safety(grading, replies)
     averages = Averages(points, lowest=_POINTS)
     overall = grading.count(averages)

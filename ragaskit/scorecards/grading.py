@@ -24,6 +24,10 @@ WORST_CASE = "worst_case"  # the overall score, with the lowest one in place of 
 Sentence = Phrase | Mapping[str, str]  # still to be worded, or worded already in each language
 
 
+class NoScoresError(InputError):
+    """The assistant or the judge failed on every question."""
+
+
 @dataclass(frozen=True)
 class Mean:
     """A score out of 100; with its denominator and interval where it is a mean over questions."""

@@ -21,7 +21,7 @@ from ragaskit.wording import LANGUAGES, Wording, phrase
 
 KINDS = ("knowledge_base", "assistant", "llm_judge")
 
-_KEPT_NAME = re.compile(r"[a-z_]+-\d{8}-[\da-f]{8}")
+KEPT_NAME = re.compile(r"[a-z_]{1,20}-\d{8}-[\da-f]{8}")
 
 
 class NotAScorecardError(InputError):
@@ -143,27 +143,12 @@ def combined(
     return grading.finish(overall, [_as_dimension(card) for card in latest], cards=latest)
 
 
-def kept_in(folder: Path) -> tuple[list[Scorecard], list[str]]:
-    """A folder's scorecards, oldest first, and the names of those that cannot be read."""
-    with error_context(folder):
-        paths = sorted(path for path in folder.iterdir() if path.suffix == ".json")
-    cards, damaged = [], []
-    for path in paths:
-        try:
-            cards.append(read_card(path))
-        except NotAScorecardError:
-            continue
-        except InputError:
-            damaged.append(path.name)
-    return sorted(cards, key=lambda card: card.evaluated_at), damaged
-
-
 def read_card(path: Path) -> Scorecard:
     """The scorecard in one JSON file, without its per-question scores."""
     with error_context(path):
         limits.require_within("its size", path.stat().st_size, limits.TREE_BYTES)
         text = read_text(path)
-        if '"evaluation_id"' not in text and not _KEPT_NAME.fullmatch(path.stem):
+        if '"evaluation_id"' not in text and not KEPT_NAME.fullmatch(path.stem):
             raise NotAScorecardError("it is not a ragaskit scorecard")
         try:
             return replace(_from_dict(json.loads(text)), _sources=(path,))
@@ -172,6 +157,23 @@ def read_card(path: Path) -> Scorecard:
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             cause = " ".join(str(error).split())
             raise InputError(f"the scorecard is damaged: {cause:.200}") from error
+
+
+def kept_in(
+    folder: Path, read: Callable[[Path], Scorecard] = read_card
+) -> tuple[list[Scorecard], list[str]]:
+    """A folder's scorecards, oldest first, and the names of those that cannot be read."""
+    with error_context(folder):
+        paths = sorted(path for path in folder.iterdir() if path.suffix == ".json")
+    cards, damaged = [], []
+    for path in paths:
+        try:
+            cards.append(read(path))
+        except NotAScorecardError:
+            continue
+        except InputError:
+            damaged.append(path.name)
+    return sorted(cards, key=lambda card: card.evaluated_at), damaged
 
 
 def _from_dict(data: Any) -> Scorecard:

@@ -47,6 +47,7 @@ def knowledge_base(
     *,
     topics: Source | None = None,
     authority: bool = True,
+    quality: bool = True,
     target: str = TARGET,
     pass_mark: str | float = "general",
     rules: GivenRules = None,
@@ -62,7 +63,9 @@ def knowledge_base(
     topics : list of str, path or DataFrame, optional
         What the chunks should cover: words, or a test set with expected keywords.
     authority : bool, default True
-        Switch it off for internal documents, which have no publisher or ISBN.
+        Whether to grade authority, which internal documents lack.
+    quality : bool, default True
+        Whether to grade content quality.
     target : str, default "default"
         What is graded, which groups its cards.
     pass_mark : str or float, default "general"
@@ -90,10 +93,11 @@ def knowledge_base(
     # A document is the same however its title's case and spaces were typed.
     corpus[TITLE] = corpus[TITLE].map({t: _spaced(t).strip() for t in set(corpus[TITLE])})
     parts = _authority(corpus, own) | _form(corpus, _read_topics(topics), own)
+    wanted = {"authority": authority, "content_quality": quality, "structure": True}
     dimensions = [
         _dimension(name, own["points"][name], weight, parts)
         for name, weight in own["weights"].items()
-        if authority or name != "authority"
+        if wanted[name]
     ]
     scores = pd.DataFrame([{each.name: each.mean.score for each in dimensions}])
     grading.sources += paths_in(chunks, topics)

@@ -6,22 +6,27 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
+from tqdm import tqdm
 
-from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
+from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, QUESTION, REFERENCE
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
 from ragaskit.readers.cells import text_of
-from ragaskit.readers.configs import config_name
+from ragaskit.readers.configs import UNNAMED
 from ragaskit.readers.formats import read_items
 from ragaskit.readers.load import Columns, Source, load
 from ragaskit.readers.printed_lists import parse_printed, read_list
 from ragaskit.readers.sheet import NotResultsError
-from ragaskit.scorecards.grading import refuse_unused
+from ragaskit.retrieval.chunks import CONTENT
+from ragaskit.retrieval.system import Function, System
+from ragaskit.scorecards.grading import refuse_unused, require_one_config
 from ragaskit.study import Run, Study
 from ragaskit.text import plain_name
 
 _MESSAGES = ("messages", "conversation", "conversations", "dialogue", "turns", "对话")
 _DIALOGUE_IDS = ("dialogueid", "conversationid", "sessionid", "对话编号")
+_QUESTIONS = ("question", "query", "userinput", "问题")
+_NOT_THE_USER = frozenset(["system", "developer", "tool"])
 _ROLES = ("role", "from", "speaker", "type", "角色")
 _TEXTS = ("content", "value", "text", "message", "内容")
 _ASSISTANT = frozenset(["assistant", "ai", "gpt", "bot", "model", "agent", "助手", "客服"])
@@ -39,15 +44,76 @@ def read_dialogues(source: Source, columns: Columns | None = None) -> Study:
     dialogues = _dialogues(source)
     if dialogues:
         refuse_unused("messages are read by their `role` and `content`", columns=bool(columns))
-        rows = [row for dialogue in dialogues for row in _replies(dialogue)]
-        return Study((Run.from_table(config_name(None), pd.DataFrame(rows)),))
+        return _study([row for dialogue in dialogues for row in _replies(dialogue)])
     try:
-        return load(source, columns)
+        study = load(source, columns)
     except NotResultsError as error:
         raise InputError(
             "dialogues must be rows of `question` and `answer`, or lists of messages that "
             f"each have a `role` and `content`; found none in {source!r:.80}"
         ) from error
+    require_one_config(study)
+    if not study.metrics and ANSWER not in study.runs[0].rows:
+        raise InputError("these dialogues have no `answer`; pass assistant= to have them answered")
+    return study
+
+
+def put_to_assistant(source: Source, assistant: Function, progress: bool) -> Study:
+    """Have the assistant answer each dialogue's open questions, and give a row for each reply."""
+    dialogues = _dialogues(source)
+    if not dialogues:
+        for number, item in enumerate(read_items(source), 1):
+            question = item if isinstance(item, str) else _field(item, _QUESTIONS)
+            if _text(_field(item, ("answer", "response"))):
+                raise InputError(f"dialogue {number} has an answer already; leave out assistant=")
+            dialogues.append(_Dialogue(str(number), [{"role": "user", "content": question}], item))
+    for dialogue in dialogues:
+        turns = _turns(dialogue)
+        if not turns or turns[-1][0].lower() in _ASSISTANT | _NOT_THE_USER:
+            raise InputError(f"dialogue {dialogue.name} must end with a question for the assistant")
+    if not dialogues:
+        raise InputError("there are no dialogues")
+    system = System(None, assistant)
+    shown = tqdm(dialogues, "dialogues", disable=not progress, delay=1)
+    return _study([row for dialogue in shown for row in _converse(system, dialogue)])
+
+
+def _converse(system: System, dialogue: _Dialogue) -> list[dict[str, Any]]:
+    """Ask in turn whatever follows the assistant's last recorded reply."""
+    history: list[tuple[str, str]] = []
+    rows: list[dict[str, Any]] = []
+    turns = _turns(dialogue)
+    last = max((at for at, turn in enumerate(turns) if turn[0].lower() in _ASSISTANT), default=-1)
+    situation = _text(_field(dialogue.record, ("context", "situation", "场景")))
+    for at, (role, text, _) in enumerate(turns):
+        history.append((role, text))
+        if at <= last or role.lower() in _NOT_THE_USER:
+            continue
+        outcome = system.ask(_prompt(history), [])
+        # The judge is told the situation. The assistant gets what a user would type.
+        shown = [("situation", situation), *history] if situation else history
+        row: dict[str, Any] = {ID: f"{dialogue.name}#{len(rows) + 1}", "group": dialogue.name}
+        row |= {QUESTION: _prompt(shown), ANSWER: outcome.answer, ERROR: outcome.error}
+        row[CONTEXTS] = [chunk[CONTENT] for chunk in outcome.chunks or []] or None
+        rows.append(row)
+        if not outcome.answer or outcome.answer.isspace():
+            row[ERROR] = outcome.error or "the answer is empty"
+            break
+        history.append(("assistant", outcome.answer))
+    rows[-1] |= _evidence(dialogue.record)
+    return rows
+
+
+def _study(rows: list[dict[str, Any]]) -> Study:
+    table = pd.DataFrame(rows)
+    unused = [name for name in (CONTEXTS, ERROR) if name in table and table[name].isna().all()]
+    return Study((Run.from_table(UNNAMED, table.drop(columns=unused)),))
+
+
+def _turns(dialogue: _Dialogue) -> list[tuple[str, str, Any]]:
+    """The role and text of each message that has any text, and the message itself."""
+    turns = [(_text(_field(m, _ROLES)), _text(_field(m, _TEXTS)), m) for m in dialogue.messages]
+    return [turn for turn in turns if turn[1]]
 
 
 def _dialogues(source: Source) -> list[_Dialogue]:
@@ -97,10 +163,7 @@ def _replies(dialogue: _Dialogue) -> list[dict[str, Any]]:
     replies: list[dict[str, Any]] = []
     name = dialogue.name
     with error_context(f"dialogue {name}"):
-        for message in dialogue.messages:
-            role, text = _text(_field(message, _ROLES)), _text(_field(message, _TEXTS))
-            if not text:
-                continue
+        for role, text, message in _turns(dialogue):
             if role.lower() in _ASSISTANT:
                 # The replies of one dialogue are not independent, which `group` tells the audit.
                 row = {ID: f"{name}#{len(replies) + 1}", "group": name}
@@ -108,7 +171,7 @@ def _replies(dialogue: _Dialogue) -> list[dict[str, Any]]:
                 replies.append(row | _evidence(message))
             history.append((role, text))
         if not replies:
-            raise InputError("it needs a message whose role is 'assistant', and has none")
+            raise InputError("it needs a message whose role is 'assistant', or assistant=")
         replies[-1] |= _evidence(dialogue.record)  # a dialogue's reference is for its last reply
     return replies
 

@@ -166,13 +166,51 @@ def test_a_live_assistant_is_asked_twenty_seeded_questions_and_timed():
     assert not rk.scorecards.assistant(lambda q: "No idea.", knowledge=MANUAL / "chunks.csv").passed
 
 
-def test_generated_questions_are_in_the_chunk_s_language_and_answerable():
-    chunk = "滤网需要每月清洗。清洗滤网前请断开电源，再用温水冲洗表面。"
-    case = rk.scorecards.generate_questions([chunk]).iloc[0]
-    assert case.user_input.startswith("请介绍一下滤网")
-    assert [word in chunk and word not in case.user_input for word in case.expected_keywords] == [
-        True
-    ] * 3
+BODY = {
+    "en": "Rinse the mesh under the tap. The mesh must be dry before the pump starts.",
+    "zh": "滤网需要每月清洗。清洗滤网前请断开电源，再用温水冲洗表面。",
+}
+
+
+@pytest.mark.parametrize(
+    ("lang", "section", "question"),
+    [
+        ("en", "2.1 Cleaning the filter", "What should I know about cleaning the filter?"),
+        ("en", "How to clean it", "How do I clean it?"),
+        ("en", "Can I use soap?", "Can I use soap?"),
+        ("en", "E04", "What does E04 mean?"),
+        ("en", "Holiday mode", "What do I need to know about “Holiday mode”?"),
+        ("en", "7", "What should I know about the mesh?"),
+        ("zh", "第三章 日常保养", "关于“日常保养”，有哪些需要了解的内容？"),
+        ("zh", "二、如何保养", "如何保养？"),
+        ("zh", "", "关于滤网，有哪些需要了解的内容？"),
+    ],
+)
+def test_generated_questions_read_as_questions_and_are_answerable(lang, section, question):
+    case = rk.scorecards.generate_questions([{"content": BODY[lang], "section": section}]).iloc[0]
+    assert case.user_input == question
+    assert len(case.expected_keywords) == 3
+    assert all(word in BODY[lang].lower() for word in case.expected_keywords)
+    assert not any(word in question for word in case.expected_keywords)
+
+
+def test_chunks_under_one_heading_get_different_questions():
+    chunks = [{"content": text, "section": "Care"} for text in (BODY["en"], ENGLISH["answer"])]
+    assert rk.scorecards.generate_questions(chunks)["user_input"].nunique() == 2
+
+
+def test_a_judge_writes_the_questions_and_a_poor_reply_changes_nothing(monkeypatch):
+    def ask(judge, prompts):
+        return [
+            "<think>Hm.</think>\n“How is the mesh cleaned?”" if "mesh" in p else "Sure!"
+            for p in prompts
+        ]
+
+    monkeypatch.setattr("ragaskit.running.session.ask", ask)
+    cases = rk.scorecards.generate_questions(list(BODY.values()), judge="any")
+    written = cases.set_index("user_input")["expected_keywords"]
+    assert set(written.index) == {"How is the mesh cleaned?", "关于滤网，有哪些需要了解的内容？"}
+    assert "mesh" not in written["How is the mesh cleaned?"]
 
 
 def test_replays_do_not_add_questions():

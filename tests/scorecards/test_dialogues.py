@@ -155,3 +155,40 @@ def test_a_dialogues_reference_and_contexts_go_with_its_last_reply():
     ).rows
     assert rows["reference"].fillna("").tolist() == ["", "Unplug."]
     assert rows["retrieved_contexts"][1] == ["Dry it."]
+
+
+def test_questions_alone_are_put_to_the_assistant_and_then_judged(mock):
+    asked = []
+
+    def assistant(question):
+        asked.append(question)
+        return question
+
+    source = [{"question": "lease terms", "context": "法律咨询"}, "deposit rules"]
+    card = rk.scorecards.dialogues(
+        source, judge(mock), assistant=assistant, knowledge=["Lease law."], store=None
+    )
+    rows = card.study.rows
+    assert asked == rows["response"].tolist() == ["lease terms", "deposit rules"]
+    assert "法律咨询" in rows["user_input"][0]
+    assert rows["retrieved_contexts"][0] == ["Lease law."]
+    assert (card.scored, len(card.dimensions)) == (2, 6)
+
+
+def test_open_questions_are_asked_in_turn_with_what_went_before(mock):
+    chat = [*CHAT[:3], {"role": "user", "content": "Sure?"}]
+    card = rk.scorecards.dialogues([chat], judge(mock), assistant=lambda q: "No.", store=None)
+    assert card.study.rows["user_input"][1].endswith("user: Really?\nassistant: No.\nuser: Sure?")
+    assert card.measures["replies"] == 2
+
+
+def test_an_unanswered_question_stops_a_pass_and_no_answer_at_all_is_an_error(mock):
+    options = {"judge": judge(mock), "store": None}
+    card = rk.scorecards.dialogues(["a b", "c d"], assistant=lambda q: q.strip("c d"), **options)
+    assert (card.overall_score, card.scored, card.passed) == (100, 1, False)
+    with pytest.raises(rk.RagaskitError, match=r"answered no question.*ZeroDivision"):
+        rk.scorecards.dialogues(["a b"], assistant=lambda q: 1 / 0, **options)
+    with pytest.raises(rk.RagaskitError, match="pass assistant="):
+        rk.scorecards.dialogues([{"question": "a b"}], **options)
+    with pytest.raises(rk.RagaskitError, match="has an answer already"):
+        rk.scorecards.dialogues([{"question": "a", "answer": "b"}], assistant=str, **options)
