@@ -6,7 +6,7 @@ import io
 import os
 import sys
 
-from ragaskit.cli import audit, check, grade, lab, label, plan, run, scan
+from ragaskit.cli import audit, check, grade, lab, label, plan, run, scan, serve
 from ragaskit.errors import RagaskitError, require_choice
 from ragaskit.text import printable
 
@@ -19,6 +19,7 @@ COMMANDS = {
     "plan": plan,
     "label": label,
     "grade": grade,
+    "serve": serve,
     "lab": lab,
 }
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141

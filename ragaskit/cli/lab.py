@@ -36,7 +36,7 @@ def lab(folder: Path, open_lab: bool, jupyter: list[str]) -> None:
     folder = folder.expanduser()
     if os.path.lexists(folder) and not folder.is_dir():
         raise InputError(f"{folder} is not a folder; name a folder, new or existing")
-    files = dict(_starter_files())
+    files = dict(starter_files())
     new = [name for name in files if not os.path.lexists(folder / name)]
     for name in new:
         with replacing(folder / name) as draft:
@@ -53,7 +53,7 @@ def lab(folder: Path, open_lab: bool, jupyter: list[str]) -> None:
     LabApp.launch_instance([*start, *jupyter])  # type: ignore[no-untyped-call]
 
 
-def _starter_files() -> Iterator[tuple[Path, Path]]:
+def starter_files() -> Iterator[tuple[Path, Path]]:
     """Each file's name in the copy, and where it is now: in the wheel, or else in the checkout."""
     package = Path(__file__).parents[1]
     home = package / "starter" if (package / "starter").is_dir() else package.parent

@@ -1,0 +1,1 @@
+"""The scorecards over HTTP: an API, and a portal for browsers. Needs the `server` extra."""

@@ -1,0 +1,146 @@
+"""The evaluation guide's five calls."""
+
+import asyncio
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query, Request
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, ConfigDict
+
+from ragaskit.scorecards.card import Dimension, Kind, Quality, Scorecard
+from ragaskit.server.evaluations import DialogueOrder, ExpertOrder, KnowledgeOrder, Order, Workers
+from ragaskit.wording import Wording
+
+_SUMMARY_NAMES = {
+    "knowledge_base": "knowledge_base",
+    "assistant": "expert_quality",
+    "llm_judge": "llm_judge",
+}
+_FAILURES = {
+    401: "The key is missing or wrong.",
+    404: "No such knowledge base, assistant or report.",
+    413: "The body is too large.",
+    422: "The request, or the file that it is about, cannot be used.",
+    429: "Too many evaluations are under way.",
+    502: "The judge or the assistant failed.",
+}
+
+
+class Failure(BaseModel):
+    detail: str
+
+
+class Graded(BaseModel):
+    """A scorecard. It has the other keys of a card's JSON too."""
+
+    model_config = ConfigDict(extra="allow")
+
+    evaluation_id: str
+    evaluation_type: Kind
+    target_id: str
+    evaluated_at: str
+    duration_seconds: float
+    overall_score: float
+    quality_level: Quality
+    passed: bool
+    dimensions: list[Dimension]
+    strengths: list[str]
+    weaknesses: list[str]
+    recommendations: list[str]
+    raw_data: dict[str, Any]
+
+
+def language_of(request: Request) -> str:
+    """The language that a request names in its address, its cookie or its header."""
+    asked = request.query_params.get("lang") or request.cookies.get("ragaskit-lang")
+    asked = asked or request.headers.get("accept-language", "")
+    return "zh" if asked.lower().startswith("zh") else "en"
+
+
+async def _language(
+    request: Request,
+    lang: Annotated[Literal["en", "zh"], Query(description="Or send Accept-Language.")] = "en",
+) -> str:
+    return language_of(request)
+
+
+async def _workers(request: Request) -> Workers:
+    workers: Workers = request.app.state.workers
+    return workers
+
+
+Lang = Annotated[str, Depends(_language)]
+Pool = Annotated[Workers, Depends(_workers)]
+
+router = APIRouter(
+    prefix="/api/evaluation",
+    # This only tells the OpenAPI page of the key. The guard in `app` checks it, before any body.
+    dependencies=[Depends(HTTPBearer(auto_error=False))],
+    responses={code: {"model": Failure, "description": text} for code, text in _FAILURES.items()},
+)
+
+
+@router.post("/knowledge-base", response_model=Graded)
+async def knowledge_base(order: KnowledgeOrder, workers: Pool, lang: Lang) -> dict[str, Any]:
+    """Grade a knowledge base's authority, content quality and structure."""
+    return await _finished(order, workers, lang)
+
+
+@router.post("/expert", response_model=Graded)
+async def expert(order: ExpertOrder, workers: Pool, lang: Lang) -> dict[str, Any]:
+    """Put generated questions to an assistant. With no `expert_id`, it quotes the best chunk."""
+    return await _finished(order, workers, lang)
+
+
+@router.post("/llm-judge", response_model=Graded)
+async def llm_judge(order: DialogueOrder, workers: Pool, lang: Lang) -> dict[str, Any]:
+    """Put your questions to an assistant, and have the judge grade its answers."""
+    return await _finished(order, workers, lang)
+
+
+@router.get("/summary/{kb_id}", response_model=Graded)
+def summary(kb_id: str, workers: Pool, lang: Lang) -> dict[str, Any]:
+    """Combine the latest card of each kind. A kind that was never graded has a null `score`."""
+    card = workers.workspace.summary(kb_id)
+    data = _as_data(card, lang)
+    latest = {each["evaluation_type"]: each for each in data["cards"]}
+    for kind, name in _SUMMARY_NAMES.items():
+        part = latest.get(kind, {})
+        data[name] = {"score": part.get("overall_score")}
+        for key in ("quality_level", "passed", "evaluation_id", "evaluated_at"):
+            data[name][key] = part.get(key)
+    return data | {"kb_id": kb_id}
+
+
+@router.get("/report/{evaluation_id}", response_model=Graded)
+def report(evaluation_id: str, workers: Pool, lang: Lang) -> dict[str, Any]:
+    """Read a kept card."""
+    return _as_data(workers.workspace.card(evaluation_id), lang)
+
+
+async def _finished(order: Order, workers: Workers, lang: str) -> dict[str, Any]:
+    evaluation = workers.start(order)
+    await asyncio.gather(asyncio.wrap_future(evaluation.future), return_exceptions=True)
+    return await asyncio.to_thread(report, evaluation.result(), workers, lang)
+
+
+def _as_data(card: Scorecard, lang: str) -> dict[str, Any]:
+    """A card's JSON in one language, with the names and figures that the guide's clients read."""
+    data = card.to_dict(lang)
+    del data["format"], data["translations"]
+    data["cards"] = [_as_data(each, lang) for each in card.cards]
+    if lang != "en":
+        for dimension in data["dimensions"]:
+            dimension["name"] = Wording(lang)(f"scorecards.name.{dimension['name']}")
+    data["raw_data"] = dict(card.measures)
+    if card.evaluation_type == "assistant":
+        seconds = card.measures["mean_latency"]
+        data["raw_data"] = {
+            "quality_report": {
+                "total_tests": card.questions,
+                "pass_rate": 100 * card.measures["pass_rate"],
+                "avg_score": card.measures["mean_score"],
+                "avg_response_time_ms": None if seconds is None else 1000 * seconds,
+            }
+        }
+    return data

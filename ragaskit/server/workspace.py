@@ -1,0 +1,187 @@
+"""The folder that is served: its key, knowledge bases, assistants and cards."""
+
+import hashlib
+import hmac
+import os
+import re
+import secrets
+import tempfile
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ragaskit.errors import InputError, require_choice
+from ragaskit.files import error_context, read_text, replacing
+from ragaskit.privacy import keep_secret, redact
+from ragaskit.readers.formats import ENDINGS
+from ragaskit.retrieval.chunks import DOCUMENT_ENDINGS, read_corpus
+from ragaskit.retrieval.service import Service
+from ragaskit.scorecards.card import FOLDER, Scorecard
+from ragaskit.scorecards.kept_cards import KEPT_NAME, combined, kept_in, read_card
+from ragaskit.scorecards.rules import read_rules
+from ragaskit.wording import Phrase, phrase
+
+KNOWLEDGE_ENDINGS = (*ENDINGS, *DOCUMENT_ENDINGS)
+
+_NAME = re.compile(r"\w[\w.-]{0,63}")
+_ASSISTANT_SETTINGS = ("function", "base_url", "model", "api_key_env", "system")
+
+
+@dataclass
+class RefusalError(Exception):
+    """A request that cannot be met: its HTTP status, and why."""
+
+    status: int
+    why: Phrase
+
+    def __reduce__(self) -> tuple[Any, ...]:  # it crosses from a worker's process
+        return RefusalError, (self.status, self.why)
+
+
+def refusal(status: int, key: str, /, **facts: Any) -> RefusalError:
+    return RefusalError(status, phrase(f"server.refusal.{key}", **facts))
+
+
+class Workspace:
+    """Finds what a request names by looking it up, so that no id ever becomes a path."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder = folder.expanduser().resolve()
+        self.knowledge, self.cards = folder / "knowledge", folder / FOLDER
+        with error_context(folder):
+            for needed in (self.knowledge, self.cards):
+                needed.mkdir(parents=True, exist_ok=True)
+        self.rules = folder / "rules.toml" if (folder / "rules.toml").is_file() else None
+        self.pass_marks: dict[str, float] = read_rules(self.rules)["pass_marks"]
+        self.assistants = _read_assistants(folder / "assistants.toml")
+        self._read_card = cache(read_card)  # a kept card never changes
+        self.new_key: str | None = None
+        self._key_digest = self._digest_of_key()
+
+    def is_key(self, given: str) -> bool:
+        return hmac.compare_digest(_digest(given), self._key_digest)
+
+    def knowledge_bases(self) -> dict[str, Path]:
+        """Each knowledge base's file or folder, by its id."""
+        found = {}
+        for path in sorted(self.knowledge.glob("[!.]*")):
+            if path.is_dir():
+                found[path.name] = path
+            elif path.suffix.lower() in KNOWLEDGE_ENDINGS:
+                found.setdefault(path.stem, path)
+        return found
+
+    def knowledge_base(self, kb_id: str) -> Path:
+        found = self.knowledge_bases()
+        if kb_id not in found:
+            raise refusal(404, "no_knowledge_base", id=kb_id[:80], ids=list(found) or ["–"])
+        return found[kb_id]
+
+    def add_knowledge_base(self, kb_id: str, suffix: str, content: bytes, replace: bool) -> None:
+        """Keep an upload, but only once it has been read as chunks."""
+        if not _NAME.fullmatch(kb_id):
+            raise refusal(422, "bad_name")
+        if suffix not in KNOWLEDGE_ENDINGS:
+            raise refusal(422, "bad_ending", endings=list(dict.fromkeys(KNOWLEDGE_ENDINGS)))
+        # Some file systems ignore case.
+        old = {name.casefold(): p for name, p in self.knowledge_bases().items()}.get(
+            kb_id.casefold()
+        )
+        if old and (old.is_dir() or not replace):
+            raise refusal(409, "taken", id=kb_id)
+        with tempfile.TemporaryDirectory(prefix=".", dir=self.knowledge) as scratch:
+            draft = Path(scratch, kb_id + suffix)
+            try:
+                with error_context(None):
+                    draft.write_bytes(content)
+                read_corpus(draft)
+            except InputError as error:
+                raise refusal(422, "cause", cause=cause_in(error, Path(scratch))) from error
+            kept = draft.replace(self.knowledge / draft.name)
+        if old and old.exists() and not old.samefile(kept):
+            old.unlink()
+
+    def history(self) -> tuple[list[Scorecard], list[str]]:
+        """All the cards, oldest first, and the names of any that are damaged."""
+        return kept_in(self.cards, self._read_card)
+
+    def card(self, evaluation_id: str) -> Scorecard:
+        path = self.cards / f"{evaluation_id}.json"
+        if not KEPT_NAME.fullmatch(evaluation_id) or not path.is_file():
+            raise refusal(404, "no_report", id=evaluation_id[:80])
+        try:
+            return self._read_card(path)
+        except InputError as error:
+            raise refusal(422, "cause", cause=cause_in(error, self.folder)) from error
+
+    def summary(self, kb_id: str) -> Scorecard:
+        cards, damaged = self.history()
+        own = [c for c in cards if c.target_id == kb_id and c.evaluation_type != "summary"]
+        if not own:
+            self.knowledge_base(kb_id)
+            raise refusal(404, "not_graded", id=kb_id)
+        return combined(own, damaged, kb_id, self.rules)
+
+    def _digest_of_key(self) -> str:
+        """Of a key that is made here, only the digest is saved."""
+        key, saved = os.environ.get("RAGASKIT_API_KEY", "").strip(), self.folder / ".key-digest"
+        if not key and saved.is_file():
+            return saved.read_text().strip()
+        if not key:
+            key = self.new_key = secrets.token_urlsafe(24)
+            with replacing(saved) as draft:
+                draft.write_text(_digest(key))
+        keep_secret(key)
+        return _digest(key)
+
+
+def cause_in(error: Exception, folder: Path) -> str:
+    """An error's message, without keys or the place of the served folder."""
+    return redact(str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "."))
+
+
+def chat_service(settings: dict[str, str]) -> Service:
+    """An assistant at an OpenAI-compatible endpoint."""
+    messages = [{"role": "user", "content": "{question}"}]
+    if "system" in settings:
+        messages.insert(0, {"role": "system", "content": settings["system"]})
+    variable = settings.get("api_key_env")
+    if variable and not os.environ.get(variable):
+        raise InputError("the variable that api_key_env names is not set")
+    return Service(
+        settings["base_url"].rstrip("/").removesuffix("/chat/completions") + "/chat/completions",
+        {"model": settings["model"], "messages": messages},
+        answer="choices.0.message.content",
+        api_key=os.environ[variable] if variable else None,
+    )
+
+
+def _read_assistants(path: Path) -> dict[str, dict[str, str]]:
+    if not path.is_file():
+        return {}
+    with error_context(path):
+        try:
+            assistants = tomllib.loads(read_text(path))
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"it is not valid TOML: {error}") from error
+    for name, settings in assistants.items():
+        with error_context(f"{path}, [{name}]"):
+            _check_assistant(settings)
+    return assistants
+
+
+def _check_assistant(settings: Any) -> None:
+    if not isinstance(settings, dict) or not all(isinstance(v, str) for v in settings.values()):
+        raise InputError("an assistant is a table of texts, under its name in brackets")
+    for setting in settings:
+        require_choice("a setting", setting, _ASSISTANT_SETTINGS)
+    if "function" not in settings and {"base_url", "model"} <= settings.keys():
+        chat_service(settings)
+    elif len(settings) > 1 or not re.fullmatch(r"[\w.]+:[\w.]+", settings.get("function", "")):
+        raise InputError('give either base_url and model, or function = "module:name" alone')
+
+
+def _digest(key: str) -> str:
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
