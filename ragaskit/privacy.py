@@ -41,7 +41,7 @@ _SECRET_TEXTS = [
 ]
 _SECRET_WORDS = ("key", "token", "secret", "pass", "pwd", "auth", "credential", "bearer", "sig")
 _PROVIDERS_KEY = re.compile(
-    r"(?<![A-Za-z\d_-])(?:sk-(?![a-z-]+\b(?![\d*]))[\w*.-]{8,}"
+    r"(?<![A-Za-z\d_-])(?:sk-(?![a-z-]+(?![\w*-]))[\w*.-]{8,}"
     r"|(?:app-|dataset-|hf_|gsk_|gh[pous]_|AIza|AKIA)(?=[\w-]{0,99}[A-Z\d])[A-Za-z\d]{16}[\w-]*)",
     re.ASCII,
 )

@@ -137,7 +137,10 @@ def failure_marks(audit: Audit, say: Wording) -> Iterator[Mark]:
             for question in roster.named(failed.stages == at):
                 configs.setdefault(question, []).append(roster.config)
         label = say("explore.failures.mark", stage=phrase(f"explore.stage.{stage}"))
-        notes = {id_: say("explore.failures.where", configs=own) for id_, own in configs.items()}
+        # Thousands of questions share a few sentences.
+        distinct = set(map(tuple, configs.values()))
+        said = {own: say("explore.failures.where", configs=own) for own in distinct}
+        notes = {id_: said[tuple(own)] for id_, own in configs.items()}
         if notes:
             yield Mark(label, notes)
 

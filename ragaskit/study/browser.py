@@ -38,7 +38,7 @@ GLANCE = Limits(500, 10_000, 0, 10)
 _LONGEST_QUESTION = 300  # letters in the list; the texts have it whole
 _MOST_STATIC_CELLS = 4000
 _MOST_STATIC_TEXTS = 20
-_BATCH = 200  # questions whose texts are read at a time
+_BATCH = 1000  # questions whose texts are read at a time
 
 
 @dataclass(frozen=True)
