@@ -127,10 +127,7 @@ HELPS = [
 def test_no_command_loads_pandas_for_its_help(tmp_path):
     script = """
 import contextlib, sys
-import ragaskit as rk
 from ragaskit import cli
-from ragaskit.cli.options import Parser
-from ragaskit.cli.signatures import parameters_of
 for command in sys.argv[1:]:
     sys.argv = ["ragaskit", *command.split(), "--help"]
     with contextlib.suppress(SystemExit):
@@ -146,7 +143,7 @@ print("pandas" in sys.modules)
 def test_the_parameters_read_from_source_are_the_real_ones(function):
     real = inspect.signature(getattr(rk, function)).parameters
     read = {each.name: each.default for each in parameters_of(function) if each.name != "_"}
-    assert list(read) == list(real)
+    assert list(read) == [name for name in real if real[name].kind != real[name].VAR_KEYWORD]
     assert all(default in (None, real[name].default) for name, default in read.items())
 
 

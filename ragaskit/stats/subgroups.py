@@ -54,7 +54,7 @@ def outliers(columns: Sequence[Grouped], alpha: float) -> list[Outlier]:
         ps = _by_dealing(list(tests.values()), distances, alpha)
     places = [(at, int(group)) for at, test in tests.items() for group in test.groups]
     order = np.argsort(-distances, kind="stable")
-    return [Outlier(*places[at], float(ps[at])) for at in order if ps[at] <= alpha]
+    return [Outlier(places[at][0], places[at][1], float(ps[at])) for at in order if ps[at] <= alpha]
 
 
 def _by_dealing(tests: list["_Test"], distances: Floats, alpha: float) -> Floats:
