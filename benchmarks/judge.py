@@ -17,7 +17,7 @@ from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
 from truescore import ppi_estimate
 
 import ragaskit as rk
-from ragaskit.stats.agreement import DIFFERENCE_PADDING, corrected
+from ragaskit.stats.agreement import DIFFERENCE_PADDING, corrected, could_be_random
 from ragaskit.stats.intervals import mean_interval, paired_difference
 
 ROWS = 500
@@ -50,12 +50,19 @@ def through_audit(old, new, n):
     }
     report = rk.audit(tables)
     change = report.corrected_changes.reindex([0])
-    return [tuple(table.loc[0, ["low", "high"]]) for table in (report.agreement, change)]
+    return [
+        tuple(table.loc[0, ["low", "high"]].astype(float)) for table in (report.agreement, change)
+    ]
 
 
 def directly(old, new, n):
+    """The same intervals. One that the report would withhold counts as a miss."""
+    judges = (old[0], new[0], new[0] - old[0])
+    are_random = [could_be_random(scores, np.arange(ROWS) < n) for scores in judges]
+    mean = corrected(old[0], first(old[1], n))
     change = corrected(new[0] - old[0], first(new[1] - old[1], n), DIFFERENCE_PADDING)
-    return [corrected(old[0], first(old[1], n))[1:3], change[1:3]]
+    withheld = (np.nan, np.nan)
+    return [mean[1:3] if are_random[0] else withheld, change[1:3] if all(are_random) else withheld]
 
 
 def peers(judge, people, n):

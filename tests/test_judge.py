@@ -126,7 +126,7 @@ def test_a_sheet_as_people_return_it(tmp_path, ending):
     words = {"yes": ["是", " Yes", "1", "3/3", "Y"], "no": ["否", "no.", "0", "0%", "×"]}
     saved[LABEL] = [words[label][at % 5] for at, label in enumerate(sheet[LABEL])]
     saved.loc[20:, LABEL] = None
-    saved = saved.sample(frac=1, random_state=0)
+    saved = saved.sample(frac=1, random_state=0).rename(columns=str.upper)
     if ending == ".csv":
         saved.to_csv(path, sep=";", encoding="gb18030")
     else:
@@ -174,11 +174,24 @@ def test_no_corrected_mean_from_a_sample_that_is_not_random():
         assert "labels_not_random" in codes(report)
 
 
+def test_a_few_failures_in_a_random_sample_of_easy_questions_raise_no_doubt():
+    scores = [0] * 3 + [1] * 488 + [0] * 9
+    report = rk.audit({"faithfulness": scores, LABEL: scores[:20] + [None] * 480})
+    assert "labels_not_random" not in codes(report)
+
+
 def test_labels_of_one_configuration_are_no_sample_of_another():
     old = system()
     new = old.assign(answer=old["answer"].mask(old.index % 2 == 0, "New."))
     sheet = filled(rk.label_sheet({"old": old, "new": new}, configs="old"), old)
     assert list(rk.audit({"old": old, "new": new}, human=sheet).agreement["config"]) == ["old"]
+
+
+def test_labels_beside_the_scores_survive_an_export_and_can_be_ignored(tmp_path):
+    rows = system().rename(columns={"truth": LABEL, "faithfulness": "llm_faithfulness"})
+    saved = rk.load(rows).save(tmp_path / "study.csv")
+    assert rk.audit(saved).agreement["labelled"].tolist() == [200]
+    assert rk.audit(rows, columns={LABEL: "ignore"}).agreement.empty
 
 
 def test_a_sheet_of_ones_own_making():

@@ -126,6 +126,9 @@ def read_labels(panels: Sequence[Panel], human: Sheets | None = None) -> Labels:
 def _read_sheet(table: pd.DataFrame, number: int, panels: Sequence[Panel], labels: Labels) -> bool:
     """Add a table's labels, and say whether it had any."""
     peers, has_any = by_metric(list(panels)), False
+    table = table.rename(
+        columns={n: n.lower() for n in table.columns if n.lower() in (ITEM, CONFIG)}
+    )
     names = _row_names(table)
     for column in table.columns:
         metric = labelled_metric(column, peers)

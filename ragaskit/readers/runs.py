@@ -170,7 +170,8 @@ def _runs(table: pd.DataFrame, reading: Reading, notes: list[Phrase]) -> list[Ru
     rows = {ID: ids, **inputs}
     for name in origin.ignored:
         kept = _extra(table[name])
-        if kept is not None and name not in (CONFIG, REPLAY, *rows, *reading.metrics):
+        is_taken = name in (CONFIG, REPLAY, *rows, *reading.metrics)
+        if kept is not None and not is_taken and not columns.labelled_metric(name, reading.metrics):
             rows[name] = kept
     scores = {metric: cells.values for metric, (_, cells) in reading.metrics.items()}
     tables = (

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ragaskit.stats import ALPHA, Flags, Floats
+from ragaskit.stats import ALPHA, TOLERANCE, Flags, Floats
 
 # Two added rows, as (judge's scores, labels), keep an interval honest with few labels.
 MEAN_PADDING = ([0.0, 1.0], [1.0, 0.0])  # judged as wrongly as can be
 DIFFERENCE_PADDING = ([0.0, 0.0], [1.0, -1.0])  # the largest changes, both missed by the judge
 
 _DRAWS = 4000
+_SMALL_SAMPLE = 200
 
 
 class Corrected(NamedTuple):
@@ -80,7 +81,13 @@ def corrected(
 
 
 def could_be_random(scores: Floats, sample: Flags) -> bool:
-    """Whether a random draw gives a sample whose scores lie this far from the rest's."""
+    """Whether one random sample in a thousand has a mean this far from that of all the scores."""
     n, total = int(sample.sum()), len(scores)
-    variance = scores.var() / n * (total - n) / max(total - 1, 1)
-    return bool(abs(scores[sample].mean() - scores.mean()) <= 3.5 * math.sqrt(variance) + 1e-9)
+    gap = abs(scores[sample].mean() - scores.mean()) - TOLERANCE
+    if gap <= 3.3 * math.sqrt(scores.var() / n * (total - n) / max(total - 1, 1)):
+        return True
+    if n > _SMALL_SAMPLE:
+        return False
+    # The normal curve makes too much of three failures in a sample from rows that seldom fail.
+    means = np.random.default_rng(0).choice(scores, (_DRAWS, n)).mean(1)
+    return bool(np.mean(np.abs(means - scores.mean()) >= gap) >= 0.001)
