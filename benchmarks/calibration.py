@@ -125,7 +125,7 @@ def covers_sd(rng: np.random.Generator, n: int, replays: int, judge: tuple[float
 def supports_equals(rng: np.random.Generator, n: int, draw: Draw, lost_zeros: float) -> bool:
     a, b = draw(rng, n)
     b[(b == 0) & (rng.random(n) < lost_zeros)] = np.nan
-    (comparison,) = rk.audit(study_of(a=[a], b=[b])).compared.values()
+    (comparison,) = rk.audit(study_of(a=[a], b=[b]))._evidence.comparisons.values()
     return comparison.verdict == "supported"
 
 
@@ -138,7 +138,7 @@ def exact_false_support(n: int) -> float:
     def supported(wins: int, changed: int) -> bool:
         at = np.arange(n)
         a, b = ((wins <= at) & (at < changed)).astype(float), (at < wins).astype(float)
-        (comparison,) = rk.audit(study_of(a=[a], b=[b])).compared.values()
+        (comparison,) = rk.audit(study_of(a=[a], b=[b]))._evidence.comparisons.values()
         return comparison.verdict == "supported" and 2 * wins > changed
 
     changes = np.arange(n + 1)
@@ -153,14 +153,14 @@ def contradicts_truth(
 ) -> bool:
     published, *others = (rng.random((reruns + 1, n)) < pass_rates(n, *judge)).astype(float)
     report = rk.audit(study_of(a=others), f"{METRIC}: a {published.mean():.3f}")
-    return report.rulings[0].verdict == "contradicted"
+    return report._audit.results[0].verdict == "contradicted"
 
 
 def supports_false_gain(rng: np.random.Generator, n: int, draw: Draw) -> bool:
     """The author publishes whichever of two equal systems came out ahead."""
     a, b = sorted(draw(rng, n), key=np.mean)
     claim = f"{METRIC}: a {a.mean():.3f} -> b {b.mean():.3f}"
-    return rk.audit(study_of(a=[a], b=[b]), claim).rulings[0].verdict == "supported"
+    return rk.audit(study_of(a=[a], b=[b]), claim)._audit.results[0].verdict == "supported"
 
 
 def measure(draws: int, audits: int) -> Iterator[tuple[str, float]]:

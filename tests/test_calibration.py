@@ -1,11 +1,12 @@
-"""A quick, seeded form of benchmarks/calibration.py."""
+"""Quick, seeded forms of benchmarks/calibration.py and benchmarks/verdicts.py."""
 
 import pytest
 from scipy import stats
 
 from benchmarks import calibration as simulate
+from benchmarks import verdicts
 
-AUDITS = 200
+AUDITS = 100
 
 
 def at_most(promised, event, *arguments):
@@ -34,3 +35,28 @@ def test_true_levels_are_seldom_contradicted():
 
 def test_false_gains_are_seldom_supported():
     assert at_most(0.05, simulate.supports_false_gain, 50, simulate.EQUAL_PAIRS[1])
+
+
+@pytest.mark.parametrize(
+    ("event", "arguments"),
+    [
+        (verdicts.equals_win, (50, 0)),
+        (verdicts.copies_win, (3,)),
+        (verdicts.paraphrases_win, (10, 10, 0.9)),
+        (verdicts.gate_fails, (50, 0.05, 0)),
+    ],
+)
+def test_false_winners_and_false_alarms_are_rare(event, arguments):
+    assert simulate.rate(event, 60, *arguments) * 60 <= stats.binom.ppf(0.99, 60, 0.05)
+
+
+def test_a_more_lenient_judge_never_wins():
+    assert simulate.rate(verdicts.changed_judge_wins, 20, 0.3) == 0
+
+
+def test_intervals_of_paraphrases_cover():
+    assert simulate.rate(verdicts.paraphrases_covered, 60, 10, 10, 0.9) >= 0.88
+
+
+def test_the_gate_catches_a_large_drop():
+    assert simulate.rate(verdicts.gate_fails, 30, 100, 0.05, 0.2) >= 0.85

@@ -57,12 +57,15 @@ def test_erratum(post):
     }
     cite = {claim["value"]: claim["cite_as"] for claim in claims}
     assert "0.35 (7 passed of 20 scored, 23 asked; 95% interval 0.15 to 0.58)" in cite["0.400"]
-    assert "dense_30q: 0.80 (24 of 30 scored, 30 asked; 95% interval 0.63 to 0.93)" in cite["0.800"]
+    assert (
+        "dense_30q: 0.80 (24 passed of 30 scored, 30 asked; 95% interval 0.63 to 0.93)"
+        in cite["0.800"]
+    )
 
 
 def test_it_opens_with_the_conclusion(report):
-    text = flowing(report)
-    places = [text.index(part) for part in ("Withdraw the change", "Checklist", "1. Denominator")]
+    text = flowing(report.to_text())
+    places = [text.index(part) for part in ("Withdraw", "Checklist", "Denominator: how many")]
     assert places == sorted(places)
     assert "would take 184" in text
 
@@ -70,6 +73,6 @@ def test_it_opens_with_the_conclusion(report):
 def test_question_4_flips_for_the_same_reason():
     report = rk.audit(LEGAL / "replays.csv")
     assert [f["questions"] for f in findings(report, "judge_contradiction")] == [["4"]]
-    assert "question 4 flips in 1 of 5 replays" in flowing(report)
-    assert "a range of 0.0500" in flowing(report)
+    assert "question 4 flips in 1 of 5 replays" in flowing(report.to_text())
+    assert "means are 0.300 to 0.350" in flowing(report.to_text())
     assert "Statements per question" in report.to_markdown()

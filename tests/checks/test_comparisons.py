@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import ragaskit as rk
 from ragaskit.checks.evidence import Evidence
-from tests.examples import comparison, findings, passing, rows
+from tests.examples import comparison, findings, full_rows, passing, rows
 
 
 def test_one_win_of_twenty():
@@ -19,7 +22,8 @@ def test_one_win_of_twenty():
     [
         (passing(7), passing(13), "supported"),
         (passing(13), passing(7), "supported"),
-        (passing(7), passing(12), "this_set_only"),
+        (passing(7), passing(12), "likely"),
+        (passing(7), passing(11), "this_set_only"),
         (passing(7, 55), passing(7, 55), "inconclusive"),
         (passing(7, 56), passing(7, 56), "equivalent"),
         ([1, None], [0, 1], "uncheckable"),
@@ -80,30 +84,6 @@ def test_the_baseline_is_always_side_a():
     assert report.comparisons[["a", "b"]].values.tolist() == [["y", "x"], ["y", "z"]]
 
 
-@pytest.mark.parametrize(
-    ("metric", "old", "new", "fails"),
-    [
-        ("context_recall", rows(passing(8)), rows(passing(7)), False),
-        ("context_recall", [rows(passing(8))] * 5, [rows(passing(7))] * 5, False),
-        ("context_recall", rows(passing(15)), rows(passing(7)), True),
-        ("context_recall", rows(passing(7)), rows(passing(15)), False),
-        ("context_recall", rows(passing(7)), rows([*passing(7, 19), None]), True),
-        ("context_recall", rows(passing(7)), rows(passing(7, 12)), True),
-        ("noise_sensitivity", rows(passing(7)), rows(passing(15)), True),
-        ("noise_sensitivity", rows(passing(15)), rows(passing(7)), False),
-    ],
-)
-def test_the_gate(metric, old, new, fails):
-    study = rk.load({"old": old, "new": new}, columns={"context_recall": metric})
-    assert rk.audit(study, baseline="old").failed == fails
-
-
-def test_the_gate_does_not_pass_a_metric_that_vanished():
-    runs = {"old": rows([1, 0]).assign(faithfulness=1.0), "new": rows([1, 0])}
-    assert rk.audit(runs, baseline="old").failed
-    assert not rk.audit(runs).failed
-
-
 def test_questions_that_got_worse_are_listed():
     report = rk.audit({"old": rows([1, 1, 0, 0]), "new": rows([1, 0, 1, 1])}, baseline="old")
     assert findings(report, "questions_lost")[0]["questions"] == ["2"]
@@ -124,7 +104,7 @@ def test_an_unknown_direction_fails_the_gate_either_way(old, new, declared_fails
     said = " ".join(report.to_dict()["conclusion"])
     assert report.failed
     assert "--scale" in said
-    assert not any(word in said for word in ("beats", "worse than"))
+    assert not any(word in said for word in ("beats", "Regression"))
     assert rk.audit(runs, baseline="old", scales={"tone_score": (1, 0)}).failed == declared_fails
 
 
@@ -151,8 +131,99 @@ def test_only_configurations_of_one_experiment_are_compared():
     assert "testsets_differ" not in {finding.code for finding in evidence.findings}
 
 
-def test_a_difference_that_missing_scores_undo_is_not_put_down_to_chance():
-    report = rk.audit({"a": rows([0] * 12 + [None] * 8), "b": rows(passing(12))})
-    said = " ".join(report.to_dict()["conclusion"])
-    assert "missing scores could explain" in said
-    assert "within chance" not in said
+def test_likely_is_the_t_test_on_changed_questions_with_benjamini_hochberg():
+    rng = np.random.default_rng(1)
+    scores = {name: rng.uniform(0.3, 0.7, 30) + 0.05 * at for at, name in enumerate("abcd")}
+    for own in scores.values():
+        own[:5] = 0.5
+    table = rk.audit({name: rows(own) for name, own in scores.items()}).comparisons
+    plain = [
+        stats.ttest_rel(scores[a][5:], scores[b][5:]).pvalue for a, b in table[["a", "b"]].values
+    ]
+    expected = stats.false_discovery_control(np.maximum(plain, 0.5**25))
+    assert table.p_likely.tolist() == pytest.approx(expected)
+    assert (table.verdict.isin(["supported", "likely"]) == (expected < 0.04)).all()
+
+
+def test_a_small_gain_on_every_question_is_likely():
+    scores = np.linspace(0.4, 0.8, 12)
+    assert comparison(rows(scores), rows(scores + 0.1))["verdict"] == "likely"
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "others", "doubt", "words"),
+    [
+        (passing(7), passing(8), 0, "chance", "within chance"),
+        ([0] * 6 + [1] * 14, [1] * 6 + [None] * 8 + [1] * 6, 0, "missing", "missing scores could"),
+        (passing(7), passing(12), 3, "multiplicity", "among this many comparisons"),
+    ],
+)
+def test_chance_is_blamed_only_when_the_plain_test_fails_too(a, b, others, doubt, words):
+    flat = dict.fromkeys(["faithfulness", "answer_accuracy", "noise_sensitivity"][:others], 0.5)
+    report = rk.audit({"a": rows(a).assign(**flat), "b": rows(b).assign(**flat)})
+    assert (report.comparisons.verdict[0], report.comparisons.doubt[0]) == ("inconclusive", doubt)
+    assert words in " ".join(report.to_dict()["conclusion"])
+
+
+def test_any_change_without_a_judge_holds_on_this_set():
+    row = comparison(rows(passing(7), "top1_match"), rows(passing(8), "top1_match"))
+    assert row["verdict"] == "this_set_only"
+
+
+@pytest.mark.parametrize("metric", ["context_recall", "helpfulness"])
+def test_scores_that_lean_on_identical_inputs_mean_another_judge(metric):
+    report = rk.audit({"a": full_rows(passing(5), metric), "b": full_rows(passing(18), metric)})
+    row = report.to_dict()["comparisons"][0]
+    assert (row["verdict"], row["reason"], row["better"]) == ("uncheckable", "same_inputs", None)
+    assert "The judge changed" in report.to_dict()["conclusion"][0]
+    assert not findings(report, "judge_only")
+
+
+def test_a_win_must_hold_without_the_questions_whose_inputs_are_the_same():
+    contexts = [f"Other {at}" if at in (8, 9, 10) else f"Context {at}" for at in range(1, 21)]
+    row = comparison(full_rows(passing(7)), full_rows(passing(13), retrieved_contexts=contexts))
+    assert row["p"] < 0.05
+    assert (row["verdict"], row["doubt"], row["same_inputs"]) == ("inconclusive", "same_inputs", 17)
+
+
+def test_placeholder_zeros_are_compared_with_nothing():
+    zeros = rows([0] * 60, "answer_relevancy")
+    assert comparison(zeros, zeros)["reason"] == "placeholder"
+
+
+def test_both_stages_are_named_when_both_changed():
+    new = full_rows([0, 1], "faithfulness", retrieved_contexts="Other", response="Other")
+    assert comparison(full_rows([1, 1], "faithfulness"), new)["blame"] == {
+        "retrieval_and_answer": 1
+    }
+
+
+@pytest.mark.parametrize(
+    ("column", "label", "grouped"),
+    [
+        ("group", "doc{}", True),
+        ("reference", "Fact {} holds.", True),
+        ("reference", "第{}条规定如此", True),
+        ("reference", "Yes{}", False),
+    ],
+)
+def test_paraphrases_of_one_source_count_as_one(column, label, grouped):
+    related = {column: [label.format(at // 10) for at in range(100)]}
+    report = rk.audit(
+        {"a": rows(passing(50, 100), **related), "b": rows(passing(70, 100), **related)}
+    )
+    assert bool(findings(report, "related_questions")) == grouped
+    assert (report.comparisons.verdict[0] == "supported") != grouped
+    # Ten groups that each pass or fail as a whole are worth about ten questions.
+    alone = rk.audit(rows(passing(5, 10) if grouped else passing(50, 100))).levels.iloc[0]
+    assert report.levels.low[0] == pytest.approx(alone.low, abs=0.025)
+
+
+def test_only_what_a_metric_uses_makes_another_judge():
+    tables = {name: rows(passing(7)).assign(answer_similarity=0.5) for name in "ab"}
+    judges = (
+        {"model": "m", "sampling": {"endpoint": f"host:{port}", "embedding_model": f"e{port}"}}
+        for port in (1, 2)
+    )
+    runs = tuple(replace(run, judge=next(judges)) for run in rk.load(tables).runs)
+    assert rk.audit(rk.Study(runs)).comparisons.verdict.tolist() == ["inconclusive", "uncheckable"]

@@ -53,7 +53,7 @@ def test_duplicates_are_one_question():
     report = rk.audit({"x": table, "y": table})
     assert (report.levels.questions[0], report.comparisons.paired[0]) == (2, 2)
     assert (report.levels["mean"][0], report.runs["mean"][0]) == pytest.approx((1 / 3, 0.5))
-    assert findings(report, "duplicate_questions")[0]["questions"] == ["1", "2", "3"]
+    assert findings(report, "duplicate_questions")[0]["questions"] == ["1"]
 
 
 def test_one_wording_with_two_references_is_two_questions():
@@ -98,7 +98,7 @@ def test_a_metric_with_no_judge_is_not_said_to_have_had_one_fail():
 
 def test_one_unscored_configuration_does_not_make_the_metric_unscored():
     said = rk.audit({"a": rows([None] * 3), "b": rows([1, 0, 1])}).to_dict()["conclusion"]
-    assert "over 0 of 3 rows in a" in said[0]
+    assert "context_recall of a has no score at all" in said[0]
 
 
 @pytest.mark.parametrize("scores", [[-0.9, -0.7, -0.5] * 7, [-0.7] * 20, [-0.01, 0, 0] * 100])
@@ -106,3 +106,9 @@ def test_the_interval_of_a_negative_cosine_holds_its_mean(scores):
     level = rk.audit(rows(scores, "answer_similarity")).levels.iloc[0]
     assert level.low - 1e-12 <= level["mean"] <= level.high
     assert level["mean"] == pytest.approx(sum(scores) / len(scores))
+
+
+def test_an_empty_reference_is_not_blamed_for_the_repeats():
+    asked, references = ["a?", "b?", "c?", "c?", "c?"], ["", "B", "C", "C", "C"]
+    table = rows([0, 0, 1, 1, 1], "context_precision", user_input=asked, reference=references)
+    assert "from 0.750 to 0.600" in findings(rk.audit(table), "empty_reference")[0]["message"]

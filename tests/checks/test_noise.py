@@ -92,3 +92,46 @@ def test_a_deterministic_judge_has_no_noise_to_warn_of(replays):
 def test_copied_replays_are_doubted_in_the_conclusion():
     said = rk.audit({"a": [rows([1, 0, 1])] * 3}).to_dict()["conclusion"]
     assert any("copies or were cached" in sentence for sentence in said)
+
+
+def test_copies_count_as_one_replay():
+    first, second = rows(passing(7)), rows(passing(7)[::-1])
+    twice, doubled = (rk.audit({"a": runs}) for runs in ([first, second], [first, first, second]))
+    pd.testing.assert_frame_equal(twice.levels, doubled.levels)
+    assert rk.audit({"a": [first] * 3}).noise.basis[0] == "unmeasured"
+
+
+def test_a_steady_judge_may_repeat_itself_by_chance():
+    report = rk.audit({"a": [rows(passing(7))] * 4 + [rows(passing(8))]})
+    assert (report.noise.replays[0], report.noise.flip_rate[0]) == (5, pytest.approx(0.4 / 20))
+
+
+def test_a_reused_reply_is_no_replay():
+    first, second = rk.load({"a": [rows(passing(7)), rows([0, *passing(6, 19)])]}).runs
+    shared = pd.DataFrame({"context_recall": [False] * 4 + [True] * 16})
+    report = rk.audit(rk.Study((first, replace(second, shared=shared))))
+    assert report.noise.repeated[0] == 4
+    assert report.noise.sd[0] == pytest.approx(np.sqrt(0.5 / 4 / 20))
+    assert len(findings(report, "replays_identical")[0]["questions"]) == 16
+
+
+def test_repeats_within_a_run_measure_noise_if_they_differ():
+    scores = np.random.default_rng(0).random((4, 12))
+    noise = rk.audit(pd.concat(map(full_rows, scores), ignore_index=True)).noise.iloc[0]
+    assert noise.sd == pytest.approx(np.sqrt(scores.var(0, ddof=1).sum()) / 12)
+    copied = pd.concat([full_rows(scores[0])] * 4, ignore_index=True)
+    assert rk.audit(copied).noise.basis[0] == "unmeasured"
+
+
+def test_zeros_that_needed_no_judge_raise_no_warning_of_a_cache():
+    def run(text):
+        return full_rows([0] * 12 + [1] * 8, retrieved_contexts=[[]] * 12 + [[text]] * 8)
+
+    assert not findings(rk.audit({"a": run("One"), "b": run("Other")}), "replays_identical")
+
+
+def test_one_run_under_two_names_is_noticed():
+    table = full_rows(np.linspace(0, 1, 20))
+    report = rk.audit({"a": table, "b": table})
+    assert findings(report, "same_scores")[0]["configs"] == ["a", "b"]
+    assert set(report.noise.basis) == {"unmeasured"}

@@ -106,27 +106,6 @@ def test_text_stays_text_in_the_terminal(hostile):
     assert "\x1b" not in str(hostile)
 
 
-def test_many_configurations_stay_readable():
-    rng = np.random.default_rng(0)
-    metrics = [
-        "context_recall",
-        "faithfulness",
-        "context_precision",
-        "answer_relevancy",
-        "answer_correctness",
-        "noise_sensitivity",
-    ]
-    runs = {
-        f"config{at}": rows(passing(7)).assign(
-            **{m: rng.choice([0, 0.5, 1, np.nan], 20) for m in metrics}
-        )
-        for at in range(8)
-    }
-    report = rk.audit(runs)
-    assert len(report.to_dict()["conclusion"]) <= 8
-    assert len(str(report).splitlines()) < 220
-
-
 def test_saving_never_overwrites_an_input(tmp_path):
     (post := tmp_path / "post.md").write_text("context_recall: 0.35")
     with pytest.raises(rk.RagaskitError, match="one of the inputs"):

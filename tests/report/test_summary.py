@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from rich.cells import cell_len
+
+import ragaskit as rk
+from tests.examples import LEGAL, flowing, passing, rows
+
+METRICS = ["context_recall", "faithfulness", "context_precision", "answer_relevancy", "bleu_score"]
+
+
+def first(runs, **options):
+    return rk.audit(runs, **options).to_dict()["conclusion"][0]
+
+
+def both(recall, faithful):
+    return rows(passing(recall, 40)).assign(faithfulness=passing(faithful, 40))
+
+
+def crowded(configs):
+    rng = np.random.default_rng(0)
+    runs = {}
+    for at in range(configs):
+        scores = rng.binomial(2, 0.2 + 0.7 * at / configs, (len(METRICS), 40)) / 2
+        scores[rng.random(scores.shape) < 0.08] = np.nan
+        table = rows(scores[0]).assign(**dict(zip(METRICS, scores, strict=True)))
+        runs[f"a_rather_long_name_for_a_configuration_in_a_sweep_{at}"] = table
+    return runs
+
+
+@pytest.mark.parametrize(
+    ("runs", "baseline", "begins"),
+    [
+        ({"a": both(10, 20), "b": both(30, 20)}, None, "Use b: it beats a"),
+        ({"a": both(10, 20), "b": both(30, 20), "c": both(30, 20)}, None, "Choose among b and c"),
+        ({"a": both(10, 30), "b": both(30, 10)}, None, "There is a trade-off"),
+        ({"a": both(10, 20), "b": both(11, 20)}, None, "No configuration is shown to be better"),
+        ({"a": both(10, 20), "b": both(30, 20)}, "a", "The gate passes"),
+        ({"a": rows([1, 0, 1])}, None, "There are too few questions"),
+    ],
+)
+def test_the_first_sentence_is_the_answer(runs, baseline, begins):
+    assert first(runs, baseline=baseline).startswith(begins)
+
+
+def test_a_few_missing_rows_do_not_lead_and_many_do():
+    assert first(rows([None, *passing(500, 999)])).startswith("Quote each mean")
+    assert "only 2 of 100 rows" in first(rows([1, 0.7] + [None] * 98))
+
+
+def test_one_reworded_question_is_only_a_note():
+    reworded = rows(passing(50, 60)).replace("Question 60", "Another question")
+    report = rk.audit({"a": rows(passing(20, 60)), "b": reworded})
+    assert report.findings.query("code == 'testsets_differ'").severity.tolist() == ["note"]
+    assert "side by side" not in report.to_text()
+
+
+def test_changed_references_are_said_beside_the_winner():
+    runs = {"a": rows(passing(5), reference="Old"), "b": rows(passing(18), reference="New")}
+    choice, doubt, *_ = rk.audit(runs).to_dict()["conclusion"]
+    assert "first read the problems" in choice
+    assert "expect different answers to 20 questions" in doubt
+
+
+@pytest.mark.parametrize("lang", ["en", "zh"])
+@pytest.mark.parametrize("configs", [0, 1, 8, 30])
+def test_the_summary_fits_one_screen(monkeypatch, lang, configs):
+    monkeypatch.setenv("COLUMNS", "100")
+    given = (crowded(configs),) if configs else (LEGAL / "results", LEGAL / "post.md")
+    lines = str(rk.audit(*given, lang=lang)).splitlines()
+    assert len(lines) <= 60
+    assert max(map(cell_len, lines)) <= 100
+
+
+def test_the_leaders_stay_in_a_table_that_is_cut():
+    shown = str(rk.audit(crowded(30))).partition("───")[2].partition("Checklist")[0]
+    assert "sweep_29 " in shown
+    assert "sweep_0 " not in shown
+
+
+def test_every_form_opens_the_same_way():
+    report = rk.audit({"a": both(10, 20), "b": both(30, 20)})
+    assert flowing(report.to_text()).startswith(flowing(report).partition("For the evidence")[0])
+    for page in (report._repr_html_(), report.to_markdown(full=False), report.to_markdown()):
+        assert page.index("Use b") < page.index("0.75 (40/40)") < page.index("Step size")
+    assert "SHA-256" not in str(report)
+
+
+def test_chinese_glosses_the_metrics():
+    assert "faithfulness 即忠实度" in rk.audit(both(10, 20)).to_text("zh", full=False)
