@@ -36,7 +36,8 @@ def study_of(runs: dict[str, list[np.ndarray]], metrics=METRICS, **columns) -> r
 
 
 def names_a_winner(study: rk.Study, verdicts=WINS) -> bool:
-    return bool(rk.audit(study).comparisons.verdict.isin(verdicts).any())
+    rows = rk.audit(study)._evidence.comparisons.values()  # quicker than the DataFrame
+    return any(row.verdict in verdicts for row in rows)
 
 
 def equals_win(rng: np.random.Generator, n: int, lost_zeros: float) -> bool:

@@ -176,3 +176,18 @@ def test_a_closed_pipe_gives_no_traceback():
     done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_the_gate_says_why_it_failed_and_appends_a_summary(ragaskit, tmp_path):
+    command = ["audit", "old.csv", "worse.csv", "wobble.csv", "--baseline", "old", "--strict"]
+    code, out, err = ragaskit(*command, "--summary", "step")
+    assert (code, "SHA-256" in out) == (1, False)
+    assert "Regression from old to worse on context_recall" in err
+    narrowed = [*command, "--config", "wobble", "--metric", "context_recall", "--floor"]
+    code, out, _ = ragaskit(*narrowed, "context_recall=0.7", "--summary", "step", "--full")
+    assert (code, "SHA-256" in out) == (0, True)
+    assert "--config old --config wobble --floor context_recall=0.7" in out
+    assert ragaskit(*narrowed, "context_recall=0.8")[0] == 1
+    posted = (tmp_path / "step").read_text(encoding="utf-8")
+    assert posted.index("The gate fails") < posted.index("The gate passes")
+    assert ragaskit(*command, "--summary", "old.csv")[0] == 2

@@ -55,7 +55,8 @@ def answer(evidence: Evidence) -> Iterator[Phrase]:
     short = [level for level in levels if level.scored < level.questions]
     if short:
         worst = min(short, key=lambda level: (not level.scored, level.scored / level.questions))
-        yield phrase("checklist.denominator.short", n=len(short), total=len(levels), **vars(worst))
+        key = "short" if len(short) > 1 else "one_short"
+        yield phrase(f"checklist.denominator.{key}", n=len(short), total=len(levels), **vars(worst))
     else:
         asked = sorted({level.questions for level in levels})
         yield phrase("checklist.denominator.whole", asked=asked)

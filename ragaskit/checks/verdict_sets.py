@@ -110,16 +110,21 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 def answer(evidence: Evidence) -> Iterator[Phrase]:
     rows = list(evidence.checkable.values())
     if not rows:
-        yield phrase(f"checklist.verdict_sets.{'unpaired' if evidence.comparisons else 'alone'}")
+        several = len(evidence.study.configs) > 1
+        yield phrase(f"checklist.verdict_sets.{'unpaired' if several else 'alone'}")
         return
     same = [f for f in evidence.findings_of("verdict_sets") if f.code == "same_verdicts"]
     if same:
         yield phrase("checklist.verdict_sets.same", **vars(same[0]), n=len(same[0].questions))
     counts = {name: sum(row.blame.get(name, 0) for row in rows) for name in BLAMES}
     blame = Counter({name: count for name, count in counts.items() if count})
-    parts = [phrase(f"report.blame.{name}", n=n) for name, n in blame.most_common()]
     key = "changed" if blame else "unchanged"
-    yield phrase(f"checklist.verdict_sets.{key}", n=blame.total(), pairs=len(rows), parts=parts)
+    yield phrase(f"checklist.verdict_sets.{key}", n=blame.total(), pairs=len(rows))
+    if set(blame) == {"unknown"}:
+        yield phrase("checklist.verdict_sets.unexplained")
+    elif blame:
+        parts = [phrase(f"checklist.blame.{name}", n=n) for name, n in blame.most_common()]
+        yield phrase("checklist.verdict_sets.explained", parts=parts)
 
 
 def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:

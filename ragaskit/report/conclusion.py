@@ -39,12 +39,13 @@ def points(audit: Audit, added: list[Point], say: Wording) -> list[Point]:
     lead += _headlines(disputed, say)
     doubts = [finding for finding in evidence.findings if _undermines(finding, wins)]
     rest = [] if disputed else list(_range(evidence, say))
-    rest += [*_problems(evidence, disputed + doubts, say), *added]
+    rest += _problems(evidence, disputed + doubts, say)
+    rest += [Point("note", say(note)) for note in evidence.study.notes]
+    rest += added
     if evidence.published:
         lead += claims
     else:
         rest += claims
-    rest += [Point("note", say(note)) for note in evidence.study.notes]
     rest.sort(key=lambda point: _ORDER.index(point.tone))
     errors = [point for point in rest if point.tone == "error"]
     answer = [*_choices(evidence, say), *_headlines(doubts, say), *_differences(evidence, say)]
@@ -141,8 +142,13 @@ def _choices(evidence: Evidence, say: Wording) -> Iterator[Point]:
         key = _kind_of_choice(leaders, level, evidence.baseline)
         if key == "one" and all(row.verdict == "likely" for row in own if row.ahead in leaders):
             key = "likely_one"
-        beats = list(dict.fromkeys(row.behind for row in own if row.ahead in leaders))
-        facts = {"leaders": leaders, "level": level, "all": leaders + level, "beats": _named(beats)}
+        facts: dict[str, object] = {"leaders": leaders, "level": level, "all": leaders + level}
+        if leaders:
+            widest = _alike([row for row in own if row.ahead == leaders[0]], evidence)[0]
+            facts |= {
+                "most": _named([row.behind for row in widest]),
+                "gap": _gap(widest, counted=False),
+            }
         said = [phrase(f"conclusion.choice.{key}", n=len(level), **facts)]
         if key != "keep" and any(_touches(f, own) for f in evidence.findings if _is_grave(f)):
             said.append(phrase("conclusion.choice.caveat"))
@@ -181,8 +187,12 @@ def _undermines(finding: Finding, wins: list[Comparison]) -> bool:
 def _differences(evidence: Evidence, say: Wording) -> Iterator[Point]:
     rows: dict[str, list[Comparison]] = {}
     regressed = _regressed(evidence)
+    twins = [finding.configs for finding in evidence.findings if finding.code == "same_scores"]
+    original = {config: configs[0] for configs in twins for config in configs}
     for row in _standing(evidence):
-        if row.verdict in DECIDED or (row.b, row.metric) not in regressed:
+        # One run under two names is no evidence that two configurations are equivalent.
+        is_copy = not row.delta and original.get(row.a, row.a) == original.get(row.b)
+        if not is_copy and (row.verdict in DECIDED or (row.b, row.metric) not in regressed):
             rows.setdefault(row.label, []).append(row)
     for label in DECIDED:
         if label in rows:
@@ -237,12 +247,12 @@ def _clauses(groups: list[list[Comparison]]) -> list[Phrase]:
     ]
 
 
-def _gap(rows: list[Comparison]) -> Phrase:
+def _gap(rows: list[Comparison], counted: bool = True) -> Phrase:
     first, sizes = rows[0], [abs(row.delta) for row in rows]
     decimals = 2 if min(sizes) >= 0.02 else 3
     low, high = (f"{size:.{decimals}f}" for size in (min(sizes), max(sizes)))
     gap = low if low == high else phrase("common.span", low=low, high=high)
-    if len(rows) > 1 or not first.better:
+    if len(rows) > 1 or not first.better or not counted:
         return phrase("conclusion.gap", metric=first.metric, gap=gap)
     up, down = (first.gained, first.lost) if first.ahead == first.b else (first.lost, first.gained)
     return phrase("conclusion.counted_gap", **vars(first), gap=gap, up=up, down=down)

@@ -107,7 +107,7 @@ def _numbers(evidence: Evidence, most_lines: int, say: Wording) -> Iterator[Bloc
 def _tables(
     evidence: Evidence, configs: list[str], metrics: list[str], say: Wording
 ) -> list[Table]:
-    """The grid in whichever way round takes fewer lines."""
+    """The grid in whichever form takes the fewest lines."""
     cells = [[_cell(evidence, evidence.panel(c, m)) for m in metrics] for c in configs]
     names = [_shortened(config) for config in configs]
     by_config = [[say("tables.config"), *map(_shortened, metrics)]]
@@ -119,7 +119,9 @@ def _tables(
         for row, panel in zip(by_metric[1:], evidence.panels, strict=False):
             row.append(say("tables.overview.ends", **vars(panel.level)) if panel.count else "–")
         return _split(by_metric)
-    return min(_split(by_config), _split(by_metric), key=_height)
+    heading = [name.replace("context_", "ctx_").replace("answer_", "ans_") for name in by_config[0]]
+    grids = (by_config, by_metric, [heading, *by_config[1:]])
+    return min(map(_split, grids), key=_height)
 
 
 def _split(grid: list[list[str]]) -> list[Table]:

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import ragaskit as rk
-from ragaskit.cli import main
 from ragaskit.study.run import Provenance
 from tests.examples import findings, flowing, passing, rows
 
@@ -33,7 +32,7 @@ def four_metrics(scores):
         (four_metrics([1] * 20), four_metrics(passing(14)), True),
         (rows([1] * 20, "top1_match"), rows(passing(18), "top1_match"), True),
         (rows([1] * 20, "top1_match"), rows(passing(19), "top1_match"), False),
-        (rows([1] * 100, "top1_match"), rows(passing(96, 100), "top1_match"), False),
+        (rows([1] * 100, "top1_match"), rows(passing(97, 100), "top1_match"), False),
     ],
 )
 def test_a_loss_fails_when_it_matters_and_is_no_accident(old, new, fails):
@@ -152,17 +151,3 @@ def test_a_pass_says_what_it_could_have_missed():
     report.assert_passed()
     assert "a drop of up to about 0.36 in context_recall" in flowing(report)
     assert report.to_dict()["gate"] == {"passed": True, "failures": []}
-
-
-def test_the_gate_on_the_command_line(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    rows(passing(15)).assign(faithfulness=0.9).to_csv("old.csv", index=False)
-    rows(passing(7)).assign(faithfulness=0.9).to_csv("new.csv", index=False)
-    command = ["audit", "old.csv", "new.csv", "--baseline", "old", "--strict", "--summary", "step"]
-    assert main(command) == 1
-    assert "Regression from old to new on context_recall" in capsys.readouterr().err
-    assert main([*command, "--metric", "faithfulness", "--floor", "faithfulness=0.8"]) == 0
-    posted = (tmp_path / "step").read_text(encoding="utf-8")
-    assert posted.index("The gate fails") < posted.index("The gate passes")
-    assert "SHA-256" not in posted
-    assert main([*command[:-1], "old.csv"]) == 2

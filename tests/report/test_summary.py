@@ -30,7 +30,11 @@ def crowded(configs):
 @pytest.mark.parametrize(
     ("runs", "baseline", "begins"),
     [
-        ({"a": both(10, 20), "b": both(30, 20)}, None, "Use b: it beats a"),
+        (
+            {"a": both(10, 20), "b": both(30, 20)},
+            None,
+            "Use b: it beats a on context_recall by 0.50",
+        ),
         ({"a": both(10, 20), "b": both(30, 20), "c": both(30, 20)}, None, "Choose among b and c"),
         ({"a": both(10, 30), "b": both(30, 10)}, None, "There is a trade-off"),
         ({"a": both(10, 20), "b": both(11, 20)}, None, "No configuration is shown to be better"),
@@ -86,4 +90,4 @@ def test_every_form_opens_the_same_way():
 
 
 def test_chinese_glosses_the_metrics():
-    assert "faithfulness 即忠实度" in rk.audit(both(10, 20)).to_text("zh", full=False)
+    assert "faithfulness 即忠实度" in flowing(rk.audit(both(10, 20), lang="zh"))
