@@ -74,7 +74,7 @@ def _assistant(parser: Parser, arguments: list[str]) -> int:
 def _dialogues(parser: Parser, arguments: list[str]) -> int:
     run.add_judge(parser)
     parser.add_options("evaluate", only=["store"])
-    parser.add_options("scorecards.dialogues", skip=["judge"])
+    parser.add_options("scorecards.dialogues", skip=["judge", "assistant"])
     given = _parse(parser, "FILE", arguments)
     options = taken_by(rk.scorecards.dialogues, given)
     options.pop("options", None)  # the judge's

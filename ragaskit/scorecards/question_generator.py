@@ -115,18 +115,22 @@ def _questions(chunk: pd.Series, keywords: list[str]) -> Iterator[str]:
     """Ways to ask about a chunk, the most natural first."""
     if not keywords:
         return
-    say = Wording("zh" if words.HAN.search("".join(keywords[:5])) else "en")
     opening = sentences(chunk[CONTENT])[0]
     heading = _heading(chunk[SECTION] or (opening if opening.startswith("#") else ""))
+    say = Wording("zh" if words.HAN.search(heading + "".join(keywords[:5])) else "en")
     for text in (heading, _heading(opening)):
         if text.endswith(("?", "？")):
             yield text
     if heading and not heading.endswith(("?", "？")):
         yield _about(heading, say)
-        for noun in _unsaid(keywords, heading)[:1]:
-            yield say("scorecards.question.noun_under", noun=noun, heading=heading)
-    kind = "code" if words.CODE.fullmatch(keywords[0]) else "noun"
-    yield say(f"scorecards.question.{kind}", noun=keywords[0], code=keywords[0].upper())
+    # A text's first sentence tends to name its subject.
+    subjects = [word for word in keywords if word in folded(opening)] + keywords
+    for code in words.CODE.findall(folded(opening))[:1]:
+        yield say("scorecards.question.code", code=code.upper())
+    place = heading or _heading(re.sub(r"\.\w+$", "", chunk[TITLE]))
+    for noun in _unsaid(subjects, place)[:1] if place else []:
+        yield say("scorecards.question.noun_under", noun=noun, heading=place)
+    yield say("scorecards.question.noun", noun=subjects[0])
 
 
 def _heading(text: str) -> str:

@@ -1,6 +1,8 @@
 """The server: what stands before every request, how a refusal is worded, and starting it."""
 
+import signal
 import socket
+import sys
 import tempfile
 from pathlib import Path
 
@@ -37,6 +39,7 @@ _HEADERS = {
 
 def serve(folder: Path, host: str, port: int, judge: Judge | None) -> None:
     """Serve a folder until interrupted."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the workers are stopped too
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)

@@ -12,6 +12,8 @@ import jinja2
 from fastapi import APIRouter, Depends, Form, Request, UploadFile
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
+from ragaskit.readers.load import load
+from ragaskit.render.document import records
 from ragaskit.scorecards.card import Scorecard, shown
 from ragaskit.server.api import Pool, language_of
 from ragaskit.server.evaluations import (
@@ -186,7 +188,12 @@ def progress(ticket: str, request: Request, workers: Pool) -> Response:
 @router.get("/reports/{evaluation_id}")
 def report(evaluation_id: str, request: Request, workers: Pool) -> Response:
     card = workers.workspace.card(evaluation_id).translated(language_of(request))
-    return page(request, "report", card=card)
+    scores = workers.workspace.cards / f"{evaluation_id}.parquet"
+    answers = []
+    if scores.is_file():  # a card names its questions only by their ids
+        run = load(scores).runs[0]
+        answers = records(run.rows.join(run.scores).head(MOST_TESTS))
+    return page(request, "report", card=card, answers=answers)
 
 
 @router.get("/reports/{evaluation_id}/{ending}")

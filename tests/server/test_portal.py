@@ -67,7 +67,8 @@ def test_the_whole_job_in_a_browser(browser, server, tmp_path, lang, width):  # 
 
         page.fill("[name=questions]", "怎么清洗滤网？\n\n怎么加水？")
         press("grade", "#llm_judge")
-        assert say("scorecards.name.safety") in read_and_go_back("llm_judge")
+        text = read_and_go_back("llm_judge")
+        assert say("scorecards.name.safety") in text and "2#1 · 怎么加水？" in text
 
         assert page.locator("#history tr").count() == 1 + 3
         assert say("scorecards.combined.mean", n=3) in page.inner_text("main")
