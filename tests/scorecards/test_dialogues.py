@@ -192,3 +192,11 @@ def test_an_unanswered_question_stops_a_pass_and_no_answer_at_all_is_an_error(mo
         rk.scorecards.dialogues([{"question": "a b"}], **options)
     with pytest.raises(rk.RagaskitError, match="has an answer already"):
         rk.scorecards.dialogues([{"question": "a", "answer": "b"}], assistant=str, **options)
+
+
+def test_replies_that_go_together_widen_the_interval():
+    rows = [graded(n, empathy=1 + 4 * (n // 5 % 2)) for n in range(50)]
+    grouped = [row | {"group": f"chat {n // 5}"} for n, row in enumerate(rows)]
+    apart, together = (rk.scorecards.dialogues(r).dimension("empathy") for r in (rows, grouped))
+    assert together.score == apart.score == 60
+    assert together.low < apart.low - 5
