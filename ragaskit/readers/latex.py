@@ -79,7 +79,7 @@ def _rows(body: str) -> list[list[str]]:
     columns = _COLUMN_FORMAT.match(body)
     body = _RULE.sub("", _CAPTION.sub("", body[columns.end() if columns else 0 :]))
     body = _BROKEN_CELL.sub(lambda cell: _ROW_END.sub(" ", cell[1]), body)
-    rows = []
+    rows: list[list[str]] = []
     carried: dict[int, tuple[str, int]] = {}  # by column: a text, and the row where it ends
     for line in filter(str.strip, _ROW_END.split(body)):
         row: list[str] = []

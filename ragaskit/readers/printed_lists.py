@@ -63,14 +63,14 @@ def parse_printed(text: str) -> list[Any] | dict[Any, Any] | None:
             return pieces[1::2]  # the usual cell: plain strings, and nothing to undo
     if not _OPENING.match(text):
         return None
-    parsed = None
+    parsed: list[Any] | dict[Any, Any] | None = None
     if text.startswith(('["', '{"', '[{"')):
         with suppress(ValueError, RecursionError):
             parsed = json.loads(text)
     return parsed or _parse(text)
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str) -> list[Any] | dict[Any, Any] | None:
     items: list[Any] = []
     enclosing: list[tuple[str, list[Any]]] = []  # each open bracket, and the items before it
     at = 0
@@ -98,7 +98,7 @@ def _parse(text: str) -> Any:
             items.append(_word(token["word"], enclosing[-1][0], text))
     if enclosing or text[at:].strip():
         raise _cut_off(text)
-    return items[0]
+    return items[0] if isinstance(items[0], list | dict) else None
 
 
 def _closed(opener: str, items: list[Any], text: str) -> Any:

@@ -354,6 +354,8 @@ def _packed(cells: list[Any]) -> pd.Series | None:
             return pd.Series(cells, dtype="str")
         if kinds == {list} and all(type(item) is str for cell in cells for item in cell or ()):
             return pd.Series(pa.array(cells, TEXTS.pyarrow_dtype), dtype=TEXTS)
+        if kinds in ({int}, {bool}) and None not in cells:
+            return pd.Series(cells, dtype=kinds.pop())
         if kinds in ({float}, {float, int}):
             return pd.Series(cells, dtype=float)
     except (UnicodeError, OverflowError):

@@ -45,7 +45,7 @@ def _originals(files: Mapping[Run, str]) -> dict[Run, Run]:
         is_table = not files[run].endswith(".json")  # which is often a dump for debugging
         return len(METRICS.keys() & set(run.scores)), is_saved, is_table, len(run.digests)
 
-    scores = {run: {m: np.sort(run.scores[m].to_numpy()) for m in run.scores} for run in files}
+    scores = {run: {m: np.sort(run.scores[m]) for m in run.scores.columns} for run in files}
     originals: dict[Run, Run] = {}
     by_length: dict[int, list[Run]] = {}
     for run in sorted(files, key=fullness, reverse=True):

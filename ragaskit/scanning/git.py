@@ -22,6 +22,7 @@ from ragaskit.privacy import redact
 
 _URL = re.compile(r"(?:https?|ssh|git)://|\w[\w.-]*@\w[\w.-]*:")
 _ORDINARY_FILE = ("100644", "100755")
+_OUTSIDE = "it is kept outside the folder"
 _CLONE_SECONDS, _READ_SECONDS = 600, 120
 
 
@@ -99,11 +100,15 @@ class Objects:
     """The commits and files of one repository, or of the folder `prefix` within it."""
 
     def __init__(self, git_dir: Path, scratch: Path, prefix: str = "") -> None:
+        head_file = git_dir / "HEAD"
+        if git_dir.is_file():
+            head_file = _worktree(git_dir) / "HEAD"
+            git_dir = head_file.parents[2]
         objects = git_dir / "objects"
         stored = [git_dir, objects, *git_dir.iterdir(), *objects.glob("*"), *objects.glob("*/*")]
         borrows = (objects / "info" / "alternates").exists() or (git_dir / "commondir").exists()
         if borrows or any(path.is_symlink() for path in stored):
-            raise InputError("its git history is kept outside it")
+            raise InputError(_OUTSIDE)
         self._prefix = prefix
         self._environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith("GIT_")},
@@ -115,18 +120,16 @@ class Objects:
         self._environment["GIT_OBJECT_DIRECTORY"] = str(objects.absolute())
         if (git_dir / "shallow").is_file():
             shutil.copyfile(git_dir / "shallow", scratch / "shallow")
-        self.head = _head(git_dir)
+        self.head = _head(git_dir, head_file)
 
     @classmethod
     def around(cls, folder: Path, scratch: Path) -> "Objects | None":
         """The repository that a folder is in, if it is in one."""
         folder = folder.resolve()
         for top in (folder, *folder.parents):
-            if (top / ".git").is_dir():
+            if (top / ".git").exists():
                 prefix = "" if top == folder else f"{folder.relative_to(top).as_posix()}/"
                 return cls(top / ".git", scratch, prefix)
-            if (top / ".git").exists():
-                raise InputError("its git history is kept outside it")
         return None
 
     def files(self) -> list[Blob]:
@@ -198,19 +201,32 @@ class Objects:
         return done.stdout
 
 
-def _head(git_dir: Path) -> str:
+def _worktree(pointer: Path) -> Path:
+    """Where a `.git` file points, if the repository there lists this folder as its worktree."""
+    target = (pointer.parent / _start_of(pointer).removeprefix("gitdir: ")).resolve()
+    if (
+        target.parent.name != "worktrees"
+        or (target / _start_of(target / "gitdir")).resolve() != pointer
+    ):
+        raise InputError(_OUTSIDE)
+    return target
+
+
+def _start_of(path: Path) -> str:
+    if path.is_symlink() or not path.is_file():
+        return ""
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(16 * limits.MB).replace("\0", "").strip()
+
+
+def _head(git_dir: Path, head_file: Path) -> str:
     """The latest commit, read from the files that name it."""
-
-    def text_of(name: str) -> str:
-        path = git_dir / name
-        is_inside = path.resolve().is_relative_to(git_dir.resolve())
-        return path.read_text("utf-8", "replace").strip() if is_inside and path.is_file() else ""
-
-    head = text_of("HEAD")
+    head = _start_of(head_file)
     if head.startswith("ref: "):
         branch = head.removeprefix("ref: ")
-        packed = re.search(rf"(?m)^(\w+) {re.escape(branch)}$", text_of("packed-refs"))
-        head = text_of(branch) or (packed[1] if packed else "")
+        packed = re.search(rf"(?m)^(\w+) {re.escape(branch)}$", _start_of(git_dir / "packed-refs"))
+        loose = _start_of(git_dir / branch) if _stays_inside(branch) else ""
+        head = loose or (packed[1] if packed else "")
     if not re.fullmatch(r"[0-9a-f]{40}", head):
         raise InputError("git finds no commit on its default branch")
     return head

@@ -95,7 +95,7 @@ def _audit(folder: Path, shown: str, scratch: Path) -> Audit:
             if history:
                 yield from earlier_runs(history, study, root, scratch / "versions")
         except InputError as error:
-            found.passed_over[".git"] = phrase("scan.why.unreadable", cause=str(error).strip())
+            found.passed_over[".git"] = phrase("scan.why.history", cause=str(error).strip())
 
     claims = link(claims, study, repository=Repository(root, earlier))
     published = sorted({claim.passage.document or "" for claim in claims} - {""})
@@ -163,6 +163,5 @@ def _notes(
     # A copy or a corpus changes no verdict. These might have.
     missed = [name for name, why in found.passed_over.items() if why.key in _MAY_MATTER]
     if missed:
-        yield phrase(
-            "scan.missed", n=len(missed), first=missed[0], why=found.passed_over[missed[0]]
-        )
+        key = "scan.missed" if len(missed) == 1 else "scan.missed_several"
+        yield phrase(key, n=len(missed), first=missed[0], why=found.passed_over[missed[0]])

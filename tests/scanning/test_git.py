@@ -51,6 +51,11 @@ def test_history_of_a_subfolder_and_of_a_bare_repository(stale, tmp_path):
     assert commits_named(rk.scan(tmp_path / "mono" / "rag")) == [first[:7]] * 3
 
 
+def test_history_of_a_worktree(stale, tmp_path):
+    git(stale[0], "worktree", "add", "-q", "../branch")
+    assert commits_named(rk.scan(tmp_path / "branch")) == [stale[1][:7]] * 6
+
+
 def test_nothing_that_a_repository_configures_is_run(stale, tmp_path):
     folder, first = stale
     write(folder, "* filter=x diff=x\n", ".gitattributes")
@@ -81,7 +86,7 @@ def test_history_that_is_kept_outside_is_not_read(stale, tmp_path, pointer):
         (folder / ".git").symlink_to(tmp_path / "elsewhere")
     report = rk.scan(folder)
     assert report.claims["commit"].isna().all()
-    assert reasons(report) == {".git": "unreadable"}
+    assert reasons(report) == {".git": "history"}
 
 
 def test_a_committed_link_or_climbing_name_writes_nothing_outside(tmp_path):
