@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pypdfium2
 
-from ragaskit import limits
+from ragaskit import catalogue, limits
 from ragaskit.readers.markup import marker, pipe_table
 
 _SCORE = re.compile(r"\d[.,]\d|\d ?%")
@@ -46,7 +46,7 @@ Line = list[_Words]  # split at the gaps that are wider than a space
 
 
 def read_pdf(path: Path) -> str:
-    """The pages that have a decimal number or a percentage on them."""
+    """The pages that have a metric's name and a number. Laying out the others would be slow."""
     blocks = []
     document = pypdfium2.PdfDocument(path)
     try:
@@ -54,7 +54,7 @@ def read_pdf(path: Path) -> str:
         for number, page in enumerate(document, 1):
             text_page = page.get_textpage()
             text = text_page.get_text_range()
-            if _SCORE.search(text):
+            if _SCORE.search(text) and catalogue.mentions(" ".join(text.split())):
                 blocks += [marker("page", number), *_blocks(_lines(text_page, text))]
             page.close()
     finally:

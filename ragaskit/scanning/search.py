@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -30,7 +31,7 @@ _PACKED = (".xlsx", ".parquet", *documents.PACKED_ENDINGS)
 _INSTALLED = ("node_modules", "site-packages", "__pycache__", "__MACOSX")
 _LFS_POINTER = b"version https://git-lfs"
 _HEADER_BYTES = 2**16
-# A RAG project keeps other people's papers as its corpus, and their numbers are not its claims.
+_FEW_PAPERS = 5
 _CORPUS = re.compile(r"(?i)(?:^|[\W_])(?:data|corpus|papers|pdfs|knowledge|uploads|references)\b")
 _OWN_WORK = re.compile(r"(?i)report|result|eval|ragas|thesis|readme|summary|报告|评[测估]")
 _OUR_REPORT = re.compile(r'(?:Made by|由) ragaskit \d|"ragaskit": ?"\d'.encode())
@@ -41,6 +42,7 @@ class Found:
     """What a search found. Files go by their paths from the root."""
 
     searched: int = 0
+    pdfs: Counter[PurePosixPath] = field(default_factory=Counter)  # by folder
     results: dict[str, Study] = field(default_factory=dict)
     documents: dict[str, str] = field(default_factory=dict)  # as Markdown
     summaries: list[str] = field(default_factory=list)  # tables that have no row per question
@@ -52,6 +54,7 @@ def search(root: Path) -> Found:
     found = Found()
     sizes = dict(_walk(root, found))
     require_searchable(sizes.values())
+    found.pdfs.update(PurePosixPath(name).parent for name in sizes if name.lower().endswith(".pdf"))
     for name, size in sizes.items():
         try:
             reason = _read(root / name, name, size, found)
@@ -112,11 +115,19 @@ def _read(path: Path, name: str, size: int, found: Found) -> Phrase | None:
         return _read_data(path, name, found)
     if ending == ".ipynb":
         return _read_notebook(path, name, found)
-    folder = str(PurePosixPath(name).parent)
-    if ending in (".pdf", ".txt") and _CORPUS.search(folder) and not _OWN_WORK.search(name):
+    if _is_corpus(PurePosixPath(name), found):
         return phrase("scan.why.corpus")
     _keep_document(documents.to_markdown(path), name, found)
     return None
+
+
+def _is_corpus(path: PurePosixPath, found: Found) -> bool:
+    """A RAG project keeps other people's papers to search in. Their numbers are not its claims."""
+    if path.suffix.lower() not in (".pdf", ".txt") or _OWN_WORK.search(path.name):
+        return False
+    if path.suffix.lower() == ".pdf" and found.pdfs[path.parent] > _FEW_PAPERS:
+        return True
+    return bool(_CORPUS.search(str(path.parent)) and not _OWN_WORK.search(str(path.parent)))
 
 
 def _read_data(path: Path, name: str, found: Found) -> Phrase | None:

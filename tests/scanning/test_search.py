@@ -71,6 +71,12 @@ def test_a_chinese_header_in_any_encoding_is_noticed(tmp_path, encoding):
     assert rk.scan(tmp_path).levels["mean"].tolist() == [0.75]
 
 
+def test_a_shelf_of_papers_is_a_corpus(tmp_path):
+    for name in [*"abcdef", "report"]:
+        write(tmp_path, "never opened", f"docs/eval_set/{name}.pdf")
+    assert list(reasons(rk.scan(tmp_path)).values()) == ["corpus"] * 6 + ["unreadable"]
+
+
 def test_its_own_reports_are_not_read_back(tmp_path):
     save(tmp_path, "dense.csv", rows(1))
     write(tmp_path, means_table(dense=rows(1)), "README.md")
