@@ -62,6 +62,8 @@ def read_exported(table: pd.DataFrame, chosen: Mapping[str, str]) -> list[Run]:
     for name in (CONFIG, REPLAY, ID, ROW_RECORD):
         if name not in table:
             raise InputError(f"it was saved by ragaskit, but its column {name!r} is gone")
+    # Blank rows and stray remarks hold no question.
+    table = table[_has_text(table[RUN_RECORD]) | _has_text(table[ID])]
     labels = [_texts(table[CONFIG]), _numbers(table[REPLAY])]
     if any(label.isna().any() for label in labels):
         raise InputError(f"it was saved by ragaskit, but a row has lost its {CONFIG} or {REPLAY}")
@@ -277,3 +279,7 @@ def _lists(column: pd.Series) -> pd.Series:
             f"a cell in the column {column.name!r} is no JSON list of texts ({error}). "
             "A spreadsheet may have cut it; export as Parquet to keep long texts"
         ) from error
+
+
+def _has_text(column: pd.Series) -> pd.Series:
+    return column.astype("str").str.strip().str.len() > 0

@@ -79,6 +79,12 @@ def test_a_trip_through_a_spreadsheet(study, tmp_path):
         assert again.runs[0].scores.equals(study.runs[0].scores)
 
 
+def test_blank_rows_in_an_export_are_passed_over(study, tmp_path):
+    path = study.save(tmp_path / "study.csv")
+    path.write_bytes(path.read_bytes() + b"\r\n  \r\n,,,\r\n")
+    assert cells(rk.load(path).scores) == cells(study.scores)
+
+
 def test_a_column_added_to_an_export_can_be_named(study, tmp_path):
     table = pd.read_csv(study.save(tmp_path / "study.csv")).assign(mine=0.5)
     again = rk.load(table, {"mine": "politeness", "faithfulness": "ignore"})
