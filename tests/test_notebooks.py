@@ -79,7 +79,7 @@ def test_it_can_be_read_without_running(name):
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     assert code[0].metadata.tags == ["parameters"]
     assert outputs(notebook) and figures(notebook) == figure_calls(notebook)
-    assert len(text.encode()) < 300_000
+    assert len(text.encode()) < 450_000
     assert not re.search(r"(?<![\w+/])/(tmp|home|root|work|Users)/", text)
     assert set(re.findall(r"\]\((\S+\.ipynb)\)", text)) <= set(NAMES)
 

@@ -231,7 +231,7 @@
 
     drawTexts();
     const head = el("tr", {}, el("th"), metrics.map((metric) => el("th", {}, breakable(metric.name))), inputs.map((name) => el("th.version", {}, words[name])));
-    const notes = data.marks.filter((mark) => q in mark.notes).map((mark) => el("p.remark", {}, el("b", {}, mark.label), " ", mark.notes[q]));
+    const notes = data.marks.filter((mark) => q in mark.notes).map((mark) => el("p.remark", {}, el("b", {}, mark.label), " · ", mark.notes[q]));
     const hints = [inputs.length > 0 && words.letters, rows && configs.length > 2 && words.tick].filter(Boolean);
     return el("div.question", {},
       el("div.asked", { dir: "auto" }, data.pool[rows?.[0][1].user_input] ?? data.questions[q]),
@@ -328,7 +328,7 @@
       const heading = (column) => {
         const sign = state.order.column === column ? state.order.sign : 0;
         const sort = () => {
-          orders.value = "";
+          orders.selectedIndex = -1;
           change({ order: { column, sign: -sign || 1 } });
           list.querySelector("[aria-sort] button")?.focus();
         };
@@ -349,7 +349,7 @@
         el("td.id", {}, el("button", { type: "button" }, data.ids[q])),
         el("td.wording", { dir: "auto" }, data.questions[q], data.categories[q] && el("small", {}, data.categories[q])),
         some.map((column) => score(column, q)));
-      list.replaceChildren(!questions.length ? el("p.muted", {}, words.none) : el("table.list", {},
+      list.replaceChildren(!questions.length ? el("p.muted", {}, words.none) : el(some.length > MOST_COLUMNS ? "table.list.crowded" : "table.list", {},
         el("thead", {}, el("tr", {}, el("th.id", {}, words.id), el("th.wording", {}, words.question), some.map(heading))),
         el("tbody", {}, questions.map(row))));
       const last = state.first + questions.length;
