@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ragaskit.catalogue import ID
 from ragaskit.finding import Finding
-from ragaskit.render.blocks import Block, Card, Fold, Paragraph
+from ragaskit.render.blocks import Block, Card, Fold, Paragraph, Point
+from ragaskit.report.parts import Audit
+from ragaskit.study.panel import by_roster
 from ragaskit.wording import Phrase, Wording
 
 _MOST_LINES = 5
@@ -59,6 +62,21 @@ def _message(finding: Finding, say: Wording) -> str:
     """What is wrong, on which questions, and what to do."""
     line = Line(finding, list(finding.configs), [finding.metric] if finding.metric else [])
     return say.sentences(line.text(say), say(f"findings.{finding.code}.action"))
+
+
+def renumbered(audit: Audit, say: Wording) -> Iterator[Point]:
+    """Warn when a finding names a question by a number that its own file does not give it."""
+    for roster in by_roster(audit.evidence.panels):
+        own = roster.column(ID).to_numpy(dtype=object)
+        changed = dict(zip(roster.ids[roster.ids != own], own[roster.ids != own], strict=True))
+        for finding in audit.evidence.findings:
+            if not changed or finding.configs != (roster.config,):
+                continue
+            for id_ in finding.questions:
+                if id_ in changed and not id_.startswith(f"{roster.config}:"):
+                    facts = {"ids": [id_], "config": roster.config, "own": changed[id_]}
+                    yield Point("note", say("browser.renumbered", **facts))
+                    return
 
 
 def by_code(findings: Sequence[Finding]) -> dict[str, list[Finding]]:

@@ -104,3 +104,12 @@ def test_a_translated_study_hands_its_language_on():
 def test_a_test_set_with_no_scores_can_be_browsed():
     data = embedded(rk.load({"question": ["Who?"], "reference": ["Both."]}).explore()._repr_html_())
     assert data["questions"] == ["Who?"] and "Both." in data["pool"]
+
+
+def test_a_report_says_when_it_numbers_a_question_unlike_its_file():
+    old = pd.DataFrame({"question": ["a?", "b?", "c?"], "faithfulness": [1, 1, 0.5]})
+    new = old.assign(faithfulness=[None, 1, 1])
+    assert (
+        "question 1 is 3 in the file of new" in rk.audit({"old": old, "new": new[::-1]}).to_json()
+    )
+    assert "in the file of" not in rk.audit({"old": old, "new": new}).to_json()
