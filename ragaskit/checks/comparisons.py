@@ -324,9 +324,10 @@ def _verdicts(raw: Columns) -> Columns:
         "likely": (p_likely < LIKELY_ALPHA) & ~raw["early"],
         "this_set_only": raw["certain"] | ((p_rerun < ALPHA) & ~raw["early"]),
     }
+    alone = ALPHA if testable.sum() > 1 else LIKELY_ALPHA
     doubts = {
-        "chance": (raw["p_raw"] >= ALPHA) & (raw["p_plain"] >= LIKELY_ALPHA),
-        "multiplicity": (raw["p_filled"] < ALPHA) | (raw["p_likely"] < LIKELY_ALPHA),
+        "chance": (raw["p_raw"] >= ALPHA) & (raw["p_plain"] >= alone),
+        "multiplicity": (raw["p_filled"] < ALPHA) | (raw["p_likely"] < alone),
         "missing": raw["has_gaps"],
     }
     verdict = _first_of(verdicts, "inconclusive")
@@ -344,4 +345,4 @@ def _verdicts(raw: Columns) -> Columns:
 
 def _first_of(conditions: Columns, otherwise: str | None) -> np.ndarray:
     names = np.array([*conditions, otherwise], dtype=object)
-    return names[np.select(list(conditions.values()), range(len(conditions)), len(conditions))]
+    return names.take(np.select(list(conditions.values()), range(len(conditions)), -1))

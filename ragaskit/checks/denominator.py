@@ -118,6 +118,7 @@ def _dropped_rows(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
     examples = {cause.partition(": ")[0]: cause for cause in reversed(given)}
     gaps, scored = why.total(), sum(map(panel.rows_scored, runs))
     total = sum(np.nansum(panel.raw(run)) for run in runs)
+    failed = sum(int((np.isnan(panel.raw(r)) & ~panel.out_of_scope(r)).sum()) for r in runs)
     yield found(
         "rows_dropped" if scored else "rows_dropped.none",
         _severity(gaps - why[EXCLUDED], gaps + scored, panel.config, evidence),
@@ -125,9 +126,10 @@ def _dropped_rows(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
         panel.metric.name,
         _ids(panel.roster, runs, missing),
         over=counts_phrase([panel]),
-        # The share of rows that could have been scored, and were not.
-        failed=sum((np.isnan(panel.raw(r)) & ~panel.out_of_scope(r)).sum() for r in runs)
-        / (gaps + scored),
+        failed=failed / (gaps + scored),
+        lost=failed,
+        rows=gaps + scored,
+        count=panel.count,
         causes=[cause_phrase(examples[kind]) for kind, _ in why.most_common(3)],
         bounds=span_phrase(
             (total + gaps * panel.metric.low) / (gaps + scored),

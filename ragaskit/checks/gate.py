@@ -117,7 +117,7 @@ def _floor(config: str, panel: Panel | None, metric: str, floor: float) -> Itera
     level, is_ceiling = panel.level, panel.metric.lower_is_better
     worse = 1 if is_ceiling else -1
     filled = panel.moments.filled(panel.gap_counts, float(is_ceiling)).means
-    worst_case = panel.to_scale(np.nanmean(filled))
+    worst_case = panel.to_scale(float(np.nanmean(filled)))
     facts = {"floor": floor, "mean": level.mean, "scored": level.scored, "filled": worst_case}
     if worse * (level.mean - floor) > _SLACK:
         yield found("floor.above" if is_ceiling else "floor", "error", config, metric, **facts)

@@ -202,7 +202,8 @@ def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
 
 def _reused_replies(panels: list[Panel]) -> Iterator[Finding]:
     for panel in panels:
-        ids = panel.roster.named((np.isnan(panel.draws) & ~np.isnan(panel.scores)).any(1))
+        copied = np.isnan(panel.draws) & ~np.isnan(panel.scores)
+        ids = panel.roster.named(np.flatnonzero(copied.any(1)))
         if ids:
             yield found("replays_identical.reused", "warning", panel.config, panel.metric.name, ids)
 

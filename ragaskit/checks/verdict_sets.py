@@ -89,13 +89,13 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     yield from comparability.findings(evidence)
     leaning = {a for (a, _), row in evidence.comparisons.items() if row.reason == "same_inputs"}
     for panels in evidence.related:
+        twins = _same_scores(panels)
+        yield from (found("same_scores", "warning", configs) for configs in twins)
+        copies = {config for configs in twins for config in configs[1:]}
         for peers in by_metric(panels).values():
             if len(peers) > 1:
                 yield from _judge_alone(peers, leaning)
-                copies = list(_same_scores(peers))
-                yield from copies
-                repeated = {config for finding in copies for config in finding.configs[1:]}
-                yield from _same_passes([p for p in peers if p.config not in repeated])
+                yield from _same_passes([p for p in peers if p.config not in copies])
     for (a, b), row in evidence.checkable.items():
         # With no judge, every loss is real, so the first configuration serves as the baseline.
         watched = evidence.baseline or (
@@ -187,17 +187,23 @@ def _judge_alone(peers: list[Panel], leaning: set[Panel]) -> Iterator[Finding]:
             yield found(key, "warning", configs, first.metric.name, means=spread, **facts)
 
 
-def _same_scores(peers: list[Panel]) -> Iterator[Finding]:
-    """Configurations with the very same scores from a judge, which is one run under two names."""
-    groups: dict[bytes, list[str]] = {}
-    for panel in peers:
+def _same_scores(panels: list[Panel]) -> list[tuple[str, ...]]:
+    """Configurations with the very same scores, some from a judge: one run under two names."""
+    versions: dict[str, dict[str, bytes]] = {}  # by metric and configuration
+    groups: dict[tuple[str, bytes], list[str]] = {}
+    for panel in panels:
         scores = np.nan_to_num(panel.means[np.argsort(panel.roster.keys)], nan=-9).round(4)
+        version = panel.roster.testset + scores.tobytes()
+        versions.setdefault(panel.metric.name, {})[panel.config] = version
         varied = len(np.unique(scores)) >= _MANY_VALUES
         if varied and not panel.deterministic and not panel.shared.any():
-            groups.setdefault(panel.roster.testset + scores.tobytes(), []).append(panel.config)
-    for configs in groups.values():
-        if len(configs) > 1:
-            yield found("same_scores", "warning", configs, peers[0].metric.name)
+            groups.setdefault((panel.metric.name, version), []).append(panel.config)
+
+    def agree(configs: tuple[str, ...]) -> bool:
+        return all(len({own[c] for c in configs if c in own}) < 2 for own in versions.values())
+
+    alike = dict.fromkeys(tuple(configs) for configs in groups.values() if len(configs) > 1)
+    return list(filter(agree, alike))
 
 
 def _same_passes(peers: list[Panel]) -> Iterator[Finding]:

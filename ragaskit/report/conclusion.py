@@ -139,30 +139,37 @@ def _choices(evidence: Evidence, say: Wording) -> Iterator[Point]:
         leaders = sorted(filter(score.get, unbeaten), key=score.__getitem__, reverse=True)
         # Candidates meet only the baseline, so one that has not lost has shown nothing by that.
         level = [] if evidence.baseline else [name for name in unbeaten if name not in leaders]
-        key = _kind_of_choice(leaders, level, evidence.baseline)
-        if key == "one" and all(row.verdict == "likely" for row in own if row.ahead in leaders):
-            key = "likely_one"
-        facts: dict[str, object] = {"leaders": leaders, "level": level, "all": leaders + level}
-        if leaders:
-            widest = _alike([row for row in own if row.ahead == leaders[0]], evidence)[0]
-            facts |= {
-                "most": _named([row.behind for row in widest]),
-                "gap": _gap(widest, counted=False),
-            }
-        said = [phrase(f"conclusion.choice.{key}", n=len(level), **facts)]
-        if key != "keep" and any(_touches(f, own) for f in evidence.findings if _is_grave(f)):
-            said.append(phrase("conclusion.choice.caveat"))
-        yield Point("good" if leaders and len(said) == 1 else "warning", say.sentences(*said))
+        yield _choice(leaders, level, own, evidence, say)
 
 
-def _kind_of_choice(leaders: list[str], level: list[str], baseline: str | None) -> str:
+def _choice(
+    leaders: list[str], level: list[str], wins: list[Comparison], evidence: Evidence, say: Wording
+) -> Point:
+    """`leaders` win and never lose; those that are `level` do neither."""
     if not leaders:
-        return "trade_off"
-    if leaders == [baseline]:
-        return "keep"
+        return Point("warning", say("conclusion.choice.trade_off"))
+    chief = max(_alike([row for row in wins if row.ahead == leaders[0]], evidence), key=len)
+    facts: dict[str, object] = {
+        "leaders": leaders,
+        "level": level,
+        "all": leaders + level,
+        "n": len(level),
+    }
+    facts |= {"most": _named([row.behind for row in chief]), "gap": _gap(chief, counted=False)}
     if len(leaders) > 1:
-        return "several_beat" if baseline else "several"
-    return "leader" if level else "one"
+        key = "several_beat" if evidence.baseline else "several"
+    elif any(_undermines(finding, chief) for finding in evidence.findings):
+        return Point("warning", say("conclusion.choice.doubted", **facts))
+    elif leaders == [evidence.baseline]:
+        return Point("good", say("conclusion.choice.keep", **facts))
+    elif level:
+        key = "leader"
+    else:
+        key = "one" if any(row.verdict == "supported" for row in chief) else "likely_one"
+    said = say(f"conclusion.choice.{key}", **facts)
+    if any(_is_grave(finding) and _touches(finding, wins) for finding in evidence.findings):
+        return Point("warning", say.sentences(said, phrase("conclusion.choice.caveat")))
+    return Point("good", said)
 
 
 def _is_grave(finding: Finding) -> bool:
@@ -285,13 +292,13 @@ def _width(panel: Panel) -> float:
 
 
 def _problems(evidence: Evidence, said: list[Finding], say: Wording) -> Iterator[Point]:
-    """The gate's own findings, then the missing scores, then the rest but those already `said`."""
+    """The gate's own findings, then the rest but those already `said`, then missing scores."""
     gated = evidence.findings_of("gate")
     yield from _headlines(gated, say)
-    yield from _missing(evidence, say)
     told = set(map(id, [*gated, *said]))
     rest = [f for f in evidence.findings if id(f) not in told and f.code != "rows_dropped"]
     yield from _headlines([finding for finding in rest if finding.severity != "note"], say)
+    yield from _missing(evidence, say)
 
 
 def _headlines(problems: Sequence[Finding], say: Wording, every: bool = False) -> Iterator[Point]:
@@ -323,7 +330,7 @@ def _missing(evidence: Evidence, say: Wording) -> Iterator[Point]:
     if others:
         metrics = list(dict.fromkeys(finding.metric for finding in others))
         facts["also"] = phrase("conclusion.dropped_too", n=len(others), metrics=metrics)
-    if facts["failed"] > HARMLESS_SHARE:
+    if worst.detail.facts["failed"] > HARMLESS_SHARE:
         key = "all_dropped" if worst.detail.key.endswith(".none") else "dropped"
         yield Point(worst.severity, say(f"conclusion.{key}", **facts))
     else:

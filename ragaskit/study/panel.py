@@ -292,7 +292,8 @@ class Panel:
     @property
     def settled(self) -> Flags:
         """Which questions were not judged because the answer was already clear."""
-        return sum(self.roster.count(run, self.has_cause(run, SETTLED)) for run in self.runs) > 0
+        counts = [self.roster.count(run, self.has_cause(run, SETTLED)) for run in self.runs]
+        return np.asarray(np.any(counts, axis=0))
 
     def out_of_scope(self, run: Run) -> Flags:
         return self.excluded(run) | (run.empty_reference & (REFERENCE in self.metric.reads))

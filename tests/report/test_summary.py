@@ -48,7 +48,9 @@ def test_the_first_sentence_is_the_answer(runs, baseline, begins):
 
 def test_a_few_missing_rows_do_not_lead_and_many_do():
     assert first(rows([None, *passing(500, 999)])).startswith("Quote each mean")
-    assert "only 2 of 100 rows" in first(rows([1, 0.7] + [None] * 98))
+    assert "no score on 98 of 100 rows; its mean rests on 2 questions" in first(
+        rows([1, 0.7] + [None] * 98)
+    )
 
 
 def test_one_reworded_question_is_only_a_note():
@@ -61,7 +63,7 @@ def test_one_reworded_question_is_only_a_note():
 def test_changed_references_are_said_beside_the_winner():
     runs = {"a": rows(passing(5), reference="Old"), "b": rows(passing(18), reference="New")}
     choice, doubt, *_ = rk.audit(runs).to_dict()["conclusion"]
-    assert "first read the problems" in choice
+    assert "do not choose on that yet" in choice
     assert "expect different answers to 20 questions" in doubt
 
 
