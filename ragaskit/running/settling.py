@@ -18,7 +18,7 @@ from ragaskit.study.study import Study
 
 _FIRST_LOOK, _GROWTH = 32, 1.5
 _LAST_SHARE = 0.8  # of the questions: a later look would save too little to be worth its cost
-_EARLY_ALPHA, _LAST_ALPHA = 0.035, 0.03  # the early looks share theirs
+_EARLY_ALPHA, LAST_ALPHA = 0.035, 0.03  # the early looks share theirs
 _PAUSE = 0.02
 
 
@@ -183,5 +183,5 @@ def lift_samples(workloads: Sequence[Workload], settling: Settling | None) -> No
             rule = work.stopping(metric)
             if not rule or left.any() or (settling and settling.stopped(config, metric)):
                 continue
-            last = replace(rule, alpha=_LAST_ALPHA, early=False)
+            last = replace(rule, alpha=LAST_ALPHA, early=False)
             work.set_stopping(metric, None if config == rule.baseline else last, None)
