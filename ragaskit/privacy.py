@@ -50,6 +50,7 @@ _ANYONES_HOME = re.compile(
     r"(?:(?<![\w.~-])/(?:home|Users)/|\b[A-Za-z]:[\\/]+Users[\\/]+)[^\s/\\'\":*?<>|]+(?=[/\\])"
 )
 _SHORTEST_KEY = 6  # a stand-in such as `x` must not blot out every word that has it
+_NO_KEYS = ("ollama", "lm-studio", "not-needed")  # what local servers' manuals say to send
 _LONGEST_LINE = 300
 
 _keys_in_use: set[str] = set()
@@ -57,7 +58,7 @@ _keys_in_use: set[str] = set()
 
 def keep_secret(key: str | None) -> None:
     """Have `redact` hide this key from now on, whatever it looks like."""
-    if key and len(key) >= _SHORTEST_KEY:
+    if key and len(key) >= _SHORTEST_KEY and key not in _NO_KEYS:
         _keys_in_use.add(key)
 
 

@@ -40,7 +40,7 @@ def main(arguments: list[str]) -> int:
     with_stored, baseline = with_baseline(rows, given.get("baseline"), store)
     if "dry_run" in given:
         return check.check(with_stored, given)
-    for_audit = taken_by(rk.audit, given) | {"baseline": baseline}
+    for_audit: Given = taken_by(rk.audit, given) | {"baseline": baseline}
     _refuse_slips(given, with_stored, store)
     try:
         study = rk.evaluate(rows, **taken_by(rk.evaluate, given))

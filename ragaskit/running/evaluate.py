@@ -26,7 +26,7 @@ from ragaskit.running.metrics import GivenMetrics, MetricSpec, specify, usual_me
 from ragaskit.running.preflight import require_scorable
 from ragaskit.running.screening import Exclude, Screening, screen
 from ragaskit.study import Run, Study
-from ragaskit.study.history import named_run
+from ragaskit.study.history import named_run, stored_name
 from ragaskit.study.run import EXCLUDED, SETTLED, Provenance
 
 DEFAULT_STORE = "ragaskit.db"
@@ -159,16 +159,23 @@ def with_baseline(
             f"baseline must be one of {choices} or a run in the store, not {baseline!r}"
         )
     stored = load(store)
-    # The rows in hand are about to become the latest of their name.
     name = baseline.removesuffix("@previous")
-    if name not in study.configs:
-        name = baseline
-    runs = stored.select(named_run(stored, name)).runs
+    if name in study.configs and name in stored.configs and not _is_resumed(name, study, stored):
+        baseline = name  # the store's latest is about to become the previous
+    runs = stored.select(named_run(stored, baseline)).runs
     if runs[0].config in study.configs:
         earlier = replace(runs[0].provenance, superseded=True)
         name = f"{runs[0].config}@{earlier.version}"
         runs = tuple(replace(run, config=name, provenance=earlier) for run in runs)
     return replace(study, runs=(*runs, *study.runs)), runs[0].config
+
+
+def _is_resumed(name: str, study: Study, stored: Study) -> bool:
+    """Whether these rows are the latest of their name in the store already, after others."""
+    ours, theirs = study.select(name).runs[0], stored.select(name).runs[0]
+    is_same = (ours.fingerprints, ours.settings) == (theirs.fingerprints, theirs.settings)
+    earlier = [run for run in stored.runs if run.provenance.superseded]
+    return is_same and any(stored_name(run.config, run.provenance) == name for run in earlier)
 
 
 def _require_rule(until: str | None, baseline: str | None, margin: float, study: Study) -> None:

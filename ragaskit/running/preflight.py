@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from ragaskit.running.estimate import ASSUMED, ASSUMED_CONTEXTS, Estimate, estim
 from ragaskit.running.judge import Judge, UserLLM
 from ragaskit.running.metrics import OUTPUTS, GivenMetrics, MetricSpec, specify, usual_metrics
 from ragaskit.running.screening import EMPTY_RETRIEVAL, Exclude, Screening, screen
+from ragaskit.store import StoreError
 from ragaskit.study import Run
 from ragaskit.wording import Wording, phrase
 
@@ -96,7 +98,8 @@ def preflight(
     require_scorable(runs)
     paid = None
     if judge and store and Path(store).expanduser().exists():
-        paid = _paid_for(load(store).runs, judge, runs[0].metrics)
+        with suppress(StoreError):  # such as the empty one that a refused key leaves
+            paid = _paid_for(load(store).runs, judge, runs[0].metrics)
     return PreflightReport(runs, price, lang, paid)
 
 

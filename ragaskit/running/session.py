@@ -43,6 +43,7 @@ from ragaskit.store.database import one_at_a_time, writing
 from ragaskit.store.reading import partial_note
 from ragaskit.store.writing import Result, Store, Verdict, key_of
 from ragaskit.study import Study
+from ragaskit.study.run import cause_phrase
 from ragaskit.wording import Phrase, Wording, phrase
 
 # More assignments are open than there are workers, since some only wait for embeddings.
@@ -227,6 +228,8 @@ class Session:
             self._count_failure(job.failure.cause, is_new=row not in work.tried[name])
 
     def _count_failure(self, cause: str, is_new: bool) -> None:
+        if cause.startswith(replies.PROMPT_CUT) and not self.failed:
+            log.warning("A score is missing: %s.", Wording()(cause_phrase(cause)))
         self.failed += 1
         self._last_failure = cause
         # Questions that always fail must not keep a resumed run from reaching the others.

@@ -60,7 +60,9 @@ def scored(database: sqlite3.Connection, config: int, run: Run, metrics: Sequenc
     if prompt:
         judge["tokens"] = {"prompt": prompt, "completion": completion}
     run = results(database, config, run.with_facts(facts), metrics, facts.get("samples", {}))
-    return replace(run, judge=judge, provenance=replace(run.provenance, replay=run.replay))
+    stopping = {name: rule for name, rule in run.stopping.items() if name in metrics}
+    provenance = replace(run.provenance, replay=run.replay)
+    return replace(run, judge=judge, stopping=stopping, provenance=provenance)
 
 
 def results(

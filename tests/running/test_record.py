@@ -228,6 +228,11 @@ def test_an_error_column_that_says_there_was_none_fails_no_query(judge, nothing)
     assert list(scores(rk.evaluate(rows, judge, "context_recall"))) == [1, 0]
 
 
+def test_the_key_that_ollama_asks_for_hides_no_word(mock):
+    study = rk.evaluate({"ollama": binary(1, 1)}, rk.Judge(api_key="ollama"), "context_recall")
+    assert "ollama" in str(study)
+
+
 def test_a_rubrics_worst_grade_is_not_taken_for_a_perfect_score(judge):
     rows = [{"question": f"Question {n}?", "answer": "Zebra."} for n in range(8)]
     study = rk.evaluate(rows, judge, rk.Rubric("brevity", {"score1_description": "Rambles."}))

@@ -147,6 +147,12 @@ def test_a_baseline_in_the_store_stays_whole_and_is_not_paid_for_again(mock, jud
     assert mock.stats()["chat"] <= 48 + judge.workers
 
 
+def test_scores_that_all_fail_settle_nothing(mock, judge):
+    mock.reset(fault="400")
+    study = settle({name: rows[:60] for name, rows in CLEAR.items()}, judge)
+    assert codes(study) == ["rejected"] * 120
+
+
 def test_replays_stop_together(judge):
     study = settle(CLEAR, judge, replays=2)
     assert [run.scores["context_recall"].count() for run in study.runs] == [32] * 4

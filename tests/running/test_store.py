@@ -317,10 +317,18 @@ def test_a_run_keeps_its_time_commit_and_note_through_a_resume(judge):
 @pytest.mark.parametrize("baseline", ["app@previous", "app@1"])
 def test_the_baseline_can_be_the_last_run_of_the_same_name(mock, judge, baseline):
     rk.evaluate({"app": binary(30, 30)}, judge, "context_recall")
-    study = rk.evaluate({"app": binary(30, 10)}, judge, "context_recall", baseline=baseline)
-    assert study.configs == rk.load(STORE).configs == ["app@1", "app"]
-    assert mock.stats()["chat"] == 30 + 20
-    assert rk.audit(study, baseline=baseline).failed
+    for _ in range(2):  # a gate that is run again must fail again
+        study = rk.evaluate({"app": binary(30, 10)}, judge, "context_recall", baseline=baseline)
+        assert study.configs == rk.load(STORE).configs == ["app@1", "app"]
+        assert mock.stats()["chat"] == 30 + 20
+        assert rk.audit(study, baseline=baseline).failed
+
+
+def test_the_store_that_a_refused_key_leaves_does_not_spoil_the_estimate(mock, judge):
+    mock.reset(api_key="right")
+    with pytest.raises(rk.RagaskitError, match="refused the key"):
+        rk.evaluate(binary(2, 1), judge, "context_recall")
+    assert rk.preflight(binary(2, 1), "context_recall", judge=judge).estimate.calls == 2
 
 
 def test_only_the_current_version_is_gated(judge):
