@@ -202,7 +202,8 @@ def _from_another_run(results: list[ClaimResult]) -> dict[Claim, ClaimResult]:
         tie = result.claim.quotes[0].tie
         if tie and (tie.stale or is_another):
             cause = "stale" if tie.stale else "other_run"
-            problem = phrase(f"claims.level.{cause}", commit=tie.commit)
+            kind = phrase("claims.kind.table" if result.claim.passage.rows else "claims.kind.text")
+            problem = phrase(f"claims.level.{cause}", commit=tie.commit, kind=kind)
             marked[result.claim] = replace(result, cause=cause, problem=problem)
     return marked
 

@@ -15,6 +15,7 @@ from ragaskit.stats import ALPHA
 
 # The name of a document that records what once was.
 RECORD = re.compile(r"change.?log|history|news|release|journ|archive|\d{4}-?\d\d-?\d\d", re.I)
+_A_VERSION = re.compile(r"\bv\d|20\d\d|before|previous|earlier|initial|旧|之前|初[始版]", re.I)
 _SURE = 0.001  # the chance of a coincidence below which values alone may accuse
 
 
@@ -95,7 +96,9 @@ def split_off(series: Series) -> Series | None:
     left = []
     for entry in (entry for entry in series.entries if entry.metric not in rows.metrics):
         chances = {name: match([replace(entry, metric=name)], rows).chance for name in spare}
-        fitting = [name for name in spare if chances[name] * len(spare) < ALPHA / 5]
+        # A column named `relevancy` is likelier than any other to be answer relevancy.
+        akin = [name for name in spare if name in entry.metric and chances[name] < 1]
+        fitting = akin or [name for name in spare if chances[name] * len(spare) < ALPHA / 5]
         if len(fitting) == 1 and series.match.hits:
             entry.metric = fitting[0]
         else:
@@ -200,7 +203,9 @@ def by_history(document: Sequence[Series], earlier: Pool, today: Pool) -> None:
             continue
         is_meant = series.match and series.match.rows is heir and not series.doubt
         is_front_page = PurePosixPath(name).name.lower().startswith("readme")
-        if (is_meant or is_front_page) and series.label != BEFORE:
+        is_current = not series.label or _is_akin(series.label, heir)
+        is_dated = _A_VERSION.search(series.passage.section.name or "")
+        if (is_meant or (is_front_page and is_current and not is_dated)) and series.label != BEFORE:
             series.stale = len(told.get(heir.config, ())) < 2
         if series.stale:
             series.match, series.how, series.doubt = match(series.entries, heir), "earlier", None

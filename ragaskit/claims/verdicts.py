@@ -68,6 +68,7 @@ def check(claims: Sequence[Claim], evidence: Evidence) -> list[ClaimResult]:
             results[claim] = ClaimResult(claim, "reproduced", "keep", problem, cause="past")
     for part, own in by_part.items():
         results |= _check_against(own, _of_category(evidence, part, own) if part else evidence)
+    results |= _on_wrong_numbers(results)
     loose = digits.check_digits([claim for claim in claims if claim not in results])
     results |= {claim: _untied(result, evidence) for claim, result in loose.items()}
     for claim, result in results.items():
@@ -111,19 +112,33 @@ def _check_against(claims: list[Claim], evidence: Evidence) -> dict[Claim, Claim
     return results | check_levels(levels, evidence)
 
 
-def _with_levels(claims: Sequence[Claim]) -> list[Claim]:
-    def gist(claim: Claim, quote: Quote) -> tuple[str | None, ...]:
-        return claim.passage.document, claim.metric, quote.name, quote.number.text
+def _gist(claim: Claim, quote: Quote) -> tuple[str | None, ...]:
+    return claim.passage.document, claim.metric, quote.name, quote.number.text
 
-    said = {gist(claim, claim.quotes[0]) for claim in claims if not claim.is_change}
+
+def _with_levels(claims: Sequence[Claim]) -> list[Claim]:
+    said = {_gist(claim, claim.quotes[0]) for claim in claims if not claim.is_change}
     expanded = []
     for claim in claims:
         expanded.append(claim)
         for quote in claim.quotes:
-            if gist(claim, quote) not in said:
-                said.add(gist(claim, quote))
+            if _gist(claim, quote) not in said:
+                said.add(_gist(claim, quote))
                 expanded.append(replace(claim, quotes=(quote,)))
     return expanded
+
+
+def _on_wrong_numbers(results: dict[Claim, ClaimResult]) -> dict[Claim, ClaimResult]:
+    """The changes that hold, though not between the numbers that were published."""
+    wrong = {
+        _gist(c, c.quotes[0]) for c, r in results.items() if r.remedy in ("correct", "relabel")
+    }
+    return {
+        claim: replace(result, remedy="qualify", problem=phrase("claims.change.other_numbers"))
+        for claim, result in results.items()
+        if claim.is_change and result.remedy == "keep" and result.verdict != "equivalent"
+        if any(_gist(claim, quote) in wrong for quote in claim.quotes)
+    }
 
 
 def _untied(result: ClaimResult, evidence: Evidence) -> ClaimResult:

@@ -9,7 +9,7 @@ from ragaskit.checks.denominator import HARMLESS_SHARE
 from ragaskit.checks.evidence import Evidence
 from ragaskit.finding import Finding
 from ragaskit.render.blocks import Point, Tone
-from ragaskit.report import erratum, findings
+from ragaskit.report import corrections, findings
 from ragaskit.report.parts import Audit
 from ragaskit.study.panel import Panel
 from ragaskit.wording import Phrase, Wording, phrase
@@ -32,7 +32,7 @@ _TOO_WIDE = 0.5  # an interval that covers this much of the scale says next to n
 def points(audit: Audit, added: list[Point], say: Wording) -> list[Point]:
     """The conclusion, in order of consequence. `added` is what the report's other parts say."""
     evidence = audit.evidence
-    lead, claims = list(_gate(audit, say)), list(erratum.points(audit, say))
+    lead, claims = list(_gate(audit, say)), list(corrections.points(audit, say))
     wins = _wins(evidence)
     # A judge that people contradict puts all that follows in doubt.
     disputed = [finding for finding in evidence.findings if finding.code == UNRELIABLE]

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from ragaskit.checks.evidence import CHECKS, Evidence
 from ragaskit.render import plaintext
 from ragaskit.render.blocks import Block, Fold, Heading, Page, Paragraph, Point, Points, Table, Tone
-from ragaskit.report import conclusion, erratum
+from ragaskit.report import conclusion, corrections
 from ragaskit.report.parts import Audit
 from ragaskit.study.panel import Panel
 from ragaskit.wording import Wording
@@ -48,7 +48,7 @@ def _beginning(
 
 
 def _ending(audit: Audit, say: Wording) -> Iterator[Block]:
-    yield from erratum.summary(audit, say)
+    yield from corrections.summary(audit, say)
     if audit.evidence.panels:
         yield Heading(say("report.checklist"))
         yield Points(checklist(audit.evidence, list(CHECKS), say))

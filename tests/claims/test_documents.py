@@ -151,6 +151,27 @@ TABLES = {
         table("Metric | Score", "Faithfulness | 0.70 → 0.80"),
         [F + "before 0.70 -> after 0.80"],
     ),
+    "a bold winner": (
+        table("Setup | Faithfulness", "Dense | 0.70", "Hybrid | **0.80**", "Big | 0.60"),
+        [*BOTH, F + "Big 0.60", F + "Dense 0.70 -> Hybrid 0.80"],
+    ),
+    "bold that marks no winner": (
+        table("Setup | Faithfulness", "Dense | **0.70**", "Hybrid | 0.80"),
+        BOTH,
+    ),
+    "a row of deltas": (
+        table("Setup | Faithfulness", "Dense | 0.70", "Hybrid | 0.80", "Δ | -0.10"),
+        [*BOTH, F + "Hybrid 0.80 -> Dense 0.70"],
+    ),
+    "initials": (table("Setup | Faith | CR", "Dense | 0.70 | 0.5"), [BOTH[0], R + "Dense 0.5"]),
+    "percentages with no sign": (
+        table("Setup | Faithfulness", "Dense | 70.1", "Hybrid | 80.2"),
+        [F + "Dense 70.1%", F + "Hybrid 80.2%"],
+    ),
+    "a frame that pandas wrapped": (
+        "```\n        faithfulness  \\\nsetup\nDense  0.70\n\n       mrr  n\nDense  0.5  9\n```",
+        [BOTH[0], "mrr: Dense 0.5 n=9"],
+    ),
     "a correction": (table("Metric | Score", "Faithfulness | ~~0.9~~ 0.70"), [F + "0.70"]),
     "HTML": (
         "<table>\n<tr><th></th><th>Dense<th>Hybrid</tr>\n"
@@ -168,6 +189,7 @@ TABLES = {
     "tabs": ("\tDense\tHybrid\nFaithfulness\t0.70\t0.80\n".replace("\t", "Metric\t", 1), BOTH),
 }
 TEXTS = {
+    "a badge": ("![](https://img.shields.io/badge/RAGAS_Faithfulness-0.70-green)", [F + "0.70"]),
     "nested bullets": (
         "- Dense\n  - Faithfulness: 0.70\n- Hybrid\n  - **Faithfulness** 0.80",
         BOTH,

@@ -70,6 +70,7 @@ RISE = F + "before 0.71 -> after 0.78"
         ("Better prompts lift faithfulness from 0.71 to 0.78.", [RISE]),
         ("忠实度从０．７１提升到了０．７８。", [RISE]),
         ("重排把 faithfulness 从 0.71 推到 0.78", [RISE]),
+        ("忠实度从上周的 0.75 提升到本周的 0.78", [F + "上周 0.75 -> 本周 0.78"]),
         ("faithfulness 由 0.71 变为 0.78", [RISE]),
         (
             "Faithfulness rose from 0.71 (Dense) to 0.78 (Hybrid).",
@@ -229,6 +230,7 @@ def test_sentences(text, expected):
         "忠实度达到 0.9 以上",
         "忠实度在 0.7 到 0.9 之间",
         "忠实度提升了 0.05",
+        "换了切分方法，提升 Context Recall 6%。",
         "如果忠实度为 0.5，说明模型在编造",
     ],
 )
