@@ -180,6 +180,10 @@ def claims(folder: Path) -> Iterator[dict[str, object]]:
         "with_s": command(*audit, "--claims", post),
         "without_s": command(*audit),
     }
+    figures = np.random.default_rng(0).random((2000, len(METRICS)))
+    rows = [f"| c{n} | {' | '.join(f'{x:.3f}' for x in row)} |" for n, row in enumerate(figures)]
+    post.write_text("\n".join([*header, *rows]), encoding="utf-8")
+    yield {"claims": figures.size, "with_s": command(*audit, "--claims", post)}
 
 
 PARTS = {

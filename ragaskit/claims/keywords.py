@@ -95,7 +95,8 @@ NOT_A_LEVEL = pattern(
     DELTA.pattern,
     any_of(
         "coverage missing nans? nulls? fail(?:ed|ures?)? errors? passed pass~rate latency cost "
-        "t~stat effect~size good excellent poor lower upper seconds wins losses ties count",
+        "t~stat effect~size good excellent poor lower upper seconds wins losses ties count "
+        "improved better worse equal",
         "耗时 延迟 覆盖 缺失 失败 优秀 良好 ^±",
     ),
     r"^(?:p|d|t|n|rate|rank|time|pass|limit|low|high|[257][05]%)$|\((?:items|s|ms)\)",
@@ -173,7 +174,7 @@ GLUE = pattern(
         "held holds mean overall came comes high strong perfect respectively both all over "
         "(?-i:l[ae]s? [ld]['’]? el los une? una est es é de du et y e der die das ist und sebesar)",
         r"(?<=\w)['’]s\b 我们 分别 达到 高达 取得 获得 得到 保持 稳定 使用 采用 基于 只有 其中 "
-        "同时 平均 [的了为是达仅在而其和与及则也均都时后] 上(?!下) (?<!上)下(?!降) 中(?!文)",
+        "同时 平均 [的了为是达仅在而其和与及则也均都时后] (?<!上)[上下中](?![^\\W的a-z])",
         edge=r"a-zà-ÿ0-9_\-",
     )
 )
@@ -255,7 +256,7 @@ _STATED = pattern(
     r"(?P<of> (?:out )?of (?:the |our |all )?\d+)?"
     rf"(?:[ -](?:{_KIND} ){{0,3}}(?:questions?|samples?|queries|query|examples|cases|pairs|qs)\b"
     r"|q\b| ?(?:道[^\W\d]{0,4}?题目?|[条道](?= ?[,)])|"
-    r"[个条组][^\W\d]{0,4}?(?:问题|样本|问答对?|用例|评测集|测试集)|题))",
+    r"[个条组][^\W\d]{0,4}?(?:问题|样本|问答对?|用例|评测集|测试集)|题)[上中]?)",
 )
 _ABOUT_A_TEST = pattern(
     any_of(r"eval\w* test\w* benchmark\w* datasets? golden ragas scor\w+ results?", "评[测估] 测试")

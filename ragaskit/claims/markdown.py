@@ -117,8 +117,9 @@ def aligned_tables(lines: list[str], first_line: int) -> list[list[Row]]:
         else:
             body = None
             # pandas prints the index's name on a line of its own, below the header.
-            if len(cells) > 1 or not header or header[0] != number - 1:
-                header = (number, cells) if len(cells) > 1 and not has_figures else None
+            may_head = len(cells) > 1 or line.startswith("  ")
+            if may_head or not header or header[0] != number - 1:
+                header = (number, cells) if may_head and not has_figures else None
     return tables
 
 

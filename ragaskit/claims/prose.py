@@ -66,7 +66,7 @@ _SETTING = pattern(
         "high(?=:) while but because whereas and or",
         "温度 延迟 耗时 但 [,;|。]",
     ),
-    r"\b(?:in|on|with|using|via|for) $|[-+−] ?$(?<! [-−] )",
+    r"\b(?:in|on|with|using|via|for) $|[-+−] ?$(?<! [-−] )|(?<!\w)[-+−]\d*\.\d",
 )
 _WHOSE = pattern(
     r"\s*(?:\((?P<aside>[^()]{1,60})\)|(?:(?:with|for|using|under|via|(?P<on>[oi]n))\s|(?=without))"

@@ -70,7 +70,7 @@ def read_claims(
 
 def read_document(markdown: str, name: str | None, metrics: Iterable[str] = ()) -> list[Claim]:
     """The claims in a document's Markdown. A program's output is in fences marked `output`."""
-    if not FIGURE.search(narrow(markdown)):
+    if not re.search(r"\d[.,．]\d|\d ?[%％]", markdown):
         return []
     claims = list(filter(_in_range, _read_blocks(read_blocks(markdown), name, tuple(metrics))))
     # The lines of a converted document mean nothing to its author, so it marks its own places.

@@ -16,7 +16,8 @@ from ragaskit.stats import ALPHA
 # The name of a document that records what once was.
 RECORD = re.compile(r"change.?log|history|news|release|journ|archive|\d{4}-?\d\d-?\d\d", re.I)
 _A_VERSION = re.compile(r"\bv\d|20\d\d|before|previous|earlier|initial|旧|之前|初[始版]", re.I)
-_SURE = 0.001  # the chance of a coincidence below which values alone may accuse
+# Runs of one system have means closer together than the chances allow for, so this is strict.
+_SURE = 0.0001  # the chance of a coincidence below which values alone may accuse
 
 
 def by_value(document: Sequence[Series], pool: Pool) -> None:
@@ -50,7 +51,7 @@ def _unlikely_matches(every: Sequence[Series], pool: Pool) -> dict[Series, tuple
     for series, (found, alone) in best.items():
         chance = together.get(series.passage, alone) if found.is_whole and alone < 0.5 else alone
         if chance * tries < ALPHA:
-            unlikely[series] = found, chance
+            unlikely[series] = found, chance * tries
     return unlikely
 
 
@@ -120,14 +121,14 @@ def by_place(document: Sequence[Series], pool: Pool, scanned: bool) -> None:
             for entry in (entry for entry in series.entries if not entry.quote.category):
                 stated.setdefault((section, entry.metric), set()).add(round(entry.value, 2))
     for series in document:
-        if series.match or series.label in (BEFORE, AFTER):
+        if (series.match and series.doubt != "partly") or series.label in (BEFORE, AFTER):
             continue
         sections = series.passage.section.chain()
         section = next((each for each in sections if each.files), sections[-1])
         is_alone = all(len(stated.get((section, e.metric), ())) == 1 for e in series.entries)
         beside = pool.in_files(section.files or {series.passage.document or ""})
         if len(beside) == 1 and is_alone and (scanned or len(pool.rows) > 1):
-            series.match, series.how = match(series.entries, beside[0]), "nearby"
+            _tie(series, match(series.entries, beside[0]), "nearby")
         elif pool.only:
             found = match(series.entries, pool.only)
             is_given = not scanned and not series.label
@@ -135,7 +136,13 @@ def by_place(document: Sequence[Series], pool: Pool, scanned: bool) -> None:
             counts = {entry.claim.questions for entry in series.entries}
             is_counted = scanned and not section.files and counts == set(map(len, found.rows.runs))
             if is_given or (is_alone and (is_supported or is_counted)):
-                series.match, series.how = found, "only"
+                _tie(series, found, "only")
+
+
+def _tie(series: Series, found: Match, how: str) -> None:
+    """Tie a series, unless its values point to other rows."""
+    if not series.match or series.match.rows is found.rows:
+        series.match, series.how, series.doubt = found, how, None
 
 
 def by_repetition(every: Sequence[Series]) -> None:

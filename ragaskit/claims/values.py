@@ -17,7 +17,7 @@ from ragaskit.stats import TOLERANCE
 from ragaskit.study import Run
 from ragaskit.text import plain_name
 
-_USUAL_RANGE = 0.5  # published means of a metric crowd into about half of its scale
+_USUAL_RANGE = 0.25  # the means of related runs crowd into about this share of a scale
 _MOST_CATEGORIES = 100
 _MOST_TRIED = 12  # of the configurations that give some number of a series
 

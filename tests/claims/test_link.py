@@ -196,7 +196,7 @@ def test_an_earlier_result_is_stale_only_if_it_is_given_as_the_result():
     assert with_history(bullets(means(B))) == [("c1", True)]
     assert with_history(bullets(means(B)), "CHANGELOG.md") == [("c1", False)]
     assert with_history("## v1\n" + bullets(means(B))) == [("c1", False)]
-    assert with_history(table({"Then": means(B), "Now": means(A)})) == [
+    assert with_history(table({"Draft": means(B), "Tuned": means(A)})) == [
         ("c1", False),
         (None, False),
     ]
