@@ -13,6 +13,7 @@ from ragaskit.readers.names import without_replay
 from ragaskit.study import Run, Study
 
 _ROUNDING = 6e-4  # one copy is often saved with three decimals
+_UNSCORED = -9.0
 _MOSTLY = 0.8  # the share of their questions that two runs of one test set have in common
 
 
@@ -45,7 +46,10 @@ def _originals(files: Mapping[Run, str]) -> dict[Run, Run]:
         is_table = not files[run].endswith(".json")  # which is often a dump for debugging
         return len(METRICS.keys() & set(run.scores)), is_saved, is_table, len(run.digests)
 
-    scores = {run: {m: np.sort(run.scores[m]) for m in run.scores.columns} for run in files}
+    scores = {
+        run: {m: np.sort(run.scores[m].fillna(_UNSCORED)) for m in run.scores.columns}
+        for run in files
+    }
     originals: dict[Run, Run] = {}
     by_length: dict[int, list[Run]] = {}
     for run in sorted(files, key=fullness, reverse=True):
@@ -61,9 +65,13 @@ def _has_the_scores(full: Mapping[str, np.ndarray], other: Mapping[str, np.ndarr
     for metric in METRICS.keys() & other.keys():
         # A copy may have a metric under another name.
         names = [metric] if metric in full else full.keys() - other.keys()
-        if not any(np.allclose(full[n], other[metric], 0, _ROUNDING, True) for n in names):
+        if not any(_are_close(full[name], other[metric]) for name in names):
             return False
     return bool(full.keys() & other.keys())
+
+
+def _are_close(a: np.ndarray, b: np.ndarray) -> bool:
+    return not (abs(a - b) > _ROUNDING).any()
 
 
 def _is_copy(run: Run, kept: Run, files: Mapping[Run, str]) -> bool:
