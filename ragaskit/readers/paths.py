@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -38,14 +38,16 @@ def read_path(path: Path, choices: Choices, name: str | None = None) -> Study:
     return configs.named(read_file(path, choices), name)
 
 
-def read_file(path: Path, choices: Choices | None = None) -> Study:
+def read_file(
+    path: Path, choices: Choices | None = None, ahead: Future[list[Sheet]] | None = None
+) -> Study:
     """Read one file. A sound file that holds no results raises NotResultsError."""
     choices = choices or Choices()
     with error_context(path):
         if store.is_store(path):
             study, sha256 = store.read_study(path), fingerprint.of_file(path)
         else:
-            sheets = read_sheets(path, choices.encoding)
+            sheets = ahead.result() if ahead else read_sheets(path, choices.encoding)
             with ThreadPoolExecutor(1) as pool:
                 hashing = pool.submit(fingerprint.of_file, path)
                 study = study_of(sheets, choices, configs.config_name(path), path.name)
@@ -139,9 +141,9 @@ def _read_folder(folder: Path, choices: Choices, name: str | None) -> Study:
     """Each file is a configuration, or a replay of one. A folder given a name holds its replays."""
     files = _files_in(folder, 0 if name else _DEEPEST)
     read, unreadable = {}, []
-    for path in files:
+    for path, sheets in _read_ahead(files, choices.encoding):
         try:
-            read[path] = read_file(path, choices)
+            read[path] = read_file(path, choices, sheets)
         except NotResultsError:
             continue
         except InputError:
@@ -164,6 +166,19 @@ def _read_folder(folder: Path, choices: Choices, name: str | None) -> Study:
     for topic, paths in {"skipped": skipped, "unreadable": unreadable, "copies": copies}.items():
         study = configs.noting(study, topic, [p.relative_to(folder).as_posix() for p in paths])
     return study
+
+
+def _read_ahead(
+    files: list[Path], encoding: str | None
+) -> Iterator[tuple[Path, Future[list[Sheet]]]]:
+    """Each file with its sheets. The next file is read while this one is being made into runs."""
+    with ThreadPoolExecutor(1) as pool:
+        waiting = []
+        for path in files:
+            waiting.append((path, pool.submit(read_sheets, path, encoding)))
+            if len(waiting) > 1:
+                yield waiting.pop(0)
+        yield from waiting
 
 
 def _files_in(folder: Path, levels: int) -> list[Path]:

@@ -67,6 +67,8 @@ def _homonyms(texts: dict[Run, Digests]) -> Digests:
     found = [np.empty(0, np.uint64)]
     if all(REFERENCE in run.digests for run in texts):
         for run, text in texts.items():
+            if pd.Index(text).is_unique:
+                continue
             pairs = pd.DataFrame({QUESTION: text, REFERENCE: run.digests[REFERENCE]})
             asked = pairs.drop_duplicates()[QUESTION]
             found.append(asked[asked.duplicated()].to_numpy())
