@@ -41,10 +41,12 @@ def gathered(results: Mapping[str, Study]) -> tuple[Study, dict[str, str]]:
 def _originals(files: Mapping[Run, str]) -> dict[Run, Run]:
     """For each run, the fullest one with the same rows: itself, unless it is a copy."""
 
-    def fullness(run: Run) -> tuple[int, bool, bool, int]:
+    def fullness(run: Run) -> tuple[int, ...]:
         is_saved = not files[run].endswith(".ipynb")
         is_table = not files[run].endswith(".json")  # which is often a dump for debugging
-        return len(METRICS.keys() & set(run.scores)), is_saved, is_table, len(run.digests)
+        metrics = len(METRICS.keys() & set(run.scores))
+        # A copy's name tends to be the original's with something added.
+        return metrics, is_saved, is_table, len(run.digests), -len(PurePosixPath(files[run]).stem)
 
     scores = {
         run: {m: np.sort(run.scores[m].fillna(_UNSCORED)) for m in run.scores.columns}
