@@ -135,21 +135,30 @@ ACTION = """async (action) => {
 }"""
 
 
+def cpu_ms(session):
+    metrics = session.send("Performance.getMetrics")["metrics"]
+    return next(1000 * metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
+
+
 def browser_times(repeats):
     report = rk.audit(with_texts(random_runs(10_000, 4, 1)), baseline="config_0")
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for texts in (False, True):
             start = time.process_time()
             path = report.save(Path(folder) / f"{texts}.html", texts=texts)
             saving = time.process_time() - start
             times = []
             for _ in range(repeats):
+                page = browser.new_page()
+                session = page.context.new_cdp_session(page)
+                session.send("Performance.enable")
                 page.goto(path.as_uri())
                 page.evaluate(ACTION, "nothing")
-                opening = page.evaluate("performance.now()")
+                opening = {"open": page.evaluate("performance.now()"), "its CPU": cpu_ms(session)}
                 actions = ("filter", "sort", "question", "search")
-                times.append({"open": opening} | {a: page.evaluate(ACTION, a) for a in actions})
+                times.append(opening | {a: page.evaluate(ACTION, a) for a in actions})
+                page.close()
             best = pd.DataFrame(times).min().round().to_dict()
             size = path.stat().st_size / 1e6
             print(f"10,000 × 4, texts={texts}: {size:.1f} MB, saved in {saving:.1f} s; ms: {best}")

@@ -218,6 +218,9 @@ def test_the_list_filters_searches_and_sorts(page, explored):
         page.get_by_role("button", name=f"{name} {kept}").click()
         assert len(listed(page)) == kept
         page.get_by_role("button", name=f"{name} {kept}").click()
+    page.get_by_role("button", name="retrieval missed").click()
+    assert len(listed(page)) == 10
+    page.get_by_role("button", name="retrieval missed").click()
     page.get_by_label("Category").select_option("car")
     page.get_by_label("Search").fill("NOTHING of use")
     assert listed(page) == ["2", "4", "6", "8", "10"]
@@ -280,7 +283,7 @@ def test_text_in_the_embedded_data_stays_text(page):
     errors = []
     page.on("pageerror", errors.append)
     page.set_content(rk.audit({odd: rows, "constructor": rows}).to_html(texts=True))
-    page.locator("a[data-place]").first.click()
+    page.locator("a[data-id]").first.click()
     assert page.locator("dialog .text").all_text_contents() == [odd, odd]
     assert page.locator("img").count() == 0 and errors == []
 

@@ -48,9 +48,9 @@ def _finalized(context: Context, value: object) -> object:
             return text
         if not match["place"]:
             return f'<a href="#questions" data-named="{group}">{text}</a>'
-        place = min(int(match["place"]), len(groups[group]) - 1)
-        target = _anchor(groups[group][place])
-        return f'<a href="#{target}" data-named="{group}" data-place="{place}">{text}</a>'
+        id_ = groups[group][min(int(match["place"]), len(groups[group]) - 1)]
+        target = f'href="#{_anchor(id_)}" data-id="{escape(safe(id_))}"'
+        return f'<a {target} data-named="{group}">{text}</a>'
 
     text = safe(value)
     return Markup(LINK.sub(link, escape(text))) if LINK.search(text) else text

@@ -54,7 +54,11 @@ PARTS = (
     ),
     Part("costs", points=explore.cost_points, blocks=explore.cost_blocks),
     Part("history", explore.history_table, blocks=explore.history_blocks),
-    Part("questions", points=findings.renumbered, blocks=lambda audit, say: _browser(audit, say)),
+    Part(
+        "questions",
+        points=findings.renumbered,
+        blocks=lambda audit, say: _browser(audit, say, browser.PAGE),
+    ),
     Part("passed_over", passed_over.table, blocks=passed_over.blocks),
     Part("record", blocks=record.blocks),
 )
@@ -285,7 +289,7 @@ class Report(Document):
         return conclusion.points(self._audit, added, say)
 
 
-def _browser(audit: Audit, say: Wording, limits: browser.Limits = browser.PAGE) -> Iterator[Block]:
+def _browser(audit: Audit, say: Wording, limits: browser.Limits) -> Iterator[Block]:
     def marks() -> Iterator[browser.Mark]:
         for part in PARTS:
             if part.marks:

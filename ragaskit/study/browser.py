@@ -144,7 +144,7 @@ class Listing:
             "metrics": list(map(_scale, by_metric(self.panels).values())),
             "configs": configs,
             "causes": [safe(say(cause_phrase(cause))) if cause else "" for cause in causes],
-            "named": [[place.get(id_, -1) for id_ in group] for group in say.links or ()],
+            "named": [[place[id_] for id_ in own if id_ in place] for own in say.links or ()],
             "marks": [_mark(mark, place) for mark in marks],
             "runs": list(map(safe, run_labels(self.study.runs).values())),
             "pool": pool,
@@ -327,7 +327,11 @@ def _scale(peers: list[Panel]) -> dict[str, Any]:
 
 
 def _mark(mark: Mark, place: dict[str, int]) -> dict[str, Any]:
-    notes = {place[id_]: safe(note) for id_, note in mark.notes.items() if id_ in place}
+    questions: dict[str, list[int]] = {}
+    for id_, note in mark.notes.items():
+        if id_ in place:
+            questions.setdefault(note, []).append(place[id_])
+    notes = [[safe(note), places] for note, places in questions.items()]
     return {"label": safe(mark.label), "notes": notes}
 
 

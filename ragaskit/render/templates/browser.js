@@ -231,7 +231,7 @@
 
     drawTexts();
     const head = el("tr", {}, el("th"), metrics.map((metric) => el("th", {}, breakable(metric.name))), inputs.map((name) => el("th.version", {}, words[name])));
-    const notes = data.marks.filter((mark) => q in mark.notes).map((mark) => el("p.remark", {}, el("b", {}, mark.label), " · ", mark.notes[q]));
+    const notes = data.marks.filter((mark) => mark.notes.has(q)).map((mark) => el("p.remark", {}, el("b", {}, mark.label), " · ", mark.notes.get(q)));
     const hints = [inputs.length > 0 && words.letters, rows && configs.length > 2 && words.tick].filter(Boolean);
     return el("div.question", {},
       el("div.asked", { dir: "auto" }, data.pool[rows?.[0][1].user_input] ?? data.questions[q]),
@@ -245,6 +245,7 @@
     const page = root.closest(".ragaskit");
     const data = JSON.parse(page.querySelector('script[type="application/json"]').textContent);
     const words = data.words, columns = columnsOf(data), all = data.ids.map((_, q) => q), hidden = new Set();
+    for (const mark of data.marks) mark.notes = new Map(mark.notes.flatMap(([note, some]) => some.map((q) => [q, note])));
     if (data.alone) return root.replaceChildren(questionView(data, columns, 0, hidden));
 
     const state = { search: "", category: "", config: "", metric: "", order: "", filters: new Set(), named: null, first: 0 };
@@ -267,7 +268,7 @@
         };
         filtersByMetric.set(state.metric, [
           ...Object.entries(tests).map(([name, test]) => ({ label: words[name], title: words[`${name}_means`], has: all.map(test) })),
-          ...data.marks.map((mark) => ({ label: mark.label, title: "", has: all.map((q) => q in mark.notes) })),
+          ...data.marks.map((mark) => ({ label: mark.label, title: "", has: all.map((q) => mark.notes.has(q)) })),
         ]);
       }
       return filtersByMetric.get(state.metric);
@@ -382,12 +383,12 @@
     }
 
     function follow(event) {
-      const link = event.target.closest("a[data-named]"), group = data.named[link?.dataset.named];
-      if (!group) return;
+      const link = event.target.closest("a[data-named]"), named = data.named[link?.dataset.named];
+      if (!named) return;
       // JupyterLab would otherwise take the link for one to a heading.
       event.preventDefault();
       event.stopPropagation();
-      const named = group.filter((q) => q >= 0), q = group[link.dataset.place];
+      const q = data.ids.indexOf(link.dataset.id);
       if (q >= 0) return open(q, named);
       search.value = "";
       for (const select of narrowing) select.value = "";
