@@ -372,7 +372,8 @@ def _read_tree(data: Any, document: str, metrics: Metrics) -> list[Claim]:
             captions += [tables.read_caption(step, metrics) for step in steps]
             source = f"{document}: {'.'.join([*route, key])}"
             cells.append(Cell(value, tables.combined(captions), f'"{key}": {value}', source))
-    return tables.read_cells(cells, Passage("table", document))
+    claims = tables.read_cells(cells, Passage("table", document))
+    return [claim for claim in claims if not claim.is_change]  # a program wrote its deltas
 
 
 def _own_caption(route: tuple[str, ...], fields: dict[str, Any], metrics: Metrics) -> Caption:

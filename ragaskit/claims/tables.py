@@ -355,7 +355,8 @@ def read_cells(cells: list[Cell], passage: Passage) -> list[Claim]:
             rivals.setdefault((claim.metric, cell.caption.category), []).append((cell, claim))
     deltas: dict[tuple[str | None, str | None], list[Cell]] = {}
     only_metric = keywords.only({metric for metric, _ in rivals})
-    for cell in (cell for cell in cells if cell.caption.is_delta):
+    # A delta of six decimals is a program's subtraction, and nobody's claim.
+    for cell in (c for c in cells if c.caption.is_delta and not re.search(r"\d{6}", c.text)):
         deltas.setdefault((cell.caption.metric or only_metric, cell.caption.category), []).append(
             cell
         )

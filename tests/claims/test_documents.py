@@ -163,6 +163,10 @@ TABLES = {
         table("Setup | Faithfulness", "Dense | 0.70", "Hybrid | 0.80", "Δ | -0.10"),
         [*BOTH, F + "Hybrid 0.80 -> Dense 0.70"],
     ),
+    "a program's subtraction": (
+        table("Setup | Faithfulness", "Dense | 0.70", "Hybrid | 0.80", "Δ | 0.100000"),
+        BOTH,
+    ),
     "initials": (table("Setup | Faith | CR", "Dense | 0.70 | 0.5"), [BOTH[0], R + "Dense 0.5"]),
     "percentages with no sign": (
         table("Setup | Faithfulness", "Dense | 70.1", "Hybrid | 80.2"),
