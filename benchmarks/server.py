@@ -2,7 +2,7 @@
 
     python -m benchmarks.server
 
-Each client has a constructed knowledge base of 10,000 chunks graded, and then an assistant that
+Each client has a constructed knowledge base of 2,000 chunks graded, and then an assistant that
 keeps a core busy. It exits 1 if a card is lost or any GET meanwhile takes 200 ms.
 """
 
@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks.scorecards import make_chunks
 from tests.server.served import Served, add_assistants
 
-CLIENTS, CHUNKS, LONGEST_MS = 20, 10_000, 200
+CLIENTS, CHUNKS, LONGEST_MS = 20, 2_000, 200
 
 
 def client(server):

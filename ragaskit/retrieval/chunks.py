@@ -44,6 +44,7 @@ _RANKED = {
 _ATTRIBUTES = ("page_content", "content", "text", "title", "metadata", "meta", "node_id", "id")
 _NESTED = 100  # added to a rank: `title` wins over `metadata.title`
 _DEEPEST = 4
+_READ_ALREADY = "ragaskit corpus"  # one evaluation hands its corpus to several functions
 
 
 def read_chunk(item: Any) -> Chunk:
@@ -80,6 +81,8 @@ def read_corpus(source: Source) -> pd.DataFrame:
 
     `source` is a table of chunks, a Markdown or text file, a folder of those, or a list.
     """
+    if isinstance(source, pd.DataFrame) and source.attrs.get(_READ_ALREADY):
+        return source.copy()
     if isinstance(source, str | os.PathLike):
         chunks = _read_path(Path(source).expanduser())
     else:
@@ -89,7 +92,9 @@ def read_corpus(source: Source) -> pd.DataFrame:
     columns = {}
     for field in _NAMES:
         columns[field] = [chunk.get(field, "") for chunk in chunks]
-    return pd.DataFrame(columns, dtype=object)
+    corpus = pd.DataFrame(columns, dtype=object)
+    corpus.attrs[_READ_ALREADY] = True
+    return corpus
 
 
 def _fields(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, int, Any]]:

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Depends, Query, Request
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict
 
-from ragaskit.scorecards.card import Dimension, Kind, Quality, Scorecard
+from ragaskit.scorecards.card import Dimension, Kind, Quality
 from ragaskit.server.evaluations import DialogueOrder, ExpertOrder, KnowledgeOrder, Order, Workers
+from ragaskit.server.workspace import refusal
 from ragaskit.wording import Wording
 
 _SUMMARY_NAMES = {
@@ -101,8 +102,7 @@ async def llm_judge(order: DialogueOrder, workers: Pool, lang: Lang) -> dict[str
 @router.get("/summary/{kb_id}", response_model=Graded)
 def summary(kb_id: str, workers: Pool, lang: Lang) -> dict[str, Any]:
     """Combine the latest card of each kind. A kind that was never graded has a null `score`."""
-    card = workers.workspace.summary(kb_id)
-    data = _as_data(card, lang)
+    data = _as_data(workers.workspace.summary(kb_id).to_dict(lang))
     latest = {each["evaluation_type"]: each for each in data["cards"]}
     for kind, name in _SUMMARY_NAMES.items():
         part = latest.get(kind, {})
@@ -115,32 +115,33 @@ def summary(kb_id: str, workers: Pool, lang: Lang) -> dict[str, Any]:
 @router.get("/report/{evaluation_id}", response_model=Graded)
 def report(evaluation_id: str, workers: Pool, lang: Lang) -> dict[str, Any]:
     """Read a kept card."""
-    return _as_data(workers.workspace.card(evaluation_id), lang)
+    return _as_data(workers.workspace.card(evaluation_id).to_dict(lang))
 
 
 async def _finished(order: Order, workers: Workers, lang: str) -> dict[str, Any]:
-    evaluation = workers.start(order)
-    await asyncio.gather(asyncio.wrap_future(evaluation.future), return_exceptions=True)
+    evaluation = await asyncio.to_thread(workers.start, order)
+    try:
+        await asyncio.gather(asyncio.wrap_future(evaluation.future), return_exceptions=True)
+    except asyncio.CancelledError:
+        raise refusal(503, "stopping") from None
     return await asyncio.to_thread(report, evaluation.result(), workers, lang)
 
 
-def _as_data(card: Scorecard, lang: str) -> dict[str, Any]:
+def _as_data(card: dict[str, Any]) -> dict[str, Any]:
     """A card's JSON in one language, with the names and figures that the guide's clients read."""
-    data = card.to_dict(lang)
-    del data["format"], data["translations"]
-    data["cards"] = [_as_data(each, lang) for each in card.cards]
-    if lang != "en":
-        for dimension in data["dimensions"]:
-            dimension["name"] = Wording(lang)(f"scorecards.name.{dimension['name']}")
-    data["raw_data"] = dict(card.measures)
-    if card.evaluation_type == "assistant":
-        seconds = card.measures["mean_latency"]
-        data["raw_data"] = {
-            "quality_report": {
-                "total_tests": card.questions,
-                "pass_rate": 100 * card.measures["pass_rate"],
-                "avg_score": card.measures["mean_score"],
-                "avg_response_time_ms": None if seconds is None else 1000 * seconds,
-            }
+    del card["format"], card["translations"]
+    card["cards"] = [_as_data(each) for each in card["cards"]]
+    if card["lang"] != "en":
+        for dimension in card["dimensions"]:
+            dimension["name"] = Wording(card["lang"])(f"scorecards.name.{dimension['name']}")
+    measures = card["raw_data"] = card["measures"]
+    if card["evaluation_type"] == "assistant":
+        seconds = measures["mean_latency"]
+        quality = {
+            "total_tests": card["questions"],
+            "pass_rate": 100 * measures["pass_rate"],
+            "avg_score": measures["mean_score"],
+            "avg_response_time_ms": None if seconds is None else 1000 * seconds,
         }
-    return data
+        card["raw_data"] = {"quality_report": quality}
+    return card

@@ -17,7 +17,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from tqdm import tqdm
 
 from ragaskit import scorecards
 from ragaskit.errors import RagaskitError
@@ -111,10 +113,10 @@ class Workers:
     def __init__(self, workspace: Workspace, judge: Judge | None, scratch: Path) -> None:
         self.workspace, self.judge, self._scratch = workspace, judge, scratch
         self.evaluations: dict[str, Evaluation] = {}
-        self._pool = _pool()
+        self._pool, self._lock = _pool(), threading.Lock()
 
     def start(self, order: Order) -> Evaluation:
-        """Check an order and queue it. Only the event loop's thread calls this."""
+        """Check an order and queue it. It may start a process, so keep it off the event loop."""
         space = self.workspace
         knowledge = space.knowledge_base(order.kb_id)
         name = order.expert_id if isinstance(order, AssistantOrder) else None
@@ -122,13 +124,17 @@ class Workers:
             raise refusal(404, "no_assistant", id=name, ids=list(space.assistants) or ["–"])
         if isinstance(order, DialogueOrder) and self.judge is None:
             raise refusal(422, "no_judge")
+        with self._lock:
+            return self._queue(order, knowledge, space.assistants.get(name or ""))
+
+    def _queue(self, order: Order, knowledge: Path, assistant: dict[str, str] | None) -> Evaluation:
         finished = [each for each in self.evaluations.values() if each.future.done()]
         if len(self.evaluations) - len(finished) >= MOST_AT_ONCE:
             raise refusal(429, "busy", n=MOST_AT_ONCE)
         for old in finished[:-_REMEMBERED]:
             self.evaluations.pop(old.id).task.tally.unlink(missing_ok=True)
         ticket = secrets.token_hex(8)
-        assistant, tally = space.assistants.get(name or ""), self._scratch / ticket
+        space, tally = self.workspace, self._scratch / ticket
         task = Task(
             order, space.folder, knowledge, space.cards, space.rules, assistant, self.judge, tally
         )
@@ -170,7 +176,7 @@ def _graded(task: Task) -> Scorecard:
         common |= {"authority": order.include_authority, "quality": order.include_quality}
         return scorecards.knowledge_base(task.knowledge, **common)
     corpus = read_corpus(task.knowledge)
-    answer = _assistant(task, bm25.Retriever(corpus))
+    answer = _assistant(task, corpus)
     common |= {"knowledge": corpus, "judge": task.judge, "progress": False}
     if isinstance(order, DialogueOrder):
         openings = [opening.model_dump() for opening in order.test_dialogues]
@@ -181,7 +187,7 @@ def _graded(task: Task) -> Scorecard:
     return _naming(card, order.expert_id)
 
 
-def _assistant(task: Task, search: bm25.Retriever) -> Callable[[str], Any]:
+def _assistant(task: Task, corpus: pd.DataFrame) -> Callable[[str], Any]:
     """The task's assistant as a function of the question, which counts its calls."""
     system = System(None, _quote)
     if task.assistant and "function" in task.assistant:
@@ -193,9 +199,10 @@ def _assistant(task: Task, search: bm25.Retriever) -> Callable[[str], Any]:
             raise NoScoresError(f"the assistant cannot be loaded: {cause_of(error)}") from None
     elif task.assistant:
         system = System(None, chat_service(task.assistant))
+    search = bm25.Retriever(corpus) if system.wants_contexts else None
 
     def answer(question: str) -> Any:
-        contexts = [chunk[CONTENT] for chunk in search(question)] if system.wants_contexts else []
+        contexts = [chunk[CONTENT] for chunk in search(question)] if search else []
         try:
             outcome = system.ask(question, contexts)
         except SystemExit:
@@ -235,6 +242,7 @@ def _pool() -> ProcessPoolExecutor:
 
 def _prepare_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process would leak
     threading.Thread(target=_end_with_the_server, daemon=True).start()
 
 

@@ -1,5 +1,6 @@
 """The pages: sign in, upload, grade, watch, and read."""
 
+import asyncio
 import hmac
 import secrets
 import time
@@ -168,7 +169,7 @@ async def start(kind: str, request: Request, workers: Pool) -> Response:
         fields["test_dialogues"] = [
             {"question": q, "context": situation} for q in lines if q.strip()
         ]
-    evaluation = workers.start(_ORDERS[kind].model_validate(fields))
+    evaluation = await asyncio.to_thread(workers.start, _ORDERS[kind].model_validate(fields))
     return RedirectResponse(f"/evaluations/{evaluation.id}", 303)
 
 
