@@ -194,10 +194,14 @@ def _tests(pairs: Pairs, margin: float) -> Columns:
         against = np.where(rose, least[1].means - least[0].means, most[1].means - most[0].means)
     against = _zeroed(against, pairs)
     keeps_sign = sign * np.nansum(against, axis=1) > TOLERANCE
-    p_against = np.where(keeps_sign, estimate(against, -1.0, pairs.groups).p, 1)
+    p_plain = lopsided_p(pairs.differences, pairs.groups)
+    p_against, p_guarded, p_lean = np.where(keeps_sign, seen.p, 1), p_plain, np.ones(len(sign))
+    if ours.any() or theirs.any() or pairs.same_inputs.any():
+        p_against = np.where(keeps_sign, estimate(against, -1.0, pairs.groups).p, 1)
+        p_guarded = _guarded_lopsided_p(pairs, sign)
+        p_lean = lopsided_p(np.where(pairs.same_inputs, pairs.differences, 0))
     z_against = sign * np.where(sign > 0, lowest.z, highest.z)
     reach = np.abs([seen.low, seen.high, lowest.low, highest.high]).max(0)
-    p_plain = lopsided_p(pairs.differences, pairs.groups)
     exact = np.array([a.unjudged and b.unjudged for b in pairs.others])
     return {
         "paired": seen.n,
@@ -210,9 +214,9 @@ def _tests(pairs: Pairs, margin: float) -> Columns:
         "p_raw": seen.p,
         "p_plain": p_plain,
         "p_filled": np.maximum(seen.p, p_against),
-        "p_likely": np.maximum(p_plain, _guarded_lopsided_p(pairs, sign)),
+        "p_likely": np.maximum(p_plain, p_guarded),
         "p_rerun": two_sided_p(np.maximum(np.minimum(sign * seen.z, z_against), 0)),
-        "p_lean": lopsided_p(np.where(pairs.same_inputs, pairs.differences, 0)),
+        "p_lean": p_lean,
         # With no judge, a rerun on these questions gives the very same scores.
         "certain": exact & keeps_sign & (np.abs(seen.delta) * seen.n > TOLERANCE),
         "has_gaps": (ours + theirs).any(1),
@@ -248,7 +252,8 @@ def _sides(pairs: Pairs, delta: Floats) -> Columns:
     higher, lower = np.where(delta > 0, b, a), np.where(delta > 0, a, b)
     higher[delta == 0] = lower[delta == 0] = None
     better = lower if metric.lower_is_better else higher
-    counts = [(pairs.changed & (pairs.blame == at)).sum(1).tolist() for at in range(len(BLAMES))]
+    blamed = np.where(pairs.changed, pairs.blame, -1).astype(np.int8)
+    counts = [(blamed == at).sum(1).tolist() for at in range(len(BLAMES))]
     blame = [
         dict(compress(zip(BLAMES, own, strict=True), own)) for own in zip(*counts, strict=True)
     ]
