@@ -1,6 +1,8 @@
 """What can be wrong with a reference answer, in English or Chinese."""
 
 import re
+from collections.abc import Iterable
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,9 +12,10 @@ from numpy.typing import NDArray
 
 from ragaskit.text import MISSING_WORDS, SPACES, sentences
 
-_STAND_INS = "|".join(re.escape(word) for word in sorted(MISSING_WORDS))
-_BLANK = rf"[{SPACES}]*({_STAND_INS}|\[\])[{SPACES}]*"
-_NO_ANSWER = r"\s*the answer to (the )?given question is not present in (the )?context\.?\s*"
+_NO_ANSWER = [
+    f"the answer to {first}given question is not present in {second}context{stop}"
+    for first, second, stop in product(("", "the "), ("", "the "), ("", "."))
+]
 
 _CONJUNCTION = (
     r"\band\b|\bas well as\b|并且|以及|而且|(?<![总饱缓平柔温调])和|(?<![涉普提不波])及(?!时)"
@@ -21,19 +24,20 @@ _JOINER = re.compile(rf"[;；、]|{_CONJUNCTION}|，[并且]")
 _BOUNDARY = re.compile(rf"[;；、]|，[并且]?|,(?!\d)|{_CONJUNCTION}")
 
 
-def _match(references: pd.Series, pattern: str) -> NDArray[np.bool_]:
-    texts = pa.array(references.astype("str").fillna(""))
-    return np.array(pc.match_substring_regex(texts, f"^(?:{pattern})$", ignore_case=True), bool)
+def _are_among(references: pd.Series, texts: Iterable[str]) -> NDArray[np.bool_]:
+    cells = pa.array(references.astype("str"))
+    folded = pc.ascii_lower(pc.utf8_trim(cells, SPACES)).fill_null("")
+    return np.array(pc.is_in(folded, pa.array(texts, cells.type)), bool)
 
 
 def is_empty(references: pd.Series) -> NDArray[np.bool_]:
     """Which references are null, blank, or a stand-in such as `nan` or `TODO`."""
-    return _match(references, _BLANK)
+    return _are_among(references, [*MISSING_WORDS, "[]"])
 
 
 def says_no_answer(references: pd.Series) -> NDArray[np.bool_]:
     """Which references are the sentence that RAGAS's generator writes when it finds no answer."""
-    return _match(references, _NO_ANSWER)
+    return _are_among(references, _NO_ANSWER)
 
 
 def compound_points(reference: str) -> list[str]:

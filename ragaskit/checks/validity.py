@@ -95,7 +95,9 @@ def _failures_as_zero(panel: Panel) -> Finding | None:
     zeros = _zeros(panel)
     if not zeros.any() or panel.metric.lower_is_better:
         return None
-    failed = zeros & panel.roster.column(ERROR).notna().to_numpy()
+    failed = np.zeros_like(zeros)
+    if any(ERROR in run.rows for run in panel.runs):
+        failed = zeros & panel.roster.column(ERROR).notna().to_numpy()
     if failed.any():
         variant, zeros = "errors", failed
     elif panel.metric.name == "answer_relevancy":

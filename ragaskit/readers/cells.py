@@ -64,7 +64,7 @@ def texts_in(item: Any, depth: int = 0) -> list[str]:
         return [item if item.isascii() else item.encode(errors="replace").decode()]
     limits.require_within("the nesting of a list", depth, limits.NESTING)
     if isinstance(item, LIST_TYPES):
-        if all(type(inner) is str and inner.isascii() for inner in item):
+        if set(map(type, item)) == {str} and all(map(str.isascii, item)):
             return list(item)
         # A missing item stays as an empty text, so that those after it keep their ranks.
         return [text for inner in item for text in texts_in(inner, depth + 1)]

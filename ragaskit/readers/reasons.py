@@ -9,7 +9,7 @@ import pandas as pd
 
 from ragaskit import catalogue
 from ragaskit.privacy import redact
-from ragaskit.readers.cells import read_texts
+from ragaskit.readers.cells import first_texts, read_texts
 from ragaskit.readers.columns import Metrics
 from ragaskit.readers.printed_lists import parse_printed
 from ragaskit.study.run import VERDICT_COLUMNS, Run
@@ -34,8 +34,7 @@ def reasons_in(table: pd.DataFrame, metrics: Metrics) -> tuple[pd.DataFrame, dic
         if plain_name(metric) in known and table[name].dtype in ("str", object):
             found[known[plain_name(metric)]] = name
     for metric, (name, _) in metrics.items():
-        first = table[name].first_valid_index()
-        if metric not in found and first is not None and "MetricResult" in str(table[name][first]):
+        if metric not in found and "MetricResult" in "".join(first_texts(table[name], 1)):
             quoted = read_texts(table[name]).str.extract(_PRINTED)[0]
             found[metric] = f"{name}.reason"
             table = table.assign(**{found[metric]: quoted.map(_unquoted, na_action="ignore")})

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ragaskit.catalogue import ID, QUESTION, REFERENCE
@@ -54,7 +56,9 @@ def has_only_row_numbers(run: Run) -> bool:
 def _wording(run: Run, column: str) -> Digests:
     """A column's fingerprints, were its non-breaking spaces ordinary ones, as they look."""
     texts = run.rows[column].astype("str")
-    odd = texts.str.contains(_NON_BREAKING).to_numpy()
+    odd = ~np.asarray(pc.string_is_ascii(pa.array(texts)).fill_null(True))
+    if odd.any():
+        odd[odd] = texts[odd].str.contains(_NON_BREAKING).to_numpy()
     if not odd.any():
         return run.digests[column]
     digests = run.digests[column].copy()
