@@ -60,12 +60,11 @@ def text_at(column: pd.Series, row: int) -> str:
 def texts_in(item: Any, depth: int = 0) -> list[str]:
     """The texts in a string, a document, or any nesting of lists of them."""
     if isinstance(item, str):
-        # Cutting text short can leave half an emoji, which no file can hold.
-        return [item if item.isascii() else item.encode(errors="replace").decode()]
+        return [_whole(item)]
     limits.require_within("the nesting of a list", depth, limits.NESTING)
     if isinstance(item, LIST_TYPES):
-        if set(map(type, item)) == {str} and all(map(str.isascii, item)):
-            return list(item)
+        if set(map(type, item)) == {str}:
+            return list(map(_whole, item))
         # A missing item stays as an empty text, so that those after it keep their ranks.
         return [text for inner in item for text in texts_in(inner, depth + 1)]
     if isinstance(item, Mapping):
@@ -73,6 +72,11 @@ def texts_in(item: Any, depth: int = 0) -> list[str]:
     if isinstance(item, float) and item.is_integer():
         return [str(int(item))]  # a workbook holds the id 7, or the keyword 404, as a float
     return [""] if is_missing(item) else texts_in(str(getattr(item, "page_content", item)))
+
+
+def _whole(text: str) -> str:
+    """Cutting text short can leave half an emoji, which no file can hold."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def is_missing(cell: object) -> bool:
