@@ -207,7 +207,7 @@ def savings(pairs, count, seed, family):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--rows", type=int, default=2000)
+    parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--latency", type=float, default=200, help="ms for a chat request")
     parser.add_argument("--close", action="store_true")
