@@ -2,7 +2,7 @@
 
     python -m benchmarks.settling                   time to a decision, beside RAGAS
     python -m benchmarks.settling --rows 200
-    python -m benchmarks.settling --close           with one gap too small to settle early
+    python -m benchmarks.settling --tie             one configuration is no different
     python -m benchmarks.settling --pairs FOLDER    questions judged, on real results
 
 For the time, RAGAS scores the first 30 questions and its time is scaled up, since it judges every
@@ -31,8 +31,9 @@ from tests.mock_judge import MockJudge, sentences, vector, words
 MARGIN = 0.05
 SAMPLE = 30
 # The chance that one of the last two chunks is relevant, and that a new answer's sentence is true.
-QUALITY = {"old": (0.5, 0.7), "better": (0.8, 1.0), "worse": (0.3, 0.5), "same": (0.5, 0.7)}
-CLOSE = QUALITY | {"worse": (0.42, 0.64)}  # gaps just inside the margin take every question
+QUALITY = {"old": (0.5, 0.7), "better": (0.8, 1.0), "worse": (0.3, 0.5), "best": (0.95, 0.9)}
+# Showing that nothing changed takes far more questions than showing a clear gap.
+WITH_A_TIE = {name: QUALITY[name] for name in ("old", "better", "worse")} | {"same": QUALITY["old"]}
 
 
 def make_study(count, seed, quality):
@@ -210,7 +211,7 @@ def main():
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--latency", type=float, default=200, help="ms for a chat request")
-    parser.add_argument("--close", action="store_true")
+    parser.add_argument("--tie", action="store_true")
     parser.add_argument("--whole", action="store_true")
     parser.add_argument("--pairs", metavar="FOLDER")
     args = parser.parse_args()
@@ -219,7 +220,7 @@ def main():
         for family in (1, 4):
             print(json.dumps(savings(pairs, args.rows, args.seed, family)))
     else:
-        study = make_study(args.rows, args.seed, CLOSE if args.close else QUALITY)
+        study = make_study(args.rows, args.seed, WITH_A_TIE if args.tie else QUALITY)
         print(json.dumps(speed(study, args.latency, args.whole)))
 
 
