@@ -229,6 +229,17 @@ def test_the_list_filters_searches_and_sorts(page, explored):
     assert listed(page)[-1] == "12" and page.locator("[aria-sort=descending]").count() == 1
 
 
+def test_a_finding_lists_its_questions_on_its_own_metric(page):
+    rows = pd.DataFrame({"question": [f"{n}?" for n in range(12)], "answer_relevancy": 0.9})
+    runs = {name: rows.assign(context_recall=1, faithfulness=1) for name in ("a", "b")}
+    runs["c"] = runs["a"].assign(faithfulness=[None] * 10 + [1, 1])
+    page.set_content(rk.audit(runs).explore()._repr_html_())
+    expect(page.get_by_label("Metric")).to_have_value("answer_relevancy")
+    page.get_by_role("link", name="2 more").first.click()
+    expect(page.get_by_label("Metric")).to_have_value("faithfulness")
+    assert page.locator(".list .chip.gap").count() == 10
+
+
 def test_without_scripts_a_link_leads_to_a_table_and_the_texts_can_be_read(browser, explored):
     with browser.new_context(java_script_enabled=False, offline=True) as context:
         page = context.new_page()

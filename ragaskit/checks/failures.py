@@ -18,9 +18,7 @@ STAGES = (
     "nothing_retrieved",
     "judge_unsure",
     "retrieval_missed",
-    "no_answer",
     "refusal",
-    "noncommittal",
     "left_contexts",
     "poor_contexts",
     "unlike_reference",
@@ -49,22 +47,30 @@ class Failures:
         self.roster = roster
         self.panels = list(filter(_tells_questions_apart, panels))
         self._merit = np.full((len(roster), len(self.panels)), np.nan)
+        has_gap = np.zeros(len(roster), dtype=bool)
         for at, panel in enumerate(self.panels):
             self._merit[:, at] = 1 - panel.means if panel.metric.lower_is_better else panel.means
-        self._low = self._merit < _LOW - TOLERANCE
-        has_gap = np.zeros(len(roster), dtype=bool)
-        for panel in self.panels:
             has_gap |= panel.ever_in_scope & ~panel.scored
+        self._low = self._merit < _LOW - TOLERANCE
+        metrics = [panel.metric for panel in self.panels]
+        # The metrics whose low scores point to each stage.
+        self._signs: dict[str, Sequence[str]] = {
+            "retrieval_missed": _FINDS + _RANKS,
+            "refusal": [m.name for m in metrics if ANSWER in m.reads],
+            "left_contexts": _GROUNDS,
+            "poor_contexts": _RANKS,
+            "unlike_reference": [m.name for m in metrics if {ANSWER, REFERENCE} <= set(m.reads)],
+        }
         is_low = self._low.any(axis=1)
         fits = self._stages_that_fit((is_low | has_gap) & ~self._low_on(_FINDS))
         # A missing score is a failure only where an input explains it. Else it is the judge's.
-        unscorable = has_gap & (fits["nothing_retrieved"] | fits["no_answer"] | fits["refusal"])
+        unscorable = has_gap & (fits["nothing_retrieved"] | fits["refusal"])
         first = np.argmax([fits[stage] for stage in STAGES], axis=0)
         # Each question's place in STAGES, or -1 if it did not fail.
         self.stages: Places = np.where(is_low | unscorable, first, -1)
 
     def table(self, most: int | None = None) -> pd.DataFrame:
-        """The failures with their lowest score, worst first."""
+        """The failures, worst first, each with its lowest score that points to its stage."""
         failed = np.flatnonzero(self.stages >= 0)
         if not len(failed):
             return pd.DataFrame(columns=COLUMNS)
@@ -72,8 +78,10 @@ class Failures:
         overall = np.nansum(self._merit[failed], axis=1) / np.maximum(known.sum(axis=1), 1)
         failed = failed[np.argsort(overall, kind="stable")[:most]]
         # A question with no low score failed by lacking one.
-        merit = np.where(np.isnan(self._merit[failed]), _LOW - TOLERANCE / 2, self._merit[failed])
-        worst = merit.argmin(axis=1)
+        merit = np.nan_to_num(self._merit[failed], nan=_LOW - TOLERANCE / 2)
+        signs = np.array([self._among(self._signs.get(stage, ())) for stage in STAGES])
+        is_sign = signs[self.stages[failed]] & self._low[failed]
+        worst = np.where(is_sign, merit - 1, merit).argmin(axis=1)
         scores = np.column_stack(
             [p.metric.low + p.means[failed] * p.metric.span for p in self.panels]
         )
@@ -88,27 +96,24 @@ class Failures:
         return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), failed)
 
     def _stages_that_fit(self, suspect: Flags) -> dict[str, Flags]:
-        refusal = np.zeros(len(self.roster), dtype=bool)
+        """Test every question for every stage. Only the `suspect` have their answers read."""
+        declined = np.zeros(len(self.roster), dtype=bool)
         answers = self.roster.column(ANSWER)[suspect].fillna("").str.slice(stop=300)
-        refusal[suspect] = [is_refusal(answer) for answer in answers.tolist()]
-        recall_known = ~np.isnan(self._merit[:, self._among(_FINDS)]).all(axis=1)
-        nothing_useful = (self._merit[:, self._among(_RANKS)] <= TOLERANCE).any(axis=1)
+        declined[suspect] = [is_refusal(answer) for answer in answers.tolist()]
+        # RAGAS gives exactly 0 when its judge finds an answer evasive, in any language.
+        evasive = self._zero_on(["answer_relevancy"])
+        recall_unknown = np.isnan(self._merit[:, self._among(_FINDS)]).all(axis=1)
         nothing_retrieved = self._blank(CONTEXTS)
         if self.roster.digests(TITLES) is not None:
             nothing_retrieved &= self._blank(TITLES)
-        metrics = [panel.metric for panel in self.panels]
-        against_reference = [m.name for m in metrics if {ANSWER, REFERENCE} <= set(m.reads)]
         return {
             "nothing_retrieved": nothing_retrieved,
             "judge_unsure": self._low.any(axis=1) & (self._unsure() | ~self._low).all(axis=1),
-            "retrieval_missed": self._low_on(_FINDS) | (~recall_known & nothing_useful),
-            "no_answer": self._blank(ANSWER),
-            "refusal": refusal,
-            # RAGAS gives exactly 0 when its judge finds an answer evasive, in any language.
-            "noncommittal": (self._merit[:, self._among(["answer_relevancy"])] == 0).any(axis=1),
+            "retrieval_missed": self._low_on(_FINDS) | (recall_unknown & self._zero_on(_RANKS)),
+            "refusal": self._blank(ANSWER) | declined | evasive,
             "left_contexts": self._low_on(_GROUNDS),
             "poor_contexts": self._low_on(_RANKS),
-            "unlike_reference": self._low_on(against_reference),
+            "unlike_reference": self._low_on(self._signs["unlike_reference"]),
             "unknown": np.ones(len(self.roster), dtype=bool),
         }
 
@@ -117,6 +122,9 @@ class Failures:
 
     def _low_on(self, metrics: Sequence[str]) -> Flags:
         return np.asarray(self._low[:, self._among(metrics)].any(axis=1))
+
+    def _zero_on(self, metrics: Sequence[str]) -> Flags:
+        return np.asarray((self._merit[:, self._among(metrics)] <= TOLERANCE).any(axis=1))
 
     def _blank(self, column: str) -> Flags:
         """Where an input that was saved is empty in every replay that asked the question."""
@@ -166,7 +174,7 @@ def explain(a: Panel, b: Panel, failures: dict[Roster, Failures]) -> Explanation
         behind, ahead, own, others = b, a, others, own
     causes = ["nothing_retrieved", "judge_unsure", "retrieval_missed"]
     if ANSWER in metric.reads:
-        causes += ["no_answer", "refusal", "noncommittal"]
+        causes.append("refusal")
     gaps = differences * np.sign(np.nanmean(differences))
     blamed = np.isin(own, [STAGES.index(cause) for cause in causes]) & (own != others)
     blamed &= gaps > TOLERANCE

@@ -41,7 +41,8 @@ def lab(folder: Path, open_lab: bool, jupyter: list[str]) -> None:
     for name in new:
         with replacing(folder / name) as draft:
             draft.write_bytes(files[name].read_bytes())
-    if notebooks := [files[name] for name in new if name.suffix == ".ipynb"]:
+    notebooks = [files[name] for name in new if name.suffix == ".ipynb"]
+    if notebooks:
         _trust(notebooks)
     print(f"Files in {folder}: {len(new)} copied, {len(files) - len(new)} already there and kept.")
     if not open_lab:

@@ -12,7 +12,9 @@ from ragaskit.checks.categories import Categories, column_named
 from ragaskit.errors import InputError
 from ragaskit.plot import subject
 from ragaskit.plot.canvas import BLUE, GREY, ORANGE, Canvas, Row, short, shortened, titled
+from ragaskit.render.blocks import safe
 from ragaskit.study.panel import Panel
+from ragaskit.text import excerpt
 from ragaskit.wording import Wording
 
 if TYPE_CHECKING:
@@ -33,7 +35,8 @@ def categories(
 ) -> Axes:
     """Draw each category's mean with its 95% interval, and mark those that are really behind.
 
-    Of more than fit, it shows those that are behind, then each configuration's worst.
+    Of more than fit, it shows those that are behind, then each configuration's worst. Of a store,
+    it shows each configuration's latest run.
 
     Parameters
     ----------
@@ -68,7 +71,10 @@ def categories(
         raise InputError("these rows have no category; name a column to group by, with by=")
     if not metric and grouped.behind:
         metric = grouped.behind[0].metric
-    panels = {panel.config: panel for panel in subject.scored_peers(evidence, metric)}
+    every = subject.scored_peers(evidence, metric)
+    # A store's older runs are not searched, so among them a weak category would look cleared.
+    current = [panel for panel in every if not panel.runs[0].provenance.superseded]
+    panels = {panel.config: panel for panel in current or every}
     facts = next(iter(panels.values())).metric
     levels = grouped.levels().fillna({"category": say("explore.categories.none")})
     levels = levels[(levels["metric"] == facts.name) & (levels["scored"] > 0)]
@@ -142,9 +148,9 @@ def history(
     names = shortened(list(runs["config"]), 22)
     rows = []
     for run in runs.to_dict("records"):
-        label = "  ".join(filter(None, [run["made_at"][:10], names[run["config"]]]))
-        remark = short(run["note"], 26) or run["commit"][:7]
-        rows.append(Row(label, "  ".join(filter(None, [_note(run, say), remark]))))
+        label = " · ".join(filter(None, [run["made_at"][:10], names[run["config"]]]))
+        remark = excerpt(safe(run["note"]), 22) or safe(run["commit"])[:7]
+        rows.append(Row(label, " · ".join(filter(None, [_note(run, say), remark]))))
     canvas = Canvas(ax)
     kept = canvas.choose(rows, range(len(rows), 0, -1), _MOST_RUNS)
     shown = runs.iloc[kept]
@@ -156,11 +162,11 @@ def history(
     for run in shown.to_dict("records"):
         if run["previous"] in points and not (run["testset_changed"] or run["judge_changed"]):
             ends = np.array([points[run["previous"]], points[run["config"]]])
-            canvas.ax.plot(*ends.T, color=GREY, linewidth=0.8, zorder=1)
+            canvas.ax.plot(*ends.T, color=GREY, alpha=0.6, linewidth=0.8, zorder=1)
     across = canvas.ax.get_yaxis_transform()
     for change, colour, dashes, gap in (
-        ("testset_changed", ORANGE, "dashed", 0.42),
-        ("judge_changed", "#cc79a7", "dotted", 0.58),
+        ("testset_changed", ORANGE, "dashed", 0.34),
+        ("judge_changed", "#cc79a7", "dotted", 0.46),
     ):
         below = places[:-1][shown[change].to_numpy()[1:]] + gap
         if len(below):

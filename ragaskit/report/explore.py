@@ -16,7 +16,7 @@ from ragaskit.checks.categories import Categories, Standout
 from ragaskit.checks.comparisons import DECIDED
 from ragaskit.checks.evidence import Evidence
 from ragaskit.plot import svg
-from ragaskit.render.blocks import Block, Figure, Heading, Paragraph, Point, Table
+from ragaskit.render.blocks import Block, Figure, Heading, Paragraph, Point, Table, safe
 from ragaskit.render.document import records
 from ragaskit.report.parts import Audit
 from ragaskit.report.sections import worded_table
@@ -191,7 +191,7 @@ def failure_blocks(audit: Audit, say: Wording) -> Iterator[Block]:
             row["config"],
             say(f"explore.stage.{row['stage']}"),
             say("explore.failures.score", metric=row["metric"], score=row["score"]),
-            excerpt(row["question"], 60),
+            excerpt(safe(row["question"]), 60),
         ]
         for row in worst.head(2 * _WORST_SHOWN).to_dict("records")
     ]

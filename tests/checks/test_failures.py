@@ -28,9 +28,9 @@ def table(*changes, good=3):
         ({"retrieved_contexts": [], "faithfulness": None}, "nothing_retrieved"),
         ({"context_recall": 0, "response": "I don't know.", "faithfulness": 0}, "retrieval_missed"),
         ({"context_recall": None, "context_precision": 0}, "retrieval_missed"),
-        ({"response": "", "faithfulness": None}, "no_answer"),
+        ({"response": "", "faithfulness": None}, "refusal"),
         ({"response": "抱歉，我无法回答。", "faithfulness": None}, "refusal"),
-        ({"response": "Não sei.", "answer_relevancy": 0}, "noncommittal"),
+        ({"response": "Não sei.", "answer_relevancy": 0}, "refusal"),
         ({"faithfulness": 0.2, "answer_correctness": 0.1}, "left_contexts"),
         ({"context_precision": 0.25}, "poor_contexts"),
         ({"answer_correctness": 0.2}, "unlike_reference"),
@@ -63,6 +63,19 @@ def test_the_worst_come_first_with_their_lowest_score():
     ]
 
 
+@pytest.mark.parametrize(
+    ("change", "shown"),
+    [
+        ({"context_recall": 0.4, "faithfulness": 0}, ["retrieval_missed", "context_recall", 0.4]),
+        ({"faithfulness": 0.4, "context_precision": 0.1}, ["left_contexts", "faithfulness", 0.4]),
+        ({"answer_relevancy": 0, "context_precision": 0}, ["refusal", "answer_relevancy", 0]),
+    ],
+)
+def test_the_score_shown_is_the_one_that_points_to_the_stage(change, shown):
+    failures = rk.audit(table(change)).failures
+    assert failures[["stage", "metric", "score"]].values.tolist() == [shown]
+
+
 def test_low_follows_the_direction_and_is_never_guessed():
     rows = table({"refusal_rate": 1}, {"refusal_rate": 0})
     assert rk.audit(rows).failures.empty
@@ -74,7 +87,7 @@ def test_a_few_failures_that_make_up_a_whole_difference_are_named():
     report = rk.audit({"old": table(good=30), "new": table(*[refused] * 3, good=27)})
     assert (
         "new trails old on answer_relevancy by 0.090, but by 0.000 without 3 of its 30 questions "
-        "(refusal): 1, 2 and 3."
+        "(refusal or non-answer): 1, 2 and 3."
     ) in flowing(report)
 
 

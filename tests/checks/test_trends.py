@@ -43,6 +43,12 @@ def test_the_figure_joins_only_runs_that_can_be_compared(stored):
     assert {"Test set changed", "Judge changed"} <= set(legend)
 
 
+def test_categories_are_drawn_for_the_latest_run_alone(stored):
+    runs = [replace(run, rows=run.rows.assign(category="all")) for run in stored.runs]
+    ax = rk.plot.categories(rk.Study(tuple(runs)), ax=Figure().add_subplot())
+    assert ax.lines[0].get_xdata().tolist() == [0.6]
+
+
 @pytest.mark.parametrize(
     ("name", "config"),
     [

@@ -43,6 +43,16 @@ def test_a_saved_report_holds_no_texts_unless_asked(tmp_path, suffix):
     assert private[0] in " ".join(report.findings["message"])
 
 
+@pytest.mark.parametrize("code", ["unreadable", "metric_failed"])
+def test_a_cause_that_may_quote_the_judge_is_a_text_too(code):
+    (run,) = rk.load({"question": ["a?", "b?"], "faithfulness": [None, 1]}).runs
+    causes = pd.DataFrame({"faithfulness": [f"{code}: the patient has diabetes", None]})
+    report = rk.audit(rk.Study((replace(run, causes=causes),)))
+    assert "diabetes" not in report.to_markdown() + report.to_json()
+    assert "diabetes" not in report.explore(texts=False)._repr_html_()
+    assert "diabetes" in report.explore()._repr_html_()
+
+
 def test_the_command_line_takes_texts(tmp_path):
     assert audit.main([str(REPLAYS), "--texts", "-o", str(tmp_path / "r.html")]) == 0
     assert embedded((tmp_path / "r.html").read_text(encoding="utf-8"))["pool"]

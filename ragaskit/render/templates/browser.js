@@ -213,9 +213,9 @@
       });
       const draw = (version) => version.value.map(([, statement, verdict, reason]) => {
         const disputed = versions.some((other) => other !== version && other.value.some((v) => v[1] === statement) && !other.value.some((v) => v[1] === statement && v[2] === verdict));
-        const said = data.pool[verdict], sign = { 1: "✓", 0: "✗" }[said] ?? said;
+        const said = data.pool[verdict];
         return el("div.verdict", {},
-          el(said === "1" ? "b.yes" : said === "0" ? "b.no" : "b", {}, sign),
+          said === "1" ? el("b.yes", {}, "✓") : said === "0" ? el("b.no", {}, "✗") : el("b", {}, said),
           el("div", { dir: "auto" }, el(disputed ? "mark" : "span", {}, data.pool[statement]), el("div.muted.text", {}, data.pool[reason])));
       });
       return section(fill(words.verdicts_on, { metric: data.pool[metric] }), versions, draw, versions.length > 1 && words.disputed);
@@ -248,7 +248,7 @@
     for (const mark of data.marks) mark.notes = new Map(mark.notes.flatMap(([note, some]) => some.map((q) => [q, note])));
     if (data.alone) return root.replaceChildren(questionView(data, columns, 0, hidden));
 
-    const state = { search: "", category: "", config: "", metric: "", order: "", filters: new Set(), named: null, first: 0 };
+    const state = { search: "", category: "", metric: "", order: "", filters: new Set(), named: null, first: 0 };
     let listed = all, searchable;
     const shownColumns = () => columns.filter((c) => !state.metric || c.metric.name === state.metric);
     const changeOf = (q, groups) => Math.max(0, ...groups.map((peers) =>
@@ -298,8 +298,6 @@
       Object.assign(state, { first: 0 }, changes);
       let found = state.named ?? all;
       if (state.category) found = found.filter((q) => data.categories[q] === state.category);
-      const config = data.configs.find(({ name }) => name === state.config);
-      if (config) found = found.filter((q) => config.row.has(q));
       if (state.search) found = found.filter(matching(state.search));
       for (const at of state.filters) found = found.filter((q) => filters()[at].has[q]);
       listed = sorted(found);
@@ -390,9 +388,11 @@
       event.stopPropagation();
       const q = data.ids.indexOf(link.dataset.id);
       if (q >= 0) return open(q, named);
-      search.value = "";
-      for (const select of narrowing) select.value = "";
-      change({ named, search: "", category: "", config: "", filters: new Set() });
+      // Where one metric is shown at a time, it should be the one that the finding speaks of.
+      const finding = (link.closest(".card") ?? link.parentNode).textContent.split(/[^\w@]+/);
+      if (state.metric) metrics.value = finding.find((word) => data.metrics.some(({ name }) => name === word)) ?? state.metric;
+      search.value = categories.value = "";
+      change({ named, search: "", category: "", metric: metrics.value, filters: new Set() });
       root.closest("details")?.setAttribute("open", "");
       root.scrollIntoView({ block: "start" });
     }
@@ -403,18 +403,13 @@
         el("option", { value: "" }, none), options.map(([value, text]) => el("option", { value }, text ?? value)));
     }
     const search = el("input", { type: "search", placeholder: words.search, ariaLabel: words.search, oninput: () => change({ search: search.value.trim().toLowerCase() }) });
-    const categories = [...new Set(data.categories)].filter(Boolean).sort();
-    const partial = data.configs.some((config) => config.asked.length < all.length);
-    const narrowing = [
-      categories.length > 1 && choice("category", words.all_categories, categories.map((name) => [name])),
-      partial && choice("config", words.all_configs, data.configs.map(({ name }) => [name, fill(words.asked_in, { name })])),
-    ].filter(Boolean);
+    const categories = choice("category", words.all_categories, [...new Set(data.categories)].filter(Boolean).sort().map((name) => [name]));
     const metrics = choice("metric", words.all_metrics, data.metrics.map(({ name }) => [name]));
     const orders = choice("order", words.as_given, [["worst", words.worst_first], ...(data.configs.length > 1 ? [["changed", words.changed_first]] : [])]);
     if (columns.length > MOST_COLUMNS && data.configs.length > 1) metrics.value = state.metric = data.metrics[0].name;
 
     root.replaceChildren(el("div", {},
-      el("div.tools", {}, search, data.metrics.length > 1 && metrics, narrowing, columns.length > 0 && orders),
+      el("div.tools", {}, search, data.metrics.length > 1 && metrics, categories.length > 2 && categories, columns.length > 0 && orders),
       el("div.tools.filters", {}, ofFinding, columns.length > 0 && toggles, pager), list,
       el("p.muted.hint", {}, [words.legend, data.note].filter(Boolean).join(words.between))));
     page.append(dialog);
