@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,33 +16,28 @@ from ragaskit.errors import InputError
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 _WINDOWS = ("gb18030", "big5", "cp932", "cp949", "cp874", *(f"cp{n}" for n in range(1250, 1259)))
-_SAMPLE = 2**16
+_BLOCK = 2**16
+_ASCII_CELLS = re.compile(rb"[,;\t\r\n][\t-~]*[,;\t\r\n]")
 
 
 def encoding_of(path: Path, stated: str | None = None) -> str:
-    """The codec to read a file with: the stated one, else the one that chardet finds."""
-    found = (
-        stated
-        or chardet.detect(_sample(path), max_bytes=_SAMPLE, include_encodings=_UNICODE + _WINDOWS)[
-            "encoding"
-        ]
-    )
+    """The codec that chardet finds for a file. A stated one takes the place of the code pages."""
     try:
-        b"a".decode(found or "ascii", "ignore")
-    except LookupError as error:
-        raise InputError(f"encoding must be a name such as cp949 or gbk, not {found!r}") from error
-    name = codecs.lookup(found or "ascii").name
+        b"a".decode(stated or "ascii", "ignore")
+    except (LookupError, TypeError) as error:
+        raise InputError(f"encoding must be a name such as cp949 or gbk, not {stated!r}") from error
+    candidates = _UNICODE if stated else _UNICODE + _WINDOWS
+    found = chardet.detect(_sample(path), include_encodings=candidates, no_match_encoding=None)
+    name = codecs.lookup(found["encoding"] or stated or "ascii").name
     return "utf-8-sig" if name in ("ascii", "utf-8") else name
 
 
 def _sample(path: Path) -> bytes:
-    """The first lines that say something of the encoding: plain ASCII fits them all."""
+    """The first cells that are more than ASCII, each once. The rest would only drown them."""
     with path.open("rb") as file:
-        while block := file.read(_SAMPLE):
-            if b"\0" in block:  # UTF-16, whose lines cannot be split as bytes
-                return block
-            if not block.isascii():
-                return b"".join(line for line in block.splitlines(True) if not line.isascii())
+        while block := file.read(_BLOCK):
+            if b"\0" in block or not block.isascii():
+                return b"\n".join(dict.fromkeys(_ASCII_CELLS.split(block)))
     return b""
 
 

@@ -9,45 +9,55 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ragaskit.errors import RagaskitError
 from ragaskit.text import printable
 
 HIDDEN = "[key]"
 
-_SECRET = (
-    r"(?:api|access|secret|private|subscription).?keys?|token|secret|passw(?:or)?d|pwd"
-    r"|authorization|credentials?"
-)
+_NAMED_KEY = r"(?:api|access|account|secret|private|subscription).?keys?|passw(?:or)?d"
+_NO_COUNT = "".join(f"(?<!{word}_)" for word in ("max", "new", "stop", "eos", "bos", "pad"))
+_SECRET = rf"{_NAMED_KEY}|{_NO_COUNT}token|secret|pwd|authorization|credentials?"
 # `openai_key` is a secret, and `sort_key` is not.
 _PLAIN_KEY = r"(?:sort|order|group|id|text|content|metadata|field|index|cache|input|output|title)"
 SECRET_NAME = re.compile(rf"(?:{_SECRET}|auth|cookie)$|^(?!(?:.*[\W_])?{_PLAIN_KEY}).*keys?$", re.I)
 
 _VALUE = r"""[^\s'"&,;<>\\\[\u3000-\uffff]"""
 _MIXED = rf"(?={_VALUE}{{0,99}}\d)(?={_VALUE}{{0,99}}[a-z])"  # letters and figures, so not a word
+_RANDOM = rf"{_MIXED}(?=[\w.*-]{{0,99}}?[a-z\d*]{{16}})"  # and longer than the words of a name
+_QUOTE = r"""\\?['"]"""  # escaped, where JSON is printed within JSON
 # Each pattern's first group is what stands before the secret, and is kept.
 _SECRET_TEXTS = [
     re.compile(pattern, re.I)
     for pattern in (
-        rf"""(authorization['"]?\s?[=:]\s?['"]?(?:bearer|basic)\s){_VALUE}+""",
-        rf"(bearer\s){_MIXED}{_VALUE}{{6,}}",
-        rf"((?:{_SECRET}|[?&][\w-]{{0,30}}(?:key|sig|signature))=)(?!\d{{1,5}}\b){_VALUE}+",
-        rf"""((?:{_SECRET})['"]?\s?[=:]\s?['"]){_VALUE}+(?=['"])""",
-        rf"((?:{_SECRET})\s?[=:：]\s?){_MIXED}{_VALUE}{{6,}}",
+        rf"""(authorization['"]?\s?[=:]\s?['"]?(?:bearer|basic|token)\s){_VALUE}+""",
+        rf"((?:{_SECRET})(?:{_QUOTE})?\s?[=:]\s?(?:SecretStr\()?{_QUOTE}){_VALUE}+(?={_QUOTE})",
+        rf"((?:{_SECRET}|[?&](?:app.?)?(?:key|signature))=)(?!\d{{1,5}}\b|SecretStr\(){_VALUE}+",
+        rf"((?:{_NAMED_KEY})\s?[=:：]\s?){_MIXED}{_VALUE}{{6,}}",
         r"(passw(?:or)?d\s?[=:：]\s?)\d{6,}",
-        rf"((?:\bkey|密钥)(?: provided)?[:：]? ?){_MIXED}[a-z\d_.*-]{{20,}}",
-        r"(://)[^/\s]{1,200}(?=@)",
+        rf"(\bbearer(?:\s|%20){{1,3}}|(?:token|secret)\s?[:：]\s?){_MIXED}{_VALUE}{{12,}}",
+        rf"((?:key|{_SECRET}|session|\bsig|密[钥码])(?: provided|是)?[=:：]? ?){_RANDOM}{_VALUE}+",
+        r"(://)(?:[^/\s?#:]{0,99}:[^/\s]{1,200}|[^/\s?#]{16,200})(?=@)",
     )
 ]
-_SECRET_WORDS = ("key", "token", "secret", "pass", "pwd", "auth", "credential", "bearer", "sig")
+_SECRET_WORDS = (
+    "key", "token", "secret", "pass", "pwd", "auth", "credential", "bearer", "sig", "session",
+    "密", "@",
+)  # fmt: skip
+_PROVIDERS_MARKS = (
+    "app-", "dataset-", "hf_", "gsk_", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "xai-",
+    "nvapi-", "pplx-", "tvly-", "lsv2_pt_", "lsv2_sk_",
+)  # fmt: skip
 _PROVIDERS_KEY = re.compile(
-    r"(?<![A-Za-z\d_-])(?:sk-(?![a-z-]+(?![\w*-]))[\w*.-]{8,}"
-    r"|(?:app-|dataset-|hf_|gsk_|gh[pous]_|AIza|AKIA)(?=[\w-]{0,99}[A-Z\d])[A-Za-z\d]{16}[\w-]*)",
+    r"(?:(?<![\w-])|(?<=\\n))(?:sk-(?![a-z-]+\d{0,4}(?![\w*-]))[\w*.-]{8,}|AKIA[A-Z\d]{16}|AIza[\w-]{30,}"
+    rf"|(?:{'|'.join(_PROVIDERS_MARKS)})(?=[\w-]{{0,99}}[A-Z\d])[A-Za-z\d]{{20}}[\w-]*"
+    r"|eyJ[\w-]{8,999}\.eyJ[\w.-]+)",
     re.ASCII,
 )
-_PROVIDERS_MARKS = ("sk-", "app-", "dataset-", "hf_", "gsk_", "gh", "AIza", "AKIA")
 _ANYONES_HOME = re.compile(
-    r"(?:(?<![\w.~-])/(?:home|Users)/|\b[A-Za-z]:[\\/]+Users[\\/]+)[^\s/\\'\":*?<>|]+(?=[/\\])"
+    r"""(?:(?<![\w.~-])/(?:home|Users)|/mnt/[a-z]/Users)/[^\s/\\'":*?<>|{]+(?=[/'"])"""
+    r"""|\b[A-Za-z]:[\\/]+[Uu]sers[\\/]+(?!Public\b)[^\n/\\'":*?<>|]{1,40}(?=[/\\])"""
 )
 _SHORTEST_KEY = 6  # a stand-in such as `x` must not blot out every word that has it
 _NO_KEYS = ("ollama", "lm-studio", "not-needed")  # what local servers' manuals say to send
@@ -75,10 +85,10 @@ def redact(text: str, keys: Iterable[str] = ()) -> str:
             text = text.replace(key, HIDDEN)
     # Whole pages pass through here, and looking for a word is far quicker than for a pattern.
     lower = text.lower()
-    if "@" in text or "密钥" in text or any(word in lower for word in _SECRET_WORDS):
+    if any(word in lower for word in _SECRET_WORDS):
         for pattern in _SECRET_TEXTS:
             text = pattern.sub(rf"\1{HIDDEN}", text)
-    if any(mark in text for mark in _PROVIDERS_MARKS):
+    if any(mark in text for mark in ("sk-", "AKIA", "AIza", "eyJ", *_PROVIDERS_MARKS)):
         text = _PROVIDERS_KEY.sub(HIDDEN, text)
     if "/" in text or "\\" in text:
         text = _without_homes(text)
@@ -89,7 +99,7 @@ def _without_homes(text: str) -> str:
     home = os.path.expanduser("~").rstrip("/\\")  # noqa: PTH111 (Path.home can raise)
     if home and home in text:
         text = re.sub(rf"(?<![\w.~-]){re.escape(home)}(?![\w.-]?\w)", "~", text)
-    if "home" in text or "Users" in text:
+    if "home" in text or "sers" in text:
         text = _ANYONES_HOME.sub("~", text)
     return text
 
@@ -130,6 +140,10 @@ def recordable(value: Any) -> Any:
         case int() | float() | None:
             return value
     return getattr(value, "__name__", type(value).__name__)
+
+
+def redact_cells(texts: pd.Series) -> pd.Series:
+    return texts.map({text: redact(text) for text in texts.dropna().unique()}).astype("str")
 
 
 def cause_of(error: BaseException, keys: Iterable[str] = ()) -> str:

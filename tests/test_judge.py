@@ -135,6 +135,29 @@ def test_a_sheet_as_people_return_it(tmp_path, ending):
     pd.testing.assert_frame_equal(rk.audit(rows, human=path).agreement, expected)
 
 
+@pytest.mark.parametrize(("words", "encoding"), [("是否", None), ("否否", "gbk")])
+def test_a_sheet_that_chinese_excel_saved(tmp_path, words, encoding):
+    rows = system()
+    sheet = filled(rk.label_sheet(rows, n=40), rows)
+    sheet[LABEL] = sheet[LABEL].map({"yes": words[0], "no": words[1]})
+    sheet.to_csv(tmp_path / "sheet.csv", index=False, encoding="gbk")
+    report = rk.audit(rows, human=tmp_path / "sheet.csv", encoding=encoding)
+    pd.testing.assert_frame_equal(report.agreement, rk.audit(rows, human=sheet).agreement)
+    assert report.agreement["labelled"][0] == 40
+
+
+def test_a_sheet_fits_a_part_of_the_study_and_does_without_its_codes():
+    old, new = system("a").assign(context_recall=1), system("b", seed=1)
+    study = {"old": old, "new": new}
+    sheet = filled(rk.label_sheet(study, "faithfulness"), old, new)
+    for report in (
+        rk.audit(study, human=sheet, configs="old"),
+        rk.audit(study, human=sheet.drop(columns="item")),
+    ):
+        assert set(report.agreement["labelled"]) == {30} and "labels_set_aside" not in codes(report)
+    assert rk.audit(study, human=sheet, metrics="context_recall", configs="old").agreement.empty
+
+
 def test_several_labellers_in_columns_rows_or_files():
     rows = system()
     first = filled(rk.label_sheet(rows, n=40), rows)
@@ -169,7 +192,12 @@ def test_no_corrected_mean_from_a_sample_that_is_not_random():
     failures = rows.assign(**{LABEL: rows["truth"].where(rows["faithfulness"] == 0)[:60]})
     sheet = filled(rk.label_sheet(rows, n=40), rows)
     half_new = rows.assign(answer=rows["answer"].mask(rows.index % 2 == 0, "New."))
-    for report in (rk.audit(failures), rk.audit(half_new, human=sheet)):
+    one_to_five = sheet.assign(**{LABEL: [1, 2, 3, 4, 5] * 8})
+    for report in (
+        rk.audit(failures),
+        rk.audit(half_new, human=sheet),
+        rk.audit(rows, human=one_to_five),
+    ):
         assert report.agreement["corrected"].isna().all() and report.agreement["labelled"][0] > 5
         assert "labels_not_random" in codes(report)
 
@@ -216,7 +244,7 @@ def test_whether_a_judges_win_survives(truth, catches, n, outcome):
     assert report.comparisons["verdict"][0] == "supported" and change["outcome"] == outcome
     assert change["low"] < truth - 0.5 < change["high"]
     assert ("survives" in str(report)) == (outcome == "holds")
-    assert ("Use new" in str(report)) == (outcome != "contradicted")
+    assert ("Use new" in str(report)) == (outcome == "holds")
     assert "校正" in report.to_text("zh")
 
 
@@ -247,6 +275,17 @@ def test_coverage_with_twenty_labels(truth, catches):
     ]
     assert np.mean([c.low <= truth <= c.high for c in means]) >= 0.93
     assert np.mean([c.low <= 0.1 <= c.high for c in changes]) >= 0.93
+
+
+def test_coverage_when_questions_are_paraphrases():
+    rng, groups = np.random.default_rng(0), np.arange(200) // 10
+    people = (rng.random((400, 20)) < 0.6)[:, groups].astype(float)
+    judge = np.maximum(people, rng.random(people.shape) > 0.9)
+    people[rng.random(people.shape) > 0.3] = np.nan
+    means = [corrected(f, y, groups=groups) for f, y in zip(judge, people, strict=True)]
+    assert np.mean([c.low <= 0.6 <= c.high for c in means]) >= 0.93
+    report = rk.audit({"faithfulness": judge[0], LABEL: people[0], "group": groups})
+    assert report.agreement["low"][0] == pytest.approx(means[0].low)
 
 
 def test_the_promised_labels_do_halve_the_interval():

@@ -2,8 +2,10 @@
 
 import random
 
+import pandas as pd
 import pytest
 
+import ragaskit as rk
 from ragaskit import privacy
 from ragaskit.privacy import recordable, redact, shown_path
 
@@ -22,6 +24,17 @@ from ragaskit.privacy import recordable, redact, shown_path
         ("password: 12345678", "12345678"),
         ("Incorrect API key provided: 0123456789abcdef0123456789abcdef.", "abcdef"),
         ("dataset-MadeUp0123456789abcd was refused", "MadeUp"),
+        (r"{\"api_key\": \"madeup\"}", "madeup"),
+        ("api_key=SecretStr('madeup')", "madeup"),
+        ("Authorization: Token madeup", "madeup"),
+        ("DASHSCOPE_KEY=MadeUp0123456789abcd", "MadeUp"),
+        ("密码：MadeUp0123456789abcd", "MadeUp"),
+        ("https://MadeUp0123456789abcd@host/repo.git", "MadeUp"),
+        ("github_pat_11MadeUp0123456789abcd", "MadeUp"),
+        ("eyJhbGciOiJub25lIn0.eyJzdWIiOiIxIn0.MadeUp", "MadeUp"),
+        ("cwd='/Users/liwei'", "liwei"),
+        (r"C:\Users\Li Wei\results.csv", "Wei"),
+        ("/mnt/c/Users/liwei/results.csv", "liwei"),
         ('File "/home/li.wei/rag/run.py", line 3', "li.wei"),
         (r"cannot open C:\Users\liwei\results.csv", "liwei"),
         (r"cannot open 'C:\\Users\\liwei\\results.csv'", "liwei"),
@@ -40,6 +53,14 @@ def test_secrets_are_hidden(text, secret):
         "The secret: practice.",
         "max_token=1024",
         "sort_key=date",
+        "?sort_key=date&monkey=1",
+        'stop_token="END" max_token=512000',
+        "dataset-HotpotQAdistractor",
+        "sk-hynix-2024",
+        "The primary key: customer_order_id_2024_v2",
+        "Token: ERC20token",
+        "https://example.org?to=a@example.org ssh://git@example.org/a",
+        "GET /Users/{id}/groups",
         "Use sk-learn-style estimators for risk-adjusted-returns.",
         "See https://example.org/home/about/team or write to a@example.org.",
         "dataset-preprocessingpipeline",
@@ -62,6 +83,17 @@ def test_a_key_in_use_is_hidden_whatever_it_looks_like(monkeypatch):
 def test_settings_keep_keys_that_are_no_secret():
     settings = {"sort_key": "date", "content_key": "text", "cohere_key": "a", "key": "b"}
     assert recordable(settings) == settings | {"cohere_key": "[key]", "key": "[key]"}
+
+
+def test_a_store_and_an_export_hide_keys_in_any_column_but_the_inputs(tmp_path):
+    kept = {"response": "Set token=abc.", "reference": "Yes.", "answer_key": "Paris"}
+    secret = {"api_key": "MadeUp", "note": "via http://me:MadeUp@host", "file": "/home/MadeUp/a"}
+    study = rk.load(pd.DataFrame([{"question": "How?"} | kept | secret]))
+    assert study.rows.loc[0, list(secret)].to_dict() == secret
+    rk.evaluate(study, metrics=["exact_match"], store=tmp_path / "study.db")
+    for path in (study.save(tmp_path / "study.csv"), tmp_path / "study.db"):
+        rows = rk.load(path).rows
+        assert "MadeUp" not in rows.to_csv() and rows.loc[0, list(kept)].to_dict() == kept
 
 
 def test_a_path_never_names_the_home_folder(tmp_path, monkeypatch):

@@ -33,6 +33,7 @@ UNRELIABLE = "judge_unreliable"  # the code of the findings that lead a report
 _SLIGHT_KAPPA = 0.2
 _FEWEST_DISAGREEMENTS = 3  # with fewer, a low kappa only shows that nearly every row passes
 _MOST_PAIRS_OF_JUDGES = 50
+_MOST_LOST = 0.1  # labels that were set aside, for each that is left
 
 
 @dataclass(frozen=True)
@@ -91,12 +92,14 @@ class JudgeCheck:
     """What the labels, and any second judge, say of the scores."""
 
     def __init__(self, evidence: "Evidence") -> None:
-        self.labels = labels = evidence.labels
         # By question's place: the mean `human` and `judge` scores, and whether each is a pass.
-        self.items = {
-            p: _by_question(labels.tied[p], p.metric) for p in evidence.panels if p in labels.tied
-        }
-        self.levels = {panel: self._against_people(panel) for panel in self.items}
+        self.items: dict[Panel, pd.DataFrame] = {}
+        self.levels: dict[Panel, Agreement] = {}
+        self.thinned: set[Panel] = set()  # lost so many labels that the rest are no random sample
+        for panel in evidence.panels:
+            given = evidence.labels.given.get((panel.config, panel.metric.name))
+            if given is not None:
+                self._add_level(panel, _beside_scores(given, panel))
         self.corrected = [p for p, level in self.levels.items() if not math.isnan(level.corrected)]
         self.changes: dict[Sides, CorrectedChange] = {}
         self.judges: list[Agreement] = []
@@ -127,8 +130,17 @@ class JudgeCheck:
     def _labels_by_place(self, panel: Panel) -> Floats:
         return self.items[panel]["human"].reindex(range(len(panel.roster))).to_numpy()
 
-    def _against_people(self, panel: Panel) -> Agreement:
-        items, tied = self.items[panel], self.labels.tied[panel]
+    def _add_level(self, panel: Panel, given: pd.DataFrame) -> None:
+        usable = given.dropna()
+        if usable.empty:
+            return
+        if given["place"].nunique() > (1 + _MOST_LOST) * usable["place"].nunique():
+            self.thinned.add(panel)
+        self.items[panel] = _by_question(usable, panel.metric)
+        self.levels[panel] = self._against_people(panel, usable)
+
+    def _against_people(self, panel: Panel, tied: pd.DataFrame) -> Agreement:
+        items = self.items[panel]
         level = _agreement(panel, PEOPLE, items["judge_passes"], items["human_passes"])
         each = tied.groupby(["place", "labeller"])["human"].mean().groupby("place")
         first, last = (
@@ -144,9 +156,9 @@ class JudgeCheck:
             )
 
         scores, labels = panel.means[panel.scored], self._labels_by_place(panel)[panel.scored]
-        if panel in self.labels.thinned or not could_be_random(scores, ~np.isnan(labels)):
+        if panel in self.thinned or not could_be_random(scores, ~np.isnan(labels)):
             return level
-        *units, more = corrected(scores, labels)
+        *units, more = corrected(scores, labels, groups=_groups(panel, panel.scored))
         estimate, low, high = map(panel.to_scale, units)
         bias = None
         if not low - TOLERANCE <= level.mean <= high + TOLERANCE:
@@ -157,14 +169,15 @@ class JudgeCheck:
 
     def _add_change(self, a: Panel, b: Panel) -> None:
         in_a, in_b = common_places(a.roster, b.roster)
+        both = a.scored[in_a] & b.scored[in_b]
+        in_a, in_b = in_a[both], in_b[both]
         scores = b.means[in_b] - a.means[in_a]
-        labels = (self._labels_by_place(b)[in_b] - self._labels_by_place(a)[in_a])[
-            ~np.isnan(scores)
-        ]
-        scores, sample = scores[~np.isnan(scores)], ~np.isnan(labels)
+        labels = self._labels_by_place(b)[in_b] - self._labels_by_place(a)[in_a]
+        sample = ~np.isnan(labels)
         if not sample.any() or not could_be_random(scores, sample):
             return
-        *units, more = corrected(scores, labels, DIFFERENCE_PADDING)
+        groups = _groups(b, in_b) if a.roster.groups is None else _groups(a, in_a)
+        *units, more = corrected(scores, labels, DIFFERENCE_PADDING, groups)
         delta, estimate, low, high = (float(v) * a.metric.span for v in (scores.mean(), *units))
         outcome = "unconfirmed" if low <= delta <= high else "contradicted"
         if delta * low > 0 and delta * high > 0:
@@ -173,14 +186,25 @@ class JudgeCheck:
         self.changes[a, b] = CorrectedChange(*sides, delta, estimate, low, high, outcome, more)
 
 
-def needs_a_full_score(metric: Metric) -> bool:
-    """A share of statements passes only when all hold. Other scores pass in the better half."""
-    return metric.lattice == "ratio" and not metric.grades
+def _beside_scores(given: pd.DataFrame, panel: Panel) -> pd.DataFrame:
+    """Each label with its question's `place` and the `judge`'s score, where there is one."""
+    parts = []
+    for run in panel.runs:
+        own = given[given["replay"] == run.replay]
+        place, judge = panel.roster.places[run][own["row"]], panel.usable(run)[own["row"]]
+        parts.append(own[["labeller", "human"]].assign(place=place, judge=judge.clip(0, 1)))
+    return pd.concat(parts, ignore_index=True).dropna(subset="judge")
+
+
+def _groups(panel: Panel, which: np.ndarray) -> np.ndarray | None:
+    return None if panel.roster.groups is None else panel.roster.groups[which]
 
 
 def _passes(units: Any, metric: Metric) -> Flags:
+    """A share of statements passes only when all hold. Other scores pass in the better half."""
     merit = 1 - np.asarray(units) if metric.lower_is_better else np.asarray(units)
-    return np.asarray(merit >= (1 if needs_a_full_score(metric) else 0.5) - TOLERANCE)
+    needed = 1 if metric.lattice == "ratio" and not metric.grades else 0.5
+    return np.asarray(merit >= needed - TOLERANCE)
 
 
 def _by_question(tied: pd.DataFrame, metric: Metric) -> pd.DataFrame:
@@ -221,9 +245,11 @@ def findings(evidence: "Evidence") -> Iterator[Finding]:
             yield found(f"{UNRELIABLE}.contradicted", "error", *where, **vars(change))
         elif change.outcome == "unconfirmed" and is_a_win:
             yield found("change_unconfirmed", "warning", *where, **vars(change))
-    for (metric, cause), rows in check.labels.set_aside.items():
-        facts = {"metric": metric, "rows": rows, "cause": phrase(f"agreement.set_aside.{cause}")}
-        yield found(f"labels_set_aside.{cause}", "warning", (), metric, count=len(rows), **facts)
+    for (metric, cause), rows in evidence.labels.set_aside.items():
+        if metric in evidence.study.metrics:
+            facts = {"metric": metric, "rows": list(dict.fromkeys(rows)), "count": len(rows)}
+            facts["cause"] = phrase(f"agreement.set_aside.{cause}")
+            yield found(f"labels_set_aside.{cause}", "warning", (), metric, **facts)
     for pair in check.judges:
         yield found("two_judges", "note", (pair.against, pair.config), pair.metric, **vars(pair))
 
@@ -249,7 +275,7 @@ def _about_a_level(
         variant = "chance" if level.kappa <= 0 else "near_chance"
         yield found(f"{UNRELIABLE}.{variant}", "error", *where, disputed, **facts)
     if math.isnan(level.corrected):
-        variant = "thinned" if panel in check.labels.thinned else "detail"
+        variant = "thinned" if panel in check.thinned else "detail"
         yield found(f"labels_not_random.{variant}", "warning", *where, **facts)
 
     said = [phrase("agreement.disputed", ids=disputed, n=len(disputed))] if disputed else []

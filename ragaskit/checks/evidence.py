@@ -26,7 +26,7 @@ from ragaskit.checks.failures import Failures
 from ragaskit.checks.noise import Noise
 from ragaskit.errors import InputError, require_choice
 from ragaskit.finding import SEVERITIES, Finding
-from ragaskit.readers.labels import Sheets, read_labels
+from ragaskit.readers.labels import Labels, read_labels
 from ragaskit.readers.load import load
 from ragaskit.study import Study
 from ragaskit.study.panel import Panel, Roster, by_roster, panels_of
@@ -84,7 +84,7 @@ class Evidence:
         experiments: Mapping[str, str] | None = None,
         floors: Mapping[str, float] | None = None,
         by: str | None = None,
-        human: Sheets | None = None,
+        labels: Labels | None = None,
     ) -> None:
         _require_scores(study)
         if baseline is not None:
@@ -100,7 +100,7 @@ class Evidence:
         self.experiments = experiments or {}
         self.by = column_named(study, by)
         self.panels = panels_of(study)
-        self.labels = read_labels(self.panels, human)
+        self.labels = labels or read_labels(study)
         self._by_name = {(panel.config, panel.metric.name): panel for panel in self.panels}
         self._findings: dict[str, list[Finding]] = {}
 

@@ -64,7 +64,7 @@ def require_questions(table: pd.DataFrame, inputs: Inputs, metrics: Metrics) -> 
 def _marks_a_summary(column: pd.Series) -> bool:
     """Whether the column counts questions, or gives each row a name that no question would have."""
     name, texts = names.spaced_words(str(column.name)), first_texts(column)
-    if _MARKS_A_RUN.fullmatch(name):
+    if _MARKS_A_RUN.fullmatch(name) or (name == "time" and not could_be_scores(column)):
         return True
     if len(column) > _LARGEST:
         return False

@@ -51,7 +51,6 @@ class Choices:
     scaled: Sequence[str] = ()  # the plain names of the metrics whose scale was stated
     seen: list[str] = field(default_factory=list)  # every column
     passed_over: list[str] = field(default_factory=list)  # those that might be scores after all
-    spellings: dict[str, str] = field(default_factory=dict)  # of custom metrics, by plain name
 
 
 def chosen_in(table: pd.DataFrame, columns: Columns) -> dict[str, str]:
@@ -80,8 +79,8 @@ def is_label(name: str) -> bool:
     return names.is_human(name) and names.has_metric(name)
 
 
-def _meaning(given: str | None) -> str:
-    if not given or given.lower() == IGNORE:
+def _meaning(given: str) -> str:
+    if given.lower() == IGNORE:
         return IGNORE
     if plain_name(given) in ("config", "configuration"):
         return CONFIG
@@ -185,9 +184,7 @@ def may_be_a_metric(name: str, chosen: Columns) -> bool:
     return not names.rules_out_a_score(rest if metric else name)
 
 
-def find_metrics(
-    numbers: Mapping[str, Scores], chosen: Columns, spellings: dict[str, str]
-) -> Metrics:
+def find_metrics(numbers: Mapping[str, Scores], chosen: Columns) -> Metrics:
     """The metrics among the columns of numbers, in the order of those columns."""
     taken = {name: metric for name, metric in chosen_metrics(chosen).items() if name in numbers}
     free = [name for name in numbers if name not in chosen and not name.endswith("_context_ids")]
@@ -204,7 +201,7 @@ def find_metrics(
         path = [step for step in name.strip().split(".") if not catalogue.FILLER.fullmatch(step)]
         own = ".".join(path) or name.rpartition(".")[2]
         listed = catalogue.canonical(name) or catalogue.canonical(own.rpartition(".")[2])
-        wishes = [listed or spellings.setdefault(plain_name(own), own), own, name]
+        wishes = [listed or own, own, name]
         untaken = [wish for wish in wishes if wish not in taken.values()]
         if untaken and listed not in chosen.values():
             taken[name] = untaken[0]

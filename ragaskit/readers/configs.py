@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ragaskit.catalogue import ID, QUESTION
 from ragaskit.readers.sheet import is_unnamed
 from ragaskit.study import Run, Study
+from ragaskit.text import plain_name
 from ragaskit.wording import phrase
 
 UNNAMED = "results"
@@ -32,12 +34,15 @@ def joined(studies: Iterable[Study]) -> Study:
     """One study, in which the runs of a configuration are its replays 1, 2, 3…"""
     parts = list(studies)
     by_config: dict[str, list[Run]] = {}
+    spellings: dict[str, str] = {}
     for run in _with_shared_index([run for study in parts for run in study.runs]):
+        run = _respelt(run, spellings)
         replays = by_config.setdefault(run.config, [])
         replays.append(replace(run, replay=len(replays) + 1))
+    claims = [claim for study in parts for claim in study.claims]
     return Study(
         tuple(run for replays in by_config.values() for run in replays),
-        tuple(claim for study in parts for claim in study.claims),
+        tuple(replace(c, metric=spellings.get(plain_name(c.metric), c.metric)) for c in claims),
         tuple(note for study in parts for note in study.notes),
     )
 
@@ -72,6 +77,34 @@ def noting(study: Study, topic: str, names: Sequence[str]) -> Study:
     if not names:
         return study
     return replace(study, notes=(*study.notes, phrase(f"reading.{topic}", names=list(names))))
+
+
+def _respelt(run: Run, spellings: dict[str, str]) -> Run:
+    """The run with each metric as it was first spelt: `MY_SCORE` and `my_score` are one."""
+    new = {}
+    for name in run.scores.columns:
+        first = spellings.setdefault(plain_name(name), name)
+        if first not in (*run.scores.columns, *new.values()):
+            new[name] = first
+    if not new:
+        return run
+
+    def rekeyed(about: Any) -> Any:
+        if not isinstance(about, Mapping):
+            return about
+        return {new.get(key, key): rekeyed(value) for key, value in about.items()}
+
+    return replace(
+        run,
+        scores=run.scores.rename(columns=new),
+        causes=run.causes.rename(columns=new),
+        shared=run.shared.rename(columns=new),
+        verdicts=run.verdicts.replace({"metric": new}),
+        scales={key: replace(metric, name=key) for key, metric in rekeyed(run.scales).items()},
+        judge=rekeyed(run.judge),
+        stopping=rekeyed(run.stopping),
+        origin=replace(run.origin, columns=rekeyed(run.origin.columns)),
+    )
 
 
 def _longer_name(config: str, study: Study, number: int, way: str) -> str:

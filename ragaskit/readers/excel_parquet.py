@@ -152,6 +152,3 @@ def _text_size(cells: pa.Array) -> int:
     if pa.types.is_struct(cells.type):
         return sum(map(_text_size, cells.flatten()))
     return _text_size(cells.values) if pa.types.is_nested(cells.type) else int(cells.nbytes)
-
-
-read_grids = read_worksheets

@@ -5,7 +5,8 @@ has that very answer and those contexts, and nowhere else.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,9 +21,8 @@ from ragaskit.readers.columns import find_inputs, labelled_metric
 from ragaskit.readers.formats import read_sheets
 from ragaskit.readers.printed_lists import read_lists
 from ragaskit.readers.runs import plain_table
-from ragaskit.study import Run, fingerprint
+from ragaskit.study import Run, Study, fingerprint
 from ragaskit.study.fingerprint import Digests
-from ragaskit.study.panel import Panel, by_metric
 from ragaskit.text import means_missing, plain_name
 
 Sheets = str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str] | pd.DataFrame]
@@ -31,51 +31,27 @@ ITEM = "item"  # a sheet's column of codes: a hash of the question, then one of 
 
 _HALF = np.uint64(32)
 _BARE_NAMES = ("human", "label", "humanlabel", "人工", "标注", "人工标注")
-_YES = (
-    "yes",
-    "y",
-    "true",
-    "pass",
-    "ok",
-    "correct",
-    "是",
-    "对",
-    "通过",
-    "正确",
-    "√",
-    "✓",
-    "✔",
-    "✅",
-)
-_NO = (
-    "no",
-    "n",
-    "false",
-    "fail",
-    "x",
-    "incorrect",
-    "否",
-    "不是",
-    "错",
-    "不通过",
-    "错误",
-    "×",
-    "✗",
-    "❌",
-)
+_YES = "yes|y|true|pass|ok|correct|是|对|通过|正确|√|✓|✔|✅"
+_NO = "no|n|false|fail|x|incorrect|否|不是|错|不通过|错误|×|✗|❌"
 
 
 @dataclass
 class Labels:
-    # A row per label: the question's `place`, the `labeller`, and the `human` and `judge` scores
-    # from 0 to 1.
-    tied: dict[Panel, pd.DataFrame] = field(default_factory=dict)
+    # By configuration and metric, a row per label: the `replay` and `row` that it is of, its
+    # `labeller`, and the `human` score from 0 to 1. That is NaN where the label is of no use.
+    given: dict[tuple[str, str], pd.DataFrame] = field(default_factory=dict)
     # The labels that were not used, by metric and cause: changed, unknown or unreadable.
     set_aside: dict[tuple[str, str], list[str]] = field(default_factory=dict)
-    # The panels that lost so many labels to changes that the rest are no random sample.
-    thinned: set[Panel] = field(default_factory=set)
     files: dict[Path, str] = field(default_factory=dict)  # with each one's SHA-256
     from_memory: bool = False
+
+    def add(self, config: str, metric: str, rows: pd.DataFrame) -> None:
+        parts = [self.given.get((config, metric)), rows[["replay", "row", "labeller", "human"]]]
+        self.given[config, metric] = pd.concat(parts, ignore_index=True)
+
+    def leave_out(self, metric: str, cause: str, names: pd.Series) -> None:
+        if len(names):
+            self.set_aside.setdefault((metric, cause), []).extend(names)
 
 
 def shown_inputs(metric: Metric, run: Run) -> list[str]:
@@ -84,62 +60,60 @@ def shown_inputs(metric: Metric, run: Run) -> list[str]:
     return [name for name in inputs if name in (metric.reads or inputs) and name in run.digests]
 
 
-def item_codes(questions: Digests, shown: Sequence[Digests]) -> Digests:
-    content = fingerprint.combine([questions, *shown])
-    return np.asarray((questions >> _HALF << _HALF) | (content >> _HALF))
-
-
 def codes_of(run: Run, shown: Sequence[str], by: str = QUESTION) -> Digests:
     """Each row's code. Its question is told `by` its text where the run has that, else by id."""
     questions = run.digests[by] if by in run.digests else fingerprint.digest(run.rows[ID])
-    return item_codes(questions, [run.digests[name] for name in shown])
+    return _item_codes([questions, *(run.digests[name] for name in shown)])
 
 
-def read_labels(panels: Sequence[Panel], human: Sheets | None = None) -> Labels:
-    """Tie the labels in `human`, and those beside the scores, to the panels' questions."""
+def read_labels(study: Study, human: Sheets | None = None, encoding: str | None = None) -> Labels:
+    """Tie the labels beside the scores, and those in `human`, to the study's rows."""
     labels = Labels()
-    for panel in panels:
-        for run in panel.runs:
-            for column in run.rows.columns:
-                if labelled_metric(column, run.scores.columns) == panel.metric.name:
-                    values = _values(run.rows[column], panel.metric, run.rows[ID], labels)
-                    _add(labels, panel, run, pd.DataFrame({"human": values, "labeller": column}))
-    sheets = [] if human is None else human if isinstance(human, list | tuple) else [human]
-    for number, sheet in enumerate(sheets):
-        path = Path(sheet).expanduser() if isinstance(sheet, str | os.PathLike) else None
-        labels.from_memory |= path is None
-        with error_context(path or "human"):
-            if path:
-                tables = [part.table for part in read_sheets(path)]
-                labels.files[path] = fingerprint.of_file(path)
-            elif isinstance(sheet, pd.DataFrame):
-                tables = [sheet]
-            else:
-                raise InputError(f"expected a path or a DataFrame, not {type(sheet).__name__}")
-            found = [_read_sheet(plain_table(table), number, panels, labels) for table in tables]
-            if not any(found):
-                wanted = " or ".join(f"human_{name}" for name in by_metric(list(panels)))
+    for run in study.runs:
+        for column in run.rows.columns:
+            metric = labelled_metric(column, run.scores.columns)
+            if metric:
+                given = _filled(run.rows[column], run.rows[ID], study.metrics[metric], labels)
+                rows = given.assign(replay=run.replay, row=given.index, labeller=column)
+                labels.add(run.config, metric, rows)
+    if human is None:
+        return labels
+    for number, sheet in enumerate(human if isinstance(human, list | tuple) else [human]):
+        with error_context(sheet if isinstance(sheet, str | os.PathLike) else "human"):
+            tables = _tables_in(sheet, encoding, labels)
+            if not sum(_read_sheet(plain_table(table), number, study, labels) for table in tables):
+                wanted = " or ".join(f"human_{name}" for name in study.metrics)
                 raise InputError(f"it has no label filled in, in a column named {wanted}")
     return labels
 
 
-def _read_sheet(table: pd.DataFrame, number: int, panels: Sequence[Panel], labels: Labels) -> bool:
-    """Add a table's labels, and say whether it had any."""
-    peers, has_any = by_metric(list(panels)), False
-    table = table.rename(
-        columns={n: n.lower() for n in table.columns if n.lower() in (ITEM, CONFIG)}
-    )
-    names = _row_names(table)
+def _tables_in(sheet: object, encoding: str | None, labels: Labels) -> list[pd.DataFrame]:
+    if isinstance(sheet, pd.DataFrame):
+        labels.from_memory = True
+        return [sheet]
+    if not isinstance(sheet, str | os.PathLike):
+        raise InputError(f"expected a path or a DataFrame, not {type(sheet).__name__}")
+    path = Path(sheet).expanduser()
+    labels.files[path] = fingerprint.of_file(path)
+    return [part.table for part in read_sheets(path, encoding)]
+
+
+def _read_sheet(table: pd.DataFrame, number: int, study: Study, labels: Labels) -> int:
+    """Add a table's labels, and count them."""
+    table = table.rename(columns=lambda n: n.lower() if n.lower() in (ITEM, CONFIG) else n)
+    names, count = _row_names(table), 0
     for column in table.columns:
-        metric = labelled_metric(column, peers)
-        if not metric and len(peers) == 1 and plain_name(column) in _BARE_NAMES:
-            (metric,) = peers
-        if metric and not read_texts(table[column]).fillna("").map(means_missing).all():
-            has_any = True
-            values = _values(table[column], peers[metric][0].metric, names, labels)
-            given = pd.DataFrame({"human": values, "name": names}).dropna(subset="human")
-            _tie(table, given.assign(labeller=f"{number} {column}"), peers[metric], labels)
-    return has_any
+        metric = labelled_metric(column, study.metrics)
+        if not metric and len(study.metrics) == 1 and plain_name(column) in _BARE_NAMES:
+            (metric,) = study.metrics
+        if not metric:
+            continue
+        given = _filled(table[column], names, study.metrics[metric], labels)
+        if len(given):
+            count += len(given)
+            given["labeller"] = f"{number} {column}"
+            _tie(given, _pairs(table, given, study, study.metrics[metric]), metric, labels)
+    return count
 
 
 def _row_names(table: pd.DataFrame) -> pd.Series:
@@ -149,92 +123,90 @@ def _row_names(table: pd.DataFrame) -> pd.Series:
     return read_texts(table[column]).fillna(numbers) if column else numbers
 
 
-def _values(cells: pd.Series, metric: Metric, names: pd.Series, labels: Labels) -> pd.Series:
-    """Labels from 0 to 1. Yes is the top of the metric's scale, and no the bottom."""
+def _filled(cells: pd.Series, names: pd.Series, metric: Metric, labels: Labels) -> pd.DataFrame:
+    """The `name` and `human` score of each filled row. Yes is the top of the metric's scale."""
     texts = read_texts(cells).fillna("").str.strip().str.lower().str.rstrip(".。!")
-    words = dict.fromkeys(_YES, str(metric.high)) | dict.fromkeys(_NO, str(metric.low))
-    values = (pd.Series(read_scores(texts.replace(words)).values) - metric.low) / metric.span
-    values = values.where(values.between(0, 1))
-    _set_aside(labels, metric.name, "unreadable", names[values.isna() & ~texts.map(means_missing)])
-    return values
+    texts = texts.mask(texts.str.fullmatch(_YES), str(metric.high))
+    texts = texts.mask(texts.str.fullmatch(_NO), str(metric.low))
+    units = (pd.Series(read_scores(texts).values) - metric.low) / metric.span
+    given = pd.DataFrame({"name": names, "human": units.where(units.between(0, 1))})
+    given = given[~texts.map(means_missing)]
+    labels.leave_out(metric.name, "unreadable", given["name"][given["human"].isna()])
+    return given
 
 
-def _tie(table: pd.DataFrame, given: pd.DataFrame, peers: list[Panel], labels: Labels) -> None:
-    """Give each of a sheet's labels to the rows that have what its own row shows."""
+def _pairs(table: pd.DataFrame, given: pd.DataFrame, study: Study, metric: Metric) -> pd.DataFrame:
+    """Each label, by its `line` in the sheet, beside every row that asks its question.
+
+    `is_same` says whether the row also has the answer and contexts that were labelled.
+    """
     configs = read_texts(table[CONFIG])[given.index] if CONFIG in table else pd.Series()
-    is_assigned = configs.isin([panel.config for panel in peers]).any()
-    matches: dict[Panel, list[tuple[Run, pd.DataFrame]]] = {}
-    asked: dict[Panel, set[int]] = {}
-    is_blind = False
-    for panel in peers:
-        own = given[configs == panel.config] if is_assigned else given
-        for run in panel.runs:
-            theirs, ours, shown = _codes(table, run, panel.metric)
-            is_blind |= not is_assigned and not {ANSWER, CONTEXTS} & set(shown)
-            coded = own.assign(code=theirs[own.index]).reset_index(names="line")
-            # The same item on several rows was labelled by several people.
-            coded["labeller"] += coded.groupby("code").cumcount().astype("str")
-            rows = pd.DataFrame({"code": ours}).reset_index(names="row")
-            matches.setdefault(panel, []).append((run, coded.merge(rows).set_index("row")))
-            is_asked = np.isin(theirs[own.index] >> _HALF, ours >> _HALF)
-            asked.setdefault(panel, set()).update(own.index[is_asked])
-
-    lines = {
-        p: {line for _, rows in found for line in rows["line"]} for p, found in matches.items()
-    }
-    if is_blind and sum(map(bool, lines.values())) > 1:
+    names_configs = configs.isin(study.configs).any()
+    parts, shows_whose = [], True
+    for run in [run for run in study.runs if metric.name in run.scores]:
+        theirs, ours, shown = _codes(table, run, metric)
+        shows_whose &= ANSWER in shown or CONTEXTS in shown
+        own = given[configs == run.config] if names_configs else given
+        lines = own.assign(line=own.index, code=theirs[own.index], asks=theirs[own.index] >> _HALF)
+        # The same item on several lines was labelled by several people.
+        lines["labeller"] += lines.groupby("code").cumcount().astype("str")
+        pairs = lines.merge(pd.DataFrame({"asks": ours >> _HALF, "row": range(len(run))}))
+        pairs["is_same"] = pairs["code"] == ours[pairs["row"]]
+        parts.append(pairs.assign(config=run.config, replay=run.replay))
+    pairs = pd.concat(parts, ignore_index=True)
+    if not (names_configs or shows_whose) and pairs[CONFIG][pairs["is_same"]].nunique() > 1:
         raise InputError(
             "its labels could be of any configuration. Add a column `config`, or the answers or "
             "contexts that were labelled"
         )
-    unused = set(given.index).difference(*lines.values())
-    changed = unused & set().union(*asked.values())
-    for cause, lost in {"changed": changed, "unknown": unused - changed}.items():
-        _set_aside(labels, peers[0].metric.name, cause, given["name"][sorted(lost)])
-    for panel, own_lines in lines.items():
-        # Where a configuration only happens to equal the one that was labelled, is no sample.
-        if any(own_lines < other and len(own_lines) < 0.8 * len(other) for other in lines.values()):
-            continue
-        for run, rows in matches[panel]:
-            _add(labels, panel, run, rows)
-        missed = set(given["name"][list(changed & asked[panel])]) - set(
-            given["name"][list(own_lines)]
-        )
-        if len(missed) > 0.1 * len(own_lines):
-            labels.thinned.add(panel)
+    return pairs
+
+
+def _tie(given: pd.DataFrame, pairs: pd.DataFrame, metric: str, labels: Labels) -> None:
+    """Give each label to the rows that have what was labelled, and name those that fit none."""
+    same = pairs[pairs["is_same"]]
+    unused = given[given["human"].notna() & ~given.index.isin(same["line"])]
+    is_asked = unused.index.isin(pairs["line"])
+    labels.leave_out(metric, "changed", unused["name"][is_asked])
+    labels.leave_out(metric, "unknown", unused["name"][~is_asked])
+
+    pairs["human"] = pairs["human"].where(pairs["is_same"])
+    lines = {str(config): set(rows["line"]) for config, rows in same.groupby(CONFIG)}
+    for config, own in lines.items():
+        # One that only happens to share some answers with the labelled one was not sampled.
+        if not any(own < other and len(own) < 0.8 * len(other) for other in lines.values()):
+            labels.add(config, metric, pairs[pairs[CONFIG] == config])
 
 
 def _codes(table: pd.DataFrame, run: Run, metric: Metric) -> tuple[Digests, Digests, list[str]]:
     """The codes of a sheet's rows and of a run's, and the inputs that they stand for."""
     shown = shown_inputs(metric, run)
     if ITEM in table:
-        digits = read_texts(table[ITEM]).str.lower().str.extract(r"q([0-9a-f]{16})")[0].dropna()
-        if len(digits):
-            codes = [int(code, 16) for code in digits.reindex(table.index, fill_value="0")]
+        digits = read_texts(table[ITEM]).str.lower().str.extract(r"q([0-9a-f]{16})")[0]
+        if digits.notna().any():
+            codes = [int(code, 16) for code in digits.fillna("0")]
             return np.array(codes, np.uint64), codes_of(run, shown), shown
-    # A sheet of the user's own making is matched by whatever it shows.
-    inputs: Mapping[str, str] = find_inputs(table, {})
+    # A sheet with no codes is matched by whatever it shows.
+    inputs = find_inputs(table, {})
     by = QUESTION if QUESTION in inputs and QUESTION in run.digests else ID
     if by not in inputs:
         raise InputError(f"it needs a column {ITEM}, {QUESTION} or {ID} to say what was labelled")
     shown = [name for name in shown if name in inputs and name != REFERENCE]
     digests = []
     for name in (by, *shown):
-        column = table[inputs[name]]
-        cells = read_lists(column, _row_names(table)) if name == CONTEXTS else read_texts(column)
-        digests.append(fingerprint.digest(cells))
-    return item_codes(digests[0], digests[1:]), codes_of(run, shown, by), shown
+        cells = table[inputs[name]]
+        if name == CONTEXTS:
+            digests.append(fingerprint.digest(read_lists(cells, _row_names(table), _unnumbered)))
+        else:
+            digests.append(fingerprint.digest(read_texts(cells)))
+    return _item_codes(digests), codes_of(run, shown, by), shown
 
 
-def _add(labels: Labels, panel: Panel, run: Run, given: pd.DataFrame) -> None:
-    """Add labels that are indexed by the run's rows. One on a row with no score is of no use."""
-    rows = given.index.to_numpy(dtype=int)
-    about = {"place": panel.roster.places[run][rows], "judge": panel.usable(run)[rows].clip(0, 1)}
-    tied = given[["labeller", "human"]].assign(**about).dropna()
-    if len(tied):
-        labels.tied[panel] = pd.concat([labels.tied.get(panel), tied], ignore_index=True)
+def _item_codes(digests: Sequence[Digests]) -> Digests:
+    """Half a hash of the first column, the question, then half of one of all the columns."""
+    return np.asarray((digests[0] >> _HALF << _HALF) | (fingerprint.combine(digests) >> _HALF))
 
 
-def _set_aside(labels: Labels, metric: str, cause: str, names: pd.Series) -> None:
-    if len(names):
-        labels.set_aside.setdefault((metric, cause), []).extend(names)
+def _unnumbered(text: str) -> list[str]:
+    """The contexts in a cell of `label_sheet`'s. Any other text is one context."""
+    return re.split(r"\n\n\(\d+\) ", text.removeprefix("(1) "))

@@ -12,7 +12,7 @@ from ragaskit import catalogue
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
 from ragaskit.readers import configs, names, reasons, records
-from ragaskit.readers.columns import Choices
+from ragaskit.readers.columns import IGNORE, Choices
 from ragaskit.readers.columns import Columns as Columns
 from ragaskit.readers.formats import ENDINGS
 from ragaskit.readers.paths import read_path, study_of
@@ -53,7 +53,7 @@ def load(
     scales : dict of str to (float, float), optional
         A metric's worst and best score: `{"clarity": (1, 5), "refusal_rate": (1, 0)}`.
     encoding : str, optional
-        The encoding of text files, such as `"cp949"`. By default it is detected.
+        The code page of files that are not Unicode, such as `"cp949"`. By default it is detected.
 
     Returns
     -------
@@ -68,15 +68,30 @@ def load(
     >>> [(run.config, run.replay) for run in study.runs]
     [('dense', 1), ('hybrid', 1), ('hybrid', 2)]
     """
+    return read_source(source, columns, scales, encoding)
+
+
+def read_source(
+    source: Source,
+    columns: Columns | None,
+    scales: Mapping[str, tuple[float, float]] | None,
+    encoding: str | None,
+    shares_encoding: bool = False,
+) -> Study:
+    """`load`, for a caller that may have files of its own to read with the encoding."""
     columns = columns or {}
     if not isinstance(columns, Mapping):
         raise InputError(f"columns must be a dict such as {{'gold': 'reference'}}, not {columns!r}")
+    columns = {str(name): str(meaning or IGNORE) for name, meaning in columns.items()}
     scaled = [str(name) for name in scales] if isinstance(scales, Mapping) else []
     scaled = [plain_name(catalogue.canonical(name) or name) for name in scaled]
     choices = Choices(columns, encoding, scaled)
     with error_context(None):
         study = _load(source, choices, None)
-    _require_used(choices, study)
+    endings = {path.suffix.lower() for path in study._inputs} - {".xlsx", ".parquet"}
+    if encoding and not (shares_encoding or (choices.seen and endings)):
+        raise InputError("an encoding was given, but no text file is being read")
+    _require_used(choices)
     study = configs.noting(study, "not_scores", list(dict.fromkeys(choices.passed_over)))
     options = {"columns": columns, "scales": scales, "encoding": encoding}
     return _with_options(with_scales(study, scales), options)
@@ -115,12 +130,9 @@ def _with_options(study: Study, options: Mapping[str, Any]) -> Study:
     return replace(study, runs=tuple(runs))
 
 
-def _require_used(choices: Choices, study: Study) -> None:
-    """An argument that applied to nothing is a slip, and must not pass unnoticed."""
+def _require_used(choices: Choices) -> None:
+    """A column that was named and never met is a slip, and must not pass unnoticed."""
     seen = dict.fromkeys(choices.seen)
-    endings = {path.suffix.lower() for path in study._inputs} - {".xlsx", ".parquet"}
-    if choices.encoding and not (seen and endings):
-        raise InputError("an encoding was given, but no text file is being read")
     if choices.columns and not seen:
         raise InputError(
             "columns are for reading a table, and this study has been read already. Give them "

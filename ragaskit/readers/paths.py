@@ -1,7 +1,6 @@
 """A folder, a file, or the sheets of one, as a Study."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from ragaskit import catalogue, limits, store
-from ragaskit.catalogue import ID, INPUTS, QUESTION
+from ragaskit.catalogue import ANSWER, CONTEXTS, ID, INPUTS, QUESTION
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
 from ragaskit.readers import configs, names
@@ -21,12 +20,25 @@ from ragaskit.readers.formats import ENDINGS, read_sheets
 from ragaskit.readers.runs import plain_table, read_runs
 from ragaskit.readers.sheet import Figure, NotResultsError, Sheet
 from ragaskit.study import Run, Study, export, fingerprint, scales
+from ragaskit.text import plain_name
 
 Key = TypeVar("Key")
 
 # Hidden files, Excel's locks, caches and installed packages.
 _NOT_THE_USERS = (".", "~$", "__", "node_modules", "venv", "site-packages")
 _DEEPEST = 3  # levels of subfolders
+_NAMES_NO_SYSTEM = re.compile(
+    r"((ragas|rag|eval|evaluation|test|my|all|raw|final)?(results?|out|outputs?|runs|scores|reports?"
+    r"|evals?|evaluations?|experiments?|benchmarks?|ablations?|artifacts|data|logs|metrics)"
+    r"|(评测|评估|实验|测试)?(结果|输出)|实验|数据)"
+)
+# What says when a run was made: a time stamp, a weekday or its turn.
+_OCCASION = re.compile(
+    r"20\d\d[\W_]?[01]\d[\W_]?[0-3]\d[\dTZ_:. -]*|1\d{9,}"
+    r"|(mon|tues|wednes|thurs|fri|satur|sun|to|yester)day|(周|星期)[一二三四五六日]"
+    r"|first|second|third|again|rerun|第[一二三四五][次轮]",
+    re.I,
+)
 
 
 def read_path(path: Path, choices: Choices, name: str | None = None) -> Study:
@@ -88,7 +100,8 @@ def study_of(sheets: Sequence[Sheet], choices: Choices, default: str, file: str 
             figures.append(Figure((label, *figure.route), figure.text, where))
     left = [sheet for at, sheet in enumerate(sheets) if at not in taken]
     figures += [figure for sheet in left for figure in figures_of(sheet)]
-    study = configs.joined([Study(tuple(runs), stored_averages(figures, runs, file))])
+    study = configs.joined([Study(tuple(runs))])
+    study = replace(study, claims=stored_averages(figures, study.runs, file))
     return configs.noting(study, "skipped", [sheet.name for sheet in left if sheet.name])
 
 
@@ -97,7 +110,13 @@ def _read_sheet(sheet: Sheet, choices: Choices) -> tuple[list[Run], list[Figure]
     choices.seen += list(table.columns)
     chosen = chosen_in(table, choices.columns)
     if export.RUN_RECORD in table:
-        return export.read_exported(table, chosen), []
+        runs = export.read_exported(table, chosen)
+        if not runs:
+            raise NotResultsError("it has no rows")
+        return runs, []
+    for column in table.columns:
+        if plain_name(column) in choices.scaled and not names.is_familiar(column):
+            chosen.setdefault(column, column)  # whatever is given a scale is a metric
     # What the file itself calls a metric is one, whatever its name.
     for column in sorted(sheet.scales, key=len):
         name = column.removeprefix("scores.")
@@ -201,23 +220,41 @@ def _is_meant_as_results(path: Path) -> bool:
 
 
 def _by_system(results: Mapping[Path, Study], top: Path) -> list[Study]:
-    """A study for each system. In a subfolder, `run1.csv` and `run2.csv` are replays of one."""
-    systems: dict[tuple[Path, str], list[Path]] = {}
-    for path in results:
-        system = names.without_replay(path.stem)
-        if re.fullmatch(rf"(?:{re.escape(path.parent.name)}[\W_]?)?\d{{0,3}}", system):
-            system = ""
-        systems.setdefault((path.parent, path.name if path.parent == top else system), []).append(
-            path
-        )
-    counts = Counter(folder for folder, _ in systems)
+    """A study for each file at the top, and for each system in a subfolder."""
     studies = []
-    for (folder, system), paths in systems.items():
-        name: str | None = system if len(paths) > 1 else None
-        if folder != top and (not system or (counts[folder] == 1 and folder.parent == top)):
-            name = folder.name
-        studies.append(configs.joined(configs.named(results[path], name) for path in paths))
+    for folder in dict.fromkeys(path.parent for path in results):
+        own = {path: study for path, study in results.items() if path.parent == folder}
+        if folder == top:
+            studies += own.values()
+            continue
+        # `dense_run1` and `dense_run2` are replays of `dense`; `run1` and `2` of the folder.
+        systems: dict[str, list[Study]] = {}
+        for path, study in own.items():
+            system = names.without_replay(path.stem)
+            if re.fullmatch(rf"(?:{re.escape(folder.name)}[\W_]?)?\d{{0,3}}", system):
+                system = folder.name
+            systems.setdefault(system, []).append(study)
+        is_numbered = any(len(systems[system]) > 1 for system in systems.keys() - {folder.name})
+        is_alone = len(systems) == 1 and folder.parent == top
+        if is_alone or (len(systems) > 1 and not is_numbered and _are_replays(own, folder)):
+            systems = {folder.name: list(own.values())}
+        for system, parts in systems.items():
+            name = system if len(parts) > 1 or system == folder.name else None
+            studies.append(configs.joined(configs.named(part, name) for part in parts))
     return studies
+
+
+def _are_replays(files: Mapping[Path, Study], folder: Path) -> bool:
+    """Whether a subfolder's files are replays of one system. It takes two signs of three."""
+    folder_names_a_system = not _NAMES_NO_SYSTEM.fullmatch(plain_name(folder.name))
+    names_say_only_when = len({plain_name(_OCCASION.sub("", path.stem)) for path in files}) == 1
+    first, *others = (study.runs[0] for study in files.values())
+    outputs_agree = all(
+        np.isin(run.digests[name], first.digests[name]).mean() >= 0.9
+        for run in others
+        for name in {CONTEXTS, ANSWER} & run.digests.keys() & first.digests.keys()
+    )
+    return folder_names_a_system + names_say_only_when + outputs_agree >= 2
 
 
 def _copies(read: dict[Path, Study]) -> list[Path]:

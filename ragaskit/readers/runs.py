@@ -54,16 +54,12 @@ from ragaskit.study.run import TEXTS
 from ragaskit.text import means_missing, plain_name
 from ragaskit.wording import Phrase, phrase
 
-JOINER = " + "  # between the columns that together name a configuration
-
 # Columns that are saved with a printed dict in each cell, as LangSmith's downloads are.
 _PACKED = re.compile(
     r"(?i)(reference[ _]?)?outputs|inputs|(ragas[ _]?)?(scores|metrics|results?)|ragas"
 )
 _WHOLE_CELLS = (QUESTION, REFERENCE, ANSWER, CONTEXTS)
 _NO_ERROR = ("ok", "success", "succeeded", "done", "false", "no", "0", "0.0", "成功", "正常")
-# Columns in which a program writes what went wrong, and so perhaps a key.
-_DIAGNOSTIC = re.compile(r"(?i)err|exception|traceback|status|message|log|url|endpoint|header")
 
 
 @dataclass(frozen=True)
@@ -138,7 +134,7 @@ def _read_part(
     asks = columns.asking_column(inputs)
     grouping = layouts.find_grouping(table, inputs, chosen, [asks] if asks else [])
     numbers = {name: cells for name, cells in numbers.items() if name not in grouping.columns}
-    metrics = columns.find_metrics(numbers, chosen, choices.spellings)
+    metrics = columns.find_metrics(numbers, chosen)
     require_questions(table, inputs, metrics)
 
     for metric, (name, cells) in metrics.items():
@@ -270,7 +266,7 @@ def _origin(table: pd.DataFrame, reading: Reading, notes: list[Phrase]) -> Origi
     read = reading.inputs | {metric: name for metric, (name, _) in reading.metrics.items()}
     used = {*read.values(), *reading.grouping.columns, *reading.reasons.values()}
     if reading.grouping.configs:
-        read[CONFIG] = JOINER.join(reading.grouping.configs)
+        read[CONFIG] = " + ".join(reading.grouping.configs)
     if reading.grouping.replay:
         read[REPLAY] = reading.grouping.replay
     ignored = [name for name in table.columns if name not in used]
@@ -307,8 +303,8 @@ def _input(role: str, column: pd.Series, ids: pd.Series) -> pd.Series:
     limits.require_within(f"a cell in the column {column.name!r}", longest, limits.CELL_BYTES)
     if role == ERROR:
         fine = [t for t in cells.dropna().unique() if means_missing(t) or t.lower() in _NO_ERROR]
-        return _redacted(cells.mask(cells.isin(fine)))
-    return _redacted(cells) if role == JUDGE else cells
+        return privacy.redact_cells(cells.mask(cells.isin(fine)))
+    return privacy.redact_cells(cells) if role == JUDGE else cells
 
 
 def _unlisted(cell: object) -> object:
@@ -328,14 +324,7 @@ def _extra(column: pd.Series) -> pd.Series | None:
             return None
         is_text = any(isinstance(cell, str) for cell in column)
         column = read_texts(column) if is_text else column.infer_objects()
-    if column.dtype == "str" and _DIAGNOSTIC.search(str(column.name)):
-        return _redacted(column)
     return column
-
-
-def _redacted(texts: pd.Series) -> pd.Series:
-    hidden = {text: privacy.redact(text) for text in texts.dropna().unique()}
-    return texts.map(hidden).astype("str")
 
 
 def _causes(metrics: Metrics, errors: pd.Series | None, index: pd.Index) -> pd.DataFrame:
@@ -343,7 +332,7 @@ def _causes(metrics: Metrics, errors: pd.Series | None, index: pd.Index) -> pd.D
     causes = {}
     for metric, (_, scores) in metrics.items():
         if len(scores.unreadable) or errors is not None:
-            cause = ("unreadable: " + _redacted(scores.unreadable)).reindex(index)
+            cause = ("unreadable: " + privacy.redact_cells(scores.unreadable)).reindex(index)
             if errors is not None:
                 cause = cause.fillna(errors)
             causes[metric] = cause.where(np.isnan(scores.values))

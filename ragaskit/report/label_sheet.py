@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 
-from ragaskit import catalogue
 from ragaskit.catalogue import ANSWER, CONFIG, CONTEXTS, ID, QUESTION, REFERENCE, Metric
 from ragaskit.errors import InputError, require_choice, require_count
 from ragaskit.files import replacing
 from ragaskit.readers.labels import ITEM, codes_of, shown_inputs
 from ragaskit.readers.load import Source, load
-from ragaskit.study import Study, export
+from ragaskit.study import export
 from ragaskit.study.panel import Panel, Roster
+from ragaskit.study.study import metric_named
 from ragaskit.wording import Wording
 
 DECIDE = "decide"
@@ -78,7 +78,11 @@ def label_sheet(
     require_count("seed", seed, least=0)
     say = Wording(lang)
     whole = load(source)
-    facts = _chosen_metric(whole, metric)
+    if not whole.metrics:
+        raise InputError("there are no scores, so there is no judge to check")
+    if metric is None and len(whole.metrics) == 1:
+        (metric,) = whole.metrics
+    facts = whole.metrics[metric_named(whole, metric, "metric")]
     study = whole.select(configs, facts.name)
     panels = [Panel(Roster(config, study), facts) for config in study.configs]
     sheet = pd.concat([_sample(panel, n, seed) for panel in panels], ignore_index=True)
@@ -95,15 +99,6 @@ def label_sheet(
     if path is not None:
         _save(sheet, Path(path).expanduser())
     return sheet
-
-
-def _chosen_metric(study: Study, name: str | None) -> Metric:
-    if name is None and len(study.metrics) == 1:
-        (name,) = study.metrics
-    if name is not None and name not in study.metrics:
-        name = catalogue.canonical(name) or name
-    require_choice("metric", name, list(study.metrics))
-    return study.metrics[str(name)]
 
 
 def _sample(panel: Panel, n: int, seed: int) -> pd.DataFrame:
@@ -130,10 +125,7 @@ def _numbered(contexts: list[str] | None) -> str:
 
 def _task(metric: Metric, say: Wording) -> str:
     """The sentence that says what to decide."""
-    is_listed = metric.name in say.template("agreement.decide") and (metric.low, metric.high) == (
-        0,
-        1,
-    )
+    is_listed = metric.name in say.template("agreement.decide") and metric.span == 1
     return say(f"agreement.decide.{metric.name if is_listed else 'other'}", **vars(metric))
 
 

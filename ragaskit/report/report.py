@@ -13,8 +13,8 @@ from ragaskit.checks.evidence import MARGIN, Evidence
 from ragaskit.claims import verdicts
 from ragaskit.claims.claim import Claim, stored_claims
 from ragaskit.errors import InputError
-from ragaskit.readers.labels import Sheets
-from ragaskit.readers.load import Source, load
+from ragaskit.readers.labels import Sheets, read_labels
+from ragaskit.readers.load import Source, read_source
 from ragaskit.render.blocks import Block, Fold, Page, Point, safe
 from ragaskit.render.document import Document, plain
 from ragaskit.report import (
@@ -341,7 +341,8 @@ def audit(
     scales : dict of str to (float, float), optional
         A metric's worst score and its best. For example, ``{"refusal_rate": (1, 0)}``.
     encoding : str, optional
-        The encoding of the result files, such as cp949. By default it is detected.
+        The code page of results and sheets that are not Unicode, such as cp949. By default it
+        is detected.
     by : str, optional
         The column whose values group the questions. By default `category`, if there is one.
     human : str, Path, DataFrame, or a list of them, optional
@@ -371,7 +372,10 @@ def audit(
         raise InputError(
             "options about metrics, configurations or files need results, and none were given"
         )
-    study = Study(()) if source is None else load(source, columns, scales=scales, encoding=encoding)
+    study = Study(())
+    if source is not None:
+        study = read_source(source, columns, scales, encoding, shares_encoding=human is not None)
+    people = read_labels(study, human, encoding)
     baseline = baseline and named_run(study, baseline)
     given = [claims] if isinstance(claims, str | Path) else list(claims or ())
     read, documents = _linked_claims(given, study, labels)
@@ -382,7 +386,7 @@ def audit(
         read, stored = ([c for c in some if _concerns(c, study, part)] for some in (read, stored))
     floors = {_metric_name(name, study): floor for name, floor in (floors or {}).items()}
     evidence = Evidence(
-        part, baseline, margin, verdicts.published(read), floors=floors, by=by, human=human
+        part, baseline, margin, verdicts.published(read), floors=floors, by=by, labels=people
     )
     request = Request(given, labels or {}, documents, whole=study)
     return Report(Audit(evidence, verdicts.check(read + stored, evidence), request), lang)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from ragaskit.stats import ALPHA, TOLERANCE, Flags, Floats
+from ragaskit.stats.intervals import group_sums
 
 # Two added rows, as (judge's scores, labels), keep an interval honest with few labels.
 MEAN_PADDING = ([0.0, 1.0], [1.0, 0.0])  # judged as wrongly as can be
@@ -51,12 +52,16 @@ def _kappa(shares: Floats) -> Floats:
 
 
 def corrected(
-    scores: Floats, labels: Floats, padding: tuple[list[float], list[float]] = MEAN_PADDING
+    scores: Floats,
+    labels: Floats,
+    padding: tuple[list[float], list[float]] = MEAN_PADDING,
+    groups: np.ndarray | None = None,
 ) -> Corrected:
     """Prediction-powered inference: the judge's mean, corrected by its errors on a random sample.
 
     `labels` line up with `scores`, and are NaN outside the sample. The judge counts only so far
-    as it predicts the labels, so a useless one leaves the mean of the labels alone.
+    as it predicts the labels, so a useless one leaves the mean of the labels alone. Questions
+    with equal `groups` are not independent.
     """
     sample = ~np.isnan(labels)
     n, total = int(sample.sum()), len(scores)
@@ -68,8 +73,15 @@ def corrected(
     sizes = np.arange(n, total + 1)
     squares = np.square(errors - errors.mean())
     spread = (squares[:n].mean() * sizes + squares[n:].sum()) / (sizes + 1)
-    variance = spread / (sizes + 2) * (1 - sizes / total) + people.var(ddof=1) / total
-    halves = special.stdtrit(n, 1 - ALPHA / 2) * np.sqrt(variance)
+    of_test_set, freedom = people.var(ddof=1) / total, n
+    if groups is not None:
+        # The test set is worth fewer questions, so it needs the two added rows as well.
+        worth = total / _design_effect(labels, groups)
+        added = np.square(people[n:] - people.mean()).sum()
+        of_test_set = (people.var(ddof=1) + added / worth) / worth
+        freedom = min(n, len(np.unique(groups)))
+    variance = spread / (sizes + 2) * (1 - sizes / total) + of_test_set
+    halves = special.stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(variance)
     enough = np.flatnonzero(halves <= halves[0] / 2)
 
     bottom = min(padding[1])
@@ -78,6 +90,22 @@ def corrected(
     low, high = max(centre - halves[0], bottom), min(centre + halves[0], 1)
     more = int(enough[0]) if len(enough) else None
     return Corrected(float(estimate), float(min(low, estimate)), float(max(high, estimate)), more)
+
+
+def _design_effect(labels: Floats, groups: np.ndarray) -> float:
+    """How many times related questions multiply the variance of the test set's mean.
+
+    Their correlation comes from the labelled pairs within a group, and two added pairs that are
+    wholly alike. So with no such pair, each group counts as one question.
+    """
+    residuals, spread = labels - np.nanmean(labels), np.nanvar(labels)
+    counts = group_sums(~np.isnan(labels), groups)
+    pairs = np.sum(counts * (counts - 1)) / 2
+    products = (np.sum(group_sums(residuals, groups) ** 2) - np.nansum(residuals**2)) / 2
+    alike = products / spread if spread > TOLERANCE else pairs
+    correlation = np.clip((alike + 2) / (pairs + 2), 0, 1)
+    sizes = np.unique(groups, return_counts=True)[1]
+    return float(1 + correlation * (np.average(sizes, weights=sizes) - 1))
 
 
 def could_be_random(scores: Floats, sample: Flags) -> bool:

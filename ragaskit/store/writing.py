@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from ragaskit.study.export import savable
 from ragaskit.study.run import Run, Stopping
 
 Verdict = tuple[str, float, str]  # statement, verdict, reason
@@ -87,7 +88,7 @@ class Store:
     def _add_inputs(self, rows: pd.DataFrame) -> bytes:
         mixed = rows.columns[rows.dtypes == "object"]
         texts = {name: rows[name].map(str, na_action="ignore").astype("str") for name in mixed}
-        table = pa.Table.from_pandas(rows.assign(**texts), preserve_index=False)
+        table = pa.Table.from_pandas(savable(rows.assign(**texts)), preserve_index=False)
         sink = pa.BufferOutputStream()
         pq.write_table(table.replace_schema_metadata().combine_chunks(), sink, compression="zstd")
         parquet = memoryview(sink.getvalue())

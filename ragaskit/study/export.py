@@ -22,7 +22,7 @@ from ragaskit.catalogue import (
 )
 from ragaskit.errors import InputError, require_choice
 from ragaskit.files import replacing
-from ragaskit.privacy import redact
+from ragaskit.privacy import SECRET_NAME, redact, redact_cells
 from ragaskit.study import pairing
 from ragaskit.study.run import LIST_COLUMNS, TEXTS, VERDICT_COLUMNS, Origin, Run
 from ragaskit.text import means_missing
@@ -91,15 +91,24 @@ def unguarded(table: pd.DataFrame) -> pd.DataFrame:
     return plain.rename(columns=lambda name: name.removeprefix("'"))
 
 
+def savable(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows for a store or an export. The inputs stay as they are, since they are the evidence."""
+    hidden = {}
+    for name in rows.columns.difference([ID, *INPUTS]):
+        if rows[name].dtype == "str":
+            # With its column's name before it, a key is known whatever it looks like.
+            label = f"{name}=" if SECRET_NAME.search(name) else ""
+            hidden[name] = redact_cells(label + rows[name]).str.removeprefix(label)
+    return rows.assign(**hidden)
+
+
 def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _flat(run: Run) -> pd.DataFrame:
-    label = pd.DataFrame({CONFIG: run.config, REPLAY: run.replay}, index=run.rows.index)
-    table = pd.concat([label, run.rows, run.scores], axis="columns")
-    if ERROR in table and table[ERROR].dtype == "str":
-        table[ERROR] = table[ERROR].map(redact, na_action="ignore").astype("str")
+    label = pd.DataFrame({CONFIG: redact(run.config), REPLAY: run.replay}, index=run.rows.index)
+    table = pd.concat([label, savable(run.rows), run.scores], axis="columns")
     records = [_json(record) if record else "{}" for record in _row_records(run)]
     return table.assign(**{ROW_RECORD: records, RUN_RECORD: _json(_run_record(run))})
 

@@ -53,7 +53,7 @@ class Study(Displayed):
 
     def __getitem__(self, metric: str) -> list[float]:
         """A metric's score for each row of `to_pandas()`, with NaN where there is none."""
-        name = _metric_named(self, metric, "the metric")
+        name = metric_named(self, metric, "the metric")
         scores = [run.scores.reindex(columns=[name])[name] for run in self.runs]
         return list(pd.concat(scores).tolist())
 
@@ -143,7 +143,9 @@ class Study(Displayed):
         [0.5]
         """
         configs = _chosen("config", config, self.configs)
-        metrics = _chosen("metric", metric, list(self.metrics))
+        metrics = list(self.metrics)
+        if metric is not None:
+            metrics = [metric_named(self, name, "metric") for name in _texts(metric)]
         wanted = {column: _texts(values) for column, values in where.items()}
         runs = [run for run in self.runs if run.config in configs]
         if metric is not None:
@@ -272,7 +274,7 @@ def with_scales(study: Study, scales: scaling.Scales | None) -> Study:
         raise InputError("scales were given, but there are no scores for them to apply to")
     stated = {}
     for given, ends in scales.items():
-        name = _metric_named(study, given, "a metric in scales")
+        name = metric_named(study, given, "a metric in scales")
         stated[name] = scaling.restated(study.metrics[name], *scaling.require_ends(name, ends))
     runs = []
     for run in study.runs:
@@ -281,13 +283,13 @@ def with_scales(study: Study, scales: scaling.Scales | None) -> Study:
     return replace(study, runs=tuple(runs))
 
 
-def _metric_named(study: Study, given: str, parameter: str) -> str:
+def metric_named(study: Study, given: str | None, parameter: str) -> str:
     """The study's name for a metric, however it was spelt."""
     name = str(given)
     if name not in study.metrics:
         names = {plain_name(own): own for own in study.metrics}
         name = names.get(plain_name(catalogue.canonical(name) or name), name)
-    require_choice(parameter, name, study.metrics)
+    require_choice(parameter, given and name, study.metrics)
     return name
 
 

@@ -272,6 +272,24 @@ def test_windows_code_pages_however_late_they_show(tmp_path, encoding, rows_abov
     assert run.rows["user_input"].iloc[-1] == CODE_PAGES[encoding]
 
 
+@pytest.mark.parametrize(
+    ("encoding", "cells"),
+    [
+        ("gbk", "是|否"),
+        ("gbk", "对|错"),
+        ("big5", "是|否"),
+        ("cp1252", "It costs £5 ©|Yes"),
+        ("cp1252", "L’été à Paris|Yes"),
+        ("utf-16", "上面三个不是, 上海不在下面|不上不下"),
+    ],
+)
+def test_a_few_letters_among_much_ascii(tmp_path, encoding, cells):
+    answers = cells.split("|") * 30
+    rows = [f"What is item {at} of the lease?;{answer};1" for at, answer in enumerate(answers)]
+    text = "\r\n".join(["question;answer;faithfulness", *rows])
+    assert only_run(write(tmp_path, text, encoding=encoding)).rows["response"].tolist() == answers
+
+
 def test_a_stated_encoding_overrides_the_detected_one(tmp_path):
     path = write(tmp_path, "question,faithfulness\nČo?,1\n", encoding="cp852")
     assert read_sheets(path, "cp852")[0].table["question"].tolist() == ["Čo?"]

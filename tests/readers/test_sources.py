@@ -111,10 +111,53 @@ def test_a_folder(tmp_path):
         ("x/a/scores x/b/scores", [("a/scores", 1), ("b/scores", 1)]),
     ],
 )
-def test_only_numbered_runs_in_a_subfolder_are_replays(tmp_path, files, expected):
+def test_numbered_runs_in_a_subfolder_are_replays(tmp_path, files, expected):
     for name in files.split():
         write(tmp_path, CSV, f"{name}.csv")
     assert [(run.config, run.replay) for run in rk.load(tmp_path).runs] == expected
+
+
+@pytest.mark.parametrize(
+    ("folder", "files", "outputs_differ", "are_replays"),
+    [
+        ("hybrid", "monday tuesday", True, True),
+        ("hybrid", "eval_20250301_0930 eval_20250302_1100", True, True),
+        ("hybrid", "li wang", False, True),
+        ("results", "2025-03-01T09-30 2025-03-02T11-00", False, True),
+        ("results", "2025-03-01 2025-03-02", True, False),
+        ("eval_results", "gpt qwen", False, False),
+        ("retrievers", "bm25 dense", True, False),
+        ("sizes", "chunk_256 chunk_512", True, False),
+    ],
+)
+def test_replays_and_systems_in_a_subfolder(tmp_path, folder, files, outputs_differ, are_replays):
+    for name in files.split():
+        rows = frame().assign(response=name if outputs_differ else "The same.")
+        write(tmp_path, rows.to_csv(index=False), f"{folder}/{name}.csv")
+    assert rk.load(tmp_path).configs == ([folder] if are_replays else files.split())
+
+
+def test_a_metric_has_one_spelling_across_studies(tmp_path):
+    first = rk.load({"question": ["Who?", "When?"], "MY_SCORE": [1, 0.5]})
+    rows = {"question": ["Who?", "When?", "Average"], "my_score": [0, "timeout", 0]}
+    second = rk.load(rows, scales={"my_score": (1, 0)})
+    for other in (second, second.save(tmp_path / "second.csv")):
+        study = rk.load({"a": first, "b": other})
+        assert list(study.metrics) == ["MY_SCORE"] and study.metrics["MY_SCORE"].lower_is_better
+        assert study.scores["cause"].dropna().tolist() == ["unreadable: timeout"]
+    assert rk.load([first, second]).claims[0].text == "MY_SCORE: 0"
+
+
+def test_a_column_that_is_given_a_scale_is_a_metric():
+    study = rk.load({"question": ["Who?", "When?"], "tone": [2, 4]}, scales={"Tone": (1, 5)})
+    assert study["tone"] == [2, 4] and study.select(metric="TONE").metrics["tone"].high == 5
+
+
+def test_an_export_with_only_its_header(tmp_path):
+    path = rk.load(frame()).save(tmp_path / "study.csv")
+    path.write_bytes(path.read_bytes().splitlines(True)[0])
+    with pytest.raises(rk.RagaskitError, match="it has no rows"):
+        rk.load(path)
 
 
 def test_an_unrelated_broken_file_is_named_and_skipped(tmp_path):
