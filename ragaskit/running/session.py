@@ -287,7 +287,9 @@ def _show_while_running(session: Session, progress: bool) -> None:
         def show() -> None:
             counts: dict[str, object] = {"failed": session.failed} if session.failed else {}
             if session.settling and progress:
-                _tell_what_is_settled(session.settling, told)
+                for line in _newly_settled(session.settling, told):
+                    bar.clear()
+                    print(line, file=sys.stderr)
                 bar.total = session.done + session.settling.left()
                 counts["settled"] = f"{len(told)}/{len(session.settling.contests)}"
             bar.set_postfix(counts, refresh=False)
@@ -297,9 +299,8 @@ def _show_while_running(session: Session, progress: bool) -> None:
         show()
 
 
-def _tell_what_is_settled(settling: Settling, told: list[Contest]) -> None:
+def _newly_settled(settling: Settling, told: list[Contest]) -> Iterator[str]:
     for contest in settling.contests:
         if contest.stopped_at and contest not in told:
             told.append(contest)
-            line = Wording()(f"running.settled.{contest.verdict}", **vars(contest))
-            tqdm.write(line, file=sys.stderr)
+            yield Wording()(f"running.settled.{contest.verdict}", **vars(contest))
