@@ -1,6 +1,7 @@
 """Chunks of text and what is known about them, from a retriever's results or from a corpus."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -44,6 +45,8 @@ _RANKED = {
 _ATTRIBUTES = ("page_content", "content", "text", "title", "metadata", "meta", "node_id", "id")
 _NESTED = 100  # added to a rank: `title` wins over `metadata.title`
 _DEEPEST = 4
+# The text of a first or last row that is no chunk: none, a rule or a fence, a unit, or a total.
+_NO_CHUNK = re.compile(r"\W*(\([^()]{1,6}\)|(grand )?totals?|合计|总计)?\W*", re.IGNORECASE)
 _READ_ALREADY = "ragaskit corpus"  # one evaluation hands its corpus to several functions
 
 
@@ -128,7 +131,11 @@ def _read_path(path: Path) -> list[Chunk]:
         return _read_document(path, path.name)
     items = read_items(path)
     with error_context(path):
-        return [read_chunk(item) for item in items]
+        chunks = [read_chunk(item) for item in items]
+    for end in (0, -1):
+        if chunks and len(chunks[end][CONTENT]) < 40 and _NO_CHUNK.fullmatch(chunks[end][CONTENT]):
+            del chunks[end]
+    return chunks
 
 
 def _read_folder(folder: Path) -> list[Chunk]:

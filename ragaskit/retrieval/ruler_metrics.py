@@ -4,8 +4,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ import pyarrow as pa
 from ahocorasick_rs import AhoCorasick, Implementation
 
 from ragaskit.catalogue import CONTEXTS, DOCUMENT, ERROR, ID, KEYWORDS, METRICS, TITLES
-from ragaskit.errors import PreflightError, require_choice
+from ragaskit.errors import InputError, PreflightError, require_choice
 from ragaskit.privacy import redact
 from ragaskit.readers.printed_lists import parse_printed, split_keywords
 from ragaskit.stats import Flags, Floats
@@ -87,7 +89,7 @@ def rank_scores(rows: pd.DataFrame, k: int) -> pd.DataFrame:
     wanted = expected_ids(rows) if by_id else expected_documents(rows)
     found = lists(rows, RETRIEVED_IDS if by_id else TITLES)
     scores = np.full((len(rows), 3), np.nan)
-    for at in np.flatnonzero(~failed(rows)):
+    for at in np.flatnonzero(~failed(rows)).tolist():
         if wanted[at]:
             ranks = _ranks(wanted[at], found[at], by_id)
             gain = sum(1 / math.log2(rank + 1) for rank in ranks if rank <= k)
@@ -193,11 +195,9 @@ def expected_keywords(rows: pd.DataFrame) -> list[list[str]]:
 
 def expected_documents(rows: pd.DataFrame) -> list[list[str]]:
     """Each case's documents: one, a list, or one on each line. None where they are garbled."""
-    cases = []
-    for cell in texts(rows, DOCUMENT):
-        names = [_unquoted(str(name)) for name in parse_printed(cell) or cell.splitlines()]
-        cases.append([name for name in dict.fromkeys(names) if _is_readable(name)])
-    return cases
+    cells = texts(rows, DOCUMENT)
+    documents = {cell: _documents_in(cell) for cell in set(cells)}
+    return [documents[cell] for cell in cells]
 
 
 def expected_ids(rows: pd.DataFrame) -> list[list[str]]:
@@ -282,14 +282,19 @@ def _scored(run: Run, k: int) -> Run:
     return replace(run, scores=run.scores.assign(**scores), causes=causes, scales=known)
 
 
+def _documents_in(cell: str) -> list[str]:
+    names: Iterable[Any] = cell.splitlines()
+    with suppress(InputError):  # a title may start with a bracket
+        names = parse_printed(cell) or names
+    unquoted = dict.fromkeys(_unquoted(str(name)) for name in names)
+    return list(filter(_is_readable, unquoted))
+
+
 def _ranks(wanted: list[str], found: list[str], by_id: bool) -> list[int]:
     """The ranks, from 1, of the results that bring something wanted for the first time."""
-    left, ranks = list(wanted), []
-    for rank, label in enumerate(found, 1):
-        if by_id:
-            matches = [each for each in left if each == plain_id(label)]
-        else:
-            matches = [each for each in left if folded(each) in folded(label)]
+    left, ranks = [each if by_id else folded(each) for each in wanted], []
+    for rank, label in enumerate(map(plain_id if by_id else folded, found), 1):
+        matches = [each for each in left if each == label or (not by_id and each in label)]
         if matches:
             left.remove(max(matches, key=len))
             ranks.append(rank)

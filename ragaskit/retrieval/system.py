@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import Future, as_completed
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import pandas as pd
@@ -131,6 +132,14 @@ def as_they_finish(
 def is_function(value: Any) -> "TypeIs[Function]":
     """Whether this is something to ask, and not recorded rows."""
     return callable(value) or hasattr(value, "invoke")
+
+
+def told(function: Function, situation: str) -> Function:
+    """The function, given the situation if it has a parameter of that name."""
+    with suppress(ValueError):  # some built-in functions have no signature
+        if callable(function) and "situation" in inspect.signature(function).parameters:
+            return partial(function, situation=situation)
+    return function
 
 
 def takes_contexts(function: Callable[..., Any]) -> bool:

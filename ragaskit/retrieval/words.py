@@ -24,7 +24,7 @@ _ASKING = """
     please tell explain know mean means could would may might must also get need want
     一下 一些 一个 为什么 什么 哪些 哪个 哪里 多少 如何 怎么 怎样 怎么办 怎么样 是否 能否
     请 请问 介绍 可以 应该 需要 如果 因为 所以 但是 以及 或者 然后
-    这个 那个 这些 那些 我们 你们 意思 进行 时 中 会 后
+    这个 那个 这些 那些 我们 你们 意思 进行 时 中 会 后 关于 了解 该
 """
 # The longer words of the Chinese list include ones that carry meaning, such as 安全.
 _STOPWORDS = frozenset(

@@ -70,7 +70,8 @@ def dialogues(
         Who grades. With none, `source` must hold the grades already, as a store does.
     assistant : callable, optional
         Who answers, where `source` holds only questions: texts, rows of `question` and an
-        optional `context` such as "legal advice", or messages that end with the user's.
+        optional `context` such as "legal advice", or messages that end with the user's. The judge
+        is told the `context`, and so is a function that has a parameter named `situation`.
     knowledge : path, DataFrame or list, optional
         Chunks for the judge to check accuracy against, for the replies that have no contexts.
     replays : int, default 1

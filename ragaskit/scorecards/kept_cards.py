@@ -60,9 +60,7 @@ def reopen(
     """
     path = Path(evaluation_id).expanduser()
     if path.suffix.lower() != ".json":
-        path = Path(folder).expanduser() / f"{evaluation_id}.json"
-        if not path.is_file():
-            raise InputError(f"{folder} has no scorecard {str(evaluation_id)!r}")
+        path = _path_of(str(evaluation_id), Path(folder).expanduser())
     card = read_card(path)
     scores = path.with_name(f"{card.evaluation_id}.parquet")
     if scores.is_file():
@@ -164,9 +162,10 @@ def kept_in(
 ) -> tuple[list[Scorecard], list[str]]:
     """A folder's scorecards, oldest first, and the names of those that cannot be read."""
     with error_context(folder):
-        paths = sorted(path for path in folder.iterdir() if path.suffix == ".json")
+        # A name that starts with a dot is a draft, which may be half written.
+        paths = [p for p in folder.iterdir() if p.suffix == ".json" and not p.name.startswith(".")]
     cards, damaged = [], []
-    for path in paths:
+    for path in sorted(paths):
         try:
             cards.append(read(path))
         except NotAScorecardError:
@@ -174,6 +173,17 @@ def kept_in(
         except InputError:
             damaged.append(path.name)
     return sorted(cards, key=lambda card: card.evaluated_at), damaged
+
+
+def _path_of(evaluation_id: str, folder: Path) -> Path:
+    """The file that `keep` wrote, or else one that the card was saved to under another name."""
+    kept = folder / f"{evaluation_id}.json"
+    if kept.is_file():
+        return kept
+    for card in kept_in(folder)[0] if folder.is_dir() else []:
+        if card.evaluation_id == evaluation_id:
+            return card._sources[0]
+    raise InputError(f"{folder} has no scorecard {evaluation_id!r}")
 
 
 def _from_dict(data: Any) -> Scorecard:

@@ -103,6 +103,9 @@ def knowledge_base(
     grading.sources += paths_in(chunks, topics)
     grading.measures = {"chunks": len(corpus), "documents": len(set(corpus[TITLE]) - {""})}
     grading.sentences.append(phrase("scorecards.counted", **grading.measures))
+    empty = [number for number, text in enumerate(corpus[CONTENT], 1) if not text.strip()]
+    if empty:
+        grading.warnings.append(phrase("scorecards.empty", n=len(empty), ids=empty))
     return grading.finish(Mean(float(weighted(scores, own["weights"]).iloc[0])), dimensions)
 
 

@@ -4,7 +4,7 @@ import math
 import random
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,6 @@ from ragaskit.retrieval.chunks import CONTENT, SECTION, TITLE, read_corpus
 from ragaskit.retrieval.ruler_metrics import folded
 from ragaskit.scorecards.grading import NoScoresError
 from ragaskit.text import means_missing, sentences
-from ragaskit.wording import Wording
 
 if TYPE_CHECKING:
     from ragaskit.running.judge import Judge
@@ -29,8 +28,47 @@ _EXPECTED = 3  # keywords in an answer
 _SAMPLE = 2000  # chunks, which are enough to tell rare words from common ones
 _LONGEST_HEADING, _LONGEST_QUESTION, _LONGEST_PASSAGE = 80, 200, 3000
 _NUMBERING = re.compile(
-    r"^[#*\s]*(第[\d一二三四五六七八九十百]+[章节部篇]分?|[(（]?[\d一二三四五六七八九十]+[、)）]"
+    r"^[#*\s]*(第[\d一二三四五六七八九十百]+[章节部篇条]分?|[(（]?[\d一二三四五六七八九十]+[、)）]"
     r"|(?i:chapter|section|part|step) \d+[.:]?|\d+(\.\d+)*\.?(?=\s)|(Q\d*|问|question)[:：])?\s*"
+)
+_SAYS_NOTHING = re.compile(
+    "overview|introduction|summary|notes?|general|other|faq|概述|简介|前言|总则|其他|说明", re.I
+)
+_NO_SUBJECT = "it|this|that|these|those|there|here|they|we|you|i|and|but|which|if|when|do|so"
+_WORD = rf"(?!(?i:{_NO_SUBJECT})\b)[\w-]+"
+_SUBJECT = rf"(?=[A-Z])((?:{_WORD} ){{0,3}}?{_WORD})"
+# What a heading or a sentence starts with, and the question that it then answers. A question adds
+# only stop words, since an answer's relevance is the share of the question's words that it has.
+_OF_HEADING = (
+    (r"(.+[?？])$", r"\1"),
+    (r"([A-Z]+\d+)$", r"What does \1 mean?"),
+    (r"(?i:how to) (.+)", r"How do I \1?"),
+    (r"([A-Z][a-z]{2,}ing\b(?! [A-Z]).*)", r"What should I know about \1?"),
+    (r"(.+)", r"What do I need to know about “\1”?"),
+)
+_OF_CHINESE_HEADING = (
+    (r"(.+[?？])$", r"\1"),
+    (r"([A-Z]+\d+)$", r"\1 是什么意思？"),
+    (r"((?:如何|怎么|怎样|为什么|什么是).+)", r"\1？"),
+    (r"(.+)", r"关于“\1”，需要了解什么？"),
+)
+_OF_SENTENCE = (
+    (r"(.{5,150}[?？])$", r"\1"),
+    (r"To ([a-z][^,]{3,70}),", r"How do you \1?"),
+    (r"(?:If|When) ([^,]{5,70}),", r"What if \1?"),
+    (r"([A-Z]+\d+) (?:means|indicates|shows)", r"What does \1 mean?"),
+    (rf"{_SUBJECT} (is|are) an? ", r"What \2 \1?"),
+    (rf"{_SUBJECT} (?:is|are|can|must|should|will|has|have) ", r"What should I know about \1?"),
+    (r"([A-Z]+\d+) ?(?:表示|代表)", r"\1 是什么意思？"),
+    (r"(?:如需|若要|如要|要想)([^，,]{2,25})[，,]", r"如何\1？"),
+    (r"(?:如果|若(?!干))([^，,]{2,25})[，,]", r"如果\1，该怎么办？"),
+    (r"当?([^，,]{3,25}(?<![小同及按随])时)[，,]", r"\1该怎么办？"),
+    (r"([^，,]{4,30}的)[，,]", r"\1，该怎么办？"),
+    (r"(?![这那它其此])([^，,]{2,12}?)(?:是指|是一[种个款类])", r"什么是\1？"),
+    (r"(?![这那它其此你您])([^，,]{2,12}?)(?:应当|应在|必须|不得)", r"关于\1，需要了解什么？"),
+    # Failing those, the question quotes the first clause.
+    (r"(?=.*[\u3400-\u9fff])([^，,。；;：:]{5,30})[，,。；;：:]", r"可以介绍一下“\1”吗？"),
+    (r"([A-Z].{15,90}?)(?:[,;:] |\.$| and | that | which )", r"Can you tell me more about “\1”?"),
 )
 _PROMPT = """Write one question that a user might really ask, and that the passage below answers.
 It must make sense without the passage, must not give the answer away, and must be in the passage's
@@ -45,7 +83,7 @@ def generate_questions(
 ) -> pd.DataFrame:
     """Make a test set of up to `n` questions, one per sampled chunk and in that chunk's language.
 
-    Each asks about the chunk's heading, or else its most telling noun, and expects three of its
+    Each asks about the chunk's heading, or else its first sentence, and expects three of its
     other words in the answer.
 
     Parameters
@@ -104,52 +142,48 @@ def _cases(sample: pd.DataFrame) -> Iterator[dict[Hashable, object]]:
         for word in sorted(weights, key=weights.__getitem__, reverse=True):
             stems.setdefault("".join(words.terms(word)), word)
         keywords = list(stems.values())
-        for question in _questions(chunk, keywords):
+        for question in _questions(chunk, keywords[:1]):
             if question not in asked and _unsaid(keywords, question):
                 asked.add(question)
                 yield {**chunk.to_dict(), QUESTION: question, KEYWORDS: keywords}
                 break
 
 
-def _questions(chunk: pd.Series, keywords: list[str]) -> Iterator[str]:
+def _questions(chunk: pd.Series, nouns: list[str]) -> Iterator[str]:
     """Ways to ask about a chunk, the most natural first."""
-    if not keywords:
-        return
-    opening = sentences(chunk[CONTENT])[0]
-    heading = _heading(chunk[SECTION] or (opening if opening.startswith("#") else ""))
-    say = Wording("zh" if words.HAN.search(heading + "".join(keywords[:5])) else "en")
-    for text in (heading, _heading(opening)):
-        if text.endswith(("?", "？")):
-            yield text
-    if heading and not heading.endswith(("?", "？")):
-        yield _about(heading, say)
-    # A text's first sentence tends to name its subject.
-    subjects = [word for word in keywords if word in folded(opening)] + keywords
-    for code in words.CODE.findall(folded(opening))[:1]:
-        yield say("scorecards.question.code", code=code.upper())
-    place = heading or _heading(re.sub(r"\.\w+$", "", chunk[TITLE]))
-    for noun in _unsaid(subjects, place)[:1] if place else []:
-        yield say("scorecards.question.noun_under", noun=noun, heading=place)
-    yield say("scorecards.question.noun", noun=subjects[0])
+    lines = sentences(chunk[CONTENT])
+    marked = [line for line in lines[:1] if line.startswith("#")]
+    heading = _heading(chunk[SECTION] or "".join(marked))
+    prose = [_NUMBERING.sub("", line) for line in lines if not line.startswith(("#", "|", "`"))]
+    is_chinese = words.HAN.search(heading + "".join(nouns)) or words.HAN.search("".join(prose[:1]))
+    of_heading = _OF_CHINESE_HEADING if is_chinese else _OF_HEADING
+    if prose and prose[0].endswith(("?", "？")):
+        yield from _asking(_OF_SENTENCE, prose[0])
+    yield from islice(_asking(of_heading, heading), 1)
+    for opening in prose[:1]:
+        yield from _asking(_OF_SENTENCE, opening)
+    for noun in nouns:
+        yield from _asking(of_heading, noun)
+
+
+def _asking(forms: Sequence[tuple[str, str]], text: str) -> Iterator[str]:
+    """The question of each form that a text has."""
+    for start, question in forms:
+        match = re.match(start, text)
+        if match:
+            asked, said = match.expand(question), match[1]
+            # A capital that only began the text has no place in the middle of a question.
+            if match.start(1) == 0 and said[1:].islower():
+                asked = asked.replace(f" {said}", f" {said.lower()}")
+            yield asked
 
 
 def _heading(text: str) -> str:
-    """A heading without its number; blank if nothing else is left, or it is a paragraph."""
+    """A heading without its number; blank if that says nothing, or is a paragraph."""
     heading = _NUMBERING.sub("", text).strip(" *#:：.。")
-    is_usable = any(map(str.isalpha, heading)) and len(heading) <= _LONGEST_HEADING
-    return heading if is_usable and not means_missing(heading) else ""
-
-
-def _about(heading: str, say: Wording) -> str:
-    if words.CODE.fullmatch(folded(heading)):
-        return say("scorecards.question.code", code=heading)
-    if re.match("如何|怎么|怎样|为什么|什么是", heading):
-        return f"{heading}？"
-    if re.match("how to ", heading, re.IGNORECASE):
-        return f"How do I {heading[7:]}?"
-    if say.lang == "en" and re.match(r"[A-Z][a-z]{2,}ing\b(?! [A-Z])", heading):
-        return say("scorecards.question.task", heading=heading[0].lower() + heading[1:])
-    return say("scorecards.question.heading", heading=heading)
+    if means_missing(heading) or _SAYS_NOTHING.fullmatch(heading):
+        return ""
+    return heading if any(map(str.isalpha, heading)) and len(heading) <= _LONGEST_HEADING else ""
 
 
 def _written(table: pd.DataFrame, judge: "Judge | str") -> list[str]:

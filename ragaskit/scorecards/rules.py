@@ -25,15 +25,19 @@ def read_rules(given: GivenRules = None) -> Rules:
     """Our rules, with the entries of a dict or a TOML file in place of ours."""
     ours = tomllib.loads((files(__package__) / "rules.toml").read_text(encoding="utf-8"))
     if isinstance(given, str | os.PathLike):
-        with error_context(given):
-            try:
-                given = tomllib.loads(read_text(Path(given).expanduser()))
-            except tomllib.TOMLDecodeError as error:
-                raise InputError(f"it is not valid TOML: {error}") from error
+        given = read_toml(Path(given).expanduser())
     rules: Rules = _overlaid(ours, given or {}, "rules")
     if rules["assistant"]["fast_seconds"] >= rules["assistant"]["slow_seconds"]:
         raise InputError("rules.assistant.fast_seconds must be less than slow_seconds")
     return rules
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    with error_context(path):
+        try:
+            return tomllib.loads(read_text(path))
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"it is not valid TOML: {error}") from error
 
 
 def pass_mark_of(use: str | float, rules: Rules) -> float:

@@ -18,7 +18,7 @@ from ragaskit.readers.load import Columns, Source, load
 from ragaskit.readers.printed_lists import parse_printed, read_list
 from ragaskit.readers.sheet import NotResultsError
 from ragaskit.retrieval.chunks import CONTENT
-from ragaskit.retrieval.system import Function, System
+from ragaskit.retrieval.system import Function, System, told
 from ragaskit.scorecards.grading import refuse_unused, require_one_config
 from ragaskit.study import Run, Study
 from ragaskit.text import plain_name
@@ -73,24 +73,23 @@ def put_to_assistant(source: Source, assistant: Function, progress: bool) -> Stu
             raise InputError(f"dialogue {dialogue.name} must end with a question for the assistant")
     if not dialogues:
         raise InputError("there are no dialogues")
-    system = System(None, assistant)
     shown = tqdm(dialogues, "dialogues", disable=not progress, delay=1)
-    return _study([row for dialogue in shown for row in _converse(system, dialogue)])
+    return _study([row for dialogue in shown for row in _converse(assistant, dialogue)])
 
 
-def _converse(system: System, dialogue: _Dialogue) -> list[dict[str, Any]]:
+def _converse(assistant: Function, dialogue: _Dialogue) -> list[dict[str, Any]]:
     """Ask in turn whatever follows the assistant's last recorded reply."""
     history: list[tuple[str, str]] = []
     rows: list[dict[str, Any]] = []
     turns = _turns(dialogue)
     last = max((at for at, turn in enumerate(turns) if turn[0].lower() in _ASSISTANT), default=-1)
     situation = _text(_field(dialogue.record, ("context", "situation", "场景")))
+    system = System(None, told(assistant, situation))
     for at, (role, text, _) in enumerate(turns):
         history.append((role, text))
         if at <= last or role.lower() in _NOT_THE_USER:
             continue
         outcome = system.ask(_prompt(history), [])
-        # The judge is told the situation. The assistant gets what a user would type.
         shown = [("situation", situation), *history] if situation else history
         row: dict[str, Any] = {ID: f"{dialogue.name}#{len(rows) + 1}", "group": dialogue.name}
         row |= {QUESTION: _prompt(shown), ANSWER: outcome.answer, ERROR: outcome.error}

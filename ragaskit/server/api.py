@@ -1,7 +1,7 @@
 """The evaluation guide's five calls."""
 
 import asyncio
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request
 from fastapi.security import HTTPBearer
@@ -60,7 +60,7 @@ def language_of(request: Request) -> str:
 
 async def _language(
     request: Request,
-    lang: Annotated[Literal["en", "zh"], Query(description="Or send Accept-Language.")] = "en",
+    lang: Annotated[str, Query(description="en or zh. Or send Accept-Language.")] = "en",
 ) -> str:
     return language_of(request)
 

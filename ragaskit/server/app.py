@@ -1,5 +1,6 @@
 """The server: what stands before every request, how a refusal is worded, and starting it."""
 
+import gc
 import signal
 import socket
 import sys
@@ -64,6 +65,7 @@ def serve(folder: Path, host: str, port: int, judge: Judge | None) -> None:
             access_log=False,
             timeout_graceful_shutdown=1,
         )
+        gc.freeze()  # or each full collection walks all that was imported, and stalls a request
         try:
             uvicorn.Server(config).run([listener])
         finally:
@@ -83,6 +85,7 @@ def _app(workers: Workers, port: int) -> FastAPI:
     app.add_middleware(_Guard)
     for kind in (RefusalError, AnyHTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _refused)
+    app.add_exception_handler(Exception, _refused)  # which is logged as well
     return app
 
 
@@ -140,7 +143,8 @@ async def _refused(request: Request, error: Exception) -> Response:
         known = {404: "no_page", 413: "too_large"}.get(error.status_code, "cause")
         status = 422 if error.status_code == 400 else error.status_code
         error = refusal(status, known, cause=error.detail)
-    assert isinstance(error, RefusalError)
+    elif not isinstance(error, RefusalError):
+        error = refusal(500, "cause", cause=type(error).__name__)
     detail = printable(redact(Wording(api.language_of(request))(error.why)))
     if _is_api(request):
         response: Response = JSONResponse({"detail": detail}, error.status)

@@ -26,11 +26,11 @@ from ragaskit.errors import RagaskitError
 from ragaskit.privacy import cause_of
 from ragaskit.retrieval import bm25
 from ragaskit.retrieval.chunks import CONTENT, read_corpus
-from ragaskit.retrieval.system import System
+from ragaskit.retrieval.system import Function, System, told
 from ragaskit.running.judge import Judge, JudgeError
 from ragaskit.scorecards.card import Scorecard, scorecard
 from ragaskit.scorecards.grading import NoScoresError
-from ragaskit.server.workspace import Workspace, cause_in, chat_service, refusal
+from ragaskit.server.workspace import Workspace, cause_in, chat_assistant, refusal
 from ragaskit.wording import Wording, phrase
 
 WORKERS, MOST_AT_ONCE = 4, 32  # evaluations that run; and those that run or wait
@@ -187,33 +187,38 @@ def _graded(task: Task) -> Scorecard:
     return _naming(card, order.expert_id)
 
 
-def _assistant(task: Task, corpus: pd.DataFrame) -> Callable[[str], Any]:
+def _assistant(task: Task, corpus: pd.DataFrame) -> Callable[..., Any]:
     """The task's assistant as a function of the question, which counts its calls."""
-    system = System(None, _quote)
-    if task.assistant and "function" in task.assistant:
-        if str(task.folder) not in sys.path:
-            sys.path.insert(0, str(task.folder))
-        try:
-            system = System(None, pkgutil.resolve_name(task.assistant["function"]))
-        except (Exception, SystemExit) as error:
-            raise NoScoresError(f"the assistant cannot be loaded: {cause_of(error)}") from None
-    elif task.assistant:
-        system = System(None, chat_service(task.assistant))
-    search = bm25.Retriever(corpus) if system.wants_contexts else None
+    function = _function_of(task)
+    search = bm25.Retriever(corpus) if System(None, told(function, "")).wants_contexts else None
 
-    def answer(question: str) -> Any:
+    def answer(question: str, *, situation: str = "") -> Any:
         contexts = [chunk[CONTENT] for chunk in search(question)] if search else []
         try:
-            outcome = system.ask(question, contexts)
+            outcome = System(None, told(function, situation)).ask(question, contexts)
         except SystemExit:
             raise RagaskitError("the assistant called sys.exit") from None
         with task.tally.open("ab") as tally:
             tally.write(b".")
         if outcome.error:
-            raise RagaskitError(cause_in(Exception(outcome.error), task.folder))
+            raise RagaskitError(cause_in(outcome.error, task.folder))
         return {"answer": outcome.answer, "contexts": outcome.chunks}
 
     return answer
+
+
+def _function_of(task: Task) -> Function:
+    if task.assistant is None:
+        return _quote
+    if "function" not in task.assistant:
+        return chat_assistant(task.assistant)
+    if str(task.folder) not in sys.path:
+        sys.path.insert(0, str(task.folder))
+    try:
+        function: Function = pkgutil.resolve_name(task.assistant["function"])
+    except (Exception, SystemExit) as error:
+        raise NoScoresError(f"the assistant cannot be loaded: {cause_of(error)}") from None
+    return function
 
 
 def _quote(question: str, contexts: list[str]) -> str:
@@ -235,12 +240,12 @@ def _naming(card: Scorecard, expert_id: str | None) -> Scorecard:
 
 
 def _pool() -> ProcessPoolExecutor:
-    pool = ProcessPoolExecutor(WORKERS, multiprocessing.get_context("spawn"), _prepare_worker)
-    pool.submit(int)  # so that the first request finds a worker ready
-    return pool
+    return ProcessPoolExecutor(WORKERS, multiprocessing.get_context("spawn"), _prepare_worker)
 
 
 def _prepare_worker() -> None:
+    if sys.platform != "win32":
+        os.nice(5)  # so that busy workers leave the server its share of the processor
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process would leak
     threading.Thread(target=_end_with_the_server, daemon=True).start()

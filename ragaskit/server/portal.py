@@ -117,8 +117,8 @@ def home(request: Request, workers: Pool) -> Response:
     latest: dict[str, dict[str, Scorecard]] = {id: {} for id in workers.workspace.knowledge_bases()}
     for card in workers.workspace.history()[0]:
         latest.setdefault(card.target_id, {})[card.evaluation_type] = card
-    endings = list(dict.fromkeys(KNOWLEDGE_ENDINGS))
-    return page(request, "home", latest=latest, kinds=_ORDERS, endings=endings, mb=UPLOAD_MB)
+    upload = {"endings": KNOWLEDGE_ENDINGS, "mb": UPLOAD_MB}
+    return page(request, "home", 200, latest=latest, kinds=_ORDERS, **upload)
 
 
 @router.post(UPLOAD, dependencies=_OWN_FORM)
@@ -162,10 +162,8 @@ async def start(kind: str, request: Request, workers: Pool) -> Response:
     fields: dict[str, Any] = dict(await request.form())
     del fields["token"]
     if kind == "llm_judge":
-        lines, situation = (
-            str(fields.pop("questions", "")).splitlines(),
-            fields.pop("context", None),
-        )
+        lines = str(fields.pop("questions", "")).splitlines()
+        situation = fields.pop("context", None)
         fields["test_dialogues"] = [
             {"question": q, "context": situation} for q in lines if q.strip()
         ]

@@ -6,21 +6,21 @@ import os
 import re
 import secrets
 import tempfile
-import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ragaskit.errors import InputError, require_choice
-from ragaskit.files import error_context, read_text, replacing
+from ragaskit.files import error_context, replacing
 from ragaskit.privacy import keep_secret, redact
 from ragaskit.readers.formats import ENDINGS
 from ragaskit.retrieval.chunks import DOCUMENT_ENDINGS, read_corpus
 from ragaskit.retrieval.service import Service
 from ragaskit.scorecards.card import FOLDER, Scorecard
 from ragaskit.scorecards.kept_cards import KEPT_NAME, combined, kept_in, read_card
-from ragaskit.scorecards.rules import read_rules
+from ragaskit.scorecards.rules import read_rules, read_toml
 from ragaskit.wording import Phrase, phrase
 
 KNOWLEDGE_ENDINGS = (*ENDINGS, *DOCUMENT_ENDINGS)
@@ -35,9 +35,6 @@ class RefusalError(Exception):
 
     status: int
     why: Phrase
-
-    def __reduce__(self) -> tuple[Any, ...]:  # it crosses from a worker's process
-        return RefusalError, (self.status, self.why)
 
 
 def refusal(status: int, key: str, /, **facts: Any) -> RefusalError:
@@ -84,11 +81,10 @@ class Workspace:
         if not _NAME.fullmatch(kb_id):
             raise refusal(422, "bad_name")
         if suffix not in KNOWLEDGE_ENDINGS:
-            raise refusal(422, "bad_ending", endings=list(dict.fromkeys(KNOWLEDGE_ENDINGS)))
+            raise refusal(422, "bad_ending", endings=list(KNOWLEDGE_ENDINGS))
         # Some file systems ignore case.
-        old = {name.casefold(): p for name, p in self.knowledge_bases().items()}.get(
-            kb_id.casefold()
-        )
+        taken = {name.casefold(): path for name, path in self.knowledge_bases().items()}
+        old = taken.get(kb_id.casefold())
         if old and (old.is_dir() or not replace):
             raise refusal(409, "taken", id=kb_id)
         with tempfile.TemporaryDirectory(prefix=".", dir=self.knowledge) as scratch:
@@ -137,35 +133,33 @@ class Workspace:
         return _digest(key)
 
 
-def cause_in(error: Exception, folder: Path) -> str:
+def cause_in(error: Exception | str, folder: Path) -> str:
     """An error's message, without keys or the place of the served folder."""
     return redact(str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "."))
 
 
-def chat_service(settings: dict[str, str]) -> Service:
-    """An assistant at an OpenAI-compatible endpoint."""
-    messages = [{"role": "user", "content": "{question}"}]
-    if "system" in settings:
-        messages.insert(0, {"role": "system", "content": settings["system"]})
-    variable = settings.get("api_key_env")
+def chat_assistant(settings: dict[str, str]) -> Callable[..., Any]:
+    """An assistant at an OpenAI-compatible endpoint. A situation joins its system message."""
+    url = settings["base_url"].rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+    variable = settings.get("api_key_env", "")
     if variable and not os.environ.get(variable):
         raise InputError("the variable that api_key_env names is not set")
-    return Service(
-        settings["base_url"].rstrip("/").removesuffix("/chat/completions") + "/chat/completions",
-        {"model": settings["model"], "messages": messages},
-        answer="choices.0.message.content",
-        api_key=os.environ[variable] if variable else None,
-    )
+
+    @cache
+    def service(situation: str) -> Service:
+        messages = [{"role": "user", "content": "{question}"}]
+        system = f"{settings.get('system', '')}\n\n{situation}".strip()
+        if system:
+            messages.insert(0, {"role": "system", "content": system})
+        body, key = {"model": settings["model"], "messages": messages}, os.environ.get(variable)
+        return Service(url, body, answer="choices.0.message.content", api_key=key)
+
+    service("")  # this checks the address, and keeps the set-up out of the first latency
+    return lambda question, situation="": service(situation)(question)
 
 
 def _read_assistants(path: Path) -> dict[str, dict[str, str]]:
-    if not path.is_file():
-        return {}
-    with error_context(path):
-        try:
-            assistants = tomllib.loads(read_text(path))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"it is not valid TOML: {error}") from error
+    assistants = read_toml(path) if path.is_file() else {}
     for name, settings in assistants.items():
         with error_context(f"{path}, [{name}]"):
             _check_assistant(settings)
@@ -178,7 +172,7 @@ def _check_assistant(settings: Any) -> None:
     for setting in settings:
         require_choice("a setting", setting, _ASSISTANT_SETTINGS)
     if "function" not in settings and {"base_url", "model"} <= settings.keys():
-        chat_service(settings)
+        chat_assistant(settings)
     elif len(settings) > 1 or not re.fullmatch(r"[\w.]+:[\w.]+", settings.get("function", "")):
         raise InputError('give either base_url and model, or function = "module:name" alone')
 
