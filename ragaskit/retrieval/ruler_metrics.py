@@ -4,10 +4,8 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +13,7 @@ import pyarrow as pa
 from ahocorasick_rs import AhoCorasick, Implementation
 
 from ragaskit.catalogue import CONTEXTS, DOCUMENT, ERROR, ID, KEYWORDS, METRICS, TITLES
-from ragaskit.errors import InputError, PreflightError, require_choice
+from ragaskit.errors import PreflightError, require_choice
 from ragaskit.privacy import redact
 from ragaskit.readers.printed_lists import parse_printed, split_keywords
 from ragaskit.stats import Flags, Floats
@@ -27,6 +25,7 @@ from ragaskit.wording import Phrase, phrase
 KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE = "keyword_hit_rate", "top1_match", "retrieval_score"
 RULER_METRICS = (KEYWORD_HIT_RATE, TOP1_MATCH, RETRIEVAL_SCORE)
 EXPECTED_IDS, RETRIEVED_IDS = "reference_context_ids", "retrieved_context_ids"  # as in RAGAS
+RANK_METRIC = re.compile(r"mrr|(?:hit|ndcg)@([1-9]\d*)")
 QUERY_FAILED = "query_failed"
 TOP_K = 3
 
@@ -51,6 +50,9 @@ def score(rows: pd.DataFrame, metric: str) -> Floats:
     >>> score(rows, "keyword_hit_rate")
     array([0.5])
     """
+    ranking = RANK_METRIC.fullmatch(metric)
+    if ranking:
+        return rank_scores(rows, int(ranking[1] or TOP_K))[metric].to_numpy()
     require_choice("metric", metric, RULER_METRICS)
     if metric == RETRIEVAL_SCORE:
         return (score(rows, KEYWORD_HIT_RATE) + score(rows, TOP1_MATCH)) / 2
@@ -75,6 +77,11 @@ def ranked_by(rows: pd.DataFrame) -> str | None:
     if DOCUMENT in rows and (found_nothing or _has_text(rows, TITLES)):
         return DOCUMENT
     return None
+
+
+def is_by_id(rows: pd.DataFrame, metric: str) -> bool:
+    """Whether this is a rank metric that goes by these rows' chunk ids, and needs no titles."""
+    return bool(RANK_METRIC.fullmatch(metric)) and ranked_by(rows) == EXPECTED_IDS
 
 
 def rank_scores(rows: pd.DataFrame, k: int) -> pd.DataFrame:
@@ -106,10 +113,11 @@ def scored(study: Study, k: int = TOP_K) -> Study:
 def unusable(rows: pd.DataFrame, metric: str) -> dict[str, Flags]:
     """For each fault of a test set that would make this metric meaningless, the rows with it."""
     problems = {}
-    if KEYWORDS in METRICS[metric].reads:
+    if metric in (KEYWORD_HIT_RATE, RETRIEVAL_SCORE):
         problems["empty_keywords"] = [not keywords for keywords in expected_keywords(rows)]
-    if DOCUMENT in METRICS[metric].reads:
-        problems["empty_expected_doc"] = [not name for name in expected_documents(rows)]
+    if metric != KEYWORD_HIT_RATE:
+        wanted = expected_ids(rows) if is_by_id(rows, metric) else expected_documents(rows)
+        problems["empty_expected_doc"] = [not names for names in wanted]
     return {code: np.array(found, dtype=bool) for code, found in problems.items()}
 
 
@@ -283,9 +291,7 @@ def _scored(run: Run, k: int) -> Run:
 
 
 def _documents_in(cell: str) -> list[str]:
-    names: Iterable[Any] = cell.splitlines()
-    with suppress(InputError):  # a title may start with a bracket
-        names = parse_printed(cell) or names
+    names = parse_printed(cell) or cell.splitlines()
     unquoted = dict.fromkeys(_unquoted(str(name)) for name in names)
     return list(filter(_is_readable, unquoted))
 

@@ -7,9 +7,9 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ragaskit import catalogue
-from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, TITLES, Metric
+from ragaskit.catalogue import ANSWER, CONTEXTS, DOCUMENT, QUESTION, REFERENCE, TITLES, Metric
 from ragaskit.errors import InputError, require_choice
-from ragaskit.retrieval.ruler_metrics import RULER_METRICS
+from ragaskit.retrieval.ruler_metrics import EXPECTED_IDS, RANK_METRIC, RETRIEVED_IDS, RULER_METRICS
 from ragaskit.running.judge import LOCAL_METRICS, Family, Judge, local_model
 from ragaskit.running.user_metrics import UserMetric, is_user_metric, required_parameters
 from ragaskit.study import Study, scales
@@ -104,7 +104,9 @@ class MetricSpec:
 
     @property
     def is_ruler(self) -> bool:
-        return self.given is None and self.name in RULER_METRICS
+        return self.given is None and (
+            self.name in RULER_METRICS or bool(RANK_METRIC.fullmatch(self.name))
+        )
 
     @property
     def is_object(self) -> bool:
@@ -171,8 +173,12 @@ def _spec(metric: Any) -> MetricSpec:
 
 
 def _named(given: str) -> MetricSpec:
+    if RANK_METRIC.fullmatch(given):
+        scale = scales.declared(given, 0, 1, judged=False, reads=())
+        ids = (EXPECTED_IDS, RETRIEVED_IDS)
+        return MetricSpec(given, (DOCUMENT, TITLES), optional=ids, chats=False, scale=scale)
     name = catalogue.canonical(given) or given
-    require_choice("a metric's name", name, [*NAMED, *RULER_METRICS])
+    require_choice("a metric's name", name, [*NAMED, *RULER_METRICS, "hit@3", "mrr", "ndcg@3"])
     facts = catalogue.METRICS[name]
     return MetricSpec(name, facts.reads, chats=facts.judged, embeds=facts.cosine, scale=facts)
 

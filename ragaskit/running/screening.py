@@ -55,6 +55,8 @@ class Screening:
 
     def absent(self, metric: MetricSpec) -> list[str]:
         """The columns that the metric reads and the run lacks."""
+        if metric.is_ruler and ruler.is_by_id(self.run.rows, metric.name):
+            return []
         outputs = OUTPUTS if self.failed.all() else ()
         nested = [
             name.partition(".")[0] for name in self.run.rows.columns

@@ -86,17 +86,19 @@ def judge_study(
 
 
 def ask(judge: Judge, prompts: Sequence[str]) -> list[str | None]:
-    """Put plain prompts to a judge, and keep nothing. None stands where a request failed."""
+    """Put plain prompts to a judge, and keep nothing. None stands where some request failed."""
     if local_model(judge):
         raise JudgeError("the local judge cannot write; name an LLM")
     chat, limiter = chat_of(judge, "current"), RequestLimiter(judge)
+    causes = []
 
     async def reply_to(prompt: str) -> str | None:
         try:
             async with limiter.worker:
                 completion = await limiter.send(lambda: chat.complete(Request(prompt, None), 1))
             return replies.read(b"", Request(prompt, None), completion.samples[0]).text
-        except CallError:
+        except CallError as error:
+            causes.append(error.cause)
             return None
 
     async def reply_to_all() -> list[str | None]:
@@ -108,6 +110,8 @@ def ask(judge: Judge, prompts: Sequence[str]) -> list[str | None]:
         finally:
             if isinstance(chat, Endpoint):
                 await chat.close()
+        if causes and len(causes) == len(tasks):
+            raise JudgeError(f"the judge answered no request. Cause: {causes[-1]}")
         return [task.result() for task in tasks]
 
     if isinstance(chat, Endpoint):

@@ -121,7 +121,9 @@ def combined(
         raise InputError(f"no scorecard can be read; damaged or too new: {', '.join(damaged)}")
     latest = _latest(cards, target)
     grading = Grading("summary", latest[0].target_id, None, rules, lang or latest[0].lang)
-    grading.sentences.append(phrase("scorecards.combined.mean", n=len(latest)))
+    overall = Mean(fmean(card.overall_score for card in latest))
+    mean = phrase("scorecards.combined.mean", n=len(latest), mean=shown(overall.score))
+    grading.sentences.append(mean)
     present = [card.evaluation_type for card in latest]
     absent = [phrase(f"scorecards.name.{kind}") for kind in KINDS if kind not in present]
     if absent:
@@ -137,7 +139,6 @@ def combined(
         if card.ceiling is not None:
             grading.ceiling = card.ceiling
             grading.blockers.append(phrase("scorecards.combined.held", score=shown(card.ceiling)))
-    overall = Mean(fmean(card.overall_score for card in latest))
     return grading.finish(overall, [_as_dimension(card) for card in latest], cards=latest)
 
 

@@ -16,7 +16,6 @@ from ragaskit.readers.load import Source
 from ragaskit.retrieval import words
 from ragaskit.retrieval.chunks import CONTENT, SECTION, TITLE, read_corpus
 from ragaskit.retrieval.ruler_metrics import folded
-from ragaskit.scorecards.grading import NoScoresError
 from ragaskit.text import means_missing, sentences
 
 if TYPE_CHECKING:
@@ -194,8 +193,6 @@ def _written(table: pd.DataFrame, judge: "Judge | str") -> list[str]:
     passages = table.assign(**{CONTENT: table[CONTENT].str[:_LONGEST_PASSAGE]})
     prompts = [_PROMPT.format_map(chunk) for _, chunk in passages.iterrows()]
     replies = ask(judge if isinstance(judge, Judge) else Judge(judge), prompts)
-    if all(reply is None for reply in replies):
-        raise NoScoresError("the judge answered none of the requests to write a question")
     questions: list[str] = []
     for ours, reply in zip(table[QUESTION], replies, strict=True):
         # A model may think aloud first.

@@ -88,3 +88,12 @@ def test_a_file_with_no_chunks_says_where_they_belong(tmp_path):
 def test_a_metadata_cell_of_plain_text_is_no_broken_list(tmp_path):
     (tmp_path / "a.csv").write_text("content,metadata\nHold Reset.,[draft] v2\n")
     assert fields(tmp_path / "a.csv") == [["Hold Reset.", "", "", ""]]
+
+
+@pytest.mark.parametrize("row", [",Total", "合计,", ",(no.)", "```,", "---,---"])
+def test_a_total_unit_or_rule_at_either_end_of_a_table_is_no_chunk(tmp_path, row):
+    lines = ["content,page", row, "Hold.,1", ",2", "Total recall.,3", row]
+    (tmp_path / "a.csv").write_text("\n".join(lines), "utf-8")
+    assert read_corpus(tmp_path / "a.csv")["content"].tolist() == ["Hold.", "", "Total recall."]
+    [warning] = rk.scorecards.knowledge_base(tmp_path / "a.csv").warnings
+    assert "empty chunk (chunk 2)" in warning

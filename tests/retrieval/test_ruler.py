@@ -255,3 +255,30 @@ def test_a_category_is_called_behind_only_beyond_chance():
     bad = [case("z", "z", query=f"b{n}", category="codes") for n in range(20)]
     assert "codes" in rk.ruler(good + bad).to_dict()["warnings"][0]
     assert "may be chance" in rk.ruler([good[0], bad[0]]).to_dict()["configs"][0]["summary"]
+
+
+@pytest.mark.parametrize("by", ["documents", "ids"])
+def test_evaluate_takes_the_rank_metrics_by_name(by, tmp_path):
+    def measured(found, *more):
+        row = {"query": "q", "response": "a", "reference": "a", "retrieved_contexts": ["a", "b"]}
+        if by == "ids":
+            row |= {"reference_context_ids": ["x"], "retrieved_context_ids": found}
+        else:
+            row |= {"expected_doc": "x", "retrieved_titles": found}
+        names = ["hit@1", "mrr", "ndcg@2"]
+        options = {"store": tmp_path / "runs.db", "progress": False}
+        study = rk.evaluate([row], metrics=[*names, *more], **options)
+        return study.runs[-1].scores.loc[0, names].tolist()
+
+    def length(response):
+        return len(response)
+
+    for more in ([], [length]):
+        assert measured(["y", "x"], *more) == pytest.approx([0, 0.5, 1 / math.log2(3)])
+        assert measured(["x", "y"], *more) == [1, 1, 1]
+
+
+def test_evaluate_refuses_a_rank_metric_with_nothing_to_rank():
+    row = {"query": "q", "expected_doc": "x", "retrieved_contexts": ["a"]}
+    with pytest.raises(PreflightError, match="retrieved_titles"):
+        rk.evaluate([row], metrics="mrr")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ragaskit as rk
-from ragaskit.retrieval import bm25
+from ragaskit.retrieval import bm25, words
 
 MANUAL = Path(__file__).parents[2] / "data" / "manual"
 ENGLISH = {
@@ -180,10 +180,10 @@ BODY = {
         ("en", "Can I use soap?", "Can I use soap?"),
         ("en", "E04", "What does E04 mean?"),
         ("en", "Holiday mode", "What do I need to know about “Holiday mode”?"),
-        ("en", "7", "What should I know about the mesh?"),
-        ("zh", "第三章 日常保养", "关于“日常保养”，有哪些需要了解的内容？"),
+        ("en", "7", "Can you tell me more about “Rinse the mesh under the tap”?"),
+        ("zh", "第三章 日常保养", "关于“日常保养”，需要了解什么？"),
         ("zh", "二、如何保养", "如何保养？"),
-        ("zh", "", "关于滤网，有哪些需要了解的内容？"),
+        ("zh", "概述", "可以介绍一下“滤网需要每月清洗”吗？"),
     ],
 )
 def test_generated_questions_read_as_questions_and_are_answerable(lang, section, question):
@@ -192,6 +192,28 @@ def test_generated_questions_read_as_questions_and_are_answerable(lang, section,
     assert len(case.expected_keywords) == 3
     assert all(word in BODY[lang].lower() for word in case.expected_keywords)
     assert not any(word in question for word in case.expected_keywords)
+    assert set(words.terms(question)) <= set(words.terms(f"{section} {BODY[lang]}"))
+
+
+@pytest.mark.parametrize(
+    ("content", "question"),
+    [
+        ("To pair the lamp, hold Reset.", "How do you pair the lamp?"),
+        ("If you lose your badge, call reception.", "What if you lose your badge?"),
+        ("A wick is a cord that draws water.", "What is a wick?"),
+        ("Travel expenses must be claimed in May.", "What should I know about travel expenses?"),
+        ("It is a small cord, made of cotton.", "Can you tell me more about “It is a small cord”?"),
+        ("如需重置密码，请输入验证码。", "如何重置密码？"),
+        ("如果工牌丢失，请到前台挂失。", "如果工牌丢失，该怎么办？"),
+        ("第十九条 逾期付款的，按日计息。", "逾期付款的，该怎么办？"),
+        ("网关是一种转发请求的服务。", "什么是网关？"),
+        ("差旅费应当附上发票。", "关于差旅费，需要了解什么？"),
+    ],
+)
+def test_a_chunk_with_no_heading_is_asked_about_its_first_sentence(content, question):
+    assert rk.scorecards.generate_questions([content]).loc[0, "user_input"] == question
+    # Words of our own would count against the relevance of a right answer.
+    assert set(words.terms(question)) <= set(words.terms(content))
 
 
 def test_chunks_under_one_heading_get_different_questions():
@@ -209,7 +231,7 @@ def test_a_judge_writes_the_questions_and_a_poor_reply_changes_nothing(monkeypat
     monkeypatch.setattr("ragaskit.running.session.ask", ask)
     cases = rk.scorecards.generate_questions(list(BODY.values()), judge="any")
     written = cases.set_index("user_input")["expected_keywords"]
-    assert set(written.index) == {"How is the mesh cleaned?", "关于滤网，有哪些需要了解的内容？"}
+    assert set(written.index) == {"How is the mesh cleaned?", "可以介绍一下“滤网需要每月清洗”吗？"}
     assert "mesh" not in written["How is the mesh cleaned?"]
 
 

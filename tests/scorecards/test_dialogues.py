@@ -200,3 +200,12 @@ def test_replies_that_go_together_widen_the_interval():
     apart, together = (rk.scorecards.dialogues(r).dimension("empathy") for r in (rows, grouped))
     assert together.score == apart.score == 60
     assert together.low < apart.low - 5
+
+
+def test_an_assistant_that_asks_for_the_situation_is_told_it(mock):
+    def assistant(question, situation=""):
+        return f"{situation}: {question}"
+
+    source = [{"question": "lease terms", "context": "法律咨询"}]
+    card = rk.scorecards.dialogues(source, judge(mock), assistant=assistant, store=None)
+    assert card.study.rows["response"].tolist() == ["法律咨询: lease terms"]

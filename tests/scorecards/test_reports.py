@@ -160,3 +160,10 @@ def test_one_damaged_card_spoils_no_other_and_the_summary_says_so(cards, tmp_pat
 def test_a_translated_card_has_translated_attributes(cards):
     assert cards[0].translated("zh").weaknesses[0].startswith("权威性")
     assert cards[0].weaknesses[0].startswith("Authority")
+
+
+def test_a_card_is_found_under_any_name_but_a_half_written_draft_is_not(cards, tmp_path):
+    text = cards[0].save(tmp_path / "mine.json").read_text("utf-8")
+    (tmp_path / ".0123abcd.json").write_text(text[:200], "utf-8")
+    assert rk.scorecards.reopen(cards[0].evaluation_id, tmp_path).to_dict() == cards[0].to_dict()
+    assert rk.scorecards.summary(tmp_path).warnings == []

@@ -31,6 +31,9 @@ def busy(question, contexts):
         pass
     return quoting(question, contexts)
 
+def situated(question, situation=""):
+    raise ValueError(f"told {situation}")
+
 def broken(question):
     raise ConnectionError(f"no index in {HERE}/index")
 
@@ -41,7 +44,7 @@ def crashing(question):
 
 def add_assistants(folder, more=""):
     (folder / "bots.py").write_text(BOTS)
-    names = ["quoting", "held", "busy", "broken", "crashing", "absent"]
+    names = ["quoting", "held", "busy", "situated", "broken", "crashing", "absent"]
     tables = [f'[{name}]\nfunction = "bots:{name}"\n' for name in names]
     (folder / "assistants.toml").write_text("".join(tables) + more)
 

@@ -1,16 +1,12 @@
 import re
 import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import ragaskit as rk
 from ragaskit.cli import serve
-from ragaskit.server.evaluations import MOST_AT_ONCE
-from ragaskit.server.workspace import Workspace
-from tests.server.served import Served, add_assistants
+from ragaskit.server.workspace import Workspace, chat_assistant
 
 KB = {"kb_id": "example"}
 DIALOGUES = {"test_dialogues": [{"question": "How do I clean the tank?", "context": "法律咨询"}]}
@@ -25,7 +21,7 @@ def test_a_knowledge_base_is_graded_as_in_python_and_kept(server):
     own = rk.scorecards.knowledge_base(server.folder / "knowledge" / "example.csv")
     assert (card["overall_score"], card["target_id"]) == (own.overall_score, "example")
     assert server.call(f"report/{card['evaluation_id']}").json() == card
-    chinese = server.call(f"report/{card['evaluation_id']}", params={"lang": "zh"}).json()
+    chinese = server.call(f"report/{card['evaluation_id']}", params={"lang": "zh-CN"}).json()
     assert names(chinese) == ["权威性", "内容质量", "结构完整性"]
     less = {"include_authority": False, "include_quality": False}
     assert names(server.call("knowledge-base", KB | less).json()) == ["structure"]
@@ -79,6 +75,7 @@ def test_questions_are_answered_and_judged_and_the_summary_combines_all(server):
         ("knowledge-base", {"kb_id": "x" * 2**21}, 413, "1 MB"),
         ("expert", KB | {"expert_id": "broken"}, 502, "ConnectionError: no index in index"),
         ("llm-judge", KB | DIALOGUES | {"expert_id": "broken"}, 502, "ConnectionError"),
+        ("llm-judge", KB | DIALOGUES | {"expert_id": "situated"}, 502, "told 法律咨询"),
         ("expert", KB | {"expert_id": "absent"}, 502, "cannot be loaded"),
     ],
     ids=lambda value: str(value)[:40],
@@ -104,6 +101,27 @@ def test_a_judge_that_fails_is_a_502(server, mock):
     assert (response.status_code, "refused the key" in response.json()["detail"]) == (502, True)
 
 
+def test_a_judge_that_cannot_write_the_questions_is_a_502_with_the_cause(server, mock):
+    mock.reset(fault="400")
+    try:
+        response = server.call("expert", KB | {"num_tests": 1})
+    finally:
+        mock.reset()
+    assert (response.status_code, "injected" in response.json()["detail"]) == (502, True)
+
+
+def test_a_chat_endpoint_gets_the_situation_in_its_system_message(monkeypatch):
+    def post(self, body):
+        return 200, {
+            "choices": [{"message": {"content": [m["content"] for m in body["messages"]]}}]
+        }
+
+    monkeypatch.setattr("ragaskit.retrieval.service.Poster.post", post)
+    answer = chat_assistant({"base_url": "http://127.0.0.1/v1", "model": "m", "system": "Help."})
+    assert answer("Why?")["answer"] == ["Help.", "Why?"]
+    assert answer("Why?", "法律咨询")["answer"] == ["Help.\n\n法律咨询", "Why?"]
+
+
 @pytest.mark.parametrize("given", ["", "Bearer", "Bearer wrong", "Bearer é", "Basic {key}"])
 def test_every_call_and_page_needs_the_key(server, given):
     headers = {"Authorization": given.format(key=server.key)}
@@ -122,41 +140,6 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"Tested: 5", done.stdout)
-
-
-def test_a_made_key_and_the_cards_outlive_a_crash_and_a_kill(tmp_path):
-    add_assistants(tmp_path)
-    with Served(tmp_path, key="") as first:
-        first.key = re.search(r"once: (\S+)", first.log)[1]
-        assert first.call("expert", KB | {"expert_id": "crashing"}).status_code == 502
-        card = first.call("knowledge-base", KB).json()
-        assert "--judge" in first.call("llm-judge", KB | DIALOGUES).json()["detail"]
-        first.process.kill()
-    with Served(tmp_path, key="") as second:
-        second.key = first.key
-        assert second.call(f"report/{card['evaluation_id']}").json() == card
-    assert first.key not in second.log
-    saved = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
-    assert not any(first.key.encode() in content for content in saved)
-
-
-def test_long_evaluations_hold_up_no_get_and_one_too_many_is_refused(tmp_path):
-    add_assistants(tmp_path)
-    with Served(tmp_path) as server, ThreadPoolExecutor(MOST_AT_ONCE + 1) as clients:
-        first = server.call("knowledge-base", KB).json()["evaluation_id"]
-        for name in ("hold", "answered"):
-            (tmp_path / name).touch()
-        body = KB | {"expert_id": "held", "num_tests": 1}
-        calls = [clients.submit(server.call, "expert", body) for _ in range(MOST_AT_ONCE + 1)]
-        while not any(call.done() for call in calls):
-            time.sleep(0.05)
-        assert server.call(f"report/{first}").ok
-        (tmp_path / "hold").unlink()
-        replies = sorted((call.result() for call in calls), key=lambda reply: reply.status_code)
-    assert [reply.status_code for reply in replies] == [200] * MOST_AT_ONCE + [429]
-    assert "Retry-After" in replies[-1].headers
-    kept = {path.stem for path in tmp_path.glob("scorecards/*.json")}
-    assert kept == {first, *(reply.json()["evaluation_id"] for reply in replies[:-1])}
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,9 @@ def test_the_whole_job_in_a_browser(browser, server, tmp_path, lang, width):  # 
         assert say("scorecards.name.safety") in text and "2#1 · 怎么加水？" in text
 
         assert page.locator("#history tr").count() == 1 + 3
-        assert say("scorecards.combined.mean", n=3) in page.inner_text("main")
+        assert say("scorecards.combined.mean", n=3, mean="@").partition("@")[0] in page.inner_text(
+            "main"
+        )
         page.locator("#history a").last.click()
         with page.expect_download() as download:
             page.get_by_role("link", name="HTML").click()
