@@ -139,20 +139,19 @@ class JudgeCheck:
         self.items[panel] = _by_question(usable, panel.metric)
         self.levels[panel] = self._against_people(panel, usable)
 
-    def _against_people(self, panel: Panel, tied: pd.DataFrame) -> Agreement:
+    def _against_people(self, panel: Panel, usable: pd.DataFrame) -> Agreement:
         items = self.items[panel]
         level = _agreement(panel, PEOPLE, items["judge_passes"], items["human_passes"])
-        each = tied.groupby(["place", "labeller"])["human"].mean().groupby("place")
-        first, last = (
-            _passes(v[each.size() > 1], panel.metric) for v in (each.first(), each.last())
-        )
-        if len(first):
-            among = _agreement(panel, PEOPLE, first, last)
+        by_place = usable.groupby(["place", "labeller"])["human"].mean().groupby("place")
+        twice = by_place.size() > 1
+        if twice.any():
+            first = _passes(by_place.first()[twice], panel.metric)
+            last = _passes(by_place.last()[twice], panel.metric)
             level = replace(
                 level,
-                labelled_twice=among.labelled,
-                labellers_agreement=among.agreement,
-                labellers_kappa=among.kappa,
+                labelled_twice=len(first),
+                labellers_agreement=float(np.mean(first == last)),
+                labellers_kappa=kappa(confusion(first, last))[0],
             )
 
         scores, labels = panel.means[panel.scored], self._labels_by_place(panel)[panel.scored]
@@ -207,20 +206,27 @@ def _passes(units: Any, metric: Metric) -> Flags:
     return np.asarray(merit >= needed - TOLERANCE)
 
 
-def _by_question(tied: pd.DataFrame, metric: Metric) -> pd.DataFrame:
+def _by_question(usable: pd.DataFrame, metric: Metric) -> pd.DataFrame:
     """Several labellers, or replays, are averaged. A pass needs a majority."""
-    passes = {f"{who}_passes": _passes(tied[who], metric) for who in ("judge", "human")}
-    items = tied.drop(columns="labeller").assign(**passes).groupby("place").mean()
-    return items.assign(**{name: items[name] > 0.5 for name in passes})
+    passes = {f"{who}_passes": _passes(usable[who], metric) for who in ("judge", "human")}
+    items = usable.drop(columns="labeller").assign(**passes).groupby("place").mean()
+    judge, human = items["judge_passes"] > 0.5, items["human_passes"] > 0.5
+    return items.assign(judge_passes=judge, human_passes=human, disputed=judge != human)
 
 
 def _agreement(panel: Panel, against: str, ours: Any, theirs: Any) -> Agreement:
     ours, theirs = np.asarray(ours), np.asarray(theirs)
     counts, agrees = confusion(ours, theirs), (ours == theirs).astype(float)
-    names = (panel.config, panel.metric.name, against, len(agrees))
-    both, only_ours, only_theirs, neither = counts
-    figures = (float(agrees.mean()), *mean_interval(agrees), *kappa(counts))
-    return Agreement(*names, *figures, both, only_ours, only_theirs, neither, panel.level.mean)
+    agreement_low, agreement_high = mean_interval(agrees)
+    value, kappa_low, kappa_high = kappa(counts)
+    both_pass, only_judge_passes, only_other_passes, both_fail = counts
+    return Agreement(
+        panel.config, panel.metric.name, against, len(agrees),
+        float(agrees.mean()), agreement_low, agreement_high,
+        value, kappa_low, kappa_high,
+        both_pass, only_judge_passes, only_other_passes, both_fail,
+        panel.level.mean,
+    )  # fmt: skip
 
 
 def _have_the_same_rows(a: Panel, b: Panel) -> bool:
@@ -258,9 +264,7 @@ def _about_a_level(
     panel: Panel, level: Agreement, check: JudgeCheck, margin: float
 ) -> Iterator[Finding]:
     items = check.items[panel]
-    disputed = panel.roster.named(
-        items.index[items["judge_passes"] != items["human_passes"]].to_numpy()
-    )
+    disputed = panel.roster.named(items.index[items["disputed"]].to_numpy())
     where = (panel.config, panel.metric.name)
     facts = vars(level) | {"agreed": level.both_pass + level.both_fail}
     # Yes and no give the share of answers with no flaw, which a mean of fractions is not.

@@ -11,7 +11,7 @@ from ragaskit.readers import names
 from ragaskit.readers.cells import could_be_scores, first_texts, number_in, text_of
 from ragaskit.readers.columns import Inputs, Metrics, asking_column
 from ragaskit.readers.non_data_rows import MEAN
-from ragaskit.readers.sheet import Figure, NotResultsError, Sheet, is_unnamed
+from ragaskit.readers.sheet import NotResultsError, SavedNumber, Sheet, is_unnamed
 from ragaskit.study.run import Run, StoredAverage
 from ragaskit.text import plain_name
 
@@ -77,7 +77,7 @@ def _marks_a_summary(column: pd.Series) -> bool:
     return names.suggests_a_config(name) or (is_worded and is_terse)
 
 
-def figures_of(sheet: Sheet) -> Iterator[Figure]:
+def figures_of(sheet: Sheet) -> Iterator[SavedNumber]:
     """Every number in a summary, by the labels of its row and the name of its column."""
     table = sheet.table
     if max(table.shape, default=0) > _LARGEST:
@@ -90,11 +90,11 @@ def figures_of(sheet: Sheet) -> Iterator[Figure]:
         labels = [cell for cell in row if cell and number_in(cell) is None]
         for name, cell in zip(header, row, strict=True):
             if number_in(cell) is not None:
-                yield Figure((*labels, name), cell, sheet.name or "")
+                yield SavedNumber((*labels, name), cell, sheet.name or "")
 
 
 def stored_averages(
-    figures: Iterable[Figure], runs: Sequence[Run], file: str
+    figures: Iterable[SavedNumber], runs: Sequence[Run], file: str
 ) -> tuple[StoredAverage, ...]:
     """The figures whose every label says that they are one configuration's mean of one metric.
 

@@ -28,9 +28,9 @@ _FRACTION = re.compile(r"(\d+) ?/ ?([1-9]\d*)")
 _WRAPPED = re.compile(
     r"(?:np\.float\d+\(|metricresult\(value=|\[)([^(),\[\]]+)(?:[)\]]|, reason=.*)", re.S
 )
-_PASSES = ("true", "pass", "passed", "yes", "correct", "通过", "是", "正确", "✓", "✅")
-_FAILS = ("false", "fail", "failed", "no", "incorrect", "不通过", "未通过", "否", "错误", "✗", "❌")
-_VERDICTS = dict.fromkeys(_PASSES, 1.0) | dict.fromkeys(_FAILS, 0.0)
+PASSES = ("true", "pass", "passed", "yes", "correct", "通过", "是", "正确", "✓", "✅")
+FAILS = ("false", "fail", "failed", "no", "incorrect", "不通过", "未通过", "否", "错误", "✗", "❌")
+_VERDICTS = dict.fromkeys(PASSES, 1.0) | dict.fromkeys(FAILS, 0.0)
 _ALSO_FAULTS = ("fail", "failed", "错误")
 _NO_CELLS = pd.Series(dtype="str")
 

@@ -81,7 +81,7 @@ def noting(study: Study, topic: str, names: Sequence[str]) -> Study:
 
 def _respelt(run: Run, spellings: dict[str, str]) -> Run:
     """The run with each metric as it was first spelt: `MY_SCORE` and `my_score` are one."""
-    new = {}
+    new: dict[str, str] = {}
     for name in run.scores.columns:
         first = spellings.setdefault(plain_name(name), name)
         if first not in (*run.scores.columns, *new.values()):

@@ -16,7 +16,7 @@ import pandas as pd
 from ragaskit.catalogue import ANSWER, CONFIG, CONTEXTS, ID, QUESTION, REFERENCE, Metric
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
-from ragaskit.readers.cells import read_scores, read_texts
+from ragaskit.readers.cells import FAILS, PASSES, read_scores, read_texts
 from ragaskit.readers.columns import find_inputs, labelled_metric
 from ragaskit.readers.formats import read_sheets
 from ragaskit.readers.printed_lists import read_lists
@@ -31,8 +31,8 @@ ITEM = "item"  # a sheet's column of codes: a hash of the question, then one of 
 
 _HALF = np.uint64(32)
 _BARE_NAMES = ("human", "label", "humanlabel", "人工", "标注", "人工标注")
-_YES = "yes|y|true|pass|ok|correct|是|对|通过|正确|√|✓|✔|✅"
-_NO = "no|n|false|fail|x|incorrect|否|不是|错|不通过|错误|×|✗|❌"
+_YES = (*PASSES, "y", "ok", "对", "√", "✔")
+_NO = (*FAILS, "n", "x", "不是", "错", "×")
 
 
 @dataclass
@@ -126,8 +126,8 @@ def _row_names(table: pd.DataFrame) -> pd.Series:
 def _filled(cells: pd.Series, names: pd.Series, metric: Metric, labels: Labels) -> pd.DataFrame:
     """The `name` and `human` score of each filled row. Yes is the top of the metric's scale."""
     texts = read_texts(cells).fillna("").str.strip().str.lower().str.rstrip(".。!")
-    texts = texts.mask(texts.str.fullmatch(_YES), str(metric.high))
-    texts = texts.mask(texts.str.fullmatch(_NO), str(metric.low))
+    texts = texts.mask(texts.isin(_YES), str(metric.high))
+    texts = texts.mask(texts.isin(_NO), str(metric.low))
     units = (pd.Series(read_scores(texts).values) - metric.low) / metric.span
     given = pd.DataFrame({"name": names, "human": units.where(units.between(0, 1))})
     given = given[~texts.map(means_missing)]

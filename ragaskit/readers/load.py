@@ -19,6 +19,7 @@ from ragaskit.readers.paths import read_path, study_of
 from ragaskit.readers.records import find_sheets
 from ragaskit.readers.sheet import Sheet
 from ragaskit.study import Study, with_scales
+from ragaskit.study.scales import Scales
 from ragaskit.text import plain_name
 
 
@@ -74,7 +75,7 @@ def load(
 def read_source(
     source: Source,
     columns: Columns | None,
-    scales: Mapping[str, tuple[float, float]] | None,
+    scales: Scales | None,
     encoding: str | None,
     shares_encoding: bool = False,
 ) -> Study:
@@ -83,8 +84,8 @@ def read_source(
     if not isinstance(columns, Mapping):
         raise InputError(f"columns must be a dict such as {{'gold': 'reference'}}, not {columns!r}")
     columns = {str(name): str(meaning or IGNORE) for name, meaning in columns.items()}
-    scaled = [str(name) for name in scales] if isinstance(scales, Mapping) else []
-    scaled = [plain_name(catalogue.canonical(name) or name) for name in scaled]
+    stated = map(str, scales) if isinstance(scales, Mapping) else ()
+    scaled = [plain_name(catalogue.canonical(name) or name) for name in stated]
     choices = Choices(columns, encoding, scaled)
     with error_context(None):
         study = _load(source, choices, None)

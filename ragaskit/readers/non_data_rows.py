@@ -24,7 +24,7 @@ from ragaskit.readers.cells import (
     text_at,
 )
 from ragaskit.readers.columns import Inputs
-from ragaskit.readers.sheet import Figure, NotResultsError, is_unnamed
+from ragaskit.readers.sheet import NotResultsError, SavedNumber, is_unnamed
 from ragaskit.text import means_missing
 from ragaskit.wording import Phrase, phrase
 
@@ -73,7 +73,7 @@ _MOST_LABELS = 2000  # more labelled rows than this are a category of question
 _TELLING_DIGITS = 4  # so many digits match a mean by chance once in some thousand files
 
 
-def without_remarks(table: pd.DataFrame) -> tuple[pd.DataFrame, list[Phrase], list[Figure]]:
+def without_remarks(table: pd.DataFrame) -> tuple[pd.DataFrame, list[Phrase], list[SavedNumber]]:
     """Take out blank rows, repeated headers, and what stands around the table.
 
     Also gives notes on that, and remarks such as `faithfulness, 0.8`, which may be means.
@@ -101,7 +101,7 @@ def without_remarks(table: pd.DataFrame) -> tuple[pd.DataFrame, list[Phrase], li
         notes.append(phrase("reading.remarks", lines=[texts[0][:40] for _, texts in remarks]))
     if dropped.all():
         raise NotResultsError("it has no rows")
-    figures = [Figure((t[0],), t[1], f"row {row + 1}") for row, t in remarks if len(t) == 2]
+    figures = [SavedNumber((t[0],), t[1], f"row {row + 1}") for row, t in remarks if len(t) == 2]
     return table[~dropped].reset_index(drop=True) if dropped.any() else table, notes, figures
 
 

@@ -18,7 +18,7 @@ from ragaskit.readers.averages import AVERAGES, figures_of, stored_averages
 from ragaskit.readers.columns import Choices, chosen_in
 from ragaskit.readers.formats import ENDINGS, read_sheets
 from ragaskit.readers.runs import plain_table, read_runs
-from ragaskit.readers.sheet import Figure, NotResultsError, Sheet
+from ragaskit.readers.sheet import NotResultsError, SavedNumber, Sheet
 from ragaskit.study import Run, Study, export, fingerprint, scales
 from ragaskit.text import plain_name
 
@@ -97,7 +97,7 @@ def study_of(sheets: Sequence[Sheet], choices: Choices, default: str, file: str 
             runs.append(replace(run, config=config or default))
         for figure in own_figures:
             where = f"{label}, {figure.where}" if label else figure.where
-            figures.append(Figure((label, *figure.route), figure.text, where))
+            figures.append(SavedNumber((label, *figure.route), figure.text, where))
     left = [sheet for at, sheet in enumerate(sheets) if at not in taken]
     figures += [figure for sheet in left for figure in figures_of(sheet)]
     study = configs.joined([Study(tuple(runs))])
@@ -105,7 +105,7 @@ def study_of(sheets: Sequence[Sheet], choices: Choices, default: str, file: str 
     return configs.noting(study, "skipped", [sheet.name for sheet in left if sheet.name])
 
 
-def _read_sheet(sheet: Sheet, choices: Choices) -> tuple[list[Run], list[Figure]]:
+def _read_sheet(sheet: Sheet, choices: Choices) -> tuple[list[Run], list[SavedNumber]]:
     table = plain_table(sheet.table)
     choices.seen += list(table.columns)
     chosen = chosen_in(table, choices.columns)

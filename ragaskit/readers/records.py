@@ -18,7 +18,7 @@ from ragaskit import catalogue, limits
 from ragaskit.catalogue import ID, QUESTION
 from ragaskit.readers import names
 from ragaskit.readers.other_tools import read_export
-from ragaskit.readers.sheet import Figure, NotResultsError, Route, Sheet
+from ragaskit.readers.sheet import NotResultsError, Route, SavedNumber, Sheet
 from ragaskit.study.run import TEXTS
 
 Record = Mapping[Any, Any]
@@ -58,7 +58,7 @@ def find_sheets(data: Any) -> list[Sheet]:
     def shortened(route: Route) -> Route:
         return tuple(step for step in route if step not in shared)
 
-    figures = tuple(Figure(shortened(at), repr(n), ".".join(at)) for at, n in numbers.items())
+    figures = tuple(SavedNumber(shortened(at), repr(n), ".".join(at)) for at, n in numbers.items())
     sheets = []
     for route, table in tables.items():
         sheets.append(Sheet(table, "/".join(shortened(route)) or None, figures))

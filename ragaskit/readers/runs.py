@@ -48,7 +48,7 @@ from ragaskit.readers.printed_lists import (
     read_lists,
     split_keywords,
 )
-from ragaskit.readers.sheet import Figure, NotResultsError, is_unnamed, unique_names
+from ragaskit.readers.sheet import NotResultsError, SavedNumber, is_unnamed, unique_names
 from ragaskit.study import Origin, Run
 from ragaskit.study.run import TEXTS
 from ragaskit.text import means_missing, plain_name
@@ -86,7 +86,7 @@ def plain_table(table: pd.DataFrame) -> pd.DataFrame:
 
 def read_runs(
     table: pd.DataFrame, chosen: Columns, choices: Choices
-) -> tuple[list[Run], list[Figure]]:
+) -> tuple[list[Run], list[SavedNumber]]:
     """A plain table's runs, and the numbers in it that may be their means.
 
     A run's `config` is empty where the table does not name one.
@@ -112,7 +112,7 @@ def read_runs(
 
 def _read_part(
     whole: pd.DataFrame, chosen: Columns, choices: Choices
-) -> tuple[list[Run], list[Figure]]:
+) -> tuple[list[Run], list[SavedNumber]]:
     """Read a table that has one column to a metric."""
     whole = columns.without_twins(whole, chosen)
     inputs = columns.find_inputs(whole, chosen)
@@ -236,7 +236,9 @@ def _as_dict(cell: object) -> object:
     return cell
 
 
-def _stated_means(table: pd.DataFrame, reading: Reading, labels: Mapping[int, str]) -> list[Figure]:
+def _stated_means(
+    table: pd.DataFrame, reading: Reading, labels: Mapping[int, str]
+) -> list[SavedNumber]:
     """The figures in rows of means, each with whose it is: a configuration's, or a category's."""
     rows = [row for row in labels if not labels[row] or non_data_rows.MEAN_LABEL.match(labels[row])]
     if not rows:
@@ -248,7 +250,9 @@ def _stated_means(table: pd.DataFrame, reading: Reading, labels: Mapping[int, st
         if CATEGORY in reading.inputs:
             whose.append(text_at(table[reading.inputs[CATEGORY]], row))
         for metric, (name, _) in reading.metrics.items():
-            figures.append(Figure((*whose, metric), text_at(table[name], row), f"row {row + 1}"))
+            figures.append(
+                SavedNumber((*whose, metric), text_at(table[name], row), f"row {row + 1}")
+            )
     return figures
 
 

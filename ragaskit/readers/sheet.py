@@ -30,7 +30,7 @@ class NotResultsError(InputError):
 
 
 @dataclass(frozen=True)
-class Figure:
+class SavedNumber:
     """A number that was stored beside the rows, and may be their mean."""
 
     route: Route  # the keys or labels that lead to it, such as ("summary", "dense", "recall")
@@ -42,7 +42,7 @@ class Figure:
 class Sheet:
     table: pd.DataFrame
     name: str | None = None  # a worksheet's name or a JSON key, when the file has several tables
-    figures: tuple[Figure, ...] = ()
+    figures: tuple[SavedNumber, ...] = ()
     # The columns that the file itself declares to be metrics, with their scale if it tells that.
     scales: Mapping[str, Scale | None] = field(default_factory=dict)
 

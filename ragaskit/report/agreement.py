@@ -47,7 +47,7 @@ def marks(audit: Audit, say: Wording) -> Iterator[Mark]:
     """The browser's filter for the questions on which the judge and people disagree."""
     lines: dict[str, list[str]] = {}
     for panel, items in audit.evidence.judge_check.items.items():
-        for place, item in items[items["judge_passes"] != items["human_passes"]].iterrows():
+        for place, item in items[items["disputed"]].iterrows():
             scores = {who: panel.to_scale(item[who]) for who in ("judge", "human")}
             line = say("agreement.mark", config=panel.config, metric=panel.metric.name, **scores)
             lines.setdefault(panel.roster.ids[place], []).append(line)

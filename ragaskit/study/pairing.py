@@ -22,7 +22,8 @@ def question_keys(runs: Sequence[Run]) -> list[NDArray[np.intp]]:
     texts = {run: _wording(run, QUESTION) for run in worded}
     homonyms = _homonyms(texts)
     keys = {run: _by_text(run, texts[run], homonyms) for run in worded}
-    if unworded := [run for run in runs if run not in keys]:
+    unworded = [run for run in runs if run not in keys]
+    if unworded:
         keys |= _through_ids(unworded, keys)
     codes, _ = pd.factorize(np.concatenate([keys[run] for run in runs]))
     return np.split(codes, np.cumsum([len(run) for run in runs])[:-1])

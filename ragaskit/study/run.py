@@ -234,12 +234,11 @@ class Run:
     def fingerprints(self) -> dict[str, str | None]:
         """The whole run's fingerprints. Each row's content stays tied to its question."""
         asked = [self.digests[QUESTION]] if QUESTION in self.digests else []
-        return {
-            stage: None
-            if rows is None
-            else fingerprint.of_rows(fingerprint.combine([*asked, rows]))
-            for stage, rows in self.row_fingerprints.items()
-        }
+        whole: dict[str, str | None] = dict.fromkeys(self.row_fingerprints)
+        for stage, rows in self.row_fingerprints.items():
+            if rows is not None:
+                whole[stage] = fingerprint.of_rows(fingerprint.combine([*asked, rows]))
+        return whole
 
     def judge_of(self, metric: str) -> JudgeUsed | None:
         """The part of the judge that a metric uses. None if it uses none, or the run does not say.

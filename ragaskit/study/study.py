@@ -142,7 +142,7 @@ class Study(Displayed):
         >>> rk.load(rows).select(category="sale")["faithfulness"]
         [0.5]
         """
-        configs = _chosen("config", config, self.configs)
+        configs = _chosen_configs(self, config)
         metrics = list(self.metrics)
         if metric is not None:
             metrics = [metric_named(self, name, "metric") for name in _texts(metric)]
@@ -176,7 +176,7 @@ class Study(Displayed):
         >>> study.question(2).scores["score"].tolist()
         [0.5]
         """
-        configs = _chosen("config", config, self.configs)
+        configs = _chosen_configs(self, config)
         keys = list(np.flatnonzero(self._ids == str(question_id))) if config is None else []
         for run in self.runs:
             if run.config in configs:
@@ -257,16 +257,15 @@ class Study(Displayed):
         notes = [Paragraph(say(note)) for note in self.notes]
         if any(rule.early for run in self.runs for rule in run.stopping.values()):
             notes.append(Paragraph(say("study.settled")))
-        if judges := sorted({str(run.judge["model"]) for run in self.runs if "model" in run.judge}):
+        judges = sorted({str(run.judge["model"]) for run in self.runs if "model" in run.judge})
+        if judges:
             notes.append(Paragraph(say("study.judges", judges=judges)))
         return Page(title, [Table(header, rows), *notes, Paragraph(legend, muted=True)])
 
 
 def with_scales(study: Study, scales: scaling.Scales | None) -> Study:
     """The study with the scales that a user states, as `{"refusal_rate": (worst, best)}`."""
-    if scales is None:
-        return study
-    if not isinstance(scales, Mapping):
+    if not isinstance(scales, Mapping | None):
         raise InputError(f"scales must be a dict such as {{'clarity': (1, 5)}}, not {scales!r}")
     if not scales:
         return study
@@ -335,10 +334,10 @@ def _mean(run: Run, metric: str) -> str:
     return f"{run.scores[metric].mean():.4f} ({scored:,})" if scored else "– (0)"
 
 
-def _chosen(parameter: str, given: str | Iterable[str] | None, choices: list[str]) -> list[str]:
-    names = choices if given is None else [given] if isinstance(given, str) else list(given)
+def _chosen_configs(study: Study, given: str | Iterable[str] | None) -> list[str]:
+    names = study.configs if given is None else _texts(given)
     for name in names:
-        require_choice(parameter, name, choices)
+        require_choice("config", name, study.configs)
     return names
 
 
