@@ -1,11 +1,12 @@
 """A folder, a file, or the sheets of one, as a Study."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -41,6 +42,14 @@ _OCCASION = re.compile(
 )
 
 
+class _Opened(NamedTuple):
+    """A file that another thread is reading and hashing."""
+
+    path: Path
+    sheets: Future[list[Sheet]]
+    sha256: Future[str]
+
+
 def read_path(path: Path, choices: Choices, name: str | None = None) -> Study:
     """Read a file or a folder. `name`, when given, is the configuration that it belongs to."""
     with error_context(path):
@@ -50,22 +59,23 @@ def read_path(path: Path, choices: Choices, name: str | None = None) -> Study:
     return configs.named(read_file(path, choices), name)
 
 
-def read_file(
-    path: Path, choices: Choices | None = None, ahead: Future[list[Sheet]] | None = None
-) -> Study:
+def read_file(path: Path, choices: Choices | None = None) -> Study:
     """Read one file. A sound file that holds no results raises NotResultsError."""
     choices = choices or Choices()
+    with closing(_read_ahead([path], choices.encoding)) as files:
+        return _study_in(next(files), choices)
+
+
+def _study_in(opened: _Opened, choices: Choices) -> Study:
+    path = opened.path
     with error_context(path):
         if store.is_store(path):
-            study, sha256 = store.read_study(path), fingerprint.of_file(path)
+            study = store.read_study(path)
         else:
-            sheets = ahead.result() if ahead else read_sheets(path, choices.encoding)
-            with ThreadPoolExecutor(1) as pool:
-                hashing = pool.submit(fingerprint.of_file, path)
-                study = study_of(sheets, choices, configs.config_name(path), path.name)
-            sha256 = hashing.result()
+            study = study_of(opened.sheets.result(), choices, configs.config_name(path), path.name)
             if all(map(_is_a_row_of_means, study.runs)):
                 raise NotResultsError(AVERAGES)
+        sha256 = opened.sha256.result()
     runs = (replace(r, origin=replace(r.origin, path=path, sha256=sha256)) for r in study.runs)
     return replace(study, runs=tuple(runs))
 
@@ -160,9 +170,10 @@ def _read_folder(folder: Path, choices: Choices, name: str | None) -> Study:
     """Each file is a configuration, or a replay of one. A folder given a name holds its replays."""
     files = _files_in(folder, 0 if name else _DEEPEST)
     read, unreadable = {}, []
-    for path, sheets in _read_ahead(files, choices.encoding):
+    for opened in _read_ahead(files, choices.encoding):
+        path = opened.path
         try:
-            read[path] = read_file(path, choices, sheets)
+            read[path] = _study_in(opened, choices)
         except NotResultsError:
             continue
         except InputError:
@@ -187,14 +198,13 @@ def _read_folder(folder: Path, choices: Choices, name: str | None) -> Study:
     return study
 
 
-def _read_ahead(
-    files: list[Path], encoding: str | None
-) -> Iterator[tuple[Path, Future[list[Sheet]]]]:
-    """Each file with its sheets. The next file is read while this one is being made into runs."""
+def _read_ahead(files: list[Path], encoding: str | None) -> Generator[_Opened, None, None]:
+    """Open each file in turn. The next is read while this one is being made into runs."""
     with ThreadPoolExecutor(1) as pool:
         waiting = []
         for path in files:
-            waiting.append((path, pool.submit(read_sheets, path, encoding)))
+            sheets = pool.submit(read_sheets, path, encoding)
+            waiting.append(_Opened(path, sheets, pool.submit(fingerprint.of_file, path)))
             if len(waiting) > 1:
                 yield waiting.pop(0)
         yield from waiting
@@ -220,28 +230,34 @@ def _is_meant_as_results(path: Path) -> bool:
 
 
 def _by_system(results: Mapping[Path, Study], top: Path) -> list[Study]:
-    """A study for each file at the top, and for each system in a subfolder."""
-    studies = []
-    for folder in dict.fromkeys(path.parent for path in results):
-        own = {path: study for path, study in results.items() if path.parent == folder}
-        if folder == top:
-            studies += own.values()
-            continue
-        # `dense_run1` and `dense_run2` are replays of `dense`; `run1` and `2` of the folder.
-        systems: dict[str, list[Study]] = {}
-        for path, study in own.items():
-            system = names.without_replay(path.stem)
-            if re.fullmatch(rf"(?:{re.escape(folder.name)}[\W_]?)?\d{{0,3}}", system):
-                system = folder.name
-            systems.setdefault(system, []).append(study)
-        is_numbered = any(len(systems[system]) > 1 for system in systems.keys() - {folder.name})
-        is_alone = len(systems) == 1 and folder.parent == top
-        if is_alone or (len(systems) > 1 and not is_numbered and _are_replays(own, folder)):
-            systems = {folder.name: list(own.values())}
-        for system, parts in systems.items():
-            name = system if len(parts) > 1 or system == folder.name else None
-            studies.append(configs.joined(configs.named(part, name) for part in parts))
-    return studies
+    """A study for each file at the top and each system in a subfolder, in order of name."""
+    systems: dict[Path, Study] = {}  # by the first of its files
+    for folder in {path.parent for path in results}:
+        files = {path: study for path, study in results.items() if path.parent == folder}
+        systems |= files if folder == top else _systems_in(folder, files, folder.parent == top)
+    return [systems[path] for path in results if path in systems]
+
+
+def _systems_in(folder: Path, files: dict[Path, Study], is_near: bool) -> dict[Path, Study]:
+    """`dense_run1` and `dense_run2` are replays of `dense`; `run1` and `2` of the folder.
+
+    A folder that `is_near` the top gives its name to a lone system, too.
+    """
+    by_name: dict[str, list[Path]] = {}
+    for path in files:
+        name = names.without_replay(path.stem)
+        if re.fullmatch(rf"(?:{re.escape(folder.name)}[\W_]?)?\d{{0,3}}", name):
+            name = folder.name
+        by_name.setdefault(name, []).append(path)
+    is_numbered = any(len(by_name[name]) > 1 for name in by_name.keys() - {folder.name})
+    is_one_system = len(by_name) > 1 and not is_numbered and _are_replays(files, folder)
+    if is_one_system or (len(by_name) == 1 and is_near):
+        by_name = {folder.name: list(files)}
+    systems = {}
+    for name, paths in by_name.items():
+        given = name if len(paths) > 1 or name == folder.name else None
+        systems[paths[0]] = configs.joined(configs.named(files[path], given) for path in paths)
+    return systems
 
 
 def _are_replays(files: Mapping[Path, Study], folder: Path) -> bool:

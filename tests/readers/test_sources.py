@@ -108,6 +108,7 @@ def test_a_folder(tmp_path):
         ("out/a_run1 out/a_run2 out/b", [("a", 1), ("a", 2), ("b", 1)]),
         ("a/scores b/b_1 b/b_2", [("a", 1), ("b", 1), ("b", 2)]),
         ("evals/runs/plain evals/runs/b/1 evals/runs/b/2", [("b", 1), ("b", 2), ("plain", 1)]),
+        ("a b/run1 b_c", [("a", 1), ("b", 1), ("b_c", 1)]),
         ("x/a/scores x/b/scores", [("a/scores", 1), ("b/scores", 1)]),
     ],
 )
