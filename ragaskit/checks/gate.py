@@ -9,10 +9,11 @@ import numpy as np
 from scipy import special
 
 from ragaskit.catalogue import ANSWER
-from ragaskit.checks.comparisons import PairedTest, paired_test
+from ragaskit.checks.comparisons import Comparison, PairedTest, paired_test
 from ragaskit.checks.pair import Pairs, common_places, pairs_of
 from ragaskit.finding import Finding, found
 from ragaskit.stats import ALPHA, TOLERANCE, Flags
+from ragaskit.stats.intervals import estimate
 from ragaskit.study.fingerprint import BLANK
 from ragaskit.study.panel import Panel, Roster, by_roster
 
@@ -60,7 +61,7 @@ def _regressions(pairs: Pairs, evidence: Evidence, metrics: int) -> Iterator[Fin
     filled = paired_test(pairs, pairs.before, worst_case)
     would_fail = _fails(filled, worse, margin, metrics, shown & (worse * seen.delta > 0), exact)
 
-    for at, row in enumerate(rows):
+    for at, (row, b) in enumerate(zip(rows, pairs.others, strict=True)):
         where = (row.b, row.metric)
         if row.reason == "unpaired":
             yield found("unchecked", "error", *where, baseline=row.a)
@@ -74,6 +75,16 @@ def _regressions(pairs: Pairs, evidence: Evidence, metrics: int) -> Iterator[Fin
         elif would_fail[at]:
             ids = pairs.named(pairs.gaps[1][at] > 0)
             yield found("unchecked.gaps", "error", *where, ids, baseline=row.a)
+        elif _stopped_too_soon(row, pairs.a, b, worse[at], margin):
+            facts = {"baseline": row.a, "paired": row.paired}
+            yield found("unchecked.sample", "error", *where, **facts)
+
+
+def _stopped_too_soon(row: Comparison, a: Panel, b: Panel, worse: int, margin: float) -> bool:
+    """Whether judging stopped, for another margin or baseline, with a regression still possible."""
+    is_sample = bool(a.settled.any() or b.settled.any())
+    loss = max(worse * row.low, worse * row.high)
+    return is_sample and not row.wins and loss > margin * a.metric.span
 
 
 def _fails(
@@ -124,3 +135,9 @@ def _floor(config: str, panel: Panel | None, metric: str, floor: float) -> Itera
     elif worse * (worst_case - floor) > _SLACK:
         ids = panel.roster.named(panel.gap_counts > 0)
         yield found("floor.gaps", "error", config, metric, ids, **facts)
+    elif panel.stopping and panel.settled.any():
+        # A sample vouches for the other questions only as far as its interval reaches.
+        low, high, _ = estimate(filled, 0.0, panel.roster.groups, panel.stopping.alpha)
+        facts["filled"] = reach = panel.to_scale(float(high if is_ceiling else low))
+        if worse * (reach - floor) > _SLACK:
+            yield found("floor.sample", "error", config, metric, **facts)

@@ -75,6 +75,28 @@ def test_each_configuration_stops_on_its_own_and_the_baseline_goes_on(judge):
     assert study.runs[3].stopping["context_recall"].alpha == 0.03
 
 
+def errors(study, **options):
+    found = rk.audit(study, baseline="old", **options).findings
+    return list(found["message"][found["severity"] == "error"])
+
+
+def test_a_sample_passes_a_floor_only_if_its_interval_does(judge):
+    study = settle(CLEAR, judge)
+    sample = study.runs[1].scores["context_recall"].mean()
+    assert not errors(study, floors={"context_recall": 0.5})
+    (message,) = errors(study, floors={"context_recall": sample - 0.01})
+    assert "judging stopped after 32 questions" in message
+    whole = rk.evaluate(CLEAR, judge, "context_recall")
+    assert not errors(whole, floors={"context_recall": np.mean(whole.runs[1].scores) - 0.01})
+
+
+def test_the_gate_does_not_pass_what_was_settled_for_a_wider_margin(judge):
+    study = settle({"old": CLEAR["old"], "new": CLEAR["old"]}, judge, margin=0.3)
+    assert not errors(study, margin=0.3)
+    (message,) = errors(study)
+    assert "too few to rule out a regression" in message
+
+
 def test_each_metric_stops_on_its_own(judge):
     new = [row | {"response": "Zebra."} for row in recalling(0.5, 1)]
     study = rk.evaluate(
