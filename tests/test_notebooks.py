@@ -54,7 +54,8 @@ def figures(notebook):
 
 
 def figure_calls(notebook):
-    return sum(c.source.count("rk.plot.") for c in notebook.cells if c.cell_type == "code")
+    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+    return len(re.findall(r"rk\.plot\.|sns\.", code))
 
 
 def run_with(lab, name, **parameters):
@@ -79,7 +80,7 @@ def test_it_can_be_read_without_running(name):
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     assert code[0].metadata.tags == ["parameters"]
     assert outputs(notebook) and figures(notebook) == figure_calls(notebook)
-    assert len(text.encode()) < 450_000
+    assert len(text.encode()) < 400_000  # each question browser brings its own script
     assert not re.search(r"(?<![\w+/])/(tmp|home|root|work|Users)/", text)
     assert set(re.findall(r"\]\((\S+\.ipynb)\)", text)) <= set(NAMES)
 

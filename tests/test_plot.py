@@ -365,4 +365,4 @@ def test_a_report_on_10000_questions_is_small_and_has_few_figures():
     runs = {"c0": [run(), run()]} | {f"c{at}": run() for at in range(1, 12)}
     page = rk.audit(runs, [f"{metric}: c0 0.10 -> c1 0.90" for metric in metrics]).to_html()
     assert page.count("<figure") == 8
-    assert len(page.encode()) < 10_000_000  # of which the questions themselves are 3.6 MB
+    assert len(page.encode()) < 10_000_000  # the questions are 3.6 MB, and the scores 2.7

@@ -32,10 +32,8 @@ def over_time(study: Study, panels: Sequence[Panel]) -> pd.DataFrame:
         for config, made in runs.items():
             if config not in by_config:
                 continue
-            panel, series = (
-                by_config[config],
-                history.stored_name(config, made) if has_versions else "",
-            )
+            panel = by_config[config]
+            series = history.stored_name(config, made) if has_versions else ""
             before, level = latest.get(series, panel), panel.level
             latest[series] = panel
             rows.append((

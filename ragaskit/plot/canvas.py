@@ -1,6 +1,7 @@
 """What the figures share: colours, labelled rows that fit any axes, and the frame around them.
 
-The figures of a report use matplotlib alone: importing seaborn takes longer than drawing them all.
+The figures of a report use matplotlib alone: importing seaborn would add half to its time,
+and seaborn's plots estimate from rows, where these draw intervals that the audit has worked out.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from rich.cells import cell_len
 
 from ragaskit.plot import svg
 from ragaskit.render.blocks import safe
+from ragaskit.stats import Floats
 from ragaskit.wording import Wording
 
 if TYPE_CHECKING:
@@ -79,7 +81,7 @@ class Canvas:
             chosen.pop()
         return sorted(chosen)
 
-    def lay_out(self, rows: Sequence[Row], inches: float = 0.25, width: float = 4.6) -> list[float]:
+    def lay_out(self, rows: Sequence[Row], inches: float = 0.25, width: float = 4.6) -> Floats:
         """Label the rows from the top down, and return the place of each on the y axis.
 
         A row is 1 high on the axis and `inches` on paper. The plot is at least `width` inches wide.
@@ -107,7 +109,7 @@ class Canvas:
             whole = max(width + margins, _WIDE) if self.ours else self.width * 1.2
             self.width, width = whole - margins, whole
         self.resize(width, self._inches_high)
-        return places
+        return np.array(places)
 
     def _lines(self, rows: Sequence[Row]) -> list[list[Row]]:
         """Return the lines of text that stand above each row."""

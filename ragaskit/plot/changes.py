@@ -96,7 +96,8 @@ class _Cells:
         wanted = [str(questions)] if isinstance(questions, str | int) else list(map(str, questions))
         if not 0 < len(wanted) <= _MOST_QUESTIONS:
             raise InputError(f"questions must be 1 to {_MOST_QUESTIONS} ids, not {len(wanted)}")
-        if unknown := set(wanted) - set(self.ids):
+        unknown = set(wanted) - set(self.ids)
+        if unknown:
             examples = ", ".join(self.ids[:5])
             raise InputError(f"no question has the id {min(unknown)!r}; ids look like {examples}")
         return np.array([np.argmax(self.ids == id_) for id_ in wanted])
@@ -160,7 +161,7 @@ def verdicts(
     marks = {"flip": cells.flipped, "missing": cells.missing, "excluded": cells.excluded}
     for name, where in marks.items():
         xs, ys = where[shown].nonzero()
-        canvas.dots(xs, np.array(places)[ys], say(f"plot.{name}"), **_MARKS[name])
+        canvas.dots(xs, places[ys], say(f"plot.{name}"), **_MARKS[name])
 
     ids = [short(id_, 14) for id_ in cells.ids[columns]]
     longest = max(map(cell_len, ids))
@@ -191,7 +192,7 @@ def _run_row(panel: Panel, at: int, names: dict[str, str], say: Wording) -> Row:
     return Row(names[panel.config] + replay, say("plot.verdicts.note", **counts))
 
 
-def _paint(ax: Axes, merit: Floats, places: list[float], say: Wording) -> None:
+def _paint(ax: Axes, merit: Floats, places: Floats, say: Wording) -> None:
     """Shades are transparent, so that they lie between the full colour and any background."""
     from matplotlib.collections import PolyCollection
 
@@ -265,7 +266,7 @@ def differences(
     canvas = Canvas(ax)
     kept = canvas.choose(rows, ranks, _MOST_DIFFERENCES)
     shown = [every[at] for at in kept]
-    places = np.array(canvas.lay_out([rows[at] for at in kept]))
+    places = canvas.lay_out([rows[at] for at in kept])
     lows, highs = [row.low for row in shown], [row.high for row in shown]
     canvas.ax.hlines(places, lows, highs, BLUE, linewidth=1.5)
     deltas = np.array([row.delta for row in shown])

@@ -71,7 +71,7 @@ def denominators(
 
     canvas = Canvas(ax)
     shown = canvas.choose(rows, [bar[0].scored / bar[0].questions for bar in bars])
-    places = np.array(canvas.lay_out([rows[at] for at in shown]))
+    places = canvas.lay_out([rows[at] for at in shown])
     left = np.zeros(len(shown))
     for part, style in _PARTS.items():
         widths = np.array([getattr(bars[at][0], part) for at in shown])
@@ -165,7 +165,7 @@ def steps(
         claims += list(published[panel])
         claim_places += [place - 0.16] * len(published[panel])
     low, high = _window(panels, means + claims)
-    rulers = {place: evidence.steps[p] for place, p in zip(places, panels, strict=True)}
+    rulers = {place: evidence.steps[p] for place, p in zip(places.tolist(), panels, strict=True)}
     _draw_rulers(canvas, rulers, panels[0].metric.low, low, high, say)
     canvas.dots(means, mean_places, say("plot.measured"))
     canvas.dots(claims, claim_places, say("plot.published"), marker="v", color=ORANGE)

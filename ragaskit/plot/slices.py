@@ -95,7 +95,7 @@ def categories(
     canvas = Canvas(ax)
     kept = canvas.choose(rows, ranks)
     shown = levels.iloc[kept]
-    places = np.array(canvas.lay_out([rows[at] for at in kept]))
+    places = canvas.lay_out([rows[at] for at in kept])
     behind, means = shown["behind"].to_numpy(), shown["mean"].to_numpy()
     colours = np.where(behind, ORANGE, BLUE).tolist()
     canvas.ax.hlines(places, shown["low"], shown["high"], colours, linewidth=1.5)
@@ -154,7 +154,7 @@ def history(
     canvas = Canvas(ax)
     kept = canvas.choose(rows, range(len(rows), 0, -1), _MOST_RUNS)
     shown = runs.iloc[kept]
-    places = np.array(canvas.lay_out([rows[at] for at in kept], inches=0.3))
+    places = canvas.lay_out([rows[at] for at in kept], inches=0.3)
     canvas.ax.hlines(places, shown["low"], shown["high"], BLUE, linewidth=1.5)
     canvas.dots(shown["mean"], places, say("plot.mean"))
 

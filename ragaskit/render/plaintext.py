@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Iterable, Iterator
 
 from rich import box, table
-from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
@@ -71,7 +70,7 @@ def _terminal_parts(
             for label, text in fields:
                 yield _hanging(Text("  "), _labelled(label, text, say), console)
         case blocks.Table():
-            yield _terminal_table(block, console.width)
+            yield _terminal_table(block)
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -95,24 +94,7 @@ def _labelled(label: str, text: str, say: Wording) -> Text:
     return _text("") + _text(say("common.labelled", label=label, text=""), "bold") + _text(text)
 
 
-def _terminal_table(block: blocks.Table, room: int) -> RenderableType:
-    rows = [list(map(safe, row)) for row in (block.header, *block.rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    width = sum(widths) + 2 * (len(widths) - 1)
-    if width > room or not all("".join(row).isprintable() for row in rows):
-        return _wrapped_table(block)
-    # Rich's layout is ten times slower, and a table that fits needs none.
-    lines = []
-    for row in rows:
-        cells = []
-        for cell, column_width, numeric in zip(row, widths, block.numeric, strict=True):
-            padding = " " * (column_width - cell_len(cell))
-            cells.append(padding + cell if numeric else cell + padding)
-        lines.append("  ".join(cells))
-    return Text.assemble((lines[0], "bold"), "\n".join(["", "─" * width, *lines[1:]]))
-
-
-def _wrapped_table(block: blocks.Table) -> RenderableType:
+def _terminal_table(block: blocks.Table) -> RenderableType:
     grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name, numeric in zip(block.header, block.numeric, strict=True):
         grid.add_column(_text(name), justify="right" if numeric else "left", overflow="fold")
