@@ -70,6 +70,13 @@ class Section:
     holds: Literal["means", "categories", "no means"] = "means"
     counts: set[int] = field(default_factory=set)  # of questions, stated in its own text
     files: set[str] = field(default_factory=set)  # the data files named anywhere within it
+    level: int | None = 0  # of its heading: 0 for the whole document, None under a paragraph
+    is_hedged: bool = False  # its own text says that numbers are not one run's plain means
+
+    @property
+    def heading(self) -> "Section":
+        """The nearest section that has a heading, or else the whole document."""
+        return next(each for each in self.chain() if each.level is not None)
 
     def chain(self) -> "list[Section]":
         """This section and those around it, the nearest first."""
@@ -92,6 +99,10 @@ class Passage:
     document: str | None = None
     section: Section = field(default_factory=Section)
     rows: list[list[str]] = field(default_factory=list)  # a table as printed, header first
+
+    @property
+    def is_in_readme(self) -> bool:
+        return (self.document or "").rpartition("/")[2].lower().startswith("readme")
 
 
 @dataclass(frozen=True)
@@ -120,6 +131,7 @@ class Quote:
     hint: str | None = None  # words beside the number, which may or may not be a name
     category: str | None = None
     cell: tuple[int, int] | None = None  # the row and column in its passage's table
+    is_rough: bool = False  # `~0.98`, which may be confirmed but never called wrong
     tie: Tie | None = None  # set by `link`
     doubt: Phrase | None = None  # why `link` left it alone, where rows seemed to be meant
 

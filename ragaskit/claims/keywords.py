@@ -49,8 +49,8 @@ def narrow(text: str) -> str:
 # What is not a mean over the test set
 
 _WISH = any_of(
-    "thresholds? targets? goals? aims? gates? cut-?offs? expect desired required umbral seuil "
-    "expected(?!~(?:answer|output|doc)) objetivo objectif "
+    "thresholds? targets? goals? aims? gates? cut-?offs? floors? expect desired required umbral "
+    "seuil expected(?!~(?:answer|output|doc)) objetivo objectif "
     "requirements? ideal(?:ly)? acceptable sl[ao]s? criteri(?:a|on) weights? pass~marks? "
     "typical(?:ly)? hypothetical projected estimated placeholders? examples?(?!~scored) "
     "sample~(?:output|response|result|report)s? (?:output|result)~sample roadmap",
@@ -79,13 +79,30 @@ UNREAL = pattern(_WISH, _SPREAD, _DIFFERENCE, _SUPPOSITION)
 UNREAL_TITLE = pattern(
     _WISH,
     any_of("if should must wants? minimum at~least coverage std correlations?", "如果 必须 希望"),
+    any_of("^medians? median~(?:scores?|values?)", "中位"),
     r"^\W*(?:deltas?|differences?)\W*$|至少|标准差",
 )
 RESULTS_TITLE = pattern(
     any_of(
-        r"result\w* scores measured actual achieved output evaluation benchmarks? summary",
-        "结果 成绩 实测 得分 输出 评[测估]",
+        r"r[eé]sult\w* scores measured actual achieved output [eé]valua\w+ benchmarks? summary "
+        r"findings performance comparison ablation ragas ergebnis\w* hasil kết~quả результат\w*",
+        "[结結]果 成绩 实测 得分 输出 评[测估] 对比 評価 결과 평가",
     )
+)
+# In a title: the numbers below it are somebody else's, or an earlier run's.
+ANOTHER_RUN = pattern(
+    any_of(
+        r"v\d 20\d\d before previous(?:ly)? earlier initial old(?:er)? legacy archived? history "
+        r"original papers? literature published reported related prior first~(?:run|attempt)",
+        "旧 之前 早期 历史 初[始版] 优化前 上一?[版次] 论文 文献",
+    )
+)
+# In running text: the numbers near it are not, or not only, the plain means of one run here.
+HEDGE = pattern(
+    r"\b(?:averag\w+|mean) (?:\w+ )?(?:over|across|of) (?:\w+ ){0,2}(?:runs|seeds|trials)\b",
+    r"\b(?:previous|earlier|older) (?:run|version|experiment)|\b(?:from|in) the (?:\w+ )?paper\b",
+    r"^\W*(?:Q|question|query|问题?) ?:|[次轮][^,.。]{0,6}(?:平均|均值)",
+    any_of(r"medians? exclud\w+ subset illustrative et~al", "中位数 [剔排]除 子集 旧版 示意 论文"),
 )
 # In the name of a row, a column or a JSON key.
 DELTA = pattern(_DIFFERENCE, _MOVEMENT, r"^(?:vs\b|提升|下降$|\+/-$)|提升$")
@@ -158,9 +175,10 @@ _FILLER = any_of(
     "out experiments configurations variants systems methods models? app application assistant "
     "chatbot bot project answers? generation key findings? conclusions? highlights? notes? info "
     "analysis overview numbers figures following (?:llm~)?judge tl;?dr achieved nilai skor hasil "
-    r"valor valeur wert puntuaci[oó]n puntaje pontuação punteggio r[eé]sult\w+ ergebnis\w* điểm",
+    r"[eé]valua\w+ m[eé]tri\w+ valor valeur wert puntuaci[oó]n puntaje pontuação "
+    r"punteggio r[eé]sult\w+ ergebnis\w* điểm",
     "指标 数值 分值 取值 评分 成绩 实测 实际 当前 目前 最终 最新 测试 数据 效果 表现 性能 结论 "
-    "项目 模型 助手 如下 集 值 本次? 점수 スコア",
+    "项目 模型 助手 如下 集 值 本次? 점수 평가 결과 スコア 評価 結果",
 )
 # The words that hold a sentence together around a name.
 GLUE = pattern(

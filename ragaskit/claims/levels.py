@@ -49,11 +49,16 @@ def check_levels(levels: Mapping[Claim, Panel], evidence: Evidence) -> dict[Clai
     results: dict[Claim, ClaimResult] = {}
     reaches: dict[Claim, float] = {}  # how wide a range a wrong number might have fallen in
     passages: dict[Passage, list[Claim]] = {}
+    together = Counter((claim.passage, panel) for claim, panel in levels.items())
     for claim, panel in levels.items():
         passages.setdefault(claim.passage, []).append(claim)
         number, span = _number(claim, panel), panel.metric.span
         matched = _matched(claim, number, panel) if panel.count else None
-        if matched:
+        if matched and matched.cause == "best_replay" and together[claim.passage, panel] > 1:
+            # Beside the other replays' numbers, the best one hides nothing.
+            problem = phrase("claims.level.reproduced")
+            results[claim] = replace(matched, remedy="keep", problem=problem, cause=None)
+        elif matched:
             results[claim] = matched
         elif not panel.count:
             problem = phrase("claims.level.unscored", config=panel.config, metric=claim.metric)
@@ -203,7 +208,8 @@ def _from_another_run(results: list[ClaimResult]) -> dict[Claim, ClaimResult]:
         if tie and (tie.stale or is_another):
             cause = "stale" if tie.stale else "other_run"
             kind = phrase("claims.kind.table" if result.claim.passage.rows else "claims.kind.text")
-            problem = phrase(f"claims.level.{cause}", commit=tie.commit, kind=kind)
+            key = "shuffled" if tie.how.key.endswith("shuffled") else cause
+            problem = phrase(f"claims.level.{key}", commit=tie.commit, kind=kind)
             marked[result.claim] = replace(result, cause=cause, problem=problem)
     return marked
 

@@ -6,25 +6,23 @@ where the document clearly means those rows.
 """
 
 import shlex
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ragaskit import catalogue
-from ragaskit.claims import ties
-from ragaskit.claims.claim import AFTER, BEFORE, HOW_TO_WRITE, Claim, Tie, stored_claims
+from ragaskit.claims import doubts, ties
+from ragaskit.claims.claim import AFTER, BEFORE, HOW_TO_WRITE, Claim, Quote, Tie, stored_claims
 from ragaskit.claims.config_names import ConfigNames
+from ragaskit.claims.keywords import GLUE
 from ragaskit.claims.series import Series, gather
-from ragaskit.claims.values import Entry, Match, Pool, Rows
+from ragaskit.claims.values import Entry, Pool, Rows
 from ragaskit.errors import InputError
 from ragaskit.privacy import shown_path
 from ragaskit.stats import ALPHA
 from ragaskit.study import Run, Study
-from ragaskit.text import plain_name
 from ragaskit.wording import Phrase, phrase
 
-_ANOTHER_MEASURE = 0.15  # a gap past which a loosely named metric may be something else
+_LONGEST_LABEL = 3  # words
 _FEW_CONFIGS = 3  # among so few, a number is known again even in another document
 
 
@@ -64,6 +62,10 @@ def link(
         documents.append(_tied(document, pool, scanned=bool(repository)))
         entries |= its_entries
     every = [series for document in documents for series in document]
+    in_readme = [each.match for each in every if each.is_confirmed and each.passage.is_in_readme]
+    on_front_page = {found.rows for found in in_readme if found}
+    for document in documents if repository else ():
+        doubts.doubt_the_unclear(document, on_front_page)
     for group in [every] if len(pool.rows) <= _FEW_CONFIGS else documents:
         ties.by_repetition(group)
     if repository and not all(series.is_whole for series in every):
@@ -110,88 +112,8 @@ def _tied(document: list[Series], pool: Pool, scanned: bool) -> list[Series]:
         rest = list(filter(None, map(ties.split_off, rest)))
     ties.by_place(document, pool, scanned)
     if document and document[0].passage.document:
-        _doubt_rivals(document, scanned)
-    if scanned:
-        _doubt_the_unclear(document)
+        doubts.doubt_rivals(document, scanned)
     return document
-
-
-# Doubts
-
-
-def _doubt_rivals(document: list[Series], scanned: bool) -> None:
-    """Where a document gives one run different numbers, some are probably another run's."""
-    tied = {series: series.match for series in document if series.match}
-    stated: dict[tuple[Rows, str, str | None], dict[tuple[int, float], Series]] = {}
-    for series, found in tied.items():
-        for entry in series.entries:
-            key = (found.rows, entry.metric, entry.quote.category)
-            stated.setdefault(key, {})[_rank(series), round(entry.value, 2)] = series
-    leading = {key: sorted(values, reverse=True)[:2] for key, values in stated.items()}
-    for series, found in tied.items():
-        # The user put this document beside these rows, and the name fits.
-        is_firm = series.how == "name" and not scanned
-        if series.how == "mapped" or (is_firm and series.passage.kind == "sentence"):
-            continue
-        is_a_slip = len(found.hits) > 2 * len(found.misses)
-        for entry in found.misses:
-            key = (found.rows, entry.metric, entry.quote.category)
-            (rank, value), *second = leading[key]
-            leader = stated[key][rank, value]
-            is_outdone = leader.is_whole and (leader.passage is series.passage or not is_a_slip)
-            is_disputed = value != round(entry.value, 2) or (second and second[0][0] == rank)
-            if is_outdone or (is_disputed and not is_firm and not is_a_slip):
-                series.doubt = "elsewhere"
-
-
-def _rank(series: Series) -> int:
-    """Of series that give one run different numbers, how strong a claim this has to be that run."""
-    if series.is_whole:
-        return 3
-    if series.passage.kind == "sentence":
-        return 0
-    return 1 if series.passage.section.name and series.how == "only" else 2
-
-
-def _doubt_the_unclear(document: list[Series]) -> None:
-    """In a repository, a name or a place alone is not always enough to accuse."""
-    sizes = Counter(series.passage for series in document)
-    tied = Counter(series.passage for series in document if series.match)
-    for series in document:
-        found, passage = series.match, series.passage
-        if not found or not found.misses or series.doubt:
-            continue
-        is_lone = tied[passage] == 1 and (sizes[passage] > 1 or len(series.entries) == 1)
-        is_aside = ties.RECORD.search(passage.document or "") or passage.kind == "sentence"
-        if passage.kind == "output":
-            series.doubt = "output"  # a program does not mistype, so it printed another run
-        elif len(found.hits) > len(found.misses) and found.chance < ALPHA:
-            continue
-        elif _states_another_count(found):
-            series.doubt = "count"
-        elif is_lone or is_aside or not found.rows.is_near(passage.document):
-            series.doubt = "unclear"
-
-
-def _states_another_count(found: Match) -> bool:
-    entries = [entry for entry in found.misses if not entry.quote.category]
-    stated = {entry.claim.questions for entry in entries if not entry.claim.count_is_remote}
-    scored = {mean.scored for entry in entries for mean in found.rows.means(entry.metric)}
-    return bool(stated - scored - {None, *map(len, found.rows.runs)})
-
-
-def _may_be_another_measure(entry: Entry, rows: Rows) -> bool:
-    """`Recall` or `Context recall (lexical)`, far from the rows' mean, need not be RAGAS's."""
-    written, listed = entry.claim.written, catalogue.METRICS.get(entry.metric)
-    columns = {plain_name(run.origin.columns.get(entry.metric, entry.metric)) for run in rows.runs}
-    if not entry.claim.passage.document or not listed or plain_name(written) in columns:
-        return False
-    gap = abs(entry.value - rows.means(entry.metric, entry.quote.category)[0].value)
-    is_loose = not listed.judged or (len(written) > 2 and not catalogue.canonical(written))
-    return is_loose and gap > _ANOTHER_MEASURE * entry.span
-
-
-# The outcome
 
 
 def _settle(series: Series, configs: list[str] | None) -> None:
@@ -211,8 +133,10 @@ def _settle(series: Series, configs: list[str] | None) -> None:
         file = found.hits[entry].file if entry in found.hits else rows.file
         if entry in found.hits and found.chance < ALPHA and doubt != "elsewhere":
             doubt = None
-        elif entry in found.misses and not doubt and _may_be_another_measure(entry, rows):
+        elif entry in found.misses and not doubt and doubts.may_be_another_measure(entry, rows):
             doubt = "measure"
+        elif entry in found.misses and entry.quote.is_rough:
+            doubt = "rough"
         elif category and not rows.part(category):
             doubt = "category"
         if doubt:
@@ -240,6 +164,15 @@ def _linked(claim: Claim, entries: list[Entry], sizes: set[int]) -> Claim:
     return replace(
         claim,
         metric=entries[-1].metric,
-        quotes=tuple(entry.quote for entry in entries),
+        quotes=tuple(_without_fragment(entry.quote, claim) for entry in entries),
         count_is_remote=claim.count_is_remote or may_be_anothers,
     )
+
+
+def _without_fragment(quote: Quote, claim: Claim) -> Quote:
+    """A long label that was cut from a sentence, and names no rows, is seldom a name."""
+    label = quote.label or ""
+    is_long = len(label.split()) > _LONGEST_LABEL and bool(GLUE.search(label))
+    if is_long and not quote.tie and claim.passage.kind == "sentence" and not claim.is_change:
+        return replace(quote, label=None)
+    return quote

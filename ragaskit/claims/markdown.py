@@ -67,8 +67,8 @@ def read_blocks(markdown: str) -> list[Block]:
             section = _section_under(block)
             open_sections.append((block.depth, section))
             # What a paragraph says of the count holds for all that stands under its heading.
-            headed = [each for depth, each in open_sections if depth < _PARAGRAPH]
-            headed[-1].counts |= section.counts
+            section.heading.counts |= section.counts
+            section.heading.is_hedged |= bool(keywords.HEDGE.search(narrow(block.text)))
         source = "\n".join(lines[block.line - 1 : end - 1]).replace("\\_", "_")
         files = set(_DATA_FILE.findall(source))
         for _, section in open_sections:
@@ -211,6 +211,7 @@ def _section_under(block: Block) -> Section:
     """The section that a heading opens, or that a paragraph or a bullet introduces."""
     said = sentences(narrow(block.text))
     section = Section(_title(said, block.depth), block.section, holds=block.section.holds)
+    section.level = block.depth - _TITLE + 1 if block.depth < _PARAGRAPH else None
     if re.search(r"\d", block.text):
         for sentence in said:
             section.counts |= keywords.take_counts(sentence)[0]

@@ -63,7 +63,7 @@ _INEXACT = pattern(
 _SETTING = pattern(
     any_of(
         "temperature latency version alpha top.?[kp] cost time similarity rate hallucinations? "
-        "high(?=:) while but because whereas and or",
+        "high(?=:) while but because whereas and or vs",
         "温度 延迟 耗时 但 [,;|。]",
     ),
     r"\b(?:in|on|with|using|via|for) $|[-+−] ?$(?<! [-−] )|(?<!\w)[-+−]\d*\.\d",
@@ -291,7 +291,7 @@ def _subject(lead: str, follows_a_figure: bool) -> str | None:
     # An earlier clause says whose the figure is only with a word such as `with`.
     clauses[:-1] = [c for c in clauses[:-1] if re.match(r"(?i) ?(?:with|using|for|on|使用|在)", c)]
     for clause in reversed(clauses):
-        name = name_in(clause)
+        name = name_in(re.split(r"(?<=\w) (?:that|which) we ", clause)[0])
         if name and not (_COMPARED.search(clause) or FIGURE.search(clause)):
             return name
     return None

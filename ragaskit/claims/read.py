@@ -295,7 +295,7 @@ def _read_code(block: Block, document: str | None, metrics: Metrics) -> Iterator
     lines = dict(enumerate(block.text.split("\n"), block.line))
     for rows in aligned_tables(list(lines.values()), block.line):
         claims = _read_table(rows, "output", section, document, metrics)
-        yield from claims
+        yield from (claim for claim in claims if not (is_output and claim.is_change))
         for number, _ in rows if claims or len(rows[0][1]) > 2 else ():
             del lines[number]
     titles = " ".join(each.title for each in section.chain()[:3])

@@ -7,6 +7,7 @@ from ragaskit import catalogue
 from ragaskit.claims.claim import AFTER, BEFORE, Claim, Passage, Quote
 from ragaskit.claims.config_names import ConfigNames
 from ragaskit.claims.values import Entry, Match, Pool, match
+from ragaskit.stats import ALPHA
 from ragaskit.text import plain_name
 
 
@@ -27,6 +28,11 @@ class Series:
     def is_whole(self) -> bool:
         """Whether today's rows give all its numbers."""
         return bool(self.match and self.match.is_whole)
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether they do so more closely than chance would explain."""
+        return bool(self.match and self.match.is_whole and self.match.chance < ALPHA)
 
 
 def gather(

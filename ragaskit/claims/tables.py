@@ -24,12 +24,14 @@ _MOST_RIVALS = 8  # among more numbers than this, a delta fits some pair by chan
 
 _ORNAMENT = r"[^\w<>≤≥~≈+\-−–±.,(\[/$¥€↑↓▲▼]{0,6}"
 _CELL = re.compile(
-    rf"{_ORNAMENT}(?:(?P<before>{NUMBER}) ?{ARROW} ?)?(?P<figure>{NUMBER}){SPREAD}{_ORNAMENT}"
+    rf"{_ORNAMENT}(?:(?P<rough>[~≈] ?)|(?P<before>{NUMBER}) ?{ARROW} ?)?"
+    rf"(?P<figure>{NUMBER}){SPREAD}{_ORNAMENT}"
     rf"(?P<aside>[(\[].{{0,80}}[)\]]|[↑↓▲▼] ?(?:{NUMBER})?)?{_ORNAMENT}"
 )
 _DELTA = re.compile(rf"[(\[]? ?([+↑▲]|[-−–↓▼])? ?\+?({NUMBER}) ?(pp|pts?)?(?![\d/-])")
 _SIGNED = re.compile(r"[(\[]? ?[-+↑▲−–↓▼]")
 _EXPONENT = re.compile(r"\d(?:\.\d{1,17})?[eE](?:-\d\d?|\+0+)|0\.\d{21,}")
+_SHARE = re.compile(r"\((\d+) ?/ ?\d+\)")  # of the questions, as in `Refusals (3/20)`
 _BOLD = re.compile(r"\*\*|__|<b>|<strong>")
 _UNIT = pattern(
     r"[(\[] ?(?:%|[01] ?[-–~] ?\d+|(?:higher|lower) (?:is|=) better) ?[)\]]|[↑↓⬆⬇*†‡★]|(?<!\d)%$",
@@ -89,7 +91,7 @@ def read_caption(name: str, metrics: Metrics, glosses: bool = True) -> Caption:
     """With `glosses`, words in brackets after a metric explain it, and are not a label."""
     if len(name) > _LONGEST_NAME or keywords.COUNT_NAME.fullmatch(name):
         return Caption(is_level=False)
-    counts, rest = keywords.take_counts(name, certain=True)
+    counts, rest = keywords.take_counts(_SHARE.sub(r"(n=\1)", name), certain=True)
     rest = " ".join(re.sub(r"\([ ,]*\)|, *(?=\))", "", _UNIT.sub(" ", rest)).split())
     about = Caption(questions=keywords.only(counts), percent=bool(re.search(r"(?<!\d)%", name)))
     metric = keywords.metric_named(rest, metrics)
@@ -386,14 +388,14 @@ def _read_cell(cell: Cell, passage: Passage, percent: bool) -> Claim | None:
     about, found = cell.caption, _CELL.fullmatch(_written_out(cell.text))
     if not found or not about.metric:
         return None
-    aside = found["aside"] or ""
+    aside, is_rough = found["aside"] or "", bool(found["rough"])
     if aside and keywords.UNREAL.search(aside) and not re.search(r"\d", aside):
         return None
 
     def quote(figure: str, label: str | None) -> Quote:
         if (percent or about.percent) and "%" not in figure and parse_number(figure).value > 1:
             figure += "%"
-        return Quote(parse_number(figure), label, about.hint, about.category, cell.place)
+        return Quote(parse_number(figure), label, about.hint, about.category, cell.place, is_rough)
 
     quotes = [quote(found["figure"], about.label)]
     if found["before"]:

@@ -5,17 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from ragaskit.claims.claim import AFTER, BEFORE, Passage, Section
 from ragaskit.claims.config_names import spelling, telling_words
+from ragaskit.claims.keywords import ANOTHER_RUN
 from ragaskit.claims.series import Series
 from ragaskit.claims.values import Entry, Match, Pool, Rows, match
 from ragaskit.stats import ALPHA
 
 # The name of a document that records what once was.
-RECORD = re.compile(r"change.?log|history|news|release|journ|archive|\d{4}-?\d\d-?\d\d", re.I)
-_A_VERSION = re.compile(r"\bv\d|20\d\d|before|previous|earlier|initial|旧|之前|初[始版]", re.I)
+_RECORD = re.compile(r"change.?log|history|news|release|journ|archive|\d{4}-?\d\d-?\d\d", re.I)
 # Runs of one system have means closer together than the chances allow for, so this is strict.
 _SURE = 0.0001  # the chance of a coincidence below which values alone may accuse
 
@@ -39,7 +38,7 @@ def _unlikely_matches(every: Sequence[Series], pool: Pool) -> dict[Series, tuple
     for series in every:
         found = _best_match(series, pool)
         if found and (found.is_whole or len(found.hits) > 1):
-            rivals = 1 if _is_akin(series.label, found.rows) else len(pool.rows)
+            rivals = 1 if is_akin(series.label, found.rows) else len(pool.rows)
             best[series] = found, min(found.chance * rivals, 1)
             if found.is_whole:
                 wholes.setdefault(series.passage, {})[found.rows] = best[series][1]
@@ -58,15 +57,21 @@ def _unlikely_matches(every: Sequence[Series], pool: Pool) -> dict[Series, tuple
 def _best_match(series: Series, pool: Pool) -> Match | None:
     def merit(found: Match) -> tuple[int, bool, bool, bool]:
         is_near = found.rows.is_near(series.passage.document)
-        return len(found.hits), found.is_whole, _is_akin(series.label, found.rows), is_near
+        return len(found.hits), found.is_whole, is_akin(series.label, found.rows), is_near
 
     return max(pool.matches(series.entries), key=merit, default=None)
 
 
-def _is_akin(label: str | None, rows: Rows) -> bool:
+def is_akin(label: str | None, rows: Rows) -> bool:
     """Whether a configuration's name or path has all the words of a label."""
     words = set(telling_words(label or ""))
     return bool(words) and words <= {*telling_words(rows.config), *telling_words(rows.file or "")}
+
+
+def is_about_another_run(passage: Passage) -> bool:
+    """Whether a passage's document or titles speak of an earlier run, or of somebody else's."""
+    titles = [each.title for each in passage.section.chain() if each.level != 1]
+    return bool(_RECORD.search(passage.document or "") or any(map(ANOTHER_RUN.search, titles)))
 
 
 def _overrules(
@@ -78,7 +83,7 @@ def _overrules(
     if not found.is_whole or not series.passage.document:
         return False
     is_nameless = not any(word.isalpha() for word in telling_words(found.rows.config))
-    if is_nameless or _is_akin(series.label, found.rows):
+    if is_nameless or is_akin(series.label, found.rows):
         return True
     is_exact = spelling(series.label or "") == spelling(named.rows.config)
     return not is_exact and (series.passage, found.rows) not in taken
@@ -197,6 +202,9 @@ def by_history(document: Sequence[Series], earlier: Pool, today: Pool) -> None:
     unsettled = [series for series in document if not series.is_whole]
     matches = _unlikely_matches(unsettled, earlier)
     past = {series: found for series, (found, _) in matches.items() if found.is_whole}
+    for series in unsettled:
+        if series.match and not series.doubt and series not in past:
+            _mark_if_shuffled(series, series.match.rows, earlier)
     # The versions of each configuration that the document gives; None is today's.
     told: dict[str, set[str | None]] = {}
     for series in document:
@@ -206,13 +214,37 @@ def by_history(document: Sequence[Series], earlier: Pool, today: Pool) -> None:
     for series, found in past.items():
         series.earlier = found
         heir, name = today.named.get(found.rows.config), series.passage.document or ""
-        if not heir or found.rows.file not in heir.runs.values() or RECORD.search(name):
+        if not heir or found.rows.file not in heir.runs.values() or _RECORD.search(name):
             continue
         is_meant = series.match and series.match.rows is heir and not series.doubt
-        is_front_page = PurePosixPath(name).name.lower().startswith("readme")
-        is_current = not series.label or _is_akin(series.label, heir)
-        is_dated = _A_VERSION.search(series.passage.section.name or "")
-        if (is_meant or (is_front_page and is_current and not is_dated)) and series.label != BEFORE:
+        is_current = not series.label or is_akin(series.label, heir)
+        is_headline = series.passage.is_in_readme and not is_about_another_run(series.passage)
+        if (is_meant or (is_headline and is_current)) and series.label != BEFORE:
             series.stale = len(told.get(heir.config, ())) < 2
         if series.stale:
             series.match, series.how, series.doubt = match(series.entries, heir), "earlier", None
+
+
+def _shuffled(series: Series, rows: Rows) -> Match | None:
+    """The match, if the rows give all the numbers but some under another metric's name."""
+    hits, chance = {}, 1.0
+    for entry in series.entries:
+        tries = [match([replace(entry, metric=name)], rows) for name in rows.metrics]
+        best = min(tries, key=lambda found: found.chance)
+        if not best.hits:
+            return None
+        hits[entry] = best.hits.popitem()[1]
+        chance *= min(best.chance * len(tries), 1)
+    return Match(rows, hits, [], chance) if match(series.entries, rows).misses else None
+
+
+def _mark_if_shuffled(series: Series, rows: Rows, earlier: Pool) -> None:
+    """Mark a series stale if only an earlier version has its numbers, under other headings."""
+    if len(series.entries) < 2 or _shuffled(series, rows):
+        return
+    versions = [each for each in earlier.rows if each.file == rows.file]
+    for version in versions:
+        found = _shuffled(series, version)
+        if found and found.chance * len(versions) < ALPHA / 5:
+            series.earlier, series.how, series.stale = found, "shuffled", True
+            return

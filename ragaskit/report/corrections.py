@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import TypeVar
 
 from rich.cells import cell_len
 
 from ragaskit.claims.claim import AFTER, BEFORE, Quote
 from ragaskit.claims.result import ClaimResult
-from ragaskit.render.blocks import Block, Heading, Point, Points, Tone
+from ragaskit.render.blocks import Block, Card, Heading, Point, Points, Tone
 from ragaskit.report.parts import Audit
 from ragaskit.wording import Phrase, Wording, phrase
 
@@ -17,12 +18,12 @@ Key = TypeVar("Key", bound=Hashable)
 
 FLAWS = ("withdraw", "correct", "relabel", "recount", "qualify")  # remedies, the gravest first
 WHOLE_TABLE = ("stale", "other_run")  # causes that are a passage's, and not one number's
-_LINES, _COLUMNS = 12, 92
+_LINES, _COLUMNS = 14, 92
 
 
 def points(audit: Audit, say: Wording) -> Iterator[Point]:
     """What the conclusion says of the claims. A number that is repeated counts once."""
-    distinct = [alike[0] for alike in grouped(audit.results, _identity).values()]
+    distinct = _distinct(audit.results)
     levels = [result for result in distinct if not result.claim.is_change]
     changes = [result for result in distinct if result.claim.is_change]
     if levels:
@@ -43,6 +44,10 @@ def points(audit: Audit, say: Wording) -> Iterator[Point]:
         yield Point("warning", say.sentences(*_digits_show(typed)))
 
 
+def _distinct(results: Results) -> Results:
+    return [alike[0] for alike in grouped(results, _identity).values()]
+
+
 def _identity(result: ClaimResult) -> tuple[object, ...]:
     numbers = [(quote.name, quote.number.value) for quote in result.claim.quotes]
     return result.claim.metric, result.remedy, *numbers
@@ -57,7 +62,7 @@ def _tally(results: Results, noun: str, say: Wording) -> str:
         return say("erratum.mixed", n=total, things=things, parts=parts)
     if remedies == ["unknown"] and total > 1:
         return say("erratum.none", n=total, things=things)
-    return _sentence([_share(total, total, noun, remedies[0])], say)
+    return _sentence(_share(total, total, noun, remedies[0]), say)
 
 
 def _share(count: int, total: int, noun: str, remedy: str) -> Phrase:
@@ -67,8 +72,8 @@ def _share(count: int, total: int, noun: str, remedy: str) -> Phrase:
     return phrase(f"erratum.{key}", n=count, total=total, things=things, do=_do(remedy, count))
 
 
-def _sentence(clauses: Sequence[Phrase], say: Wording) -> str:
-    text = say("erratum.clauses", clauses=clauses)
+def _sentence(clause: Phrase, say: Wording) -> str:
+    text = say("erratum.sentence", clause=clause)
     return text[0].upper() + text[1:]
 
 
@@ -90,46 +95,69 @@ def _digits_show(results: Results) -> list[Phrase]:
 def summary(audit: Audit, say: Wording) -> Iterator[Block]:
     """An entry for each passage that needs a correction, then one for the rest of a document."""
     passages = flawed_passages(audit.results)
-    said: list[Point] = []
+    entries: list[Card | Point] = []
     seen: set[tuple[object, ...]] = set()
     for flawed, whole in passages:
         if not seen.issuperset(map(_identity, flawed)):
-            said.append(Point(tone(flawed), problems(flawed, whole, say), place(whole)))
+            entries.append(entry(flawed, whole, say))
             seen.update(map(_identity, flawed))
-    if len(said) < len(passages):
-        said.append(Point("note", say("erratum.repeated", n=len(passages) - len(said))))
+    if len(entries) < len(passages):
+        entries.append(Point("note", say("erratum.repeated", n=len(passages) - len(entries))))
     listed = {flawed[0].claim.passage for flawed, _ in passages}
     rest = [r for r in audit.results if r.claim.passage not in listed and not r.claim.is_change]
     for document, results in grouped(rest, lambda result: result.claim.passage.document).items():
         if document:
             is_rest = any(passage.document == document for passage in listed)
             label = say("erratum.rest_of", document=document) if is_rest else document
-            said.append(_unflawed(label, results, say))
-    shown: list[Point] = []
-    lines = 0
-    for point in said:
-        lines += cell_len(point.label + point.text) // _COLUMNS + 1
-        if lines > _LINES and shown:
-            shown.append(Point("note", say("erratum.more", n=len(said) - len(shown))))
-            break
-        shown.append(point)
+            entries.append(_unflawed(label, _distinct(results), say))
+    heights = accumulate(map(_height, entries))
+    shown = entries[: max(sum(height <= _LINES for height in heights), 1)]
+    if len(shown) < len(entries):
+        shown.append(Point("note", say("erratum.more", n=len(entries) - len(shown))))
     if shown:
         yield Heading(say("erratum.heading" if passages else "erratum.documents"))
-        yield Points(shown)
+    yield from (each for each in shown if isinstance(each, Card))
+    if any(isinstance(each, Point) for each in shown):
+        yield Points([each for each in shown if isinstance(each, Point)])
 
 
-def problems(flawed: Results, whole: Results, say: Wording) -> str:
-    """What is wrong in one passage: a clause for each kind of flaw, with an example."""
-    clauses = []
+def _height(shown: Card | Point) -> int:
+    texts = [shown.label + shown.text] if isinstance(shown, Point) else ["", "", *shown.lines]
+    return sum(cell_len(text) // _COLUMNS + 1 for text in texts)
+
+
+def entry(flawed: Results, whole: Results, say: Wording) -> Card:
+    """What is wrong in one passage: a line for each kind of flaw."""
+    claim = whole[0].claim
+    lines = [say(result.problem) for result in flawed if result.cause in WHOLE_TABLE][:1]
     for (is_change, remedy), alike in grouped(
         flawed, lambda r: (r.claim.is_change, r.remedy)
     ).items():
         total = sum(result.claim.is_change == is_change for result in whole)
-        share = _share(len(alike), total, "difference" if is_change else "figure", remedy)
-        key = "erratum.such_as" if alike[1:] else "erratum.namely"
-        clauses.append(phrase(key, share=share, example=_example(alike[0], say)))
-    whole_table = [result.problem for result in flawed if result.cause in WHOLE_TABLE]
-    return say.sentences(*whole_table[:1], _sentence(clauses, say), *_reversals(flawed)[:1])
+        if is_change and remedy == "withdraw" and all(map(_is_bold, alike)):
+            a, b = (quote.name for quote in alike[0].claim.quotes)
+            key = "erratum.bold_several" if alike[1:] else "erratum.bold"
+            lines.append(say(key, n=len(alike), a=a, b=b, metric=alike[0].claim.metric))
+        elif alike[1:]:
+            share = _share(len(alike), total, "difference" if is_change else "figure", remedy)
+            example = say("erratum.such_as", example=_example(alike[0], say))
+            lines.append(say.sentences(_sentence(share, say), example))
+        else:
+            lines.append(say(_example(alike[0], say)))
+    title = place(whole) or say("erratum.quoted", text=claim.text)
+    if claim.passage.rows:
+        title = say("erratum.table_at", place=title, n=sum(not r.claim.is_change for r in whole))
+    return Card(tone(flawed), title, [*lines, *map(say, _reversals(flawed)[:1])])
+
+
+def _is_bold(result: ClaimResult) -> bool:
+    """Whether a difference is claimed by its winner's bold type."""
+    loser, winner = result.claim.quotes
+    if not (loser.cell and winner.cell) or loser.cell == winner.cell:
+        return False
+    row, column = winner.cell
+    is_ahead = winner.number.value > loser.number.value
+    return is_ahead and "**" in result.claim.passage.rows[row][column]
 
 
 def _reversals(results: Results) -> list[Phrase]:
@@ -139,13 +167,15 @@ def _reversals(results: Results) -> list[Phrase]:
 def _example(result: ClaimResult, say: Wording) -> Phrase:
     claim, quote = result.claim, result.claim.quotes[0]
     if claim.is_change:
-        verdict = phrase(f"erratum.verdict.{result.verdict}")
-        return phrase("erratum.example.change", gist=gist(result, say), verdict=verdict)
+        a, b = (_side(each, say) for each in claim.quotes)
+        return phrase("erratum.example.change", of=claim.metric, a=a, b=b, why=result.problem)
     whose = phrase("claims.cite.whose", config=quote.name) if quote.name else ""
     facts = {"of": claim.metric, "whose": whose, "printed": quote.number.text}
     key = result.problem.key.rpartition(".")[2]
     if key in say.template("erratum.why"):
         why = phrase(f"erratum.why.{key}", **result.problem.facts)
+    elif result.remedy == "qualify":
+        return phrase("erratum.example.qualified", **facts, why=result.problem)
     else:
         miscounts = [hint for hint in result.evidence if hint.key == "claims.level.count"]
         key, counts = ("miscounted", miscounts[0].facts) if miscounts else ("wrong", {})
@@ -160,6 +190,8 @@ def _unflawed(label: str, results: Results, say: Wording) -> Point:
         ties = [result.claim.quotes[0].tie for result in kept]
         files = list(dict.fromkeys(tie.file or tie.config for tie in ties if tie))
         where = files[0] if len(files) == 1 else phrase("erratum.files", n=len(files))
+        if files == [kept[0].claim.passage.document]:
+            where = phrase("erratum.own_rows")
         key = "kept_past" if any(result.cause == "past" for result in kept) else "kept"
         said.append(phrase(f"erratum.{key}", n=len(kept), where=where))
     if len(kept) < len(results):
@@ -178,13 +210,13 @@ def tone(results: Results) -> Tone:
 
 def gist(result: ClaimResult, say: Wording) -> str:
     """A claim in a few words: `context_recall, dense 0.35 → hybrid 0.40`."""
-
-    def side(quote: Quote) -> str:
-        name = say(f"claims.side.{quote.name}") if quote.name in (BEFORE, AFTER) else quote.name
-        return f"{name} {quote.number.text}" if name else quote.number.text
-
-    sides = " → ".join(map(side, result.claim.quotes))
+    sides = " → ".join(_side(quote, say) for quote in result.claim.quotes)
     return say("erratum.gist", metric=result.claim.metric, sides=sides)
+
+
+def _side(quote: Quote, say: Wording) -> str:
+    name = say(f"claims.side.{quote.name}") if quote.name in (BEFORE, AFTER) else quote.name
+    return f"{name} {quote.number.text}" if name else quote.number.text
 
 
 def reprinted(result: ClaimResult) -> str:

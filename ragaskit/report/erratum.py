@@ -4,6 +4,7 @@ It is arranged as the author wrote: by document, and within one by table, list o
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,11 +23,11 @@ from ragaskit.render.blocks import (
 from ragaskit.report.corrections import (
     WHOLE_TABLE,
     Results,
+    entry,
     flawed_passages,
     gist,
     grouped,
     place,
-    problems,
     reprinted,
     tone,
 )
@@ -97,7 +98,7 @@ def _corrections(flawed: Results, whole: Results, say: Wording) -> Iterator[Bloc
     if any(result.cause in WHOLE_TABLE for result in flawed):
         ties = dict.fromkeys(_tied(result, say) for result in wrong)
         fields = [(say("erratum.field.tied"), say.sentences(*ties))]
-        yield Card("error", place(whole), [problems(flawed, whole, say)], fields)
+        yield replace(entry(flawed, whole, say), fields=fields)
         shown: Results = ()
     else:
         shown = flawed if len(flawed) <= _MOST_CARDS else flawed[:1]

@@ -1,13 +1,15 @@
 """A repository's runs put in order: copies dropped, each named, and like grouped with like."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import numpy as np
+import pandas as pd
 
 from ragaskit.catalogue import ID, METRICS, QUESTION
+from ragaskit.claims.claim import Claim, Passage
 from ragaskit.readers import configs
 from ragaskit.readers.names import without_replay
 from ragaskit.study import Run, Study
@@ -107,6 +109,44 @@ def _names(named: set[tuple[str, str]]) -> dict[tuple[str, str], str]:
         choices[file, config] = [*longer, file if config == path.stem else f"{file}/{config}"]
     counts = Counter(name for names in choices.values() for name in set(names))
     return {key: min(names, key=lambda name: counts[name] > 1) for key, names in choices.items()}
+
+
+def with_replays(study: Study, claims: Sequence[Claim]) -> Study:
+    """`run1` and `run2` as replays, if they scored the same answers or their mean is published.
+
+    Otherwise such names are as likely to be successive versions of a system.
+    """
+    families: dict[tuple[Path, str, object], list[Run]] = {}
+    for run in study.runs:
+        assert run.origin.path
+        key = (run.origin.path.parent, without_replay(run.config), run.fingerprints["testset"])
+        families.setdefault(key, []).append(run)
+    renamed = {}
+    for (_, name, _), runs in families.items():
+        if len({run.config for run in runs}) < 2:
+            continue
+        inputs = {(run.fingerprints["retrieval"], run.fingerprints["answers"]) for run in runs}
+        is_rescored = len(inputs) == 1 and all(inputs.pop())
+        is_free = name not in {*study.configs, *renamed.values()} - {run.config for run in runs}
+        if is_free and (is_rescored or _is_mean_published(runs, claims)):
+            renamed |= {run.config: name or runs[0].config for run in runs}
+    runs = [replace(run, config=renamed.get(run.config, run.config)) for run in study.runs]
+    stored = [replace(c, config=renamed.get(c.config, c.config)) for c in study.claims]
+    return configs.joined([Study(tuple(runs), tuple(stored))]) if renamed else study
+
+
+def _is_mean_published(runs: list[Run], claims: Sequence[Claim]) -> bool:
+    """Whether one row or list gives the runs' mean, and no single run's, on several metrics."""
+    means = pd.DataFrame([run.scores.mean() for run in runs])
+    lists = {metric: [means[metric].mean(), *means[metric]] for metric in means}
+    agreeing: dict[tuple[Passage, str | None], set[str]] = {}
+    for claim in (claim for claim in claims if claim.metric in lists):
+        quote = claim.quotes[-1]
+        value, slack = float(quote.number.value), float(quote.number.unit) / 2 + 1e-9
+        together, *alone = (abs(mean - value) <= slack for mean in lists[claim.metric])
+        if together and not any(alone):
+            agreeing.setdefault((claim.passage, quote.label), set()).add(claim.metric)
+    return any(len(metrics) > 1 for metrics in agreeing.values())
 
 
 def experiments(study: Study) -> dict[str, str]:

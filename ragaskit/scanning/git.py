@@ -10,11 +10,13 @@ import re
 import shutil
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from ragaskit import limits
 from ragaskit.errors import InputError
@@ -23,7 +25,8 @@ from ragaskit.privacy import redact
 _URL = re.compile(r"(?:https?|ssh|git)://|\w[\w.-]*@\w[\w.-]*:")
 _ORDINARY_FILE = ("100644", "100755")
 _OUTSIDE = "it is kept outside the folder"
-_CLONE_SECONDS, _READ_SECONDS = 600, 120
+_SECONDS = 600  # for a clone, and for any one reading of it
+_LISTING_BYTES = 128 * limits.MB
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def shown_url(url: str) -> str:
 
 def _watch(process: "subprocess.Popen[bytes]", target: Path) -> str:
     """Wait for a clone to end, or give the limit that it went past."""
-    deadline = time.monotonic() + _CLONE_SECONDS
+    deadline = time.monotonic() + _SECONDS
     while time.monotonic() < deadline:
         with suppress(subprocess.TimeoutExpired):
             process.wait(0.5)
@@ -93,7 +96,7 @@ def _watch(process: "subprocess.Popen[bytes]", target: Path) -> str:
                 return f"it is over the limit of {limits.CLONE_BYTES // limits.MB:,} MB"
         if process.returncode is not None:
             return ""
-    return f"it took over {_CLONE_SECONDS // 60} minutes"
+    return f"it took over {_SECONDS // 60} minutes"
 
 
 class Objects:
@@ -105,10 +108,12 @@ class Objects:
             head_file = _worktree(git_dir) / "HEAD"
             git_dir = head_file.parents[2]
         objects = git_dir / "objects"
-        stored = [git_dir, objects, *git_dir.iterdir(), *objects.glob("*"), *objects.glob("*/*")]
+        stored = [git_dir, *git_dir.iterdir(), *objects.rglob("*"), *(git_dir / "refs").rglob("*")]
         borrows = (objects / "info" / "alternates").exists() or (git_dir / "commondir").exists()
         if borrows or any(path.is_symlink() for path in stored):
             raise InputError(_OUTSIDE)
+        if not all(path.is_file() or path.is_dir() for path in objects.rglob("*")):
+            raise InputError("some of its objects are not files")  # git would wait on a pipe
         self._prefix = prefix
         self._environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith("GIT_")},
@@ -135,7 +140,7 @@ class Objects:
     def files(self) -> list[Blob]:
         """The files of the latest commit."""
         blobs = []
-        for entry in self._text("ls-tree", "-r", "-l", "-z", self.head).split("\0")[:-1]:
+        for entry in self._git("ls-tree", "-r", "-l", "-z", self.head).split("\0")[:-1]:
             facts, _, path = entry.partition("\t")
             mode, _, name, size = facts.split()
             if size.isdigit() and _stays_inside(path):
@@ -147,7 +152,7 @@ class Objects:
         options = ["--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=AM", "--format=%H"]
         options += ["--root", "--full-history", f"--max-count={limits.COMMITS}"]
         within = [f":(literal){self._prefix}"] if self._prefix else []
-        words = iter(self._text("log", *options, self.head, "--", *within).split("\0"))
+        words = iter(self._git("log", *options, self.head, "--", *within).split("\0"))
         found: dict[str, tuple[str, str]] = {}
         commit = ""
         for word in words:
@@ -158,7 +163,7 @@ class Objects:
             path = next(words).removeprefix(self._prefix)
             if mode in _ORDINARY_FILE and path.lower().endswith(tuple(endings)):
                 found.setdefault(name, (path, commit))
-        sizes = self._text("cat-file", "--batch-check=%(objectsize)", names=found).splitlines()
+        sizes = self._git("cat-file", "--batch-check=%(objectsize)", names=found).splitlines()
         return [
             Blob(path, name, int(size), commit)
             for (name, (path, commit)), size in zip(found.items(), sizes, strict=True)
@@ -167,13 +172,8 @@ class Objects:
 
     def contents(self, blobs: list[Blob]) -> Iterator[tuple[Blob, bytes]]:
         """Each blob's bytes as they are stored, through no filter."""
-        with subprocess.Popen(
-            ["git", "cat-file", "--batch"],
-            env=self._environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        ) as process:
+        streams = {"stdin": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with self._start("cat-file", "--batch", **streams) as process:
             assert process.stdin and process.stdout
             for blob in blobs:
                 os.write(process.stdin.fileno(), f"{blob.name}\n".encode())
@@ -181,24 +181,39 @@ class Objects:
                     raise InputError(f"git cannot read {blob.path}")
                 yield blob, process.stdout.read(blob.size + 1)[:-1]
 
-    def _text(self, *arguments: str, names: Collection[str] = ()) -> str:
-        asked = "".join(f"{name}\n" for name in names).encode()
-        return self._git(*arguments, asked=asked).decode(errors="replace")
+    def _git(self, *arguments: str, names: Collection[str] = ()) -> str:
+        """What a command prints. A few small objects can describe a tree of a billion files."""
+        with tempfile.TemporaryFile() as asked, tempfile.TemporaryFile() as said:
+            asked.write("".join(f"{name}\n" for name in names).encode())
+            asked.seek(0)
+            with self._start(*arguments, stdin=asked, stderr=said) as process:
+                assert process.stdout
+                printed = process.stdout.read(_LISTING_BYTES + 1)
+                if len(printed) > _LISTING_BYTES:
+                    raise InputError(f"its list of files is over {_LISTING_BYTES // limits.MB} MB")
+                failed = process.wait()
+            said.seek(0)
+            if failed:
+                cause = said.read(200).decode(errors="replace") or "it took too long"
+                raise InputError(f"git cannot read it: {cause}")
+        return printed.decode(errors="replace")
 
-    def _git(self, *arguments: str, asked: bytes = b"") -> bytes:
-        try:
-            done = subprocess.run(
-                ["git", *arguments],
-                env=self._environment,
-                input=asked,
-                capture_output=True,
-                timeout=_READ_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise InputError(f"git {arguments[0]} did not run to its end: {error}") from error
-        if done.returncode:
-            raise InputError(f"git cannot read it: {done.stderr.decode(errors='replace')[:200]}")
-        return done.stdout
+    @contextmanager
+    def _start(self, *arguments: str, **streams: Any) -> "Iterator[subprocess.Popen[bytes]]":
+        """A git process, which is ended when it is left or when its time is up."""
+        if not shutil.which("git"):
+            raise InputError("git is not installed")
+        with subprocess.Popen(
+            ["git", *arguments], env=self._environment, stdout=subprocess.PIPE, **streams
+        ) as process:
+            timer = threading.Timer(_SECONDS, process.kill)
+            timer.daemon = True
+            timer.start()
+            try:
+                yield process
+            finally:
+                timer.cancel()
+                process.kill()
 
 
 def _worktree(pointer: Path) -> Path:

@@ -19,8 +19,8 @@ from ragaskit.privacy import cause_of, shown_path
 from ragaskit.report.parts import Audit, Request
 from ragaskit.report.report import Report
 from ragaskit.scanning import git, search
-from ragaskit.scanning.experiments import experiments, gathered
-from ragaskit.scanning.history import earlier_runs
+from ragaskit.scanning.experiments import experiments, gathered, with_replays
+from ragaskit.scanning.versions import earlier_runs
 from ragaskit.study import Run, Study, fingerprint
 from ragaskit.wording import Phrase, Wording, phrase
 
@@ -88,6 +88,7 @@ def _audit(folder: Path, shown: str, scratch: Path) -> Audit:
     for name, original in copies.items():
         found.passed_over[name] = phrase("scan.why.copy", original=original)
     claims = _read_claims(found, tree, study)
+    study = with_replays(study, claims)
 
     def earlier() -> Iterator[tuple[str, Run]]:
         try:
@@ -145,7 +146,9 @@ def _read_claims(found: search.Found, tree: Path, study: Study) -> list[Claim]:
             if name in found.documents:
                 claims += read_document(found.documents[name], name, study.metrics)
             else:
-                claims += read_summary(tree / name, name, study.metrics)
+                summary = read_summary(tree / name, name, study.metrics)
+                # A program wrote the file's deltas, and nobody has claimed them.
+                claims += [claim for claim in summary if not claim.is_change]
         except Exception as error:  # as in the search, one file must not stop the rest
             found.passed_over[name] = phrase("scan.why.unreadable", cause=cause_of(error))
     return claims

@@ -159,3 +159,15 @@ def test_a_failed_clone_says_why(monkeypatch):
         with pytest.raises(rk.RagaskitError, match=r"could not clone .*connect") as refusal:
             rk.scan(address)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_tree_that_unfolds_into_countless_files_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("ragaskit.scanning.git._LISTING_BYTES", 2**20)
+    git(tmp_path, "init", "-q", "--bare")
+    entry = "100644 blob " + git(tmp_path, "hash-object", "-w", "--stdin", given="x")
+    for _ in range(9):
+        listed = "".join(f"{entry}\t{name}\n" for name in range(10))
+        entry = "040000 tree " + git(tmp_path, "mktree", given=listed)
+    git(tmp_path, "update-ref", "HEAD", git(tmp_path, "commit-tree", "-m", "x", entry.split()[2]))
+    with pytest.raises(rk.RagaskitError, match="list of files is over 1 MB"):
+        rk.scan(tmp_path)

@@ -1,0 +1,111 @@
+"""Why a number that its rows do not give may still be right, and so must be left unchecked."""
+
+import re
+from collections import Counter
+
+from ragaskit import catalogue
+from ragaskit.claims import keywords, ties
+from ragaskit.claims.series import Series
+from ragaskit.claims.values import Entry, Match, Rows
+from ragaskit.stats import ALPHA
+from ragaskit.text import plain_name
+
+_ANOTHER_MEASURE = 0.15  # a gap past which a loosely named metric may be something else
+_STAND_IN = keywords.pattern(keywords.any_of("samples? fixtures? smoke mock dummy debug pilot"))
+
+
+def doubt_rivals(document: list[Series], scanned: bool) -> None:
+    """Where a document gives one run different numbers, some are probably another run's."""
+    tied = {series: series.match for series in document if series.match}
+    stated: dict[tuple[Rows, str, str | None], dict[tuple[int, float], Series]] = {}
+    for series, found in tied.items():
+        for entry in series.entries:
+            key = (found.rows, entry.metric, entry.quote.category)
+            stated.setdefault(key, {})[_rank(series), round(entry.value, 2)] = series
+    leading = {key: sorted(values, reverse=True)[:2] for key, values in stated.items()}
+    for series, found in tied.items():
+        # The user put this document beside these rows, and the name fits.
+        is_firm = series.how == "name" and not scanned
+        if series.how == "mapped" or (is_firm and series.passage.kind == "sentence"):
+            continue
+        is_a_slip = len(found.hits) > 2 * len(found.misses)
+        for entry in found.misses:
+            key = (found.rows, entry.metric, entry.quote.category)
+            (rank, value), *second = leading[key]
+            leader = stated[key][rank, value]
+            is_outdone = leader.is_whole and (leader.passage is series.passage or not is_a_slip)
+            is_disputed = value != round(entry.value, 2) or (second and second[0][0] == rank)
+            if is_outdone or (is_disputed and not is_firm and not is_a_slip):
+                series.doubt = "elsewhere"
+
+
+def _rank(series: Series) -> int:
+    """Of series that give one run different numbers, how strong a claim this has to be that run."""
+    if series.is_whole:
+        return 3
+    if series.passage.kind == "sentence":
+        return 0
+    return 1 if series.passage.section.name and series.how == "only" else 2
+
+
+def doubt_the_unclear(document: list[Series], on_front_page: set[Rows]) -> None:
+    """In a repository, a name or a place alone is not always enough to accuse.
+
+    `on_front_page` are the rows of which a README gives the right numbers.
+    """
+    sizes = Counter(series.passage for series in document)
+    tied = Counter(series.passage for series in document if series.match)
+    vouched = {series.passage for series in document if series.is_confirmed}
+    for series in document:
+        found, passage = series.match, series.passage
+        if not found or not found.misses or series.doubt:
+            continue
+        is_lone = tied[passage] == 1 and (sizes[passage] > 1 or len(series.entries) == 1)
+        is_superseded = found.rows in on_front_page and not passage.is_in_readme
+        if passage.kind == "output":
+            series.doubt = "output"  # a program does not mistype, so it printed another run
+        elif len(found.hits) > len(found.misses) and found.chance < ALPHA:
+            continue
+        elif _states_another_count(found):
+            series.doubt = "count"
+        elif series.how == "name" and passage in vouched and passage.kind == "table":
+            series.doubt = "unclear" if passage.section.heading.is_hedged else None
+        elif is_lone or is_superseded or not _is_given_as_result(series, found.rows):
+            series.doubt = "unclear"
+
+
+def _states_another_count(found: Match) -> bool:
+    entries = [entry for entry in found.misses if not entry.quote.category]
+    stated = {entry.claim.questions for entry in entries}
+    scored = {mean.scored for entry in entries for mean in found.rows.means(entry.metric)}
+    return bool(stated - scored - {None, *map(len, found.rows.runs)})
+
+
+def _is_given_as_result(series: Series, rows: Rows) -> bool:
+    """Whether the words around the numbers present them as the means of these very rows."""
+    passage, heading = series.passage, series.passage.section.heading
+    if passage.kind == "sentence" or ties.is_about_another_run(passage) or heading.is_hedged:
+        return False
+    if not rows.is_near(passage.document) or _STAND_IN.search(rows.file or ""):
+        return False
+    if series.how != "name" and series.label and not ties.is_akin(series.label, rows):
+        return False
+    if heading.level in (0, 1) or heading.name == series.label or ties.is_akin(heading.name, rows):
+        return True
+    words = keywords.take_counts(heading.title, certain=True)[1]
+    if keywords.is_plain(re.sub(r"\(.*\)|\d", "", words)):
+        return True
+    # `Results with Llama` may be any run's, unless the rows are named as well.
+    are_named = series.how == "name" or (series.how == "nearby" and bool(heading.files))
+    return are_named and bool(keywords.RESULTS_TITLE.search(words))
+
+
+def may_be_another_measure(entry: Entry, rows: Rows) -> bool:
+    """`Recall` or `Context recall (lexical)`, far from the rows' mean, need not be RAGAS's."""
+    written, listed = entry.claim.written, catalogue.METRICS.get(entry.metric)
+    columns = {plain_name(run.origin.columns.get(entry.metric, entry.metric)) for run in rows.runs}
+    if not entry.claim.passage.document or not listed or plain_name(written) in columns:
+        return False
+    gap = abs(entry.value - rows.means(entry.metric, entry.quote.category)[0].value)
+    is_loose = not listed.judged or (len(written) > 2 and not catalogue.canonical(written))
+    return is_loose and gap > _ANOTHER_MEASURE * entry.span

@@ -1,0 +1,104 @@
+"""Whole repositories in which numbers that the rows do not give are right, or clearly wrong."""
+
+import numpy as np
+import pytest
+
+import ragaskit as rk
+from tests.claims.test_link import OTHER, WRONG, A, B, bullets, means, run, table
+from tests.examples import flowing
+from tests.readers.helpers import write
+from tests.scanning.repositories import commit, save
+
+ONE = {"eval/scores.csv": A}
+TWO = {"results/dense.csv": A, "results/hybrid.csv": B}
+LIST, NAMED = bullets(means(OTHER)), table({"Dense": means(OTHER), "Hybrid": means(run(4))})
+SIZE = "# Helpdesk\n\nWe ask 12 questions.\n\n"
+
+
+def scan(folder, text, runs):
+    write(folder, text, "README.md")
+    for name, rows in runs.items():
+        save(folder, name, rows)
+    return rk.scan(folder)
+
+
+NOT_THESE_ROWS = {
+    "a paper's": (SIZE + "## Numbers in the original paper\n" + LIST, ONE),
+    "a paper's, by name": ("## Results of Smith (2024)\n" + NAMED, TWO),
+    "another data set": ("## HotpotQA\n" + NAMED, TWO),
+    "an older run": (SIZE + "## Results\n\nBefore reranking:\n\n" + LIST, ONE),
+    "an older run in Chinese": (SIZE + "## 旧版评测结果\n" + LIST, ONE),
+    "another variant": (SIZE + "## Results without the reranker\n" + LIST, ONE),
+    "another model": (SIZE + "## Results\n" + table({"Llama": means(OTHER)}), ONE),
+    "a bar to clear": (SIZE + "## Release bar\n" + LIST, ONE),
+    "one question": (SIZE + "## Results\n\n**Q:** Is it open?\n\n**A:** Yes.\n\n" + LIST, ONE),
+    "runs that were not kept": (SIZE + "## Results\n\nAveraged over three runs.\n\n" + LIST, ONE),
+    "medians": (SIZE + "## Results\n\nMedian scores:\n\n" + LIST, ONE),
+    "a sample of the rows": ("## Results\n\nSee sample.csv.\n\n" + LIST, {"sample.csv": A}),
+    "a larger test set": ("## Data\n\nThe test set has 200 questions.\n## Results\n" + NAMED, TWO),
+    "rough figures": (SIZE + "## Results\n" + NAMED.replace("| 0.", "| ~0."), TWO),
+}
+
+
+@pytest.mark.parametrize("case", NOT_THESE_ROWS)
+def test_numbers_that_are_not_given_as_these_rows_are_unchecked(tmp_path, case):
+    assert set(scan(tmp_path, *NOT_THESE_ROWS[case]).claims.verdict) <= {"uncheckable"}
+
+
+@pytest.mark.parametrize(
+    ("text", "runs"),
+    [
+        (SIZE + "## 📊 RAGAS evaluation results (GPT-4o as judge)\n" + LIST, ONE),
+        (SIZE + "## 评测结果\n" + LIST, ONE),
+        ("## Comparison of retrievers\n" + NAMED, TWO),
+        ("## Retrievers\n" + table({"Dense": means(A), "Hybrid": means(OTHER)}), TWO),
+    ],
+    ids=["the only run", "in Chinese", "by name", "beside a row that follows"],
+)
+def test_numbers_that_are_given_as_the_result_are_accused(tmp_path, text, runs):
+    assert set(scan(tmp_path, text, runs).claims.verdict[-4:]) <= WRONG
+
+
+def test_a_right_readme_supersedes_other_documents(tmp_path):
+    write(tmp_path, "## Results\n" + NAMED, "docs/phase.md")
+    claims = scan(tmp_path, table({"Dense": means(A), "Hybrid": means(B)}), TWO).claims
+    assert set(claims.verdict[claims.document == "docs/phase.md"]) == {"uncheckable"}
+
+
+def test_a_rough_figure_can_be_confirmed(tmp_path):
+    text = table({"Dense": means(A)}, digits=2).replace("| 0.", "| ~0.")
+    assert scan(tmp_path, text, TWO).claims.verdict.tolist() == ["reproduced"] * 4
+
+
+def test_numbered_runs_are_replays_where_their_mean_is_published(tmp_path):
+    runs = {"dense_run1.csv": A, "dense_run2.csv": B}
+    each = table({"Run 1": means(A), "Run 2": means(B)})
+    assert scan(tmp_path, each, runs).study.configs == ["dense_run1", "dense_run2"]
+    report = scan(tmp_path, each + table({"Dense": np.mean([means(A), means(B)], 0)}), runs)
+    assert report.study.configs == ["dense"]
+    assert report.claims.remedy.tolist() == ["keep"] * 12
+
+
+def test_a_stale_table_with_swapped_headings_names_its_commit(tmp_path):
+    save(tmp_path, "results/dense.csv", OTHER)
+    first = commit(tmp_path)
+    report = scan(tmp_path, table({"Dense": means(OTHER)[::-1]}), {"results/dense.csv": A})
+    assert set(zip(report.claims.cause, report.claims.commit, strict=True)) == {("stale", first)}
+    assert "some under the wrong headings" in flowing(str(report))
+
+
+def test_the_count_of_another_run_in_the_section_is_no_miscount(tmp_path):
+    short = B.head(8)
+    text = "## Results\n\nWe ask 12 questions.\n\n" + table({"a": means(A), "b": means(short)})
+    assert set(scan(tmp_path, text, {"a.csv": A, "b.csv": short}).claims.remedy) == {"keep"}
+
+
+def test_deltas_in_a_summary_file_are_nobodys_claim(tmp_path):
+    a, b = means(A)[0], means(B)[0]
+    write(tmp_path, f"metric,dense,hybrid,delta\nfaithfulness,{a:.3f},{b:.3f},{b - a:.3f}", "s.csv")
+    assert scan(tmp_path, "", TWO).claims.kind.tolist() == ["level"] * 2
+
+
+def test_a_piece_of_a_sentence_is_no_label(tmp_path):
+    text = "Thanks to a better prompt for the writer the faithfulness is 0.12."
+    assert scan(tmp_path, text, TWO).claims.config.isna().all()
