@@ -62,10 +62,8 @@ def check_levels(levels: Mapping[Claim, Panel], evidence: Evidence) -> dict[Clai
             results[claim] = matched
         elif not panel.count:
             problem = phrase("claims.level.unscored", config=panel.config, metric=claim.metric)
-            results[claim], reaches[claim] = (
-                ClaimResult(claim, "uncheckable", "unknown", problem),
-                span,
-            )
+            results[claim] = ClaimResult(claim, "uncheckable", "unknown", problem)
+            reaches[claim] = span
         else:
             band, basis = _band(number, panel, siblings[panel.config], evidence)
             results[claim] = _unmatched(claim, panel, band, basis, evidence.margin)
@@ -311,28 +309,16 @@ def _explained(result: ClaimResult, slip: _Slip) -> ClaimResult:
     source, is_mix_up = slip.source, slip.cause.startswith("other_")
     names = {"metric": source.metric.name, "config": source.config, "asked": len(source.roster)}
     problem = phrase(f"claims.mistake.{slip.cause}", **names, n=slip.scored)
-    evidence = result.evidence[:1]
+    result = replace(result, problem=problem, evidence=result.evidence[:1], cause=slip.cause)
     if slip.scored and slip.scored == result.claim.questions:
         # The author said which rows were left out, so the number is right as far as it goes.
-        return ClaimResult(
-            result.claim,
-            "reproduced",
-            "qualify",
-            problem,
-            evidence,
-            result.cite_as,
-            slip.cause,
-            result.measured,
-        )
+        return replace(result, verdict="reproduced", remedy="qualify", impact=None)
     if is_mix_up and result.cite_as:
-        evidence = [phrase("claims.mistake.own", cite=result.cite_as)]
+        result = replace(result, evidence=[phrase("claims.mistake.own", cite=result.cite_as)])
     return replace(
         result,
         verdict="misstated",
         remedy="relabel" if is_mix_up else "correct",
-        problem=problem,
-        evidence=evidence,
         cite_as=citation(source, result.claim) if source.count else None,
-        cause=slip.cause,
         impact=None if is_mix_up else result.impact,
     )

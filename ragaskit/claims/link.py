@@ -2,7 +2,7 @@
 
 Numbers are linked a `series` at a time, by its name or by one of the `ties`. The numbers that
 agree with the rows are then confirmed. One that disagrees stays tied, and so is called wrong, only
-where the document clearly means those rows.
+where the document clearly means those rows and leaves none of the `doubts`.
 """
 
 import shlex
@@ -103,9 +103,8 @@ def _stored(study: Study, pool: Pool) -> list[Claim]:
     return claims
 
 
-def _tied(document: list[Series], pool: Pool, scanned: bool) -> list[Series]:
-    rest = document
-    document = []
+def _tied(rest: list[Series], pool: Pool, scanned: bool) -> list[Series]:
+    document: list[Series] = []
     while rest:
         ties.by_value(rest, pool)
         document += rest

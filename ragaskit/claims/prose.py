@@ -60,6 +60,7 @@ _INEXACT = pattern(
         "[~≈约] 超过 接近 以[上下]",
     )
 )
+_ROUGHLY = re.compile(r"[~≈] ?$")
 _SETTING = pattern(
     any_of(
         "temperature latency version alpha top.?[kp] cost time similarity rate hallucinations? "
@@ -360,21 +361,21 @@ def _read_tail(tail: str, is_last: bool) -> tuple[list[Quote], bool, str]:
 
 
 def _is_link(gap: str) -> bool:
-    blocked = (UNREAL, PART, _INEXACT, _SETTING)
+    blocked, gap = (UNREAL, PART, _INEXACT, _SETTING), _ROUGHLY.sub("", gap)
     return len(gap) <= _LONGEST_LINK and not any(cue.search(gap) for cue in blocked)
 
 
 def _quote(figure: str, lead: str, tail: str, one_of_several: bool = False) -> Quote:
     """A figure with the label before it, or after it: `with Hybrid`, `(Hybrid)`."""
-    number, label = parse_number(figure), name_in(lead)
+    quote = Quote(parse_number(figure), name_in(lead), is_rough=bool(_ROUGHLY.search(lead)))
     whose = _WHOSE.match(tail)
-    if label or not whose:
-        return Quote(number, label, name_in(re.split("[,;]", tail)[0][:60]))
+    if quote.label or not whose:
+        return replace(quote, hint=name_in(re.split("[,;]", tail)[0][:60]))
     name = name_in(whose["aside"] or whose["name"])
     # Brackets after a lone figure may hold any remark.
     if whose["aside"] and not (one_of_several and whose["aside"][0].isalpha()):
-        return Quote(number, None, name)
-    return Quote(number, name)
+        return replace(quote, hint=name)
+    return replace(quote, label=name)
 
 
 def _read_change(gaps: list[str], figures: list[str]) -> list[Quote]:

@@ -11,11 +11,12 @@ from typing import Any
 
 from ragaskit import catalogue, limits
 from ragaskit.claims import keywords, prose, tables
+from ragaskit.claims.captions import Caption, combined, read_caption
 from ragaskit.claims.claim import HOW_TO_WRITE, Claim, Kind, Passage, Section
 from ragaskit.claims.keywords import FIGURE, Metrics, narrow
 from ragaskit.claims.markdown import Block, Row, aligned_tables, plain_text, read_blocks
 from ragaskit.claims.prose import Statement
-from ragaskit.claims.tables import Caption, Cell
+from ragaskit.claims.tables import Cell
 from ragaskit.errors import InputError
 from ragaskit.files import error_context, read_text
 from ragaskit.privacy import shown_path
@@ -369,9 +370,9 @@ def _read_tree(data: Any, document: str, metrics: Metrics) -> list[Claim]:
             # A record's number in its list tells it apart only if it has no name.
             steps = [s for s in (*route, key) if not (s.isdecimal() and own[route].label)]
             captions = [own.get(route[:end], Caption()) for end in range(len(route) + 1)]
-            captions += [tables.read_caption(step, metrics) for step in steps]
+            captions += [read_caption(step, metrics) for step in steps]
             source = f"{document}: {'.'.join([*route, key])}"
-            cells.append(Cell(value, tables.combined(captions), f'"{key}": {value}', source))
+            cells.append(Cell(value, combined(captions), f'"{key}": {value}', source))
     claims = tables.read_cells(cells, Passage("table", document))
     return [claim for claim in claims if not claim.is_change]  # a program wrote its deltas
 
@@ -386,5 +387,5 @@ def _own_caption(route: tuple[str, ...], fields: dict[str, Any], metrics: Metric
     if route and route[-1].isdecimal():
         # A record in a list is a row of a table, whose words are its captions.
         words = [v for v in others.values() if isinstance(v, str) and not tables.holds_a_figure(v)]
-    captions = [tables.read_caption(word, metrics) for word in words if word and len(word) < 60]
-    return tables.combined([about, *(caption for caption in captions if caption.is_level)])
+    captions = [read_caption(word, metrics) for word in words if word and len(word) < 60]
+    return combined([about, *(caption for caption in captions if caption.is_level)])

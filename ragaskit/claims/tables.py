@@ -6,20 +6,27 @@ the same way, with the keys that lead to a number as its captions.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import lru_cache
 from itertools import permutations
 
 from ragaskit import catalogue, limits
 from ragaskit.claims import keywords
+from ragaskit.claims.captions import (
+    ALL_ROWS,
+    Caption,
+    among_rivals,
+    combined,
+    read_caption,
+    read_category,
+    read_edge,
+)
 from ragaskit.claims.claim import AFTER, BEFORE, Claim, Passage, Printed, Quote, parse_number
 from ragaskit.claims.keywords import ARROW, NUMBER, SPREAD, Metrics, any_of, narrow, pattern
 from ragaskit.text import excerpt
 
 _MOST_CELLS = 200_000
-_LONGEST_NAME = 160
 _MOST_RIVALS = 8  # among more numbers than this, a delta fits some pair by chance
 
 _ORNAMENT = r"[^\w<>≤≥~≈+\-−–±.,(\[/$¥€↑↓▲▼]{0,6}"
@@ -31,15 +38,8 @@ _CELL = re.compile(
 _DELTA = re.compile(rf"[(\[]? ?([+↑▲]|[-−–↓▼])? ?\+?({NUMBER}) ?(pp|pts?)?(?![\d/-])")
 _SIGNED = re.compile(r"[(\[]? ?[-+↑▲−–↓▼]")
 _EXPONENT = re.compile(r"\d(?:\.\d{1,17})?[eE](?:-\d\d?|\+0+)|0\.\d{21,}")
-_SHARE = re.compile(r"\((\d+) ?/ ?\d+\)")  # of the questions, as in `Refusals (3/20)`
 _BOLD = re.compile(r"\*\*|__|<b>|<strong>")
-_UNIT = pattern(
-    r"[(\[] ?(?:%|[01] ?[-–~] ?\d+|(?:higher|lower) (?:is|=) better) ?[)\]]|[↑↓⬆⬇*†‡★]|(?<!\d)%$",
-    r"\(?(?:mean|avg) ?(?:±|\+/-) ?(?:std|sd)\w*\)?",
-)
 _BASELINE = pattern(r"baseline|\bbase\b|before|基线|基准|优化前")
-_WHOLE = pattern(rf"\W*(?:(?:{keywords.WHOLE}|{keywords.MEAN})\W*)+")
-_MEAN = pattern(rf"\W*(?:{keywords.MEAN}|total|sum|[合总]计)\W*")
 # What the name of a column says that it holds.
 _QUESTIONS = pattern(
     r"(?:question|query|case|sample|test|item)(?:[ _]?(?:id|text|#))?|q?id|q#?|turn|user.input|"
@@ -59,21 +59,6 @@ _INDEX = pattern(r"#|no\.?|rank|index|unnamed.*|序号|排名|")
 
 
 @dataclass(frozen=True)
-class Caption:
-    """What the name of a row, a column or a JSON key says about the figures under it."""
-
-    metric: str | None = None
-    written: str = ""
-    label: str | None = None
-    hint: str | None = None
-    category: str | None = None
-    questions: int | None = None
-    percent: bool = False
-    is_level: bool = True  # False for a spread, a difference, a target or a single question
-    is_delta: bool = False
-
-
-@dataclass(frozen=True)
 class Cell:
     text: str
     caption: Caption
@@ -81,91 +66,6 @@ class Cell:
     source: str | None
     place: tuple[int, int] | None = None
     bold: bool = False
-
-
-# Captions
-
-
-@lru_cache(maxsize=2**14)
-def read_caption(name: str, metrics: Metrics, glosses: bool = True) -> Caption:
-    """With `glosses`, words in brackets after a metric explain it, and are not a label."""
-    if len(name) > _LONGEST_NAME or keywords.COUNT_NAME.fullmatch(name):
-        return Caption(is_level=False)
-    counts, rest = keywords.take_counts(_SHARE.sub(r"(n=\1)", name), certain=True)
-    rest = " ".join(re.sub(r"\([ ,]*\)|, *(?=\))", "", _UNIT.sub(" ", rest)).split())
-    about = Caption(questions=keywords.only(counts), percent=bool(re.search(r"(?<!\d)%", name)))
-    metric = keywords.metric_named(rest, metrics)
-    if metric:
-        return replace(about, metric=metric, written=rest)
-    mentions = catalogue.mentions(rest, metrics)
-    for mention in reversed(mentions):
-        about = replace(about, metric=mention.metric, written=rest[mention.start : mention.end])
-        rest = f"{rest[: mention.start]} {rest[mention.end :]}".strip("_ ")
-    if len({mention.metric for mention in mentions}) > 1:
-        return Caption(is_level=False)
-    # `max_tokens_512` and `threshold=0.5` are configurations, whatever their words.
-    is_setting = not mentions and re.search(r"[a-z][_=]\d", rest)
-    if not is_setting and (keywords.NOT_A_LEVEL.search(rest) or keywords.PART.search(rest)):
-        return replace(about, is_level=False, is_delta=bool(keywords.DELTA.search(rest)))
-    if not mentions:
-        return replace(about, label=None if keywords.is_plain(rest) and len(rest) != 1 else rest)
-    gloss = re.search(r"\(([^()\d]*)\)", rest) if glosses else None
-    if gloss:
-        about = replace(about, hint=gloss[1], written=f"{about.written} {gloss[0]}")
-        rest = rest.replace(gloss[0], "")
-    return replace(about, label=keywords.name_in(rest))
-
-
-def combined(captions: Sequence[Caption]) -> Caption:
-    """What holds for a figure under all these captions, the outermost first."""
-    named = [caption for caption in captions if caption.metric]
-    counts = [caption.questions for caption in captions if caption.questions]
-    not_levels = [caption for caption in captions if not caption.is_level]
-    return Caption(
-        metric=named[-1].metric if named else None,
-        written=named[-1].written if named else "",
-        label=_joined(caption.label for caption in captions),
-        hint=_joined(caption.hint for caption in captions),
-        category=_joined(caption.category for caption in captions),
-        questions=counts[-1] if counts else None,
-        percent=any(caption.percent for caption in captions),
-        is_level=not not_levels and len({caption.metric for caption in named}) < 2,
-        is_delta=bool(not_levels) and all(caption.is_delta for caption in not_levels),
-    )
-
-
-def _joined(names: Iterable[str | None]) -> str | None:
-    return " / ".join(dict.fromkeys(filter(None, names))) or None
-
-
-def _edge(names: Sequence[str], metrics: Metrics) -> list[Caption]:
-    """The captions along one edge of a table, each read in the light of the others."""
-    read = {name: read_caption(name, metrics) for name in names}
-    alike = Counter(c.metric for c in read.values() if c.metric and c.is_level)
-    named = set(alike)
-    hinted = {name: keywords.metric_hinted(c.label, metrics) for name, c in read.items() if c.label}
-    # Beside `Faithfulness`, and with no `Context recall` in sight, `Recall` is context recall.
-    among_metrics = named or len(set(filter(None, hinted.values()))) > 2
-    for name, caption in read.items():
-        if caption.metric and alike[caption.metric] > 1:
-            read[name] = read_caption(name, metrics, glosses=False)
-        elif among_metrics and not caption.metric and hinted.get(name) not in (None, *named):
-            read[name] = replace(caption, metric=hinted[name], written=name, label=None)
-    return [read[name] for name in names]
-
-
-def _among_rivals(names: Sequence[str], captions: Sequence[Caption]) -> list[Caption]:
-    """Beside named configurations, `RAG` is a name too, and `Average` is nobody's score."""
-    rivals = {caption.label for caption in captions if caption.is_level} - {None}
-    reread = []
-    for name, caption in zip(names, captions, strict=True):
-        if rivals and caption.is_level and not (caption.label or caption.metric):
-            if _MEAN.fullmatch(name) and len(rivals) > 1:
-                caption = Caption(is_level=False)
-            elif not _WHOLE.fullmatch(name):
-                caption = replace(caption, label=name or None)
-        reread.append(caption)
-    return reread
 
 
 # Layout
@@ -198,14 +98,14 @@ def read_table(
     worded = [at for at in range(len(columns)) if at not in numeric]
     if not numeric:
         return []
-    across = _edge(header, metrics)
+    across = read_edge(header, metrics)
     down = [Caption()] * len(rows)
     scores = [at for at in numeric if across[at].metric or across[at].is_delta]
     if not any(across[at].metric for at in scores):
         scores = [at for at in numeric if at or not _INDEX.fullmatch(header[at])]
         metric_column = _metric_column(columns, worded, metrics)
         if metric_column is not None:
-            down = _edge(columns[metric_column], metrics)
+            down = read_edge(columns[metric_column], metrics)
             worded.remove(metric_column)
         elif above.metric:
             down = [above] * len(rows)
@@ -213,7 +113,7 @@ def read_table(
             scores = plain or scores
         else:
             return []
-        rivals = _among_rivals([header[at] for at in scores], [across[at] for at in scores])
+        rivals = among_rivals([header[at] for at in scores], [across[at] for at in scores])
         for at, caption in zip(scores, rivals, strict=True):
             across[at] = caption
     # Beside a list of metrics, a column of questions says what each metric asks.
@@ -255,7 +155,7 @@ def _metric_column(
     columns: Sequence[Sequence[str]], worded: list[int], metrics: Metrics
 ) -> int | None:
     for at in worded:
-        captions = _edge(columns[at], metrics)
+        captions = read_edge(columns[at], metrics)
         # A column of notes may mention a metric too.
         if any(caption.metric and len(caption.label or "") < 20 for caption in captions):
             return at
@@ -290,7 +190,7 @@ def _row_captions(
 
 def _names(column: str, cells: list[str], is_category: bool) -> list[Caption]:
     if is_category:
-        return [_category(cell) for cell in cells]
+        return [read_category(cell) for cell in cells]
     captions = []
     for cell in cells:
         caption = read_caption(cell, ())
@@ -299,21 +199,11 @@ def _names(column: str, cells: list[str], is_category: bool) -> list[Caption]:
         elif caption.metric:
             caption = Caption(label=cell)
         captions.append(caption)
-    return _among_rivals(cells, captions)
-
-
-def _category(cell: str) -> Caption:
-    caption = read_caption(cell, ())
-    if _MEAN.fullmatch(cell):
-        # It may be the mean of the categories' means.
-        return Caption(category=cell)
-    if _WHOLE.fullmatch(cell):
-        return Caption()
-    return Caption(category=caption.label or cell, questions=caption.questions)
+    return among_rivals(cells, captions)
 
 
 def _is_index(name: str, cells: Sequence[str]) -> bool:
-    numbered = all(cell.isdecimal() or not cell or _WHOLE.fullmatch(cell) for cell in cells)
+    numbered = all(cell.isdecimal() or not cell or ALL_ROWS.fullmatch(cell) for cell in cells)
     return bool(_INDEX.fullmatch(name)) and numbered and any(map(str.isdecimal, cells))
 
 
@@ -359,9 +249,8 @@ def read_cells(cells: list[Cell], passage: Passage) -> list[Claim]:
     only_metric = keywords.only({metric for metric, _ in rivals})
     # A delta of six decimals is a program's subtraction, and nobody's claim.
     for cell in (c for c in cells if c.caption.is_delta and not re.search(r"\d{6}", c.text)):
-        deltas.setdefault((cell.caption.metric or only_metric, cell.caption.category), []).append(
-            cell
-        )
+        metric = cell.caption.metric or only_metric
+        deltas.setdefault((metric, cell.caption.category), []).append(cell)
     for key, group in rivals.items():
         claims += _differences(group, deltas.get(key, []))
     return claims
@@ -403,16 +292,8 @@ def _read_cell(cell: Cell, passage: Passage, percent: bool) -> Claim | None:
         before, after = (f"{about.label or ''} {side}".strip() for side in (BEFORE, AFTER))
         quotes = [quote(found["before"], before), quote(found["figure"], after)]
     questions = keywords.only(keywords.take_counts(aside, certain=True)[0]) or about.questions
-    return Claim(
-        cell.words,
-        about.metric,
-        tuple(quotes),
-        passage,
-        about.written,
-        questions,
-        False,
-        cell.source,
-    )
+    metric, written = about.metric, about.written
+    return Claim(cell.words, metric, tuple(quotes), passage, written, questions, source=cell.source)
 
 
 def _differences(rivals: list[tuple[Cell, Claim]], deltas: list[Cell]) -> list[Claim]:

@@ -191,11 +191,9 @@ class Pool:
         if len(self.rows) == 1:
             return self.rows[0]
         files = {each.file for each in self.rows}
-        whole = (
-            joined_run([run for each in self.rows for run in each.runs])
-            if len(files) == 1
-            else None
-        )
+        if len(files) != 1:
+            return None
+        whole = joined_run([run for each in self.rows for run in each.runs])
         return Rows(whole.config, {whole: files.pop()}, is_joined=True) if whole else None
 
     def in_files(self, paths: Iterable[str]) -> list[Rows]:

@@ -19,7 +19,7 @@ PACKED_ENDINGS = (".pdf", ".docx", ".pptx")  # these need the `documents` extra
 ENDINGS = (*PLAIN_ENDINGS, ".ipynb", ".tex", ".html", ".htm", *PACKED_ENDINGS)
 
 
-def to_markdown(path: Path, encoding: str | None = None) -> str:
+def to_markdown(path: Path) -> str:
     """The text and tables of a document, by its ending."""
     ending = path.suffix.lower()
     limits.require_within("its size", path.stat().st_size, limits.DOCUMENT_BYTES)
@@ -27,7 +27,7 @@ def to_markdown(path: Path, encoding: str | None = None) -> str:
         return _unpacked(path, ending)
     if ending == ".ipynb":
         return notebooks.read_notebook(path).markdown
-    text = read_text(path, encoding)
+    text = read_text(path)
     if ending == ".tex":
         from ragaskit.readers.latex import read_latex
 

@@ -5,8 +5,9 @@ import json
 import math
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from functools import cache
 from pathlib import Path, PurePath
 from typing import Any, Self
 
@@ -144,7 +145,7 @@ class Document(Displayed):
         >>> json.loads(rk.audit({"faithfulness": [1, 0.5]}).to_json())["format"]
         1
         """
-        data = _redacted(self.to_dict(lang))
+        data = _redacted(self.to_dict(lang), cache(redact))  # most texts recur
         return json.dumps(data, ensure_ascii=False, allow_nan=False, indent=1) + "\n"
 
     def to_markdown(
@@ -245,14 +246,14 @@ class Document(Displayed):
         return Path(path)
 
 
-def _redacted(data: Any) -> Any:
+def _redacted(data: Any, clean: Callable[[str], str]) -> Any:
     """Remove keys and home folders from plain data. JSON escapes control codes by itself."""
     if isinstance(data, str):
-        return data if data.isdigit() else redact(data)  # most texts are questions' ids
+        return clean(data)
     if isinstance(data, dict):
-        return {_redacted(key): _redacted(item) for key, item in data.items()}
+        return {_redacted(key, clean): _redacted(item, clean) for key, item in data.items()}
     if isinstance(data, list | tuple):
-        return [_redacted(item) for item in data]
+        return [_redacted(item, clean) for item in data]
     return data
 
 

@@ -143,7 +143,10 @@ def entry(flawed: Results, whole: Results, say: Wording) -> Card:
             example = say("erratum.such_as", example=_example(alike[0], say))
             lines.append(say.sentences(_sentence(share, say), example))
         else:
-            lines.append(say(_example(alike[0], say)))
+            (result,) = alike
+            cite = result.cite_as if remedy == "correct" else None
+            advice = phrase("erratum.cite", cite=cite) if cite else None
+            lines.append(say.sentences(_example(result, say), advice))
     title = place(whole) or say("erratum.quoted", text=claim.text)
     if claim.passage.rows:
         title = say("erratum.table_at", place=title, n=sum(not r.claim.is_change for r in whole))

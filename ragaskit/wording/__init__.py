@@ -74,8 +74,14 @@ class Wording(Formatter):
         self.lang, self.texts = lang, texts
         # For HTML: each group of questions that has been named so far, and its number.
         self.links: dict[tuple[str, ...], int] | None = {} if links else None
+        # Thousands of claims may share one phrase. It is kept, so that its id stays its own.
+        self._said: dict[int, tuple[Phrase, str]] = {}
 
     def __call__(self, key: str | Phrase, /, **facts: Any) -> str:
+        if isinstance(key, Phrase) and not facts:
+            if id(key) not in self._said:
+                self._said[id(key)] = key, self(key.key, **key.facts)
+            return self._said[id(key)][1]
         if isinstance(key, Phrase):
             return self(key.key, **(key.facts | facts))
         parent, _, name = key.rpartition(".")

@@ -12,7 +12,7 @@ from tests.scanning.repositories import commit, save
 ONE = {"eval/scores.csv": A}
 TWO = {"results/dense.csv": A, "results/hybrid.csv": B}
 LIST, NAMED = bullets(means(OTHER)), table({"Dense": means(OTHER), "Hybrid": means(run(4))})
-SIZE = "# Helpdesk\n\nWe ask 12 questions.\n\n"
+SIZE = "# Helpdesk\n\nWe test on 12 questions.\n\n"
 
 
 def scan(folder, text, runs):
@@ -70,6 +70,11 @@ def test_a_rough_figure_can_be_confirmed(tmp_path):
     assert scan(tmp_path, text, TWO).claims.verdict.tolist() == ["reproduced"] * 4
 
 
+def test_a_rough_figure_in_a_sentence_is_read_but_not_accused():
+    claims = rk.audit({"a": A}, "faithfulness: ~0.12").claims
+    assert (claims.value[0], claims.verdict[0]) == ("0.12", "uncheckable")
+
+
 def test_numbered_runs_are_replays_where_their_mean_is_published(tmp_path):
     runs = {"dense_run1.csv": A, "dense_run2.csv": B}
     each = table({"Run 1": means(A), "Run 2": means(B)})
@@ -89,7 +94,7 @@ def test_a_stale_table_with_swapped_headings_names_its_commit(tmp_path):
 
 def test_the_count_of_another_run_in_the_section_is_no_miscount(tmp_path):
     short = B.head(8)
-    text = "## Results\n\nWe ask 12 questions.\n\n" + table({"a": means(A), "b": means(short)})
+    text = "## Results\n\nWe test on 12 questions.\n\n" + table({"a": means(A), "b": means(short)})
     assert set(scan(tmp_path, text, {"a.csv": A, "b.csv": short}).claims.remedy) == {"keep"}
 
 

@@ -194,7 +194,7 @@ def test_sentences(text, expected):
         "faithfulness: 4e-1",
         "faithfulness: >= 0.8",
         "faithfulness: about 0.8",
-        "faithfulness: ~0.8",
+        "faithfulness: about 0.8",
         "faithfulness: 0.8+",
         "faithfulness: 0.7-0.9",
         "faithfulness: target 0.8",
