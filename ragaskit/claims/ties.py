@@ -242,9 +242,8 @@ def _mark_if_shuffled(series: Series, rows: Rows, earlier: Pool) -> None:
     """Mark a series stale if only an earlier version has its numbers, under other headings."""
     if len(series.entries) < 2 or _shuffled(series, rows):
         return
-    versions = [each for each in earlier.rows if each.file == rows.file]
-    for version in versions:
+    for version in earlier.rows:  # the file may have had another name
         found = _shuffled(series, version)
-        if found and found.chance * len(versions) < ALPHA / 5:
+        if found and found.chance * len(earlier.rows) < ALPHA / 5:
             series.earlier, series.how, series.stale = found, "shuffled", True
             return

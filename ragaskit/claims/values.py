@@ -198,9 +198,8 @@ class Pool:
 
     def in_files(self, paths: Iterable[str]) -> list[Rows]:
         """The configurations that are saved under one of these files' names."""
-        return list(
-            {rows for path in paths for rows in self._files.get(PurePosixPath(path).name, ())}
-        )
+        names = [PurePosixPath(path).name for path in paths]
+        return list(dict.fromkeys(rows for name in names for rows in self._files.get(name, ())))
 
     def matches(self, entries: Sequence[Entry]) -> list[Match]:
         """The configurations that give most of these numbers, in the pool's order."""

@@ -143,14 +143,18 @@ def entry(flawed: Results, whole: Results, say: Wording) -> Card:
             example = say("erratum.such_as", example=_example(alike[0], say))
             lines.append(say.sentences(_sentence(share, say), example))
         else:
-            (result,) = alike
-            cite = result.cite_as if remedy == "correct" else None
-            advice = phrase("erratum.cite", cite=cite) if cite else None
-            lines.append(say.sentences(_example(result, say), advice))
+            lines.append(say.sentences(_example(alike[0], say), _what_to_cite(alike[0])))
     title = place(whole) or say("erratum.quoted", text=claim.text)
     if claim.passage.rows:
         title = say("erratum.table_at", place=title, n=sum(not r.claim.is_change for r in whole))
     return Card(tone(flawed), title, [*lines, *map(say, _reversals(flawed)[:1])])
+
+
+def _what_to_cite(result: ClaimResult) -> Phrase | None:
+    cite = result.cite_as
+    if result.remedy == "correct" and cite and cite.key == "claims.cite.level":
+        return phrase("erratum.cite", **cite.facts)
+    return None
 
 
 def _is_bold(result: ClaimResult) -> bool:

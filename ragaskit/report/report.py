@@ -229,10 +229,11 @@ class Report(Document):
         0.75
         """
         say = Wording(lang or self.lang)
+        failures = conclusion.failures(self._audit, say)
         data = {
             "format": FORMAT,
             "conclusion": [point.text for point in self._conclusion(say)],
-            "gate": {"passed": not self.failed, "failures": conclusion.failures(self._audit, say)},
+            "gate": {"passed": not failures, "failures": failures},
             "runs": [record.run_as_dict(run) for run in self.study.runs],
             "levels": self.levels,
             "steps": self.steps,
