@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from datetime import date
 from enum import Enum
 from pathlib import Path, PurePath
@@ -57,6 +57,7 @@ _PROVIDERS_KEY = re.compile(
 )
 _ANYONES_HOME = re.compile(
     r"""(?:(?<![\w.~-])/(?:home|Users)|/mnt/[a-z]/Users)/[^\s/\\'":*?<>|{]+(?=[/'"])"""
+    r"|(?<![\w.~-])/root(?=/)"
     r"""|\b[A-Za-z]:[\\/]+[Uu]sers[\\/]+(?!Public\b)[^\n/\\'":*?<>|]{1,40}(?=[/\\])"""
 )
 _SHORTEST_KEY = 6  # a stand-in such as `x` must not blot out every word that has it
@@ -80,27 +81,31 @@ def redact(text: str, keys: Iterable[str] = ()) -> str:
     >>> redact("What is a bearer token? Password: at least 8 characters.")
     'What is a bearer token? Password: at least 8 characters.'
     """
-    for key in (*keys, *_keys_in_use):
-        if len(key) >= _SHORTEST_KEY:
-            text = text.replace(key, HIDDEN)
+    text = redact_own(text, keys)
     # Whole pages pass through here, and looking for a word is far quicker than for a pattern.
     lower = text.lower()
     if any(word in lower for word in _SECRET_WORDS):
         for pattern in _SECRET_TEXTS:
             text = pattern.sub(rf"\1{HIDDEN}", text)
-    if any(mark in text for mark in ("sk-", "AKIA", "AIza", "eyJ", *_PROVIDERS_MARKS)):
-        text = _PROVIDERS_KEY.sub(HIDDEN, text)
-    if "/" in text or "\\" in text:
-        text = _without_homes(text)
+    if "home" in text or "sers" in text or "/root/" in text:
+        text = _ANYONES_HOME.sub("~", text)
     return text
 
 
-def _without_homes(text: str) -> str:
+def redact_own(text: str, keys: Iterable[str] = ()) -> str:
+    """Hide only real keys and this user's home folder, and not a manual's examples of them.
+
+    >>> redact_own('Set api_key="YOUR_KEY" in /home/you/.env, not sk-MadeUp0123456789.')
+    'Set api_key="YOUR_KEY" in /home/you/.env, not [key]'
+    """
+    for key in (*keys, *_keys_in_use):
+        if len(key) >= _SHORTEST_KEY:
+            text = text.replace(key, HIDDEN)
+    if any(mark in text for mark in ("sk-", "AKIA", "AIza", "eyJ", *_PROVIDERS_MARKS)):
+        text = _PROVIDERS_KEY.sub(HIDDEN, text)
     home = os.path.expanduser("~").rstrip("/\\")  # noqa: PTH111 (Path.home can raise)
-    if home and home in text:
+    if home not in ("", "/root") and home in text:
         text = re.sub(rf"(?<![\w.~-]){re.escape(home)}(?![\w.-]?\w)", "~", text)
-    if "home" in text or "sers" in text:
-        text = _ANYONES_HOME.sub("~", text)
     return text
 
 
@@ -142,8 +147,16 @@ def recordable(value: Any) -> Any:
     return getattr(value, "__name__", type(value).__name__)
 
 
-def redact_cells(texts: pd.Series) -> pd.Series:
-    return texts.map({text: redact(text) for text in texts.dropna().unique()}).astype("str")
+def redact_cells(texts: pd.Series, hide: Callable[[str], str] = redact) -> pd.Series:
+    """A column of texts with `hide` applied to each. One with nothing to hide is not copied."""
+    changed = {}
+    for text in texts.dropna().unique():
+        hidden = hide(text)
+        if hidden != text:
+            changed[text] = hidden
+    if not changed:
+        return texts
+    return texts.map(changed).fillna(texts).astype("str")
 
 
 def cause_of(error: BaseException, keys: Iterable[str] = ()) -> str:

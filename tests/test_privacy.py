@@ -107,3 +107,22 @@ def test_a_path_never_names_the_home_folder(tmp_path, monkeypatch):
     assert shown_path(home / "rag" / "a.csv") == "a.csv"
     assert shown_path(home / "a.csv") == "~/a.csv"
     assert shown_path("../a.csv") == "../a.csv"
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_an_export_hides_secrets_in_inputs_but_not_a_manuals_examples(
+    ending, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", "/data/people/li.wei")
+    manual = 'Write api_key="YOUR_KEY" to /home/you/.env.'
+    rows = {
+        "question": ["Where is the key?", "And the log?"],
+        "answer": ["401: bad key sk-proj-MadeUp0123456789", "No /data/people/li.wei/rag.log"],
+        "contexts": [[manual], None],
+        "retrieved_titles": [["/home/bob/docs/setup.md", "FAQ"], []],
+        "faithfulness": [0.0, 0.0],
+    }
+    (run,) = rk.load(rk.load(rows).save(tmp_path / f"study.{ending}")).runs
+    assert run.rows.response.tolist() == ["401: bad key [key]", "No ~/rag.log"]
+    assert run.rows.retrieved_titles.tolist() == [["~/docs/setup.md", "FAQ"], []]
+    assert run.rows.retrieved_contexts[0] == [manual]

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +11,29 @@ import pyarrow as pa
 
 from ragaskit import limits
 from ragaskit.catalogue import (
+    ANSWER,
     CATEGORY,
     CONFIG,
+    CONTEXTS,
     ERROR,
     ID,
     INPUTS,
+    KEYWORDS,
     LATENCY,
+    QUESTION,
     REFERENCE,
     REPLAY,
 )
 from ragaskit.errors import InputError, require_choice
 from ragaskit.files import replacing
-from ragaskit.privacy import SECRET_NAME, redact, redact_cells
+from ragaskit.privacy import SECRET_NAME, redact, redact_cells, redact_own
 from ragaskit.study import pairing
 from ragaskit.study.run import LIST_COLUMNS, TEXTS, VERDICT_COLUMNS, Origin, Run
 from ragaskit.text import means_missing
 
 FORMAT = 1
+# What the judge read must come back as it was, so less is taken for a secret in these.
+_EVIDENCE = (ID, QUESTION, REFERENCE, ANSWER, CONTEXTS, KEYWORDS)
 # What a plain table has no place for goes, as JSON, into these two columns.
 ROW_RECORD, RUN_RECORD = "ragaskit_row", "ragaskit_run"
 
@@ -92,14 +98,26 @@ def unguarded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def savable(rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows for a store or an export. The inputs stay as they are, since they are the evidence."""
+    """Rows for a store or an export, without keys or home folders."""
     hidden = {}
-    for name in rows.columns.difference([ID, *INPUTS]):
-        if rows[name].dtype == "str":
+    for name, column in rows.items():
+        hide = redact_own if name in _EVIDENCE else redact
+        if column.dtype == TEXTS:
+            hidden[str(name)] = _hidden_in_lists(column, hide)
+        elif column.dtype == "str" and SECRET_NAME.search(str(name)):
             # With its column's name before it, a key is known whatever it looks like.
-            label = f"{name}=" if SECRET_NAME.search(name) else ""
-            hidden[name] = redact_cells(label + rows[name]).str.removeprefix(label)
+            hidden[str(name)] = redact_cells(f"{name}=" + column).str.removeprefix(f"{name}=")
+        elif column.dtype == "str":
+            hidden[str(name)] = redact_cells(column, hide)
     return rows.assign(**hidden)
+
+
+def _hidden_in_lists(column: pd.Series, hide: Callable[[str], str]) -> pd.Series:
+    texts = column.list.flatten().astype("str")
+    if redact_cells(texts, hide) is texts:
+        return column
+    cells = [cell and list(map(hide, cell)) for cell in pa.array(column).to_pylist()]
+    return pd.Series(cells, column.index, TEXTS)
 
 
 def _json(value: object) -> str:
