@@ -23,7 +23,7 @@ import numpy as np
 
 import ragaskit as rk
 from benchmarks.running import METRICS, WORKERS, timed, with_ragas
-from ragaskit.running.settling import LAST_ALPHA, early_looks, early_rule, verdict_on
+from ragaskit.running.settling import LAST_ALPHA, compare_under, early_looks, early_rule
 from ragaskit.stats.intervals import estimate
 from ragaskit.study import Run
 from tests.mock_judge import MockJudge, sentences, vector, words
@@ -173,7 +173,7 @@ def audit_agrees(differences, verdict, used, family):
         for name, sign in (("old", -1), ("new", 1))
     ]
     names = {1: "supported", -1: "supported", 2: "equivalent", 0: "inconclusive"}
-    return verdict_on(runs, rule, MARGIN) == names[verdict]
+    return compare_under(runs, rule, MARGIN).verdict == names[verdict]
 
 
 def simulate(differences, shape, family, dice):

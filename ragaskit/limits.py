@@ -6,6 +6,7 @@ MB = 2**20
 TABLE_BYTES = 4096 * MB  # CSV, TSV, JSON Lines and unpacked Parquet, which are read in pieces
 TREE_BYTES = 512 * MB  # a JSON document and an unpacked workbook, which are read whole
 CELL_BYTES = 8 * MB
+REPLY_BYTES = 64 * MB  # from a judge
 ROWS = 10_000_000
 COLUMNS = 2_000
 CELLS = 100_000_000

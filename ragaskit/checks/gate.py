@@ -140,4 +140,4 @@ def _floor(config: str, panel: Panel | None, metric: str, floor: float) -> Itera
         low, high, _ = estimate(filled, 0.0, panel.roster.groups, panel.stopping.alpha)
         facts["filled"] = reach = panel.to_scale(float(high if is_ceiling else low))
         if worse * (reach - floor) > _SLACK:
-            yield found("floor.sample", "error", config, metric, **facts)
+            yield found("unchecked.floor", "error", config, metric, **facts)

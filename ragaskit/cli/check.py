@@ -3,7 +3,7 @@
 import ragaskit as rk
 from ragaskit.cli.options import Given, Parser, deliver, taken_by
 
-SOURCES = "The rows of each configuration."
+SOURCES = "A table of questions, answers, contexts and references for each configuration."
 READING = ("columns", "encoding")
 
 

@@ -64,7 +64,8 @@ def _pairs(flag: str, metavar: str, read: Callable[[str], Any] = str) -> dict[st
 
 # How to type a parameter that is not one word, number or switch: `add_argument`'s keywords.
 SPELLINGS: dict[str, dict[str, Any]] = {
-    "columns": _pairs("--column", "NAME=MEANING"),
+    "columns": _pairs("--column", "NAME=MEANING")
+    | {"help": "What a column holds, such as gold=reference, fa=faithfulness or notes=ignore."},
     "labels": _pairs("--label", "LABEL=NAME"),
     "scales": _pairs("--scale", "METRIC=WORST:BEST", _ends),
     "floors": _pairs("--floor", "METRIC=VALUE", float),
@@ -74,6 +75,7 @@ SPELLINGS: dict[str, dict[str, Any]] = {
     "configs": {"flags": ["--config"], "metavar": "NAME", "action": "append"},
     "human": {"flags": ["--human"], "metavar": "FILE", "action": "append"},
     "exclude": {"flags": ["--exclude-unusable"], "action": "store_true"},
+    "progress": {"flags": ["--no-progress"], "action": "store_false", "help": "Show no progress."},
     "price": {"flags": ["--price"], "metavar": ("IN", "OUT"), "nargs": 2, "type": float},
 }
 
@@ -91,6 +93,10 @@ class Parser(argparse.ArgumentParser):
             allow_abbrev=False,
         )
 
+    def begin_section(self, title: str) -> None:
+        """List the options that follow under this title in the help."""
+        self._optionals = self.add_argument_group(title)
+
     def add_sources(self, help: str, required: bool = True) -> None:
         """Take `[NAME=]PATH` arguments, which `parse` gives as `sources`, ready for `load`."""
         self.usage = f"{self.usage} [NAME=]PATH..."
@@ -106,23 +112,21 @@ class Parser(argparse.ArgumentParser):
         for parameter in parameters_of(function):
             if parameter.name in taken or (only is not None and parameter.name not in only):
                 continue
-            keywords = dict(SPELLINGS.get(parameter.name) or _plain(parameter))
-            self.add_argument(
-                *keywords.pop("flags"), dest=parameter.name, help=_help(parameter), **keywords
-            )
+            keywords = {"help": _help(parameter)} | SPELLINGS.get(parameter.name, _plain(parameter))
+            self.add_argument(*keywords.pop("flags"), dest=parameter.name, **keywords)
             if parameter.name == "claims":
                 about = "A post, README or table whose numbers to check."
                 self.add_argument("--claims", metavar="DOC", action="append", type=Path, help=about)
 
     def add_output(self, strict: str | None = None) -> None:
         """Add the options of `deliver`, and `--strict` with this help."""
-        group = self.add_argument_group("output")
+        self.begin_section("output")
         about = "Also save as .html, .md, .json or .txt."
-        group.add_argument("--output", "-o", metavar="FILE", action="append", type=Path, help=about)
-        group.add_argument("--json", action="store_true", help="Print only JSON.")
-        group.add_argument("--lang", choices=("en", "zh"), help="The report's language.")
+        self.add_argument("--output", "-o", metavar="FILE", action="append", type=Path, help=about)
+        self.add_argument("--json", action="store_true", help="Print only JSON.")
+        self.add_argument("--lang", choices=("en", "zh"), help="The report's language.")
         if strict:
-            group.add_argument("--strict", action="store_true", help=strict)
+            self.add_argument("--strict", action="store_true", help=strict)
 
     def parse(self, arguments: list[str]) -> Given:
         given = vars(self.parse_intermixed_args(arguments))
@@ -151,7 +155,7 @@ def _plain(parameter: Parameter) -> dict[str, Any]:
 
 
 def _help(parameter: Parameter) -> str:
-    text = parameter.summary
+    text = parameter.summary.replace("`", "")
     if parameter.default is True:
         text = f"Turn this off: {text}"
     elif parameter.default is not None and parameter.default is not False:

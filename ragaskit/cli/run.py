@@ -1,6 +1,10 @@
 """Score rows with RAGAS, then audit the scores.
 
+  ragaskit run rows.csv --judge gpt-4o-mini
+  ragaskit run old=a.csv new=b.csv --judge gpt-4o-mini --baseline old --until-settled
+
 Keys are read from OPENAI_API_KEY and, for --embedding-base-url, from EMBEDDING_API_KEY.
+After a crash or Ctrl-C, the same command judges only what is left.
 """
 
 import os
@@ -19,15 +23,20 @@ _KEYS = ("api_key", "embedding_api_key")
 def main(arguments: list[str]) -> int:
     parser = Parser("run", __doc__)
     parser.add_sources(check.SOURCES)
-    parser.add_argument("--dry-run", action="store_true", help="Only check and estimate.")
-    add_judge(parser)
-    parser.add_options("load", only=check.READING)
+    about = "Only check the rows and estimate the cost. Makes no call."
+    parser.add_argument("--dry-run", action="store_true", help=about)
+    parser.add_options("preflight", only=["price"])
+    parser.add_options(
+        "evaluate", skip=["judge", "until", "settings", "columns", "llm", "embeddings"]
+    )
     about = "Stop judging each comparison with --baseline once its verdict is settled."
     parser.add_argument(
         "--until-settled", dest="until", action="store_const", const="settled", help=about
     )
-    parser.add_options("evaluate", skip=["judge", "settings", "llm", "embeddings"])
-    parser.add_options("preflight", skip=["judge"])
+    parser.add_options("load", only=check.READING)
+    parser.begin_section("the judge")
+    add_judge(parser)
+    parser.begin_section("the audit")
     parser.add_options("audit")
     audit.add_output(parser)
     given = parser.parse(arguments)

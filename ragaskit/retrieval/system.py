@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 import pandas as pd
 from tqdm import tqdm
 
-from ragaskit.calls.background import wait_for
+from ragaskit.background import wait_for
 from ragaskit.errors import InputError, require_count
 from ragaskit.privacy import cause_of
 from ragaskit.readers.cells import text_of

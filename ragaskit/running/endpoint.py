@@ -14,15 +14,7 @@ from instructor import Mode
 from instructor.processing.response import handle_response_model
 from pydantic import BaseModel
 
-from ragaskit.calls.retry import (
-    RATE_LIMITED,
-    REJECTED,
-    SERVER_ERROR,
-    TIMEOUT,
-    UNREACHABLE,
-    CallError,
-    retry_after,
-)
+from ragaskit.limits import MB, REPLY_BYTES
 from ragaskit.privacy import keep_secret, one_line, recordable, redact
 from ragaskit.running.judge import (
     AZURE_DEPLOYMENTS,
@@ -37,6 +29,15 @@ from ragaskit.running.judge import (
     sampling,
 )
 from ragaskit.running.replies import Completion, Request, Sample
+from ragaskit.running.retry import (
+    RATE_LIMITED,
+    REJECTED,
+    SERVER_ERROR,
+    TIMEOUT,
+    UNREACHABLE,
+    CallError,
+    retry_after,
+)
 from ragaskit.store.writing import Vector
 
 Fields = dict[str, Any]
@@ -93,10 +94,17 @@ class Endpoint:
 
     def _connect(self) -> openai.AsyncOpenAI:
         url = urlsplit(self.address.url)
-        # A redirect could take the rows to a server that the user did not name.
-        http = openai.DefaultAsyncHttpxClient(
-            trust_env=url.hostname not in _THIS_MACHINE, follow_redirects=False
-        )
+        try:
+            http = openai.DefaultAsyncHttpxClient(
+                trust_env=url.hostname not in _THIS_MACHINE,
+                follow_redirects=False,  # one could take the rows to a server that nobody named
+                event_hooks={"response": [_read_within_limit]},
+            )
+        except ValueError:  # whose message may hold the proxy's password
+            raise JudgeError(
+                "a proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used; its address must "
+                "start with http://, https:// or socks5://"
+            ) from None
         client = openai.AsyncOpenAI(
             api_key=self._key or "none",  # left empty, it would be taken from the environment
             base_url=url._replace(query="").geturl(),
@@ -246,6 +254,16 @@ class EndpointEmbedder(Endpoint):
             return vectors, _used(answer, "prompt_tokens")
         except (LookupError, TypeError, ValueError, AttributeError):
             raise CallError(REJECTED, "the reply does not hold one embedding per text") from None
+
+
+async def _read_within_limit(response: Any) -> None:
+    """Read a reply before the client does, which would go on for as long as the server sends."""
+    content = bytearray()
+    async for chunk in response.aiter_bytes():
+        content += chunk
+        if len(content) > REPLY_BYTES:
+            raise CallError(REJECTED, f"the reply is over the limit of {REPLY_BYTES // MB} MB")
+    response._content = bytes(content)
 
 
 def fault_of_status(

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self, cast
 
 import pandas as pd
 
@@ -12,7 +12,6 @@ from ragaskit.catalogue import ANSWER, ERROR, ID, REFERENCE
 from ragaskit.errors import InputError, require_choice
 from ragaskit.privacy import recordable, redact
 from ragaskit.readers.load import Source, load
-from ragaskit.running.drop_in import RagasOptions
 from ragaskit.running.judge import (
     LOCAL_METRICS,
     LOCAL_MODEL,
@@ -36,6 +35,7 @@ def evaluate(
     source: Source | None = None,
     judge: "Judge | str | UserLLM | None" = None,
     metrics: "GivenMetrics | None" = None,
+    embeddings: "UserEmbeddings | None" = None,
     *,
     baseline: str | None = None,
     until: Literal["settled"] | None = None,
@@ -48,7 +48,6 @@ def evaluate(
     note: str | None = None,
     progress: bool = True,
     llm: "UserLLM | None" = None,
-    embeddings: "UserEmbeddings | None" = None,
     **ragas_options: Any,
 ) -> Study:
     """Score rows with RAGAS, keeping every verdict and the cause of every missing score.
@@ -63,6 +62,8 @@ def evaluate(
     metrics : list of str, function, Rubric or RAGAS metric, optional
         The metrics to score; by default, RAGAS's classic four. A function is given the columns
         that its parameters name, and returns a number.
+    embeddings : RAGAS or LangChain embeddings, optional
+        In place of the judge's embedding model.
     baseline : str, optional
         The configuration that the others are compared with, among the rows or in the store.
     until : {"settled"}, optional
@@ -76,7 +77,7 @@ def evaluate(
         Keeps each reply as it arrives, so that the same call again only finishes what is left.
         None keeps nothing.
     exclude : bool or list of str, default False
-        True leaves a question out of the metrics whose input it lacks. A list of ids leaves those
+        Leave a question out of the metrics whose input it lacks. A list of ids leaves those
         questions out of all.
     settings : dict of str to dict, optional
         What each configuration was, for the record: `{"dense": {"top_k": 5}}`.
@@ -86,8 +87,8 @@ def evaluate(
         What is new in this run, which the store keeps with the time and the git commit.
     progress : bool, default True
         Show a progress bar and warnings.
-    llm, embeddings : RAGAS or LangChain models, optional
-        In place of `judge`, as `ragas.evaluate` takes them and with its prompts.
+    llm : RAGAS or LangChain LLM, optional
+        In place of `judge`, as `ragas.evaluate` takes it and with its prompts.
     **ragas_options
         The other arguments of `ragas.evaluate`: `dataset`, `run_config`, `column_map`,
         `raise_exceptions`, `show_progress`, `batch_size` and `experiment_name`.
@@ -108,9 +109,9 @@ def evaluate(
     >>> rk.evaluate(rows, metrics=["keyword_hit_rate"]).scores["score"].tolist()
     [0.5]
     """
-    ragas = RagasOptions.read(ragas_options)
-    if metrics is None and isinstance(judge, list | tuple):
-        judge, metrics = None, judge  # RAGAS takes the metrics second
+    ragas = _RagasOptions.read(ragas_options)
+    if isinstance(judge, list | tuple):  # RAGAS takes the metrics second, and the LLM third
+        judge, metrics, llm = None, judge, llm or cast("UserLLM | None", metrics)
     if (source is None) == (ragas.dataset is None):
         raise InputError("evaluate needs the rows to score, once: as source or as dataset")
     if judge is not None and llm is not None:
@@ -144,7 +145,53 @@ def evaluate(
     judged = judge_study(runs, judge, path, progress and ragas.show_progress, rule)
     if ragas.raise_exceptions:
         _require_no_failure(judged)
-    return replace(judged, notes=notes + judged.notes)
+    titles = {spec.name: spec.title for spec in specs if spec.title not in (None, spec.name)}
+    scored = judged.runs
+    if titles and scored[0].judge:
+        scored = tuple(replace(run, judge={**run.judge, "titles": titles}) for run in scored)
+    return Study(scored, notes=notes + judged.notes)
+
+
+@dataclass(frozen=True)
+class _RagasOptions:
+    """The other arguments of `ragas.evaluate`."""
+
+    dataset: Any = None
+    run_config: Any = None
+    column_map: dict[str, str] | None = None
+    experiment_name: str | None = None
+    batch_size: int | None = None
+    raise_exceptions: bool = False
+    show_progress: bool = True
+    allow_nest_asyncio: bool = True  # either way, asyncio is left alone
+
+    @classmethod
+    def read(cls, options: dict[str, Any]) -> Self:
+        known = [field.name for field in fields(cls)]
+        for name, value in options.items():
+            is_ragas = name in ("callbacks", "token_usage_parser", "return_executor")
+            if is_ragas and value:
+                raise InputError(
+                    f"evaluate takes no {name}: the result has each verdict and the tokens used"
+                )
+            if not is_ragas and name not in known:
+                raise InputError(f"evaluate has no argument {name!r}")
+        return cls(**{name: value for name, value in options.items() if name in known})
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """`column_map` the way round that `load` takes it."""
+        return {theirs: ours for ours, theirs in (self.column_map or {}).items()}
+
+    def limited(self, judge: Judge) -> Judge:
+        """The judge within the limits of `run_config` and `batch_size`."""
+        config = self.run_config
+        if config:
+            workers = config.max_workers if config.max_workers > 0 else judge.workers
+            judge = replace(
+                judge, workers=workers, timeout=config.timeout, retries=config.max_retries
+            )
+        return replace(judge, workers=min(judge.workers, self.batch_size or judge.workers))
 
 
 def with_baseline(
@@ -231,30 +278,36 @@ def _measured(screening: Screening) -> Run:
 def _judge_of(
     metrics: Sequence[MetricSpec], judge: Judge | None, llm: Any, embeddings: Any
 ) -> Judge:
-    """The judge that was named, or else the one that the metric objects bring with them."""
-    if judge is None and llm is not None:
+    """The judge that was named. Else, as in RAGAS, a metric's own model comes before `llm`."""
+    if judge is not None:
+        return replace(judge, embedding_model=embeddings or judge.embedding_model)
+    chat = _one_model([metric for metric in metrics if metric.chats], "llm", llm)
+    embeddings = _one_model([m for m in metrics if m.embeds], "embeddings", embeddings)
+    judge = Judge(chat or Judge.model, embedding_model=embeddings or Judge.embedding_model)
+    if llm is not None:
         # Called as `ragas.evaluate` is, it sends the same prompts.
         is_current = any(metric.family == "current" for metric in metrics)
-        judge = Judge(llm, prompts="current" if is_current else "legacy")
-        embeddings = embeddings or _brought(metrics, "embeddings")
-    elif judge is None:
-        llm, embeddings = _brought(metrics, "llm"), embeddings or _brought(metrics, "embeddings")
-        for metric in metrics:
-            if (metric.chats and llm is None) or (metric.embeds and embeddings is None):
-                raise InputError(
-                    f"{metric.name} needs a judge; pass one, such as "
-                    "judge=rk.Judge('gpt-4o-mini'), or judge='local' to try it with no key"
-                )
-        judge = Judge(llm or Judge.model)
-    return replace(judge, embedding_model=embeddings or judge.embedding_model)
+        return replace(judge, prompts="current" if is_current else "legacy")
+    for metric in metrics:
+        if (metric.chats and chat is None) or (metric.embeds and embeddings is None):
+            raise InputError(
+                f"{metric.name} needs a judge; pass one, such as "
+                "judge=rk.Judge('gpt-4o-mini'), or judge='local' to try it with no key"
+            )
+    return judge
 
 
-def _brought(metrics: Sequence[MetricSpec], attribute: str) -> Any:
-    models = [getattr(metric.given, attribute, None) for metric in metrics]
-    distinct = {id(model): model for model in models if model is not None}
+def _one_model(metrics: Sequence[MetricSpec], attribute: str, usual: Any) -> Any:
+    """The model that all these metrics would use, however often it was wrapped for RAGAS."""
+    wrapped = "langchain_llm" if attribute == "llm" else "embeddings"
+    models = [getattr(metric.given, attribute, None) or usual for metric in metrics]
+    distinct = {id(getattr(model, wrapped, model)): model for model in models if model}
     if len(distinct) > 1:
-        raise InputError("a run has one judge, but these metrics bring several; pass judge=")
-    return next(iter(distinct.values()), None)
+        raise InputError(
+            f"a run has one judge, but these metrics would use several as their {attribute}; "
+            "pass one for all as judge=, or make a call for each"
+        )
+    return next(iter(distinct.values()), usual)
 
 
 def _require_local_ability(judge: Judge, runs: Sequence[Screening]) -> None:

@@ -42,23 +42,29 @@ class Judge:
     model : str or RAGAS LLM, default "gpt-4o-mini"
         A model's name at any OpenAI-compatible endpoint, "local" for the judge that needs no key,
         or your own RAGAS or LangChain LLM.
-    base_url, api_key : str, optional
-        By default, OPENAI_BASE_URL and OPENAI_API_KEY.
+    base_url : str, optional
+        The API's address, such as http://localhost:11434/v1; by default OPENAI_BASE_URL, or else
+        OpenAI's.
+    api_key : str, optional
+        By default, OPENAI_API_KEY.
     embedding_model : str or RAGAS embeddings, default "text-embedding-3-small"
-        Only for the metrics that embed, such as answer relevancy.
+        The model for the metrics that embed, such as answer relevancy.
     workers : int, default 16
         The most requests at once.
-    embedding_base_url, embedding_api_key : str, optional
-        By default, the judge's. The judge's key is never sent to another address.
+    embedding_base_url : str, optional
+        The embedding model's address, if it is not the judge's.
+    embedding_api_key : str, optional
+        Its key. The judge's key is never sent to another address.
     prompts : {"current", "legacy"}, optional
-        "legacy" sends the prompts of `ragas.evaluate`. By default they follow the metric objects
-        that you pass, and are otherwise the current ones.
+        RAGAS's "current" prompts, or the "legacy" ones of ragas.evaluate. By default they follow
+        the metric objects that you pass, and are otherwise the current ones.
     temperature, top_p : float, optional
-        By default, RAGAS's. Setting `temperature` drops RAGAS's `top_p`, which would undo it.
+        How the judge samples; by default, as in RAGAS. Setting `temperature` drops RAGAS's `top_p`,
+        which would undo it.
     max_tokens : int, optional
         The longest reply; 4,096 by default.
     reply_format : {"json", "schema", "text"}, optional
-        "schema" has the server enforce the form of a reply, which small models need.
+        Ask for "json" or "text", or have the server enforce the "schema", as small models need.
     options : dict, optional
         More fields for each chat request, such as reasoning_effort. A field set to None is left
         out.
@@ -67,7 +73,7 @@ class Judge:
     retries : int, default 6
         How often a request is repeated after a passing fault.
     requests_per_minute : float, optional
-        A cap to stay under. Requests are spaced evenly.
+        The most requests in a minute, which are then spaced evenly.
 
     Examples
     --------

@@ -101,6 +101,7 @@ class MetricSpec:
     chats: bool = True
     embeds: bool = False
     scale: Metric | None = None  # None when only its scores can tell
+    title: str | None = None  # its column in the table of `ragas.evaluate`
 
     @property
     def is_ruler(self) -> bool:
@@ -203,7 +204,8 @@ def _ragas_object(metric: Any) -> MetricSpec:
     if chats:
         family = "legacy" if is_legacy(metric) else "current"
     scale = _scale_of(metric, name, reads)
-    return MetricSpec(name, reads, metric, optional, family, chats, embeds, scale)
+    title = with_mode if hasattr(metric, "mode") else metric.name
+    return MetricSpec(name, reads, metric, optional, family, chats, embeds, scale, title)
 
 
 def _inputs(metric: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:

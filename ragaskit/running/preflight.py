@@ -48,9 +48,10 @@ def preflight(
     source : path, DataFrame, list of dict, Study, or dict of these
         The rows, in any form that `load` reads.
     metrics : list of str, Rubric or RAGAS metric, optional
-        As in `evaluate`. Unless they are named, answers and contexts may be yet to come.
+        The metrics that would be scored; by default, RAGAS's classic four.
+        Unless they are named, answers and contexts may be yet to come.
     exclude : bool or list of str, default False
-        True leaves a question out of the metrics whose input it lacks. A list of ids leaves those
+        Leave a question out of the metrics whose input it lacks. A list of ids leaves those
         questions out of all.
     replays : int, default 1
         How many times each question would be judged.
@@ -59,7 +60,7 @@ def preflight(
     store : path or None, default "ragaskit.db"
         The store that the run would use. It is only read.
     price : (float, float), optional
-        The cost of a million prompt tokens and of a million completion tokens.
+        For the estimate, the cost of a million prompt tokens and of a million completion tokens.
     columns : dict of str to str, optional
         What a column holds, as in `load`.
     lang : {"en", "zh"}, default "en"

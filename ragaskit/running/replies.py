@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ragaskit.calls.retry import REJECTED, CallError
 from ragaskit.readers.reasons import verdicts_in
+from ragaskit.running.retry import REJECTED, CallError
 from ragaskit.store.writing import Verdict
 from ragaskit.text import plain_name, sentences
 

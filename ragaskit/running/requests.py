@@ -6,46 +6,30 @@ requests that are left, as fast as the `RequestLimiter` allows.
 """
 
 import asyncio
-import logging
 import math
 import re
-import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Protocol
 
-from ragaskit.calls.retry import (
-    RATE_LIMITED,
-    REJECTED,
-    SERVER_ERROR,
-    TIMEOUT,
-    UNREACHABLE,
-    CallError,
-    Outcome,
-    retried,
-)
 from ragaskit.privacy import redact
 from ragaskit.running import replies
-from ragaskit.running.judge import Judge, JudgeError
 from ragaskit.running.replies import Completion, Reply, Request, Sample
+from ragaskit.running.retry import REJECTED, SERVER_ERROR, CallError, RequestLimiter
 from ragaskit.store.writing import Cell, Store, Vector, key_of
-from ragaskit.wording import Phrase, Wording, phrase
 
 CURRENT_JOB: ContextVar["Job"] = ContextVar("job")
 
-_TIMEOUT_RETRIES = 2  # each costs a whole timeout
 _ASKS = 3  # times that a judge may give an unusable reply
 _LONGEST_QUOTE = 2000
 _LARGEST_BATCH = 64
 _PADDING = "\n" + "- " * 32
 _TOKEN_AT_LEAST = re.compile(r"[一-鿿]{1,2}|[a-zA-Z]+")
 _NEAR = 4  # tokens by which a cut prompt may miss the size of its window
-
-log = logging.getLogger("ragaskit")
 
 
 class Chat(Protocol):
@@ -63,57 +47,6 @@ class Embedder(Protocol):
 
     async def embed(self, texts: list[str]) -> tuple[list[Vector], int]:
         """A vector for each text, and the tokens that they took, in one attempt."""
-
-
-class RequestLimiter:
-    """The one place that limits, paces and retries calls to a judge."""
-
-    def __init__(self, judge: Judge) -> None:
-        self._judge = judge
-        self._retries = dict.fromkeys((RATE_LIMITED, SERVER_ERROR, UNREACHABLE), judge.retries)
-        self._retries[TIMEOUT] = min(judge.retries, _TIMEOUT_RETRIES)
-        self._next_start = 0.0
-        self._announced = {TIMEOUT}  # which has a diagnosis of its own
-        # Held through a retry's wait too, which eases the load on a server that is struggling.
-        self.worker = asyncio.Semaphore(judge.workers)
-        self.requests = self.timeouts = 0
-
-    @property
-    def diagnosis(self) -> Phrase:
-        judge = self._judge
-        return phrase("running.notes.slow", workers=judge.workers, timeout=judge.timeout)
-
-    async def send(self, attempt: Callable[[], Awaitable[Outcome]]) -> Outcome:
-        """Make `attempt` until it works or is not worth repeating. The caller holds a worker."""
-        try:
-            return await retried(lambda: self._once(attempt), self._retries, self._announce)
-        except CallError as error:
-            if error.code == UNREACHABLE:
-                raise JudgeError(f"{error.detail}. Run again to resume") from None
-            raise
-
-    async def take_turn(self) -> None:
-        if self._judge.requests_per_minute:
-            start = max(time.monotonic(), self._next_start)
-            self._next_start = start + 60 / self._judge.requests_per_minute
-            await asyncio.sleep(start - time.monotonic())
-        self.requests += 1
-
-    async def _once(self, attempt: Callable[[], Awaitable[Outcome]]) -> Outcome:
-        await self.take_turn()
-        try:
-            async with asyncio.timeout(self._judge.timeout):
-                return await attempt()
-        except TimeoutError:
-            self.timeouts += 1
-            if self.timeouts == 1:
-                log.warning(Wording()(self.diagnosis))
-            raise CallError(TIMEOUT, wait=0) from None
-
-    def _announce(self, error: CallError) -> None:
-        if error.code not in self._announced:
-            self._announced.add(error.code)
-            log.warning("A call to the judge failed (%s) and will be retried.", error.cause)
 
 
 class Asker:

@@ -58,9 +58,8 @@ class Screening:
         if metric.is_ruler and ruler.is_by_id(self.run.rows, metric.name):
             return []
         outputs = OUTPUTS if self.failed.all() else ()
-        nested = [
-            name.partition(".")[0] for name in self.run.rows.columns
-        ]  # a dict, as `rubrics.score1`
+        # A dict is spread over columns such as `rubrics.score1`.
+        nested = [name.partition(".")[0] for name in self.run.rows.columns]
         present = {*self.run.rows, *nested, *self.awaited, *outputs}
         return [name for name in metric.reads if name not in present]
 

@@ -10,8 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ragaskit.calls.background import wait_for
-from ragaskit.calls.retry import CallError
+from ragaskit.background import wait_for
 from ragaskit.privacy import cause_of, redact
 from ragaskit.running import replies
 from ragaskit.running.endpoint import Endpoint
@@ -26,11 +25,10 @@ from ragaskit.running.requests import (
     Job,
     NotEmbeddedError,
     ReplyPool,
-    RequestLimiter,
-    log,
 )
+from ragaskit.running.retry import CallError, RequestLimiter, log
 from ragaskit.running.screening import Screening
-from ragaskit.running.settling import Contest, Settling, lift_samples
+from ragaskit.running.settling import Settling, lift_samples
 from ragaskit.running.workload import (
     Assignment,
     Models,
@@ -51,6 +49,7 @@ _ASSIGNMENTS_PER_WORKER = 4
 # A run gives up after many failures in a row, or after a few that took a long time.
 MANY_FAILURES, FEW_FAILURES, LONG_SECONDS = 200, 10, 120
 _SECONDS_BETWEEN_LOG_LINES = 30
+_METRIC_FAILED = "metric_failed: "
 
 
 def judge_study(
@@ -140,6 +139,7 @@ class Session:
         self._gave_up, self._last_failure = False, ""
         self._kept = sum(work.kept for work in workloads)
         self._reused = 0
+        self._broken: dict[str, list[str]] = {}  # by metric, why it failed by itself
         self.total = sum(int(left.sum()) for work in workloads for left in work.left.values())
         self.done = self.failed = 0
 
@@ -189,17 +189,19 @@ class Session:
             yield phrase("running.notes.gave_up", n=self._failures_in_a_row)
         if self.failed:
             yield phrase("running.notes.failed", n=self.failed, cause=self._last_failure)
+        for metric, causes in self._broken.items():
+            yield phrase("running.notes.broken", n=len(causes), metric=metric, cause=causes[-1])
 
     def account(self) -> Iterator[Phrase]:
         """What this call paid for."""
-        if self._limiter.requests and not local_model(self._models.judge):
-            yield phrase(
-                "running.notes.account",
-                requests=self._limiter.requests,
-                prompt=self._asker.prompt_tokens,
-                completion=self._asker.completion_tokens,
-                embedding=self._embeddings.tokens,
-            )
+        tokens = {
+            "prompt": self._asker.prompt_tokens,
+            "completion": self._asker.completion_tokens,
+            "embedding": self._embeddings.tokens,
+        }
+        counted = [phrase(f"running.tokens.{kind}", n=n) for kind, n in tokens.items() if n]
+        if counted:
+            yield phrase("running.notes.account", requests=self._limiter.requests, tokens=counted)
 
     async def _work_through(self, waiting: Iterator[Assignment]) -> None:
         for task in waiting:
@@ -226,6 +228,8 @@ class Session:
         self.done += 1
         if any(reply.key in pool.reused for reply in job.replies):
             self._reused += 1
+        if result.cause and result.cause.startswith(_METRIC_FAILED):
+            self._broken.setdefault(name, []).append(result.cause.removeprefix(_METRIC_FAILED))
         if job.failure is None:
             self._failures_in_a_row, self._last_success = 0, time.monotonic()
         else:
@@ -247,13 +251,13 @@ class Session:
 
 async def _result(job: Job, scorer: Scorer, inputs: dict[str, Any]) -> Result:
     """Run a metric on one row, and give its score or the cause of its absence."""
-    score, cause = math.nan, "metric_failed: its result is not a number"
+    score, cause = math.nan, _METRIC_FAILED + "its result is not a number"
     try:
         score, rulings = await _score(job, scorer, inputs)
     except CallError as error:
         cause = error.cause
     except Exception as error:  # a metric may raise anything, and one row must not end the run
-        cause = f"metric_failed: {cause_of(error)}"
+        cause = _METRIC_FAILED + cause_of(error)
     if job.failure:
         return Result(cause=job.failure.cause, unusable_reply=job.failure.reply)
     if replies.lacks_statements(job.replies):
@@ -276,7 +280,6 @@ async def _score(job: Job, scorer: Scorer, inputs: dict[str, Any]) -> tuple[floa
 def _show_while_running(session: Session, progress: bool) -> None:
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     interval = 0.2 if watched else _SECONDS_BETWEEN_LOG_LINES
-    told: list[Contest] = []
     with tqdm(
         desc="Judging",
         total=session.total,
@@ -291,20 +294,14 @@ def _show_while_running(session: Session, progress: bool) -> None:
         def show() -> None:
             counts: dict[str, object] = {"failed": session.failed} if session.failed else {}
             if session.settling and progress:
-                for line in _newly_settled(session.settling, told):
+                while session.settling.news:
                     bar.clear()
-                    print(line, file=sys.stderr)
+                    print(Wording()(session.settling.news.pop(0)), file=sys.stderr)
                 bar.total = session.done + session.settling.left()
-                counts["settled"] = f"{len(told)}/{len(session.settling.contests)}"
+                stopped = [bool(contest.stopped_at) for contest in session.settling.contests]
+                counts["settled"] = f"{sum(stopped)}/{len(stopped)}"
             bar.set_postfix(counts, refresh=False)
             bar.update(session.done - bar.n)
 
         wait_for(session.run(), show)
         show()
-
-
-def _newly_settled(settling: Settling, told: list[Contest]) -> Iterator[str]:
-    for contest in settling.contests:
-        if contest.stopped_at and contest not in told:
-            told.append(contest)
-            yield Wording()(f"running.settled.{contest.verdict}", **vars(contest))

@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ragaskit.checks.comparisons import Comparison
 from ragaskit.checks.evidence import Evidence
 from ragaskit.running.workload import Assignment, Workload, longest_first, places_of_questions
 from ragaskit.store.writing import key_of
 from ragaskit.study.run import Run, Stopping
 from ragaskit.study.study import Study
+from ragaskit.wording import Phrase, phrase
 
 _FIRST_LOOK, _GROWTH = 32, 1.5
 _LAST_SHARE = 0.8  # of the questions: a later look would save too little to be worth its cost
@@ -36,11 +38,11 @@ def early_rule(questions: int, family: int, baseline: str) -> Stopping:
     return Stopping(_EARLY_ALPHA / len(early_looks(questions)), family, True, baseline)
 
 
-def verdict_on(runs: Sequence[Run], rule: Stopping, margin: float) -> str:
-    """The audit's verdict on one metric of the baseline and one other configuration."""
+def compare_under(runs: Sequence[Run], rule: Stopping, margin: float) -> Comparison:
+    """The audit's comparison of the baseline and one other configuration, on one metric."""
     ruled = tuple(replace(run, stopping=dict.fromkeys(run.scores.columns, rule)) for run in runs)
     (comparison,) = Evidence(Study(ruled), rule.baseline, margin).comparisons.values()
-    return comparison.verdict
+    return comparison
 
 
 @dataclass
@@ -51,7 +53,6 @@ class Contest:
     metric: str
     looks: list[int]  # those still to come
     stopped_at: int | None = None
-    verdict: str | None = None
 
 
 class Settling:
@@ -59,6 +60,7 @@ class Settling:
 
     def __init__(self, workloads: Sequence[Workload], baseline: str, margin: float) -> None:
         self._workloads, self._baseline, self._margin = workloads, baseline, margin
+        self.news: list[Phrase] = []  # what has been settled, until it is shown
         # The order depends on the questions alone, so a resumed call looks at the same ones.
         asked = {question for work in workloads for question, _ in work.questions}
         self._position = {question: at for at, question in enumerate(sorted(asked, key=key_of))}
@@ -135,10 +137,20 @@ class Settling:
             while contest.looks and self._has_judged(sides, contest.metric, contest.looks[0]):
                 size = contest.looks.pop(0)
                 runs = [w.part(contest.metric, self._positions[w] < size) for w in sides]
-                verdict = verdict_on(runs, self._rule, self._margin) if all(runs) else None
-                if verdict in ("supported", "equivalent"):
-                    contest.verdict, contest.stopped_at, contest.looks = verdict, size, []
-                    self._keep_sample(contest.config, contest.metric)
+                if all(runs):
+                    self._stop_if_settled(contest, size, runs)
+
+    def _stop_if_settled(self, contest: Contest, size: int, runs: Sequence[Run]) -> None:
+        row = compare_under(runs, self._rule, self._margin)
+        if row.verdict == "supported":
+            outcome = "higher" if row.delta > 0 else "lower"
+        elif row.verdict == "equivalent":
+            outcome = row.verdict
+        else:
+            return
+        contest.stopped_at, contest.looks = size, []
+        self._keep_sample(contest.config, contest.metric)
+        self.news.append(phrase(f"running.settled.{outcome}", **vars(contest)))
 
     def finish(self) -> None:
         """Cut the baseline down to the questions that its comparisons used."""

@@ -8,10 +8,10 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from typing import Any
 
-from ragaskit.calls.retry import CallError
 from ragaskit.catalogue import Metric
 from ragaskit.errors import InputError
 from ragaskit.readers.names import role_of
+from ragaskit.running.retry import CallError
 from ragaskit.study import scales
 
 # Labels that say which end of a list scores 1. Praise and blame also say that it is the good end.

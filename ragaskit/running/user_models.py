@@ -13,7 +13,11 @@ from langchain_core.language_models import BaseLanguageModel
 from langchain_core.prompt_values import StringPromptValue
 from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM, LangchainLLMWrapper
 
-from ragaskit.calls.retry import (
+from ragaskit.privacy import SECRET_NAME, cause_of, keep_secret
+from ragaskit.running.endpoint import fault_of_status
+from ragaskit.running.judge import JudgeError
+from ragaskit.running.replies import TRUNCATED, UNPARSEABLE, Completion, Request, Sample
+from ragaskit.running.retry import (
     REJECTED,
     SERVER_ERROR,
     TIMEOUT,
@@ -21,10 +25,6 @@ from ragaskit.calls.retry import (
     CallError,
     retry_after,
 )
-from ragaskit.privacy import SECRET_NAME, cause_of, keep_secret
-from ragaskit.running.endpoint import fault_of_status
-from ragaskit.running.judge import JudgeError
-from ragaskit.running.replies import TRUNCATED, UNPARSEABLE, Completion, Request, Sample
 from ragaskit.store.writing import Vector, key_of
 
 _INNER = ("langchain_llm", "llm", "embeddings", "root_async_client", "client")

@@ -225,7 +225,9 @@ class Study(Displayed):
             }
             table = pd.concat([rows.assign(**lists), run.scores], axis="columns")
             tables.append(_labelled(run, table) if len(self.runs) > 1 else table)
-        return pd.concat(tables, ignore_index=True)
+        # `evaluate` keeps the names that RAGAS gives to the columns of metric objects.
+        titles = self.runs[0].judge.get("titles", {})
+        return pd.concat(tables, ignore_index=True).rename(columns=titles)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the study as one table, which `load` reads back whole.

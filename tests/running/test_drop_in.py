@@ -45,6 +45,34 @@ def test_changing_the_import_gives_ragas_s_table(mock):
     assert mock.stats()["peak_in_flight"] == 1
 
 
+def test_positional_arguments_and_column_names_are_ragas_s(mock):
+    metrics = [legacy.FactualCorrectness(), legacy.LLMContextPrecisionWithReference()]
+    study = rk.evaluate(ROWS, [*metrics, legacy.AnswerRelevancy()], *langchain_models())
+    names = ["factual_correctness(mode=f1)", "llm_context_precision_with_reference"]
+    table = study.to_pandas()
+    assert list(table.columns[-3:]) == [*names, "answer_relevancy"]
+    assert list(table[names[0]]) == study[names[0]] == study["factual_correctness"]
+    assert not codes(study)
+
+
+def test_a_metric_s_own_llm_comes_before_the_one_for_all_as_in_ragas(mock):
+    usual, _ = langchain_models()
+    own = usual.langchain_llm.model_copy(update={"model_name": "own"})
+    kinds = (legacy.Faithfulness, legacy.ContextRecall)
+    metrics = [kind(llm=ragas.llms.LangchainLLMWrapper(own)) for kind in kinds]
+    assert rk.evaluate(ROWS, metrics=metrics, llm=usual).runs[0].judge["model"] == "own"
+    with pytest.raises(rk.RagaskitError, match="a run has one judge"):
+        rk.evaluate(ROWS, metrics=[metrics[0], "context_recall"], llm=usual)
+
+
+def test_a_function_that_fails_is_reported_with_its_error(caplog):
+    def brittle(response):
+        raise KeyError("absent")
+
+    assert codes(rk.evaluate(ROWS, metrics=[brittle])) == ["metric_failed"] * 3
+    assert "brittle failed on 3 rows, which have no score (last: KeyError" in caplog.text
+
+
 def test_ragas_s_other_arguments_are_used_or_refused(mock, judge):
     rows = pd.DataFrame(binary(2, 1)).rename(columns={"reference": "x"})
     options = {"column_map": {"reference": "x"}, "experiment_name": "trial", "callbacks": None}

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 import ragaskit as rk
-from ragaskit.calls import retry
-from ragaskit.calls.retry import retry_after
-from ragaskit.running import session
+from ragaskit.running import retry, session
+from ragaskit.running.retry import retry_after
 from tests.mock_judge import FAULTS, MockJudge
 from tests.running.rows import binary, codes, notes, scores, varied
 
@@ -60,7 +59,7 @@ def test_brief_throttling_is_waited_out_and_lasting_throttling_is_named(mock, ju
     assert mock.stats()["chat"] == 16 + 4 * (1 + judge.retries)
     report = rk.audit({"a": "ragaskit.db", "b": throttled})
     assert report.to_dict()["comparisons"][0]["paired"] == 16
-    assert "rate limit" in str(report)
+    assert "rate limit" in " ".join(report.to_text().split())
 
     mock.reset()
     assert (

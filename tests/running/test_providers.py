@@ -6,10 +6,10 @@ import time
 import pytest
 
 import ragaskit as rk
-from ragaskit.calls import retry
+from ragaskit.running import retry
 from ragaskit.running.session import ask
 from tests.running.rows import binary, codes, notes, scores
-from tests.running.standin import HANG_UP, refusal, standin
+from tests.running.standin import HANG_UP, Handler, refusal, standin
 
 ROWS = binary(4, 3)
 RIGHT = [1, 1, 1, 0]
@@ -214,16 +214,56 @@ def test_a_verdict_repeated_in_place_of_another_gives_no_score(metric):
     assert (codes(study), scores(study)[1]) == (["verdicts_repeated"], 1)
 
 
-@pytest.mark.parametrize(("variable", "scheme"), [("ALL_PROXY", "http://"), ("HTTP_PROXY", "")])
-def test_a_proxy_is_used(monkeypatch, variable, scheme):
-    for name in ("no_proxy", "http_proxy", "all_proxy"):
+class SocksHandler(Handler):
+    """Agrees to any connection, and then plays the server behind it too."""
+
+    def handle(self):
+        self.rfile.read(self.rfile.read(2)[1])
+        self.wfile.write(b"\5\0")
+        self.server.host = self.rfile.read(self.rfile.read(5)[4] + 2)[:-2]
+        self.wfile.write(b"\5\0\0\1" + bytes(6))
+        super().handle()
+
+
+@pytest.fixture
+def through(monkeypatch):
+    for name in ("no_proxy", "http_proxy", "https_proxy", "all_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
-    with standin() as proxy:
+
+    def evaluate(variable, scheme, proxy):
         monkeypatch.setenv(variable, f"{scheme}127.0.0.1:{proxy.server_port}")
-        study = rk.evaluate(ROWS, rk.Judge("m", "http://judge.invalid/v1"), "context_recall")
-    assert list(scores(study)) == RIGHT
+        judge = rk.Judge("m", "http://judge.invalid/v1")
+        return rk.evaluate(ROWS, judge, "context_recall", store=None)
+
+    return evaluate
+
+
+@pytest.mark.parametrize(("variable", "scheme"), [("ALL_PROXY", "http://"), ("HTTP_PROXY", "")])
+def test_a_proxy_is_used(through, variable, scheme):
+    with standin() as proxy:
+        assert list(scores(through(variable, scheme, proxy))) == RIGHT
     assert proxy.calls[0].path == "http://judge.invalid/v1/chat/completions"
+
+
+def test_a_socks_proxy_is_used_and_an_unknown_kind_is_refused(through):
+    with standin() as proxy:
+        proxy.RequestHandlerClass = SocksHandler
+        assert list(scores(through("ALL_PROXY", "socks5://", proxy))) == RIGHT
+        assert proxy.host == b"judge.invalid"
+        with pytest.raises(rk.RagaskitError, match="or socks5://"):
+            through("ALL_PROXY", "socks://", proxy)
+
+
+@pytest.mark.parametrize("status", [200, 500])
+def test_a_reply_over_the_limit_is_not_read(monkeypatch, status):
+    def endless(call):
+        return (status, {"text": "x" * 2**20}, {}) if "Question 1?" in call.prompt else None
+
+    monkeypatch.setattr("ragaskit.running.endpoint.REPLY_BYTES", 2**20)
+    study, _ = run(endless)
+    assert study.scores["cause"][0] == "rejected: the reply is over the limit of 1 MB"
+    assert list(scores(study)[1:]) == RIGHT[1:]
 
 
 def test_generated_questions_are_kept_and_another_script_is_a_warning():

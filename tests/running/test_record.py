@@ -109,10 +109,11 @@ def test_chinese_survives_the_judge_the_store_and_an_export(judge):
     rk.evaluate([row | {"answer": reference, "contexts": [reference]}], judge)
     for name in ("out.csv", "out.parquet"):
         verdicts = rk.load(rk.load("ragaskit.db").save(name)).verdicts
+        ruled = verdicts[verdicts["metric"] != "answer_relevancy"]
         assert (
-            verdicts[["question_id", "statement"]].to_numpy().tolist()
-            == [["问题一", reference]] * 3
+            ruled[["question_id", "statement"]].to_numpy().tolist() == [["问题一", reference]] * 3
         )
+        assert list(verdicts["statement"]).count("What about 合 同 应 当 包 含 标 的?") == 3
 
 
 def test_configurations_share_identical_prompts_within_a_replay_and_say_so(mock, judge):
@@ -146,7 +147,7 @@ def test_given_replays_are_judged_apart(mock, judge):
 
 @pytest.mark.parametrize("family", ["current", "legacy"])
 def test_workers_are_all_used_and_never_exceeded(mock, family):
-    mock.reset(latency_ms=10)
+    mock.reset(latency_ms=60)  # longer than a busy machine takes to send five requests
     rk.evaluate({"a": varied(20), "b": varied(20)}, rk.Judge(workers=5, prompts=family))
     stats = mock.stats()
     assert stats["peak_in_flight"] == 5

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from ragas.metrics.collections.context_precision.util import ContextPrecisionOutput
 from ragas.metrics.collections.context_recall.util import ContextRecallOutput
 
-from ragaskit.calls.retry import CallError
 from ragaskit.running import replies
 from ragaskit.running.replies import Request, Sample
+from ragaskit.running.retry import CallError
 
 YES, NO = '{"reason": "r", "verdict": 1}', '{"reason": "r", "verdict": 0}'
 

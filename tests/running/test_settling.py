@@ -44,7 +44,7 @@ def test_a_clear_gain_stops_at_the_first_look_and_little_more_is_paid_for(mock, 
     assert counts(study) == {"old": 32, "new": 32}
     assert codes(study) == ["settled"] * 2 * (N - 32)
     assert mock.stats()["chat"] <= 2 * (48 + 4)
-    assert "Settled after 32 questions: new differs" in capsys.readouterr().err
+    assert "Settled after 32 questions: new scores higher" in capsys.readouterr().err
     report = rk.audit(study, baseline="old")
     assert not report.failed
     assert "rows_dropped" not in list(report.findings["code"])
@@ -86,6 +86,8 @@ def test_a_sample_passes_a_floor_only_if_its_interval_does(judge):
     assert not errors(study, floors={"context_recall": 0.5})
     (message,) = errors(study, floors={"context_recall": sample - 0.01})
     assert "judging stopped after 32 questions" in message
+    with pytest.raises(AssertionError, match="too early to hold new to the floor"):
+        rk.audit(study, baseline="old", floors={"context_recall": sample}).assert_passed()
     whole = rk.evaluate(CLEAR, judge, "context_recall")
     assert not errors(whole, floors={"context_recall": np.mean(whole.runs[1].scores) - 0.01})
 

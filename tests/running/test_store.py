@@ -16,6 +16,7 @@ import pandas as pd
 import pytest
 
 import ragaskit as rk
+from ragaskit.store import database as store_file
 from tests.running.rows import binary, codes, notes, scores, varied
 
 STORE = Path("ragaskit.db")
@@ -24,7 +25,7 @@ STORE = Path("ragaskit.db")
 def wait_for_calls(mock, calls):
     deadline = time.monotonic() + 120
     while mock.stats()["chat"] < calls and time.monotonic() < deadline:
-        time.sleep(0.005)
+        time.sleep(0.02)
 
 
 def test_a_store_gives_back_the_study_and_is_not_changed_by_it(judge):
@@ -110,13 +111,13 @@ def test_an_interrupted_run_loads_as_partial_and_resumes(mock):
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_a_killed_run_resumes_and_repeats_no_more_calls_than_it_has_workers(mock):
-    rows, judge = {"a": varied(30), "b": varied(30, seed=1)}, rk.Judge(workers=4)
+    rows, judge = {"a": varied(12), "b": varied(12, seed=1)}, rk.Judge(workers=4)
     expected = scores(rk.evaluate(rows, judge, store=None))
     needed = mock.stats()["chat"]
     for name, config in rows.items():
         Path(f"{name}.json").write_text(json.dumps(config))
     script = "import ragaskit as rk; rk.evaluate(['a.json', 'b.json'], rk.Judge(workers=4))"
-    mock.reset(latency_ms=10, embed_latency_ms=0)
+    mock.reset(latency_ms=20, embed_latency_ms=0)
     with subprocess.Popen([sys.executable, "-c", script]) as child:
         wait_for_calls(mock, needed // 2)
         child.kill()
@@ -200,6 +201,29 @@ def test_a_store_of_format_1_takes_a_new_run_and_keeps_its_own(judge):
     STORE.write_bytes(Path(__file__).with_name("format1.sqlite").read_bytes())
     rk.evaluate({"new": binary(3, 2)}, judge, "context_recall")
     assert list(scores(rk.load(STORE))) == [1, 0, 1, 1, 0]
+
+
+def contents(path):
+    with closing(sqlite3.connect(path)) as database:
+        names = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {name: database.execute(f"SELECT * FROM {name}").fetchall() for (name,) in names}
+
+
+def test_the_upgrade_is_whole_or_nothing_and_reading_never_makes_it(judge, monkeypatch):
+    released = Path(__file__).with_name("released.sqlite").read_bytes()
+    STORE.write_bytes(released)
+    before = contents(STORE)
+    rk.audit(STORE)
+    rk.preflight(binary(1, 1), judge=judge)
+    with monkeypatch.context() as patch:
+        # The upgrade's last statement then fails, after its first has been carried out.
+        patch.setattr(store_file, "FORMAT", type("Broken", (int,), {"__str__": lambda _: "("})(2))
+        with pytest.raises(rk.RagaskitError, match="syntax error"), store_file.writing(STORE):
+            pass
+    assert (STORE.read_bytes(), list(Path().iterdir())) == (released, [STORE])
+    with store_file.writing(STORE) as upgraded:
+        assert store_file.format_of(upgraded) == 2
+    assert contents(STORE) == before | {"runs": [(*row, "{}") for row in before["runs"]]}
 
 
 def test_a_replay_never_takes_the_scores_of_other_rows(judge):

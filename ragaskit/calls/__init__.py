@@ -1,1 +1,0 @@
-"""Calling a judge or a retriever: one event loop, and one way to retry."""
