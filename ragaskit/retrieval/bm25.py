@@ -59,21 +59,20 @@ class Retriever:
         }
         self._top_k, self._split = top_k, words.terms if stem else words.words
         self._chunks: list[Chunk] = []
-        self._vocabulary: dict[str, int] = {}
-        numbered = []
+        searched = []
         table = read_corpus(corpus)[[CONTENT, TITLE, SECTION, CHUNK_ID]]
         for content, title, section, chunk_id in table.to_numpy():
             labels = {TITLE: title, CHUNK_ID: chunk_id} if chunk_id else {TITLE: title}
             for piece in _pieces(content, chunk_size) if chunk_size else [content]:
                 self._chunks.append({CONTENT: piece, **labels})
-                numbered.append(self._numbered(f"{piece} {title} {section}" if headings else piece))
-        if not self._vocabulary:
+                searched.append(self._split(f"{piece} {title} {section}" if headings else piece))
+        if not any(searched):
             raise InputError("the corpus has no words to search")
         self._index = BM25()
-        self._index.index((numbered, dict(self._vocabulary)), show_progress=False)
+        self._index.index(searched, show_progress=False)
 
     def __call__(self, query: str) -> list[Chunk]:
-        known = [self._vocabulary[word] for word in self._split(query) if word in self._vocabulary]
+        known = [word for word in self._split(query) if word in self._index.vocab_dict]
         if not known:
             return []
         scores = self._index.get_scores(known)
@@ -84,11 +83,6 @@ class Retriever:
         # Ties go to the earlier chunk, so that a rerun gives the same fingerprint.
         best = found[np.argsort(-scores[found], kind="stable")[: self._top_k]]
         return [dict(self._chunks[at]) for at in best]
-
-    def _numbered(self, text: str) -> list[int]:
-        """Each word's number in the vocabulary, which grows to hold it."""
-        vocabulary = self._vocabulary
-        return [vocabulary.setdefault(word, len(vocabulary)) for word in self._split(text)]
 
 
 def _pieces(text: str, size: int) -> list[str]:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import pyarrow as pa
 from ahocorasick_rs import AhoCorasick, Implementation
 
 from ragaskit.catalogue import CONTEXTS, DOCUMENT, ERROR, ID, KEYWORDS, METRICS, TITLES
-from ragaskit.errors import PreflightError, require_choice
+from ragaskit.errors import PreflightError
 from ragaskit.privacy import redact
 from ragaskit.readers.printed_lists import parse_printed, split_keywords
 from ragaskit.stats import Flags, Floats
@@ -35,10 +36,6 @@ _NO_ERROR = frozenset(["false", "0", "0.0", "no", "ok", "success", "否"])
 _WIDE_MARKS = [(mark, unicodedata.normalize("NFKC", mark)) for mark in "，：；（）？！…\u3000"]
 _CACHED_CHUNKS = 4096
 _BATCH = 1000
-_REFUSALS = {
-    "empty_keywords": "expected_keywords is empty or unreadable, and so would score 0",
-    "empty_expected_doc": "expected_doc is empty, and so would match every title",
-}
 
 
 def score(rows: pd.DataFrame, metric: str) -> Floats:
@@ -53,7 +50,6 @@ def score(rows: pd.DataFrame, metric: str) -> Floats:
     ranking = RANK_METRIC.fullmatch(metric)
     if ranking:
         return rank_scores(rows, int(ranking[1] or TOP_K))[metric].to_numpy()
-    require_choice("metric", metric, RULER_METRICS)
     if metric == RETRIEVAL_SCORE:
         return (score(rows, KEYWORD_HIT_RATE) + score(rows, TOP1_MATCH)) / 2
     if metric == KEYWORD_HIT_RATE:
@@ -71,12 +67,9 @@ def rank_metrics(k: int) -> tuple[str, str, str]:
 
 def ranked_by(rows: pd.DataFrame) -> str | None:
     """The column that says which results are the right ones: chunk ids, or else documents."""
-    found_nothing = CONTEXTS in rows and not _has_text(rows, CONTEXTS)
-    if _has_text(rows, EXPECTED_IDS) and (found_nothing or _has_text(rows, RETRIEVED_IDS)):
+    if _has_text(rows, EXPECTED_IDS) and _are_labelled(rows, RETRIEVED_IDS):
         return EXPECTED_IDS
-    if DOCUMENT in rows and (found_nothing or _has_text(rows, TITLES)):
-        return DOCUMENT
-    return None
+    return DOCUMENT if DOCUMENT in rows and _are_labelled(rows, TITLES) else None
 
 
 def is_by_id(rows: pd.DataFrame, metric: str) -> bool:
@@ -123,18 +116,17 @@ def unusable(rows: pd.DataFrame, metric: str) -> dict[str, Flags]:
 
 def require_scorable(study: Study) -> None:
     """Refuse the cases whose score would say nothing about retrieval."""
-    problems: dict[str, list[str]] = {}
-    for run in study.runs:
-        for column, metric in ((KEYWORDS, KEYWORD_HIT_RATE), (DOCUMENT, TOP1_MATCH)):
-            if column in run.rows:
-                for code, found in unusable(run.rows, metric).items():
-                    problems.setdefault(code, []).extend(run.rows[ID][found])
     lines = []
-    for code, repeated in problems.items():
-        ids = list(dict.fromkeys(repeated))
+    for column, read, fault in (
+        (KEYWORDS, expected_keywords, "is empty or unreadable, and so would score 0"),
+        (DOCUMENT, expected_documents, "is empty, and so would match every title"),
+    ):
+        tables = [run.rows for run in study.runs if column in run.rows]
+        empty = [rows[ID][[not wanted for wanted in read(rows)]] for rows in tables]
+        ids = list(dict.fromkeys(chain(*empty)))
         if ids:
             noun = "question" if len(ids) == 1 else "questions"
-            lines.append(f"- {_REFUSALS[code]}: {noun} {', '.join(ids)}")
+            lines.append(f"- {column} {fault}: {noun} {', '.join(ids)}")
     if lines:
         fix = "Fill these cells in or remove the cases."
         raise PreflightError("\n".join(["some cases cannot be scored:", *lines, fix]))
@@ -269,8 +261,7 @@ def _scored(run: Run, k: int) -> Run:
     rows, scores = run.rows, {}
     if KEYWORDS in rows and CONTEXTS in rows:
         scores[KEYWORD_HIT_RATE] = score(rows, KEYWORD_HIT_RATE)
-    found_nothing = CONTEXTS in rows and not _has_text(rows, CONTEXTS)
-    if DOCUMENT in rows and (found_nothing or _has_text(rows, TITLES)):
+    if DOCUMENT in rows and _are_labelled(rows, TITLES):
         scores[TOP1_MATCH] = score(rows, TOP1_MATCH)
     if KEYWORD_HIT_RATE in scores and TOP1_MATCH in scores:
         scores[RETRIEVAL_SCORE] = (scores[KEYWORD_HIT_RATE] + scores[TOP1_MATCH]) / 2
@@ -305,6 +296,11 @@ def _ranks(wanted: list[str], found: list[str], by_id: bool) -> list[int]:
             left.remove(max(matches, key=len))
             ranks.append(rank)
     return ranks
+
+
+def _are_labelled(rows: pd.DataFrame, column: str) -> bool:
+    """Whether the results have these titles or ids, or need none because nothing was found."""
+    return _has_text(rows, column) or (CONTEXTS in rows and not _has_text(rows, CONTEXTS))
 
 
 def _has_text(rows: pd.DataFrame, column: str) -> bool:

@@ -65,7 +65,7 @@ class System:
             require_count("top_k", top_k)
         self.retrieve = _function_of(retriever, "retriever")
         self.respond = _function_of(answer, "answer")
-        self.wants_contexts = self.respond is not None and takes_contexts(self.respond)
+        self.wants_contexts = self.respond is not None and _takes_contexts(self.respond)
         self._top_k = top_k
         self._own_settings = getattr(answer if retriever is None else retriever, "settings", None)
 
@@ -83,12 +83,12 @@ class System:
         outcome, started = Outcome(), time.perf_counter()
         try:
             if self.retrieve:
-                answer, found = _parts(call(self.retrieve, question), is_retriever=True)
+                answer, found = _parts(_call(self.retrieve, question), is_retriever=True)
                 outcome.answer, outcome.chunks = answer, _read_chunks(found)[: self._top_k]
                 contexts = [chunk[CONTENT] for chunk in outcome.chunks]
             if self.respond:
                 arguments = (question, contexts) if self.wants_contexts else (question,)
-                outcome.answer, found = _parts(call(self.respond, *arguments), is_retriever=False)
+                outcome.answer, found = _parts(_call(self.respond, *arguments), is_retriever=False)
                 if found is not None:  # these are what the answer was made from
                     outcome.chunks = _read_chunks(found)[: self._top_k]
         except Exception as error:
@@ -142,7 +142,7 @@ def told(function: Function, situation: str) -> Function:
     return function
 
 
-def takes_contexts(function: Callable[..., Any]) -> bool:
+def _takes_contexts(function: Callable[..., Any]) -> bool:
     """Whether a function wants the contexts as well as the question."""
     try:
         parameters = inspect.signature(function).parameters.values()
@@ -155,7 +155,7 @@ def takes_contexts(function: Callable[..., Any]) -> bool:
     return second.default is second.empty or "context" in second.name
 
 
-def call(function: Callable[..., Any], *arguments: Any) -> Any:
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
     """A function's result, waited for if the function is async."""
     result = function(*arguments)
     return wait_for(result) if inspect.isawaitable(result) else result

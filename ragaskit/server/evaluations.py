@@ -28,7 +28,7 @@ from ragaskit.retrieval import bm25
 from ragaskit.retrieval.chunks import CONTENT, read_corpus
 from ragaskit.retrieval.system import Function, System, told
 from ragaskit.running.judge import Judge, JudgeError
-from ragaskit.scorecards.card import Scorecard, scorecard
+from ragaskit.scorecards.card import FOLDER, Scorecard, scorecard
 from ragaskit.scorecards.grading import NoScoresError
 from ragaskit.server.workspace import Workspace, cause_in, chat_assistant, refusal
 from ragaskit.wording import Wording, phrase
@@ -85,7 +85,6 @@ class Task:
     order: Order
     folder: Path
     knowledge: Path
-    cards: Path
     rules: Path | None
     assistant: dict[str, str] | None
     judge: Judge | None
@@ -124,27 +123,24 @@ class Workers:
             raise refusal(404, "no_assistant", id=name, ids=list(space.assistants) or ["–"])
         if isinstance(order, DialogueOrder) and self.judge is None:
             raise refusal(422, "no_judge")
+        assistant, tally = space.assistants.get(name or ""), self._scratch / secrets.token_hex(8)
+        task = Task(order, space.folder, knowledge, space.rules, assistant, self.judge, tally)
         with self._lock:
-            return self._queue(order, knowledge, space.assistants.get(name or ""))
+            return self._queue(task)
 
-    def _queue(self, order: Order, knowledge: Path, assistant: dict[str, str] | None) -> Evaluation:
+    def _queue(self, task: Task) -> Evaluation:
         finished = [each for each in self.evaluations.values() if each.future.done()]
         if len(self.evaluations) - len(finished) >= MOST_AT_ONCE:
             raise refusal(429, "busy", n=MOST_AT_ONCE)
         for old in finished[:-_REMEMBERED]:
             self.evaluations.pop(old.id).task.tally.unlink(missing_ok=True)
-        ticket = secrets.token_hex(8)
-        space, tally = self.workspace, self._scratch / ticket
-        task = Task(
-            order, space.folder, knowledge, space.cards, space.rules, assistant, self.judge, tally
-        )
         try:
             future = self._pool.submit(carry_out, task)
         except BrokenProcessPool:  # an assistant crashed its process
             self._pool = _pool()
             future = self._pool.submit(carry_out, task)
-        self.evaluations[ticket] = Evaluation(ticket, task, future)
-        return self.evaluations[ticket]
+        evaluation = self.evaluations[task.tally.name] = Evaluation(task.tally.name, task, future)
+        return evaluation
 
     def stop(self) -> None:
         """End the workers without waiting. A card is written whole or not at all."""
@@ -158,7 +154,7 @@ def carry_out(task: Task) -> str:
     task.tally.touch()
     try:
         card = _graded(task)
-        card.keep(task.cards)
+        card.keep(task.folder / FOLDER)
     except RagaskitError as error:
         status = 502 if isinstance(error, JudgeError | NoScoresError) else 422
         raise refusal(status, "cause", cause=cause_in(error, task.folder)) from None

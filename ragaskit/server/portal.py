@@ -137,9 +137,9 @@ def upload(
 @router.get("/knowledge/{kb_id}")
 def target(kb_id: str, request: Request, workers: Pool) -> Response:
     space = workers.workspace
-    cards = [c for c in space.history()[0] if c.target_id == kb_id and c.evaluation_type in _ORDERS]
+    cards = [card for card in space.history()[0] if card.target_id == kb_id]
     if not cards:
-        space.knowledge_base(kb_id)
+        space.knowledge_base(kb_id)  # a 404 unless it exists
     facts = {
         "kb_id": kb_id,
         "exists": kb_id in space.knowledge_bases(),

@@ -100,8 +100,9 @@ class Workspace:
             old.unlink()
 
     def history(self) -> tuple[list[Scorecard], list[str]]:
-        """All the cards, oldest first, and the names of any that are damaged."""
-        return kept_in(self.cards, self._read_card)
+        """The cards but summaries, oldest first, and the names of any that are damaged."""
+        cards, damaged = kept_in(self.cards, self._read_card)
+        return [card for card in cards if card.evaluation_type != "summary"], damaged
 
     def card(self, evaluation_id: str) -> Scorecard:
         path = self.cards / f"{evaluation_id}.json"
@@ -114,7 +115,7 @@ class Workspace:
 
     def summary(self, kb_id: str) -> Scorecard:
         cards, damaged = self.history()
-        own = [c for c in cards if c.target_id == kb_id and c.evaluation_type != "summary"]
+        own = [card for card in cards if card.target_id == kb_id]
         if not own:
             self.knowledge_base(kb_id)
             raise refusal(404, "not_graded", id=kb_id)
