@@ -100,6 +100,7 @@ class Comparison:
 class PairedTest(NamedTuple):
     """For each pair: the mean difference, its interval and p, and the z of the rerun test."""
 
+    differences: Floats  # by question
     n: np.ndarray
     delta: Floats
     low: Floats
@@ -163,7 +164,7 @@ def paired_test(
     delta[np.abs(delta) < 1e-9] = 0
     low, high, p = estimate(differences, -1.0, pairs.groups, alpha)
     z = rerun_z(before, after, among=paired & ~pairs.same_inputs & ~pairs.shared)
-    return PairedTest(n, delta, low, high, p, z)
+    return PairedTest(differences, n, delta, low, high, p, z)
 
 
 def _stopping(a: Panel, b: Panel) -> Stopping:
@@ -182,40 +183,44 @@ def _tests(pairs: Pairs, margin: float) -> Columns:
     rules = [_stopping(a, b) for b in pairs.others]
     planned = [r.baseline in (a.config, b.config) for r, b in zip(rules, pairs.others, strict=True)]
     alpha = np.array([rule.alpha for rule in rules])
-    seen = lowest = highest = paired_test(pairs, before, after, alpha)
+    seen = hostile = paired_test(pairs, before, after, alpha)
+    low, high = seen.low, seen.high
     sign = np.where(seen.delta >= 0, 1, -1)
-    against = pairs.differences
     ours, theirs = pairs.gaps
     if ours.any() or theirs.any():
-        least = before.filled(ours, 1), after.filled(theirs, 0)
-        most = before.filled(ours, 0), after.filled(theirs, 1)
-        lowest, highest = paired_test(pairs, *least, alpha), paired_test(pairs, *most, alpha)
-        rose = sign[:, None] > 0
-        against = np.where(rose, least[1].means - least[0].means, most[1].means - most[0].means)
-    against = _zeroed(against, pairs)
+        # Fill the gaps against the difference, and then in its favour.
+        rose = (sign[:, None] > 0).astype(float)
+        hostile = paired_test(
+            pairs, before.filled(ours, rose), after.filled(theirs, 1 - rose), alpha
+        )
+        widened = after.filled(theirs, rose).means - before.filled(ours, 1 - rose).means
+        friendly = estimate(widened, -1.0, pairs.groups, alpha)
+        low = np.where(sign > 0, hostile.low, friendly.low)
+        high = np.where(sign > 0, friendly.high, hostile.high)
+    against = _zeroed(hostile.differences, pairs)
     keeps_sign = sign * np.nansum(against, axis=1) > TOLERANCE
     p_plain = lopsided_p(pairs.differences, pairs.groups)
-    p_against, p_guarded, p_lean = np.where(keeps_sign, seen.p, 1), p_plain, np.ones(len(sign))
-    if ours.any() or theirs.any() or pairs.same_inputs.any():
-        p_against = np.where(keeps_sign, estimate(against, -1.0, pairs.groups).p, 1)
-        p_guarded = _guarded_lopsided_p(pairs, sign)
+    p_against, p_guarded, p_lean = hostile.p, p_plain, np.ones(len(sign))
+    if pairs.same_inputs.any():
+        p_against = estimate(against, -1.0, pairs.groups).p
         p_lean = lopsided_p(np.where(pairs.same_inputs, pairs.differences, 0))
-    z_against = sign * np.where(sign > 0, lowest.z, highest.z)
-    reach = np.abs([seen.low, seen.high, lowest.low, highest.high]).max(0)
+    if ours.any() or theirs.any() or pairs.same_inputs.any():
+        p_guarded = _guarded_lopsided_p(pairs, sign)
+    reach = np.abs([seen.low, seen.high, low, high]).max(0)
     exact = np.array([a.unjudged and b.unjudged for b in pairs.others])
     return {
         "paired": seen.n,
         "delta": seen.delta,
         "low": seen.low,
         "high": seen.high,
-        "filled_low": lowest.low,
-        "filled_high": highest.high,
+        "filled_low": low,
+        "filled_high": high,
         "negligible": reach < margin,
         "p_raw": seen.p,
         "p_plain": p_plain,
-        "p_filled": np.maximum(seen.p, p_against),
+        "p_filled": np.maximum(seen.p, np.where(keeps_sign, p_against, 1)),
         "p_likely": np.maximum(p_plain, p_guarded),
-        "p_rerun": two_sided_p(np.maximum(np.minimum(sign * seen.z, z_against), 0)),
+        "p_rerun": two_sided_p(np.maximum(np.minimum(sign * seen.z, sign * hostile.z), 0)),
         "p_lean": p_lean,
         # With no judge, a rerun on these questions gives the very same scores.
         "certain": exact & keeps_sign & (np.abs(seen.delta) * seen.n > TOLERANCE),
@@ -236,7 +241,7 @@ def _guarded_lopsided_p(pairs: Pairs, sign: np.ndarray) -> Floats:
     """The p had the side ahead got the worst score on each question for which it has none."""
     worst = float(pairs.metric.lower_is_better)
     second_leads = (sign[:, None] > 0) != pairs.metric.lower_is_better
-    before, after = pairs.before.means, pairs.after.means
+    before, after = pairs.means
     before = np.where(np.isnan(before) & ~second_leads, worst, before)
     after = np.where(np.isnan(after) & second_leads, worst, after)
     differences = _zeroed(after - before, pairs)
@@ -269,13 +274,13 @@ def _sides(pairs: Pairs, delta: Floats) -> Columns:
         "lost": pairs.lost.sum(1),
         "same_inputs": (pairs.same_inputs & pairs.paired).sum(1),
         "shared": pairs.shared.sum(1),
-        "blame": np.array(blame),
+        "blame": np.fromiter(blame, object),
     }
 
 
 def _sizes(pairs: Pairs, delta: Floats, noise: Mapping[Panel, Noise]) -> Columns:
     """How large each difference is, and what it would take to show it or to erase it."""
-    a, before, after = pairs.a, pairs.before.means, pairs.after.means
+    a, (before, after) = pairs.a, pairs.means
     n, rose = np.maximum(pairs.paired.sum(1), 1), delta[:, None] >= 0
     variances = np.nansum(np.square(pairs.differences - delta[:, None]), axis=1) / n
     spreads, detectable, needed = [], [], []
@@ -298,7 +303,7 @@ def _sizes(pairs: Pairs, delta: Floats, noise: Mapping[Panel, Noise]) -> Columns
         "gains_to_lose": gains_to_lose(np.where(rose, pairs.differences, -pairs.differences)),
         "detectable": np.array(detectable),
         "questions_needed": np.array(needed, dtype=object),
-        "spread": np.array(spreads),
+        "spread": np.fromiter(spreads, object),
     }
 
 

@@ -52,12 +52,17 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 
 def answer(evidence: Evidence) -> Iterator[Phrase]:
     levels = [panel.level for panel in evidence.panels]
-    short = [level for level in levels if level.scored < level.questions]
+    sampled = [panel.level for panel in evidence.panels if panel.settled.any()]
+    short = [p.level for p in evidence.panels if not (p.scored | p.settled).all()]
+    if sampled:
+        fewest = min(sampled, key=lambda level: level.scored)
+        counts = {"n": len(sampled), "total": len(levels)}
+        yield phrase("checklist.denominator.sampled", **counts, **vars(fewest))
     if short:
         worst = min(short, key=lambda level: (not level.scored, level.scored / level.questions))
         key = "short" if len(short) > 1 else "one_short"
         yield phrase(f"checklist.denominator.{key}", n=len(short), total=len(levels), **vars(worst))
-    else:
+    elif not sampled:
         asked = sorted({level.questions for level in levels})
         yield phrase("checklist.denominator.whole", asked=asked)
     codes = {finding.code for finding in evidence.findings_of("denominator")}

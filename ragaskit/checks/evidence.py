@@ -142,11 +142,18 @@ class Evidence:
             family = comparisons.sides_of(panels, self.baseline)
             rows |= comparisons.compare(family, self.noise, self.margin)
         # A pair that is claimed has the claim's verdict throughout the report.
-        return {sides: self._claimed.get(sides, row) for sides, row in rows.items()}
+        return rows | {sides: row for sides, row in self._claimed.items() if sides in rows}
 
     @cached_property
     def checkable(self) -> dict[Sides, Comparison]:
         return {sides: row for sides, row in self.comparisons.items() if not row.reason}
+
+    @cached_property
+    def regressions(self) -> set[tuple[str, str | None]]:
+        """The candidates and metrics that the gate finds worse than the baseline."""
+        return {
+            (f.configs[0], f.metric) for f in self.findings_of("gate") if f.code == "regression"
+        }
 
     @cached_property
     def categories(self) -> Categories | None:

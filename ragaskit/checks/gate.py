@@ -39,7 +39,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
             for metric in roster.metrics:
                 if metric not in baseline.metrics and metric not in evidence.floors:
                     facts = {"baseline": evidence.baseline}
-                    yield found("unchecked.new", "error", roster.config, metric, **facts)
+                    yield found("unchecked.new", "warning", roster.config, metric, **facts)
     for metric, floor in evidence.floors.items():
         # With nothing else to gate, the baseline itself is held to the floors.
         for roster in candidates or panels:
@@ -68,7 +68,9 @@ def _regressions(pairs: Pairs, evidence: Evidence, metrics: int) -> Iterator[Fin
         elif row.reason:
             continue  # another judge, or placeholder scores, are errors already
         elif fails[at]:
-            key = "regression" if metric.direction_known else "regression.undirected"
+            key = "regression" if row.wins else "regression.on_these"
+            if not metric.direction_known:
+                key = "regression.undirected"
             ids = pairs.named(worse[at] * pairs.differences[at] > TOLERANCE)
             facts = {"baseline": row.a, "delta": row.delta, "paired": row.paired}
             yield found(key, "error", *where, ids, **facts)

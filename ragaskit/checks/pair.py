@@ -57,7 +57,8 @@ class Pairs:
         self.in_scope: Flags = a.ever_in_scope & self.theirs(lambda b: b.ever_in_scope)
         self.before = self._scoped(a.moments)
         self.after = self._scoped([self.theirs(lambda b, i=i: b.moments[i]) for i in range(3)])
-        self.differences: Floats = self.after.means - self.before.means  # NaN where unpaired
+        self.means = self.before.means, self.after.means
+        self.differences: Floats = self.means[1] - self.means[0]  # NaN where unpaired
 
     def theirs(self, values_of: Callable[..., np.ndarray]) -> np.ndarray:
         """Line up an array of each of the others. It is 0 where they did not ask a question."""
@@ -65,7 +66,7 @@ class Pairs:
         return np.append(joined, joined.dtype.type(0)).take(self._at)
 
     def _scoped(self, moments: Sequence[np.ndarray]) -> Moments:
-        return Moments(*(np.where(self.in_scope, values, 0.0) for values in moments))
+        return Moments(*(values * self.in_scope for values in moments))
 
     def named(self, which: Flags) -> list[str]:
         """The ids of the questions that one row flags."""
@@ -154,5 +155,7 @@ class Pairs:
     @cached_property
     def shared(self) -> Flags:
         """Where both sides' scores are one reply, so that their agreement shows nothing."""
+        if not self.a.shared.any():
+            return np.zeros_like(self.in_scope)
         both = self.a.shared & self.theirs(lambda b: b.shared) & self.in_scope
         return np.asarray(both & (self.blame >= BLAMES.index("judge")) & ~self.changed)

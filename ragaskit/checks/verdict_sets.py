@@ -73,13 +73,14 @@ def outcome_table(panel: Panel) -> pd.DataFrame:
 def change_table(pairs: Pairs) -> pd.DataFrame:
     changed, metric = pairs.changed, pairs.metric
     other, question = changed.nonzero()
+    before, after = pairs.means
     return pd.DataFrame({
         "metric": metric.name,
         "a": pairs.a.config,
         "b": pd.array([b.config for b in pairs.others], dtype="str")[other],
         "question_id": pd.array(pairs.a.roster.ids[question], dtype="str"),
-        "score_a": metric.low + pairs.before.means[changed] * metric.span,
-        "score_b": metric.low + pairs.after.means[changed] * metric.span,
+        "score_a": metric.low + before[changed] * metric.span,
+        "score_b": metric.low + after[changed] * metric.span,
         "change": np.where(pairs.lost[changed], "lost", "gained"),
         "blame": pd.Categorical.from_codes(pairs.blame[changed], pd.Index(BLAMES)),
     })  # fmt: skip
@@ -132,17 +133,17 @@ def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
     if len(every) > limits.TABLE_ROWS:
         every.sort(key=lambda item: item[1].p_raw)
     # The rest are only counted, so they need no words.
-    rows = [_table_row(*sides, row) for sides, row in every[: limits.TABLE_ROWS]]
+    rows = [_table_row(*sides, row, evidence) for sides, row in every[: limits.TABLE_ROWS]]
     rows += [{}] * len(every[limits.TABLE_ROWS :])
     return {
-        "comparisons": [row | {"notable": row.get("verdict") in DECIDED} for row in rows],
+        "comparisons": [row | {"notable": row.get("decided")} for row in rows],
         "sizes": rows,
         "changes": rows,
         "sets": [vars(sets) for p in evidence.panels if p.grades for sets in measure(p)],
     }
 
 
-def _table_row(a: Panel, b: Panel, row: Comparison) -> dict[str, Any]:
+def _table_row(a: Panel, b: Panel, row: Comparison, evidence: Evidence) -> dict[str, Any]:
     blame = [phrase(f"report.blame.{name}", n=n) for name, n in row.blame.items()]
     if row.shared:
         blame.append(phrase("report.blame.shared", n=row.shared))
@@ -150,7 +151,11 @@ def _table_row(a: Panel, b: Panel, row: Comparison) -> dict[str, Any]:
     if a.times_full.any() or b.times_full.any():
         same = phrase("common.yes" if row.same_verdicts else "common.no")
     said = phrase(f"erratum.verdict.{row.label}")
-    return vars(row) | {"said": said, "blame": blame, "same": same}
+    regressed = (row.b, row.metric) in evidence.regressions
+    if regressed and not row.wins:
+        said = phrase("tables.comparisons.fails", verdict=said)
+    notable = regressed or row.verdict in DECIDED
+    return vars(row) | {"said": said, "blame": blame, "same": same, "decided": notable}
 
 
 def _equal_means(rows: Mapping[Sides, Comparison]) -> Iterator[Finding]:

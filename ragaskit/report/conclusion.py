@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from ragaskit.checks.agreement import UNRELIABLE
-from ragaskit.checks.comparisons import DECIDED, Comparison
+from ragaskit.checks.comparisons import DECIDED, WINS, Comparison
 from ragaskit.checks.denominator import HARMLESS_SHARE
 from ragaskit.checks.evidence import Evidence
 from ragaskit.finding import Finding
 from ragaskit.render.blocks import Point, Tone
 from ragaskit.report import corrections, findings
 from ragaskit.report.parts import Audit
+from ragaskit.stats import TOLERANCE
 from ragaskit.study.panel import Panel
 from ragaskit.wording import Phrase, Wording, phrase
 
@@ -48,7 +50,11 @@ def points(audit: Audit, added: list[Point], say: Wording) -> list[Point]:
         rest += claims
     rest.sort(key=lambda point: _ORDER.index(point.tone))
     errors = [point for point in rest if point.tone == "error"]
-    answer = [*_choices(evidence, say), *_headlines(doubts, say), *_differences(evidence, say)]
+    answer = [
+        *_choices(evidence, wins, say),
+        *_headlines(doubts, say),
+        *_differences(evidence, doubts, say),
+    ]
     # A winner is what the reader came for, unless a gate has failed. Otherwise errors come first.
     if wins and not (_is_gated(evidence) and errors):
         return [*lead, *answer, *rest]
@@ -73,16 +79,17 @@ def _gate(audit: Audit, say: Wording) -> Iterator[Point]:
     evidence = audit.evidence
     if not _is_gated(evidence):
         return
-    if reasons := failures(audit, say):
-        yield Point("error", say("conclusion.gate.failed", n=len(reasons)))
+    if failures(audit, say):
+        yield Point("error", say("conclusion.gate.failed"))
         return
     said = [phrase("conclusion.gate.passed")]
     if evidence.floors:
         said.append(phrase("conclusion.gate.floors"))
-    # With no judge, any drop past the margin fails.
     unseen = {}
     for (a, b), row in evidence.checkable.items():
-        share = 0 if a.repeatable and b.repeatable else row.detectable / a.metric.span
+        # With no judge, any drop past the margin fails. A gain or a tie leaves no room for one.
+        is_ruled_out = (a.repeatable and b.repeatable) or row.negligible or row.wins
+        share = 0 if is_ruled_out else row.detectable / a.metric.span
         unseen[max(share, evidence.margin)] = a.metric
     if unseen:
         metric = unseen[max(unseen)]
@@ -120,17 +127,10 @@ def _rivals(evidence: Evidence) -> list[set[str]]:
     return list({id(rivals): rivals for rivals in sets.values()}.values())
 
 
-def _regressed(evidence: Evidence) -> set[tuple[str, str | None]]:
-    """The configurations and metrics that fail the gate's own one-sided tests."""
-    return {
-        (f.configs[0], f.metric) for f in evidence.findings_of("gate") if f.code == "regression"
-    }
-
-
-def _choices(evidence: Evidence, say: Wording) -> Iterator[Point]:
+def _choices(evidence: Evidence, wins: list[Comparison], say: Wording) -> Iterator[Point]:
     """Which configuration to use: one that loses on no metric, and wins on some."""
-    wins, score = _wins(evidence), standings(evidence)
-    beaten = {row.behind for row in wins} | {config for config, _ in _regressed(evidence)}
+    score = standings(evidence)
+    beaten = {row.behind for row in wins} | {config for config, _ in evidence.regressions}
     for rivals in _rivals(evidence):
         own = [row for row in wins if row.a in rivals]
         if not own:
@@ -148,24 +148,25 @@ def _choice(
     """`leaders` win and never lose; those that are `level` do neither."""
     if not leaders:
         return Point("warning", say("conclusion.choice.trade_off"))
-    chief = max(_alike([row for row in wins if row.ahead == leaders[0]], evidence), key=len)
+    own = [row for row in wins if row.ahead == leaders[0]]
     facts: dict[str, object] = {
         "leaders": leaders,
         "level": level,
         "all": leaders + level,
         "n": len(level),
+        "baseline": evidence.baseline,
+        "metrics": list(dict.fromkeys(row.metric for row in own)),
     }
-    facts |= {"most": _named([row.behind for row in chief]), "gap": _gap(chief, counted=False)}
     if len(leaders) > 1:
         key = "several_beat" if evidence.baseline else "several"
-    elif any(_undermines(finding, chief) for finding in evidence.findings):
+    elif any(_undermines(finding, own) for finding in evidence.findings):
         return Point("warning", say("conclusion.choice.doubted", **facts))
     elif leaders == [evidence.baseline]:
-        return Point("good", say("conclusion.choice.keep", **facts))
+        return Point("note", say("conclusion.choice.keep", **facts))
     elif level:
         key = "leader"
     else:
-        key = "one" if any(row.verdict == "supported" for row in chief) else "likely_one"
+        key = "one" if any(row.verdict == "supported" for row in own) else "likely_one"
     said = say(f"conclusion.choice.{key}", **facts)
     if any(_is_grave(finding) and _touches(finding, wins) for finding in evidence.findings):
         return Point("warning", say.sentences(said, phrase("conclusion.choice.caveat")))
@@ -191,37 +192,48 @@ def _undermines(finding: Finding, wins: list[Comparison]) -> bool:
     return is_doubt and _touches(finding, wins)
 
 
-def _differences(evidence: Evidence, say: Wording) -> Iterator[Point]:
+def _differences(evidence: Evidence, doubts: list[Finding], say: Wording) -> Iterator[Point]:
+    """Who beats whom, and what became of the other pairs. The gate has told of regressions."""
     rows: dict[str, list[Comparison]] = {}
-    regressed = _regressed(evidence)
     twins = [finding.configs for finding in evidence.findings if finding.code == "same_scores"]
     original = {config: configs[0] for configs in twins for config in configs}
+    doubted = {(f.metric, config) for f in doubts for config in f.configs or (None,)}
     for row in _standing(evidence):
         # One run under two names is no evidence that two configurations are equivalent.
         is_copy = not row.delta and original.get(row.a, row.a) == original.get(row.b)
-        if not is_copy and (row.verdict in DECIDED or (row.b, row.metric) not in regressed):
-            rows.setdefault(row.label, []).append(row)
-    for label in DECIDED:
-        if label in rows:
-            groups = _alike(rows[label], evidence)
-            named, more = _clauses(groups[:_MOST_NAMED]), _more(sum(map(len, groups[_MOST_NAMED:])))
-            yield Point("note", say(f"conclusion.{label}", named=named, more=more))
+        if is_copy or (row.b, row.metric) in evidence.regressions:
+            continue
+        label = row.label
+        if label in WINS and doubted.intersection(
+            product((row.metric, None), (row.a, row.b, None))
+        ):
+            label = "doubted"
+        rows.setdefault(label, []).append(row)
+    decided = [label for label in (*DECIDED, "doubted") if label in rows]
+    for label in decided:
+        groups = _alike(rows[label], evidence)
+        named, more = _clauses(groups[:_MOST_NAMED]), _more(sum(map(len, groups[_MOST_NAMED:])))
+        yield Point("note", say(f"conclusion.{label}", named=named, more=more))
     undecided = rows.get("inconclusive", [])
-    doubts = Counter(row.doubt for row in undecided)
-    parts = [phrase(f"conclusion.doubt.{doubt}", n=n) for doubt, n in doubts.most_common()]
-    if equal := len(rows.get("equivalent", [])) + len(rows.get("negligible", [])):
-        parts.append(phrase("conclusion.doubt.equivalent", n=equal, margin=evidence.margin))
+    counts = Counter(row.doubt for row in undecided)
+    counts["equivalent"] = len(rows.get("equivalent", [])) + len(rows.get("negligible", []))
+    parts: list[Phrase] = []
+    for why, n in (+counts).most_common():
+        count = phrase("conclusion.count" if parts else "conclusion.differences", n=n)
+        parts.append(phrase(f"conclusion.doubt.{why}", count=count, n=n, margin=evidence.margin))
     if not parts:
         return
-    if regressed or rows.keys() & DECIDED:
+    if decided or evidence.regressions:
         yield Point("note", say("conclusion.others", parts=parts))
-    elif undecided:
+    elif not undecided:
+        yield Point("good", say("conclusion.all_equivalent", margin=evidence.margin))
+    elif evidence.baseline:  # a gate does not ask for a winner, and says itself what it could miss
+        yield Point("note", say("conclusion.no_winner", parts=parts))
+    else:
         metrics = evidence.study.metrics
         keenest = min(undecided, key=lambda row: row.detectable / metrics[row.metric].span)
         reach = phrase("conclusion.reach", **vars(keenest))
         yield Point("warning", say.sentences(phrase("conclusion.no_winner", parts=parts), reach))
-    else:
-        yield Point("good", say("conclusion.all_equivalent", margin=evidence.margin))
 
 
 def _alike(rows: list[Comparison], evidence: Evidence) -> list[list[Comparison]]:
@@ -254,12 +266,12 @@ def _clauses(groups: list[list[Comparison]]) -> list[Phrase]:
     ]
 
 
-def _gap(rows: list[Comparison], counted: bool = True) -> Phrase:
+def _gap(rows: list[Comparison]) -> Phrase:
     first, sizes = rows[0], [abs(row.delta) for row in rows]
     decimals = 2 if min(sizes) >= 0.02 else 3
     low, high = (f"{size:.{decimals}f}" for size in (min(sizes), max(sizes)))
     gap = low if low == high else phrase("common.span", low=low, high=high)
-    if len(rows) > 1 or not first.better or not counted:
+    if len(rows) > 1 or not first.better:
         return phrase("conclusion.gap", metric=first.metric, gap=gap)
     up, down = (first.gained, first.lost) if first.ahead == first.b else (first.lost, first.gained)
     return phrase("conclusion.counted_gap", **vars(first), gap=gap, up=up, down=down)
@@ -315,11 +327,12 @@ def _headlines(problems: Sequence[Finding], say: Wording, every: bool = False) -
 
 
 def _missing(evidence: Evidence, say: Wording) -> Iterator[Point]:
-    """Scores that failed, as against those that were excluded or had no reference."""
-    dropped = [f for f in evidence.findings if f.code == "rows_dropped" and f.severity != "note"]
-    failed = [finding for finding in dropped if finding.detail.facts["failed"]]
+    """Scores that failed, as against those that were excluded. A few are left to the checklist."""
+    failed = [f for f in evidence.findings if f.code == "rows_dropped" and f.severity != "note"]
+    failed = [finding for finding in failed if finding.detail.facts["failed"] > HARMLESS_SHARE]
     scored = {panel.metric.name for panel in evidence.current if panel.count}
-    if empty := list(dict.fromkeys(f.metric for f in failed if f.metric not in scored)):
+    empty = list(dict.fromkeys(f.metric for f in failed if f.metric not in scored))
+    if empty:
         yield Point("error", say("conclusion.unscored", metrics=empty, n=len(empty)))
     failed = [finding for finding in failed if finding.metric in scored]
     if not failed:
@@ -330,11 +343,8 @@ def _missing(evidence: Evidence, say: Wording) -> Iterator[Point]:
     if others:
         metrics = list(dict.fromkeys(finding.metric for finding in others))
         facts["also"] = phrase("conclusion.dropped_too", n=len(others), metrics=metrics)
-    if worst.detail.facts["failed"] > HARMLESS_SHARE:
-        key = "all_dropped" if worst.detail.key.endswith(".none") else "dropped"
-        yield Point(worst.severity, say(f"conclusion.{key}", **facts))
-    else:
-        yield Point("note", say("conclusion.few_dropped", **facts))
+    key = "all_dropped" if worst.detail.key.endswith(".none") else "dropped"
+    yield Point(worst.severity, say(f"conclusion.{key}", **facts))
 
 
 def next_step(audit: Audit, say: Wording) -> str:
@@ -357,17 +367,27 @@ def next_step(audit: Audit, say: Wording) -> str:
     if wins:
         key = "adopt" if any(row.verdict == "supported" for row in wins) else "confirm"
         return say(f"conclusion.next.{key}")
-    undecided = [row for row in evidence.checkable.values() if _could_be_shown(row)]
+    return _step_with_no_winner(evidence, say)
+
+
+def _step_with_no_winner(evidence: Evidence, say: Wording) -> str:
+    undecided = [row for row in evidence.checkable.values() if _is_worth_showing(row, evidence)]
     if undecided:
         nearest = min(undecided, key=lambda row: row.questions_needed or 0)
         return say("conclusion.next.questions", **vars(nearest) | {"gap": abs(nearest.delta)})
     if any(panel.count and _width(panel) > _TOO_WIDE for panel in evidence.current):
         return say("conclusion.next.more_questions")
+    if _is_gated(evidence):
+        return say("conclusion.next.go_ahead")
     if any(noise.basis == "unmeasured" for noise in evidence.noise.values()):
         return say("conclusion.next.replay")
     return say("conclusion.next.quote")
 
 
-def _could_be_shown(row: Comparison) -> bool:
+def _is_worth_showing(row: Comparison, evidence: Evidence) -> bool:
+    """Whether more questions could show the gap, and it would then be large enough to matter."""
+    matters = (
+        abs(row.delta) >= evidence.margin * evidence.study.metrics[row.metric].span - TOLERANCE
+    )
     is_open = row.verdict in ("inconclusive", "this_set_only") and row.same_inputs < row.paired
-    return is_open and (row.questions_needed or 0) > row.paired
+    return matters and is_open and (row.questions_needed or 0) > row.paired

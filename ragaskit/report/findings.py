@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ragaskit.catalogue import ID
+from ragaskit.checks.evidence import Evidence
 from ragaskit.finding import Finding
 from ragaskit.render.blocks import Block, Card, Fold, Paragraph, Point
 from ragaskit.report.parts import Audit
-from ragaskit.study.panel import by_roster
+from ragaskit.study.panel import Roster, by_roster
 from ragaskit.wording import Phrase, Wording
 
 _MOST_LINES = 5
@@ -65,18 +66,26 @@ def _message(finding: Finding, say: Wording) -> str:
 
 
 def renumbered(audit: Audit, say: Wording) -> Iterator[Point]:
+    """For the conclusion, where it is the gate that names questions."""
+    return numbering(audit.evidence.findings_of("gate"), audit.evidence, say)
+
+
+def numbering(findings: Sequence[Finding], evidence: Evidence, say: Wording) -> Iterator[Point]:
     """Warn when a finding names a question by a number that its own file does not give it."""
-    for roster in by_roster(audit.evidence.panels):
-        own = roster.column(ID).to_numpy(dtype=object)
-        changed = dict(zip(roster.ids[roster.ids != own], own[roster.ids != own], strict=True))
-        for finding in audit.evidence.findings:
-            if not changed or finding.configs != (roster.config,):
-                continue
-            for id_ in finding.questions:
-                if id_ in changed and not id_.startswith(f"{roster.config}:"):
-                    facts = {"ids": [id_], "config": roster.config, "own": changed[id_]}
-                    yield Point("note", say("browser.renumbered", **facts))
-                    return
+    named: dict[tuple[str, ...], list[str]] = {}
+    for finding in findings:
+        named.setdefault(finding.configs, []).extend(finding.questions)
+    for roster in by_roster(evidence.panels):
+        for id_, own in _own_ids(roster, named.get((roster.config,), [])):
+            yield Point("note", say("browser.renumbered", ids=[id_], config=roster.config, own=own))
+            return
+
+
+def _own_ids(roster: Roster, ids: list[str]) -> list[tuple[str, str]]:
+    """Those of the ids that the configuration's file gives otherwise, each with the file's own."""
+    own = dict(zip(roster.ids, roster.column(ID), strict=True)) if ids else {}
+    plain = [id_ for id_ in ids if not id_.startswith(f"{roster.config}:")]
+    return [(id_, own[id_]) for id_ in plain if own.get(id_, id_) != id_]
 
 
 def by_code(findings: Sequence[Finding]) -> dict[str, list[Finding]]:

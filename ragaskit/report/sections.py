@@ -20,6 +20,8 @@ _MOST_METRICS = 2  # that get a figure each
 
 def blocks(audit: Audit, say: Wording) -> Iterator[Block]:
     """A section for each check of the checklist, and any other that found a problem."""
+    for point in findings.numbering(audit.evidence.findings, audit.evidence, say):
+        yield Paragraph(point.text, muted=True)
     for check in shown_checks(audit.evidence):
         yield Heading(say(f"report.section.{check}"))
         yield from cards(audit.evidence, check, say)

@@ -4,6 +4,7 @@ The two added rows keep the interval honest where RAGAS scores pile up at 0 or 1
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ragaskit.stats import ALPHA, Floats
+
+# Student's quantile is slow, and the many pairs of a sweep ask for the same few.
+_t_quantile = np.vectorize(lru_cache(maxsize=1024)(special.stdtrit), otypes=[float])
 
 
 class Estimate(NamedTuple):
@@ -78,7 +82,7 @@ def _padded(
     n, total, squares = sums
     centre, error = _centre_and_error(n, total, squares, bottom)
     freedom = np.minimum(n + 1, most_freedom)
-    half = special.stdtrit(freedom, 1 - np.divide(alpha, 2)) * error
+    half = _t_quantile(freedom, 1 - np.divide(alpha, 2)) * error
     mean = total / np.where(n > 0, n, 1)  # differences of cosines may lie past the ends
     return Estimates(
         low=np.minimum(np.maximum(centre - half, bottom), mean),
@@ -98,12 +102,12 @@ def _centre_and_error(
 def gains_to_lose(differences: Floats) -> np.ndarray:
     """At most how many of the largest gains must become ties for the interval to include 0."""
     n = (~np.isnan(differences)).sum(-1, keepdims=True)
-    ordered = -np.sort(-np.nan_to_num(differences))
-    gains = np.insert(np.maximum(ordered, 0), 0, 0, axis=-1)
-    total = ordered.sum(-1, keepdims=True) - gains.cumsum(-1)
-    squares = np.square(ordered).sum(-1, keepdims=True) - np.square(gains).cumsum(-1)
+    known = np.where(np.isnan(differences), 0.0, differences)
+    gains = np.insert(np.sort(np.maximum(known, 0))[..., ::-1], 0, 0, axis=-1)
+    total = known.sum(-1, keepdims=True) - gains.cumsum(-1)
+    squares = np.square(known).sum(-1, keepdims=True) - np.square(gains).cumsum(-1)
     centre, error = _centre_and_error(n, total, squares, -1.0)
-    return np.asarray(np.argmax(centre <= special.stdtrit(n + 1, 1 - ALPHA / 2) * error, axis=-1))
+    return np.asarray(np.argmax(centre <= _t_quantile(n + 1, 1 - ALPHA / 2) * error, axis=-1))
 
 
 def deserved_decimals(low: float, high: float) -> int:

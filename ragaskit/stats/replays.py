@@ -33,7 +33,8 @@ class Moments(NamedTuple):
 
     @property
     def means(self) -> Floats:
-        return self.total / np.where(self.n > 0, self.n, np.nan)
+        with np.errstate(invalid="ignore"):  # 0/0 is NaN, as wanted
+            return self.total / self.n
 
     @property
     def variances(self) -> Floats:
@@ -84,8 +85,8 @@ def rerun_z(a: Moments, b: Moments, among: Flags | bool = True) -> Floats:
     """
     pooled = Moments(a.n + b.n, a.total + b.total, a.squares + b.squares)
     weights = 1 / np.maximum(a.n, 1) + 1 / np.maximum(b.n, 1)
-    variance = np.sum(pooled.variances * weights, axis=-1, where=among)
-    total = np.sum(b.means - a.means, axis=-1, where=among)
+    variance = (pooled.variances * weights * among).sum(-1)
+    total = np.where(among, b.means - a.means, 0.0).sum(-1)
     return np.asarray(total / np.sqrt(np.where(variance > 0, variance, np.inf)))
 
 

@@ -13,7 +13,9 @@ def lopsided_p(differences: Floats, groups: np.ndarray | None = None) -> Floats:
 
     It works along the last axis. The questions of a group count as one, with their sum.
     """
-    values = np.nan_to_num(differences) if groups is None else group_sums(differences, groups)
+    values = np.where(np.isnan(differences), 0.0, differences)
+    if groups is not None:
+        values = group_sums(values, groups)
     changed = (np.abs(values) > TOLERANCE).sum(-1)
     freedom = np.maximum(changed - 1, 1)
     z_squared = values.sum(-1) ** 2 / np.maximum(np.square(values).sum(-1), 1e-18)
@@ -51,5 +53,5 @@ def fragility(lower: Floats, higher: Floats) -> np.ndarray:
     gap = np.nansum(differences, axis=-1, keepdims=True)
     paired = ~np.isnan(differences)
     harms = np.concatenate([np.where(paired, higher, 0), np.where(paired, 1 - lower, 0)], axis=-1)
-    too_few = (-np.sort(-harms)).cumsum(-1) < gap - TOLERANCE
+    too_few = np.sort(harms)[..., ::-1].cumsum(-1) < gap - TOLERANCE
     return np.where(gap[..., 0] > TOLERANCE, too_few.sum(-1) + 1, 0)

@@ -149,5 +149,5 @@ def test_an_earlier_version_is_gated_only_when_it_is_named():
 def test_a_pass_says_what_it_could_have_missed():
     report = gated(rows(passing(7)), rows(passing(8)))
     report.assert_passed()
-    assert "a drop of up to about 0.36 in context_recall" in flowing(report)
+    assert "a loss of up to about 0.36 in context_recall" in flowing(report)
     assert report.to_dict()["gate"] == {"passed": True, "failures": []}

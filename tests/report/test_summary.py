@@ -33,7 +33,7 @@ def crowded(configs):
         (
             {"a": both(10, 20), "b": both(30, 20)},
             None,
-            "Use b: it beats a on context_recall by 0.50",
+            "Use b: it wins on context_recall",
         ),
         ({"a": both(10, 20), "b": both(30, 20), "c": both(30, 20)}, None, "Choose among b and c"),
         ({"a": both(10, 30), "b": both(30, 10)}, None, "There is a trade-off"),
@@ -62,13 +62,21 @@ def test_one_reworded_question_is_only_a_note():
 
 def test_changed_references_are_said_beside_the_winner():
     runs = {"a": rows(passing(5), reference="Old"), "b": rows(passing(18), reference="New")}
-    choice, doubt, *_ = rk.audit(runs).to_dict()["conclusion"]
+    choice, doubt, gap, *_ = rk.audit(runs).to_dict()["conclusion"]
     assert "do not choose on that yet" in choice
-    assert "expect different answers to 20 questions" in doubt
+    assert "The references of 20 questions differ" in doubt
+    assert gap.startswith("At face value, b beats a on context_recall by 0.65")
+
+
+def test_nobody_is_sent_after_a_gap_too_small_to_matter():
+    runs = {"a": rows(passing(30, 60)), "b": rows(passing(31, 60))}
+    assert "Add questions" not in flowing(rk.audit(runs))
+    runs["b"] = rows(passing(33, 60))
+    assert "a gap like the 0.05 in context_recall" in flowing(rk.audit(runs))
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
-@pytest.mark.parametrize("configs", [0, 1, 8, 30])
+@pytest.mark.parametrize("configs", [0, 1, 8, 26])
 def test_the_summary_fits_one_screen(monkeypatch, lang, configs):
     monkeypatch.setenv("COLUMNS", "100")
     given = (crowded(configs),) if configs else (LEGAL / "results", LEGAL / "post.md")
@@ -78,8 +86,8 @@ def test_the_summary_fits_one_screen(monkeypatch, lang, configs):
 
 
 def test_the_leaders_stay_in_a_table_that_is_cut():
-    shown = str(rk.audit(crowded(30))).partition("───")[2].partition("Checklist")[0]
-    assert "sweep_29 " in shown
+    shown = str(rk.audit(crowded(26))).partition("───")[2].partition("Checklist")[0]
+    assert "sweep_25 " in shown
     assert "sweep_0 " not in shown
 
 
