@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import stats
 
 import ragaskit as rk
-from ragaskit.stats.intervals import mean_interval, paired_difference
+from ragaskit.stats.intervals import estimate, mean_interval
 from ragaskit.stats.replays import Moments, replay_sd
 from ragaskit.study import Origin, Run
 
@@ -111,7 +111,7 @@ def covers_level(rng: np.random.Generator, n: int, truth: float, draw: Draw) -> 
 
 
 def covers_difference(rng: np.random.Generator, n: int, truth: float, draw: Draw) -> bool:
-    low, high, _ = paired_difference(np.diff(draw(rng, n), axis=0)[0])
+    low, high, _ = estimate(np.diff(draw(rng, n), axis=0)[0], -1.0)
     return low <= truth <= high
 
 

@@ -18,7 +18,7 @@ from truescore import ppi_estimate
 
 import ragaskit as rk
 from ragaskit.stats.agreement import DIFFERENCE_PADDING, corrected, could_be_random
-from ragaskit.stats.intervals import mean_interval, paired_difference
+from ragaskit.stats.intervals import estimate, mean_interval
 
 ROWS = 500
 SIZES = (20, 50, 100)
@@ -80,7 +80,7 @@ def simulate(rng, judge, most, n, draws, audit):
         if at == 0:
             np.testing.assert_allclose(ours, directly(old, new, n))
         means = {"ragaskit": ours[0], "labels alone": mean_interval(old[1][:n]), **peers(*old, n)}
-        alone = paired_difference((new[1] - old[1])[:n])[:2]
+        alone = estimate((new[1] - old[1])[:n], -1.0)[:2]
         changes = {"ragaskit": ours[1], "labels alone": alone}
         for of, truth, intervals in (("mean", mean, means), ("difference", -FALL, changes)):
             for method, (low, high) in intervals.items():

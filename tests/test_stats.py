@@ -20,20 +20,20 @@ def test_padded_t_is_scipys_t_on_the_padded_sample(seed):
     change = stats.ttest_1samp([*differences, -1, 1], 0)
     assert intervals.mean_interval(scores) == pytest.approx(np.clip(level, 0, 1))
     expected = (*change.confidence_interval(), change.pvalue)
-    assert intervals.paired_difference(differences) == pytest.approx(expected)
+    assert intervals.estimate(differences, -1.0) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("wins", "p"), [(0, 1), (1, 0.5758), (5, 0.0566), (6, 0.0303)])
 def test_wins_of_twenty(wins, p):
     differences = (np.arange(20) < wins).astype(float)
-    assert intervals.paired_difference(differences).p == pytest.approx(p, abs=5e-5)
+    assert intervals.estimate(differences, -1.0).p == pytest.approx(p, abs=5e-5)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_gains_to_lose_matches_zeroing_them_one_by_one(seed):
     differences = np.sort(np.random.default_rng(seed).uniform(-0.1, 0.8, 30))[::-1].copy()
     claimed, zeroed = intervals.gains_to_lose(differences), 0
-    while intervals.paired_difference(differences).low > 0:
+    while intervals.estimate(differences, -1.0).low > 0:
         differences[zeroed] = 0
         zeroed += 1
     assert claimed == zeroed > 0
@@ -100,5 +100,5 @@ def test_coincidence_by_arithmetic():
 def test_the_planned_size_has_the_promised_power():
     needed = Spread(0.2 - 0.1**2).questions_needed(0.1)
     draws = np.random.default_rng(0).choice([1.0, -1, 0], (1000, needed), p=[0.15, 0.05, 0.8])
-    power = np.mean([intervals.paired_difference(draw).p < 0.05 for draw in draws])
+    power = np.mean([intervals.estimate(draw, -1.0).p < 0.05 for draw in draws])
     assert 0.76 < power < 0.88

@@ -13,7 +13,8 @@ from ragaskit.errors import InputError, require_choice
 from ragaskit.stats import TOLERANCE, Floats, subgroups
 from ragaskit.stats.intervals import estimate, mean_interval
 from ragaskit.study import Study
-from ragaskit.study.panel import Panel, Places, Roster, by_roster
+from ragaskit.study.panel import Panel, by_roster
+from ragaskit.study.roster import Places, Roster
 from ragaskit.study.run import TEXTS
 
 MOST_CATEGORIES = 200

@@ -13,7 +13,8 @@ from ragaskit.checks.pair import common_places
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.study import Run
 from ragaskit.study.pairing import has_only_row_numbers
-from ragaskit.study.panel import Panel, Roster, by_metric, by_roster
+from ragaskit.study.panel import Panel, by_metric, by_roster
+from ragaskit.study.roster import Roster
 from ragaskit.study.run import JudgeUsed
 from ragaskit.wording import Phrase, phrase
 

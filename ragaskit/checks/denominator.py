@@ -16,7 +16,8 @@ from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE, Flags
 from ragaskit.study import Run
 from ragaskit.study.fingerprint import BLANK
-from ragaskit.study.panel import Panel, Roster, by_roster
+from ragaskit.study.panel import Panel, by_roster
+from ragaskit.study.roster import Roster
 from ragaskit.study.run import EXCLUDED, SETTLED, cause_phrase
 from ragaskit.wording import Phrase, phrase, span_phrase
 

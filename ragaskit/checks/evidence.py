@@ -29,7 +29,8 @@ from ragaskit.finding import SEVERITIES, Finding
 from ragaskit.readers.labels import Labels, read_labels
 from ragaskit.readers.load import load
 from ragaskit.study import Study
-from ragaskit.study.panel import Panel, Roster, by_roster, panels_of
+from ragaskit.study.panel import Panel, by_roster, panels_of
+from ragaskit.study.roster import Roster
 from ragaskit.wording import Phrase
 
 MARGIN = 0.05

@@ -11,7 +11,8 @@ from ragaskit.checks.denominator import is_refusal
 from ragaskit.checks.pair import Pairs
 from ragaskit.stats import TOLERANCE, Flags
 from ragaskit.study.fingerprint import BLANK
-from ragaskit.study.panel import Panel, Places, Roster
+from ragaskit.study.panel import Panel
+from ragaskit.study.roster import Places, Roster
 
 # A question gets the first that fits, since a failure upstream explains those below it.
 STAGES = (

@@ -15,7 +15,8 @@ from ragaskit.finding import Finding, found
 from ragaskit.stats import ALPHA, TOLERANCE, Flags
 from ragaskit.stats.intervals import estimate
 from ragaskit.study.fingerprint import BLANK
-from ragaskit.study.panel import Panel, Roster, by_roster
+from ragaskit.study.panel import Panel, by_roster
+from ragaskit.study.roster import Roster
 
 if TYPE_CHECKING:
     from ragaskit.checks.evidence import Evidence

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, STAGES
 from ragaskit.stats import TOLERANCE, Flags, Floats
 from ragaskit.stats.replays import Moments
-from ragaskit.study.panel import Panel, Places, Roster
+from ragaskit.study.panel import Panel
+from ragaskit.study.roster import Places, Roster
 
 Sides = tuple[Panel, Panel]
 

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from ragaskit.catalogue import CONTEXTS, LATENCY, QUESTION, STAGES
 from ragaskit.checks.pair import common_places
 from ragaskit.study import Run, Study, history
-from ragaskit.study.panel import Panel, Roster, by_metric
+from ragaskit.study.panel import Panel, by_metric
+from ragaskit.study.roster import Roster
 
 HISTORY_COLUMNS = [
     "metric", "config", "made_at", "commit", "note", "scored", "mean", "low", "high",

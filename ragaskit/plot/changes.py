@@ -35,7 +35,8 @@ from ragaskit.plot.canvas import (
 from ragaskit.render.document import Displayed
 from ragaskit.stats import TOLERANCE, Flags, Floats
 from ragaskit.stats.replays import ranges
-from ragaskit.study.panel import Panel, Places
+from ragaskit.study.panel import Panel
+from ragaskit.study.roster import Places
 from ragaskit.wording import Wording, phrase
 
 if TYPE_CHECKING:

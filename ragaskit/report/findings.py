@@ -10,7 +10,8 @@ from ragaskit.checks.evidence import Evidence
 from ragaskit.finding import Finding
 from ragaskit.render.blocks import Block, Card, Fold, Paragraph, Point
 from ragaskit.report.parts import Audit
-from ragaskit.study.panel import Roster, by_roster
+from ragaskit.study.panel import by_roster
+from ragaskit.study.roster import Roster
 from ragaskit.wording import Phrase, Wording
 
 _MOST_LINES = 5

@@ -14,7 +14,8 @@ from ragaskit.files import replacing
 from ragaskit.readers.labels import ITEM, codes_of, shown_inputs
 from ragaskit.readers.load import Source, load
 from ragaskit.study import export
-from ragaskit.study.panel import Panel, Roster
+from ragaskit.study.panel import Panel
+from ragaskit.study.roster import Roster
 from ragaskit.study.study import metric_named
 from ragaskit.wording import Wording
 

@@ -109,7 +109,7 @@ class Report(Document):
         __tracebackhide__ = True  # pytest then points at the caller's line
         say = Wording(self.lang)
         if reasons := conclusion.failures(self._audit, say):
-            heading = say("conclusion.gate.failed", n=len(reasons))
+            heading = say("conclusion.gate.failed")
             raise AssertionError("\n- ".join([heading, *map(safe, reasons)]))
 
     @property
@@ -386,6 +386,8 @@ def audit(
         part = _chosen(study, metrics, configs, baseline)
         read, stored = ([c for c in some if _concerns(c, study, part)] for some in (read, stored))
     floors = {_metric_name(name, study): floor for name, floor in (floors or {}).items()}
+    if metrics and baseline:
+        _require_something_to_hold_to(part, baseline, floors)
     evidence = Evidence(
         part, baseline, margin, verdicts.published(read), floors=floors, by=by, labels=people
     )
@@ -419,6 +421,13 @@ def _chosen(
         runs = [replace(r, provenance=replace(r.provenance, superseded=False)) for r in part.runs]
         return replace(part, runs=tuple(runs))
     return part
+
+
+def _require_something_to_hold_to(part: Study, baseline: str, floors: Mapping[str, float]) -> None:
+    """A metric that is gated by name must not pass unchecked."""
+    for name in part.metrics:
+        if name not in floors and name not in part.select([baseline]).metrics:
+            raise InputError(f"the baseline {baseline} has no {name}. Score it, or give it a floor")
 
 
 def _concerns(claim: Claim, study: Study, part: Study) -> bool:

@@ -44,10 +44,6 @@ def mean_interval(scores: Floats, groups: np.ndarray | None = None) -> tuple[flo
     return float(low), float(high)
 
 
-def paired_difference(differences: Floats) -> Estimate:
-    return Estimate(*map(float, estimate(differences, -1.0)))
-
-
 def estimate(
     values: Floats, bottom: float, groups: np.ndarray | None = None, alpha: ArrayLike = ALPHA
 ) -> Estimates:

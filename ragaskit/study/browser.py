@@ -13,8 +13,9 @@ from ragaskit.render.blocks import Block, Browser, Fold, Heading, Page, Paragrap
 from ragaskit.render.document import Displayed
 from ragaskit.stats import TOLERANCE, Floats
 from ragaskit.stats.replays import ranges
-from ragaskit.study.panel import Panel, Places, Roster, by_metric, by_roster, panels_of
+from ragaskit.study.panel import Panel, by_metric, by_roster, panels_of
 from ragaskit.study.question import Question, texts_of
+from ragaskit.study.roster import Places, Roster
 from ragaskit.study.run import cause_phrase, run_labels
 from ragaskit.study.study import Study
 from ragaskit.text import excerpt

@@ -47,7 +47,11 @@ def test_a_certain_loss_inside_the_margin_passes():
 
 
 def test_a_regression_is_not_also_called_chance():
-    said = flowing(gated(four_metrics([1] * 6), four_metrics([0] * 6)))
+    report = gated(four_metrics([1] * 6), four_metrics([0] * 6))
+    said = flowing(report)
+    assert report.comparisons.verdict[0] == "inconclusive"
+    assert "That fails the gate, though it is not shown for new questions." in said
+    assert "inconclusive; fails the gate" in report.to_markdown()
     assert said.startswith("RAGAS audit ✗ The gate fails")
     assert "As for the rest, 3 differences are within chance." in said
 
@@ -91,10 +95,13 @@ def test_a_baseline_needs_a_candidate():
     assert rk.audit({"old": rows(passing(7))}, baseline="old").failed
 
 
-def test_a_metric_on_one_side_only_fails_unless_it_is_left_out_or_has_a_floor():
+def test_a_lost_metric_fails_and_a_new_one_is_said_to_be_ungated():
     one, two = rows([1, 0]), rows([1, 0]).assign(faithfulness=1.0)
     assert gated(two, one).failed
-    assert gated(one, two).failed
+    assert not gated(one, two).failed
+    assert "faithfulness of new is not gated" in flowing(gated(one, two))
+    with pytest.raises(rk.RagaskitError, match="the baseline old has no faithfulness"):
+        gated(one, two, metrics=["context_recall", "faithfulness"])
     assert not gated(two, one, metrics="Context Recall").failed
     assert not gated(one, two, floors={"faithfulness": 0.9}).failed
     with pytest.raises(rk.RagaskitError, match="new has no faithfulness"):
@@ -144,6 +151,11 @@ def test_an_earlier_version_is_gated_only_when_it_is_named():
     study = rk.Study((old, replace(earlier, provenance=Provenance(superseded=True)), new))
     assert not rk.audit(study, baseline="old").failed
     assert rk.audit(study, baseline="old", configs="new@1").failed
+
+
+def test_a_pass_names_no_loss_that_the_rows_rule_out():
+    for new in (passing(30, 60), passing(55, 60)):
+        assert "a loss of up to about 0.05 " in flowing(gated(rows(passing(30, 60)), rows(new)))
 
 
 def test_a_pass_says_what_it_could_have_missed():
