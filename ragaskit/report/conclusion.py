@@ -149,13 +149,15 @@ def _choice(
     if not leaders:
         return Point("warning", say("conclusion.choice.trade_off"))
     own = [row for row in wins if row.ahead == leaders[0]]
+    # To beat only the worst of several on a metric is not to lead on it.
+    beats = Counter(row.metric for row in own)
     facts: dict[str, object] = {
         "leaders": leaders,
         "level": level,
         "all": leaders + level,
         "n": len(level),
         "baseline": evidence.baseline,
-        "metrics": list(dict.fromkeys(row.metric for row in own)),
+        "metrics": [metric for metric, n in beats.items() if n == max(beats.values())],
     }
     if len(leaders) > 1:
         key = "several_beat" if evidence.baseline else "several"

@@ -158,7 +158,8 @@ def _glosses(evidence: Evidence, metrics: list[str], say: Wording) -> str:
     """The Chinese name of each metric that has one in the catalogue."""
     glosses = []
     for name in metrics:
-        chinese = [alias for alias in evidence.study.metrics[name].aliases if not alias.isascii()]
+        aliases = evidence.study.metrics[name].aliases
+        chinese = [alias for alias in aliases if not any(map(str.isascii, alias))]
         if chinese:
             glosses.append(say("tables.overview.gloss", metric=name, gloss=chinese[0]))
     return say("tables.overview.glosses", glosses=glosses) if glosses else ""

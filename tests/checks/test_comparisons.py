@@ -154,7 +154,13 @@ def test_a_small_gain_on_every_question_is_likely():
     ("a", "b", "others", "doubt", "words"),
     [
         (passing(7), passing(8), 0, "chance", "within chance"),
-        ([0] * 6 + [1] * 14, [1] * 6 + [None] * 8 + [1] * 6, 0, "missing", "may come from the missing scores"),
+        (
+            [0] * 6 + [1] * 14,
+            [1] * 6 + [None] * 8 + [1] * 6,
+            0,
+            "missing",
+            "may come from the missing scores",
+        ),
         (passing(7), passing(12), 3, "multiplicity", "among this many comparisons"),
     ],
 )

@@ -36,6 +36,11 @@ def crowded(configs):
             "Use b: it wins on context_recall",
         ),
         ({"a": both(10, 20), "b": both(30, 20), "c": both(30, 20)}, None, "Choose among b and c"),
+        (
+            {"a": both(10, 5), "b": both(30, 30), "c": both(10, 30)},
+            None,
+            "Use b: it wins on context_recall, and",
+        ),
         ({"a": both(10, 30), "b": both(30, 10)}, None, "There is a trade-off"),
         ({"a": both(10, 20), "b": both(11, 20)}, None, "No configuration is shown to be better"),
         ({"a": both(10, 20), "b": both(30, 20)}, "a", "The gate passes"),

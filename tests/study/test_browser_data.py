@@ -120,6 +120,7 @@ def test_a_report_says_when_it_numbers_a_question_unlike_its_file():
     old = pd.DataFrame({"question": ["a?", "b?", "c?"], "faithfulness": [1, 1, 0.5]})
     new = old.assign(faithfulness=[None, 1, 1])
     assert (
-        "question 1 is 3 in the file of new" in rk.audit({"old": old, "new": new[::-1]}).to_markdown()
+        "question 1 is 3 in the file of new"
+        in rk.audit({"old": old, "new": new[::-1]}).to_markdown()
     )
     assert "in the file of" not in rk.audit({"old": old, "new": new}).to_json()
