@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter
+from pathlib import PurePosixPath
 
 from ragaskit import catalogue
 from ragaskit.claims import keywords, ties
+from ragaskit.claims.claim import Passage
 from ragaskit.claims.series import Series
 from ragaskit.claims.values import Entry, Match, Rows
 from ragaskit.stats import ALPHA
@@ -33,10 +35,17 @@ def doubt_rivals(document: list[Series], scanned: bool) -> None:
             key = (found.rows, entry.metric, entry.quote.category)
             (rank, value), *second = leading[key]
             leader = stated[key][rank, value]
-            is_outdone = leader.is_whole and (leader.passage is series.passage or not is_a_slip)
+            # Variants of a system share many scores, so under another name a miss is no slip.
+            names = {_whose(leader), _whose(series)} - {None}
+            is_variant = leader.passage is series.passage or len(names) > 1
+            is_outdone = leader.is_whole and (is_variant or not is_a_slip)
             is_disputed = value != round(entry.value, 2) or (second and second[0][0] == rank)
             if is_outdone or (is_disputed and not is_firm and not is_a_slip):
                 series.doubt = "elsewhere"
+
+
+def _whose(series: Series) -> str | None:
+    return series.label or series.passage.section.heading.name
 
 
 def _rank(series: Series) -> int:
@@ -88,16 +97,41 @@ def _is_given_as_result(series: Series, rows: Rows) -> bool:
         return False
     if not rows.is_near(passage.document) or _STAND_IN.search(rows.file or ""):
         return False
-    if series.how != "name" and series.label and not ties.is_akin(series.label, rows):
+    is_named = series.how == "name"
+    if not is_named and not (_may_mean(series.label or "", rows) and _is_about(passage, rows)):
         return False
-    if heading.level in (0, 1) or heading.name == series.label or ties.is_akin(heading.name, rows):
-        return True
-    words = keywords.take_counts(heading.title, certain=True)[1]
-    if keywords.is_plain(re.sub(r"\(.*\)|\d", "", words)):
+    if _is_another_setting(passage, rows):
+        return False
+    if heading.level in (0, 1) or heading.name == series.label or _may_mean(heading.title, rows):
         return True
     # `Results with Llama` may be any run's, unless the rows are named as well.
-    are_named = series.how == "name" or (series.how == "nearby" and bool(heading.files))
-    return are_named and bool(keywords.RESULTS_TITLE.search(words))
+    is_named |= series.how == "nearby" and bool(heading.files)
+    return is_named and bool(keywords.RESULTS_TITLE.search(heading.title))
+
+
+def _telling(title: str) -> str:
+    """What a title or a file's name says, beyond words such as `Our results on 20 questions`."""
+    words = keywords.take_counts(title.replace("_", " "), certain=True)[1]
+    words = re.sub(r"\(.*\)|\bv?\d+\b", "", words)
+    return "" if keywords.is_plain(words) else words
+
+
+def _may_mean(title: str, rows: Rows) -> bool:
+    return not _telling(title) or ties.is_akin(keywords.name_in(_telling(title)), rows)
+
+
+def _is_about(passage: Passage, rows: Rows) -> bool:
+    """Whether a document's own name allows that it gives these rows. `PLAN.md` does not."""
+    path = PurePosixPath(passage.document or "")
+    return passage.is_in_readme or path.suffix == ".ipynb" or _may_mean(path.stem, rows)
+
+
+def _is_another_setting(passage: Passage, rows: Rows) -> bool:
+    """Whether the rows lie in a folder such as `squad/`, and the titles name something else."""
+    folder = plain_name(_telling(PurePosixPath(rows.file or "").parent.name.removesuffix("s")))
+    titles = [_telling(each.title) for each in passage.section.chain() if each.level != 1]
+    said = plain_name(" ".join(titles))
+    return bool(folder and said) and folder not in said + plain_name(passage.document or "")
 
 
 def may_be_another_measure(entry: Entry, rows: Rows) -> bool:

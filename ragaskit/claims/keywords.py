@@ -79,7 +79,7 @@ UNREAL = pattern(_WISH, _SPREAD, _DIFFERENCE, _SUPPOSITION)
 UNREAL_TITLE = pattern(
     _WISH,
     any_of("if should must wants? minimum at~least coverage std correlations?", "如果 必须 希望"),
-    any_of("^medians? median~(?:scores?|values?)", "中位"),
+    any_of("^medians? median~(?:scores?|values?) looks?~like something~like", "中位 形如"),
     r"^\W*(?:deltas?|differences?)\W*$|至少|标准差",
 )
 RESULTS_TITLE = pattern(
@@ -93,7 +93,8 @@ RESULTS_TITLE = pattern(
 ANOTHER_RUN = pattern(
     any_of(
         r"v\d 20\d\d before previous(?:ly)? earlier initial old(?:er)? legacy archived? history "
-        r"original papers? literature published reported related prior first~(?:run|attempt)",
+        r"original papers? literature published reported related prior first~(?:run|attempt) "
+        "for~(?:comparison|reference)",
         "旧 之前 早期 历史 初[始版] 优化前 上一?[版次] 论文 文献",
     )
 )

@@ -56,8 +56,7 @@ def read_blocks(markdown: str) -> list[Block]:
     """Split a document into blocks, and give each its section."""
     blocks = list(_blocks(markdown))
     lines = markdown.split("\n")
-    root = Section()
-    open_sections = [(_TITLE - 1, root)]
+    open_sections, has_title = [(_TITLE - 1, Section())], False
     ends = [block.line for block in blocks[1:]] + [len(lines) + 1]
     for block, end in zip(blocks, ends, strict=False):
         while open_sections[-1][0] >= block.depth:
@@ -65,6 +64,9 @@ def read_blocks(markdown: str) -> list[Block]:
         block.section = open_sections[-1][1]
         if not block.rows and block.language is None:
             section = _section_under(block)
+            if section.level == 1 and has_title:
+                section.level = 2  # only the first is the document's title
+            has_title |= section.level == 1
             open_sections.append((block.depth, section))
             # What a paragraph says of the count holds for all that stands under its heading.
             section.heading.counts |= section.counts

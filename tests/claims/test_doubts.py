@@ -36,6 +36,10 @@ NOT_THESE_ROWS = {
     "medians": (SIZE + "## Results\n\nMedian scores:\n\n" + LIST, ONE),
     "a sample of the rows": ("## Results\n\nSee sample.csv.\n\n" + LIST, {"sample.csv": A}),
     "a larger test set": ("## Data\n\nThe test set has 200 questions.\n## Results\n" + NAMED, TWO),
+    "a rival's": (SIZE + "## Results\n\nFor comparison, Acme gets:\n\n" + LIST, ONE),
+    "an illustration": (SIZE + "## Results\n\nThey will look like this:\n\n" + LIST, ONE),
+    "a later top heading": (SIZE + "# Previous results\n" + LIST, ONE),
+    "another folder's": ("## Results on Tax\n" + NAMED, {"law/dense.csv": A, "law/hybrid.csv": B}),
     "rough figures": (SIZE + "## Results\n" + NAMED.replace("| 0.", "| ~0."), TWO),
 }
 
@@ -59,10 +63,21 @@ def test_numbers_that_are_given_as_the_result_are_accused(tmp_path, text, runs):
     assert set(scan(tmp_path, text, runs).claims.verdict[-4:]) <= WRONG
 
 
+def test_a_variant_that_shares_most_scores_has_made_no_slip(tmp_path):
+    text = "## Llama\n" + bullets([0.123, *means(A)[1:]]) + "## Qwen\n" + bullets(means(A))
+    assert not WRONG & set(scan(tmp_path, text, ONE).claims.verdict)
+
+
 def test_a_right_readme_supersedes_other_documents(tmp_path):
     write(tmp_path, "## Results\n" + NAMED, "docs/phase.md")
     claims = scan(tmp_path, table({"Dense": means(A), "Hybrid": means(B)}), TWO).claims
     assert set(claims.verdict[claims.document == "docs/phase.md"]) == {"uncheckable"}
+
+
+@pytest.mark.parametrize(("name", "is_accused"), [("evaluation.md", True), ("PLAN.md", False)])
+def test_a_documents_name_says_whether_it_gives_the_results(tmp_path, name, is_accused):
+    write(tmp_path, SIZE + "## Metrics\n" + LIST, name)
+    assert (set(scan(tmp_path, "", ONE).claims.verdict) <= WRONG) == is_accused
 
 
 def test_a_rough_figure_can_be_confirmed(tmp_path):
