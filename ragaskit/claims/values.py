@@ -173,7 +173,6 @@ class Pool:
     def __init__(self, rows: Sequence[Rows], metrics: Mapping[str, Metric]) -> None:
         self.rows, self.metrics = rows, metrics
         self.named = {each.config: each for each in rows}
-        self.categories = {name for each in rows for name in each.categories}
         self._means: dict[str, list[tuple[float, int]]] = {}
         self._files: dict[str, list[Rows]] = {}
         for at, each in enumerate(rows):
@@ -184,6 +183,10 @@ class Pool:
                 means += [(mean.value, at) for mean in each.means(metric)]
         for means in self._means.values():
             means.sort()
+
+    @cached_property
+    def categories(self) -> set[str]:
+        return {name for each in self.rows for name in each.categories}
 
     @cached_property
     def only(self) -> Rows | None:

@@ -105,6 +105,7 @@ def summary(audit: Audit, say: Wording) -> Iterator[Block]:
         entries.append(Point("note", say("erratum.repeated", n=len(passages) - len(entries))))
     listed = {flawed[0].claim.passage for flawed, _ in passages}
     rest = [r for r in audit.results if r.claim.passage not in listed and not r.claim.is_change]
+    rest.sort(key=lambda result: not result.claim.passage.is_in_readme)
     for document, results in grouped(rest, lambda result: result.claim.passage.document).items():
         if document:
             is_rest = any(passage.document == document for passage in listed)
@@ -252,16 +253,20 @@ def grouped(
 
 
 def flawed_passages(results: Results) -> list[tuple[Results, Results]]:
-    """For each passage with a flaw, its flawed results and all of them. The gravest come first."""
+    """Each flawed passage as its flaws and all its results: a README first, then the gravest."""
 
     def gravity(result: ClaimResult) -> tuple[bool, int]:
         # A difference that only a table's bold type or delta implies comes after wrong numbers.
         is_implied = result.claim.is_change and bool(result.claim.passage.rows)
         return is_implied, FLAWS.index(result.remedy)
 
+    def place_in_report(flawed: Results) -> tuple[bool, tuple[bool, int], int]:
+        is_front_page = flawed[0].failed and flawed[0].claim.passage.is_in_readme
+        return not is_front_page, gravity(flawed[0]), -len(flawed)
+
     passages: list[tuple[Results, Results]] = []
     for whole in grouped(results, lambda result: result.claim.passage).values():
         flawed = sorted((result for result in whole if result.remedy in FLAWS), key=gravity)
         if flawed:
             passages.append((flawed, whole))
-    return sorted(passages, key=lambda passage: (gravity(passage[0][0]), -len(passage[0])))
+    return sorted(passages, key=lambda passage: place_in_report(passage[0]))

@@ -121,7 +121,7 @@ def with_replays(study: Study, claims: Sequence[Claim]) -> Study:
         assert run.origin.path
         key = (run.origin.path.parent, without_replay(run.config), run.fingerprints["testset"])
         families.setdefault(key, []).append(run)
-    renamed = {}
+    renamed: dict[str, str] = {}
     for (_, name, _), runs in families.items():
         if len({run.config for run in runs}) < 2:
             continue
