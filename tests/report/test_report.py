@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from html.parser import HTMLParser
 
@@ -157,3 +158,15 @@ def test_the_terminal_text_fits_the_terminal(monkeypatch, columns, lang):
     monkeypatch.setenv("COLUMNS", str(columns))
     report = rk.audit({"稠密检索": rows([1, 0, None]), "hybrid": rows([1, 1, 0])}, lang=lang)
     assert max(map(cell_len, str(report).splitlines())) <= columns
+
+
+def test_every_json_key_and_field_is_documented():
+    report = rk.audit(LEGAL / "results", LEGAL / "post.md")
+    page = (LEGAL.parent.parent / "docs" / "report.md").read_text(encoding="utf-8")
+    entries = page.split("\n- **")[1:]
+    for key, value in report.to_dict().items():
+        (entry,) = [entry for entry in entries if re.search(rf"(^\[?|\*\*)`{key}`", entry)]
+        if isinstance(value, list) and key != "conclusion":
+            value = value[0] if value else getattr(report, key).columns
+        fields = [] if key in ("format", "conclusion") else list(value)
+        assert [field for field in fields if f"`{field}`" not in entry] == [], key
