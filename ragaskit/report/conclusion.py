@@ -291,7 +291,9 @@ def _more(count: int) -> Phrase | str:
 
 def _range(evidence: Evidence, say: Wording) -> Iterator[Point]:
     """With nothing to compare, the answer is how far the means can be trusted."""
-    panels = [panel for panel in evidence.current if panel.count]
+    errors = [f for f in evidence.findings_of("validity") if f.severity == "error"]
+    unfit = {(finding.configs[0], finding.metric) for finding in errors}
+    panels = [p for p in evidence.current if p.count and (p.config, p.metric.name) not in unfit]
     if not panels or evidence.checkable or evidence.published:
         return
     widest = max(panels, key=_width)

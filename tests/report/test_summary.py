@@ -58,6 +58,10 @@ def test_a_few_missing_rows_do_not_lead_and_many_do():
     )
 
 
+def test_a_placeholder_is_not_offered_for_quoting():
+    assert "Quote each mean" not in flowing(rk.audit(rows([0] * 20, "answer_correctness")))
+
+
 def test_one_reworded_question_is_only_a_note():
     reworded = rows(passing(50, 60)).replace("Question 60", "Another question")
     report = rk.audit({"a": rows(passing(20, 60)), "b": reworded})
