@@ -112,7 +112,8 @@ class Parser(argparse.ArgumentParser):
         for parameter in parameters_of(function):
             if parameter.name in taken or (only is not None and parameter.name not in only):
                 continue
-            keywords = {"help": _help(parameter)} | SPELLINGS.get(parameter.name, _plain(parameter))
+            keywords = dict(SPELLINGS.get(parameter.name) or _plain(parameter))
+            keywords.setdefault("help", _help(parameter))
             self.add_argument(*keywords.pop("flags"), dest=parameter.name, **keywords)
             if parameter.name == "claims":
                 about = "A post, README or table whose numbers to check."

@@ -28,7 +28,7 @@ from ragaskit.running.judge import (
     reply_format,
     sampling,
 )
-from ragaskit.running.replies import Completion, Request, Sample
+from ragaskit.running.replies import ChatRequest, Completion, Sample
 from ragaskit.running.retry import (
     RATE_LIMITED,
     REJECTED,
@@ -206,7 +206,7 @@ class EndpointChat(Endpoint):
         self.identity: object = [self.address.url, self.address.model, asked]
         self.sampling: dict[str, Any] = recordable(asked) | {"endpoint": self.address.host}
 
-    async def complete(self, request: Request, n: int) -> Completion:
+    async def complete(self, request: ChatRequest, n: int) -> Completion:
         preamble, shape = _framing(request.form, self._format)
         prompt = request.prompt if preamble or shape else request.prompt_with_form
         messages = [*preamble, {"role": "user", "content": prompt}]

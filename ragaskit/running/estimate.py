@@ -21,42 +21,42 @@ ASSUMED = {QUESTION: 20, REFERENCE: 50, ANSWER: 100, CONTEXTS: 1000}
 ASSUMED_CONTEXTS = 5
 
 
-class Step(NamedTuple):
-    """One call of a metric."""
+class Template(NamedTuple):
+    """One of the prompts that a metric sends."""
 
-    template: int  # tokens of RAGAS's own text, as measured in its current prompts
+    tokens: int  # of RAGAS's own text, as measured in its current prompts
     reads: tuple[str, ...]
     repeats: tuple[str, ...] = ()  # the inputs that the reply restates and gives reasons on
 
 
 _Q, _R, _A, _C = QUESTION, REFERENCE, ANSWER, CONTEXTS
-_SPLIT_ANSWER, _SPLIT_REFERENCE = Step(580, (_Q, _A), (_A,)), Step(580, (_Q, _R), (_R,))
-_CLAIMS = [Step(540, (_A,), (_A,)), Step(1110, (_A, _R), (_A,))]
-_REFERENCE_CLAIMS = [Step(540, (_R,), (_R,)), Step(1110, (_A, _R), (_R,))]
+_SPLIT_ANSWER, _SPLIT_REFERENCE = Template(580, (_Q, _A), (_A,)), Template(580, (_Q, _R), (_R,))
+_CLAIMS = [Template(540, (_A,), (_A,)), Template(1110, (_A, _R), (_A,))]
+_REFERENCE_CLAIMS = [Template(540, (_R,), (_R,)), Template(1110, (_A, _R), (_R,))]
 _NOISE = [
     _SPLIT_ANSWER,
     _SPLIT_REFERENCE,
-    Step(1030, (_A, EACH_CONTEXT), (_A,)),
-    Step(1030, (_R, EACH_CONTEXT), (_R,)),
-    Step(1030, (_A, _R), (_A,)),
+    Template(1030, (_A, EACH_CONTEXT), (_A,)),
+    Template(1030, (_R, EACH_CONTEXT), (_R,)),
+    Template(1030, (_A, _R), (_A,)),
 ]
-STEPS = {
-    "faithfulness": [_SPLIT_ANSWER, Step(1140, (_A, _C), (_A,))],
-    "answer_relevancy": [Step(630, (_A,))],
-    "context_precision": [Step(1190, (_Q, _R, EACH_CONTEXT))],
-    "context_utilization": [Step(1190, (_Q, _A, EACH_CONTEXT))],
-    "context_recall": [Step(1810, (_Q, _R, _C), (_R,))],
-    "context_entity_recall": [Step(750, (_R,)), Step(750, (_C,))],
-    "answer_correctness": [_SPLIT_ANSWER, _SPLIT_REFERENCE, Step(1770, (_Q, _A, _R), (_A, _R))],
+TEMPLATES = {
+    "faithfulness": [_SPLIT_ANSWER, Template(1140, (_A, _C), (_A,))],
+    "answer_relevancy": [Template(630, (_A,))],
+    "context_precision": [Template(1190, (_Q, _R, EACH_CONTEXT))],
+    "context_utilization": [Template(1190, (_Q, _A, EACH_CONTEXT))],
+    "context_recall": [Template(1810, (_Q, _R, _C), (_R,))],
+    "context_entity_recall": [Template(750, (_R,)), Template(750, (_C,))],
+    "answer_correctness": [_SPLIT_ANSWER, _SPLIT_REFERENCE, Template(1770, (_Q, _A, _R), (_A, _R))],
     "factual_correctness": _CLAIMS + _REFERENCE_CLAIMS,
     "factual_correctness_precision": _CLAIMS,
     "factual_correctness_recall": _CLAIMS + _REFERENCE_CLAIMS,
     "noise_sensitivity": _NOISE,
     "noise_sensitivity_irrelevant": _NOISE,
     # Each of these asks twice, in other words.
-    "answer_accuracy": [Step(650, (_Q, _A, _R)), Step(650, (_Q, _R, _A))],
-    "context_relevance": [Step(650, (_Q, _C)), Step(650, (_C, _Q))],
-    "response_groundedness": [Step(650, (_A, _C)), Step(650, (_C, _A))],
+    "answer_accuracy": [Template(650, (_Q, _A, _R)), Template(650, (_Q, _R, _A))],
+    "context_relevance": [Template(650, (_Q, _C)), Template(650, (_C, _Q))],
+    "response_groundedness": [Template(650, (_A, _C)), Template(650, (_C, _A))],
 }
 _OTHER_TEMPLATE = 700
 _SHORT_REPLY = 60
@@ -64,7 +64,7 @@ _PLACE = ["replay", "key", "turn"]  # calls that are equal in these are one call
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CostEstimate:
     """The chat requests and tokens that a run is expected to need."""
 
     calls: int
@@ -76,7 +76,7 @@ class Estimate:
 
 def estimate(
     runs: Sequence[Screening], price: tuple[float, float] | None, paid: Sequence[Run] = ()
-) -> Estimate:
+) -> CostEstimate:
     """Estimate every replay of every configuration. A shared prompt is counted once.
 
     The scores of `paid` were made by the same judge, and their prompts cost nothing again.
@@ -84,9 +84,9 @@ def estimate(
     totals, stored_calls = np.zeros(3), 0
     distinct = {id(screening.run.rows): screening for screening in runs}
     for metric in runs[0].metrics:
-        for step in steps_of(metric):
+        for template in templates_of(metric):
             needed = {
-                rows: _calls(s.run, s.to_judge(metric), metric, step)
+                rows: _calls(s.run, s.to_judge(metric), metric, template)
                 for rows, s in distinct.items()
             }
             calls = pd.concat(needed[id(s.run.rows)].assign(replay=s.run.replay) for s in runs)
@@ -94,43 +94,47 @@ def estimate(
             stored_calls += len(calls)
             for run in paid:
                 if metric.name in run.scores:
-                    made = _calls(run, run.scores[metric.name].notna().to_numpy(), metric, step)
+                    made = _calls(run, run.scores[metric.name].notna().to_numpy(), metric, template)
                     places = made.assign(replay=run.replay).set_index(_PLACE).index
                     calls = calls[~calls.index.isin(places)]
             stored_calls -= len(calls)
             totals += (len(calls), calls["prompt"].sum(), calls["completion"].sum())
     calls_made, prompt, completion = map(round, totals)
     cost = None if price is None else (prompt * price[0] + completion * price[1]) / 1e6
-    return Estimate(calls_made, prompt, completion, cost, stored_calls)
+    return CostEstimate(calls_made, prompt, completion, cost, stored_calls)
 
 
-def steps_of(metric: MetricSpec) -> list[Step]:
+def templates_of(metric: MetricSpec) -> list[Template]:
     if not metric.chats:
         return []
-    if metric.name in STEPS:
-        return STEPS[metric.name]
+    if metric.name in TEMPLATES:
+        return TEMPLATES[metric.name]
     sent = tuple(column for column in (*metric.reads, *metric.optional) if column in ASSUMED)
-    return [Step(_OTHER_TEMPLATE, sent)]
+    return [Template(_OTHER_TEMPLATE, sent)]
 
 
 def chain_length(metric: MetricSpec) -> int:
     """About how many requests one score needs, one after another."""
-    each = [ASSUMED_CONTEXTS if EACH_CONTEXT in step.reads else 1 for step in steps_of(metric)]
+    each = [
+        ASSUMED_CONTEXTS if EACH_CONTEXT in template.reads else 1
+        for template in templates_of(metric)
+    ]
     return sum(each) + 2 * metric.embeds
 
 
-def _calls(run: Run, judged: Mask, metric: MetricSpec, step: Step) -> pd.DataFrame:
-    """One row for each call that a step makes on the `judged` rows."""
+def _calls(run: Run, judged: Mask, metric: MetricSpec, template: Template) -> pd.DataFrame:
+    """One row for each call that a template makes on the `judged` rows."""
     rows, per_call = np.arange(len(run)), []
-    keys = [run.digests[name] for name in (QUESTION, *step.reads) if name in run.digests]
+    keys = [run.digests[name] for name in (QUESTION, *template.reads) if name in run.digests]
     unsent = {EACH_CONTEXT, *(name for name in metric.optional if name not in run.rows)}
-    prompt = step.template + _size(run.rows, [name for name in step.reads if name not in unsent])
-    completion = _SHORT_REPLY + 2 * _size(run.rows, step.repeats)
+    sent = [name for name in template.reads if name not in unsent]
+    prompt = template.tokens + _size(run.rows, sent)
+    completion = _SHORT_REPLY + 2 * _size(run.rows, template.repeats)
     extra: float | NDArray[np.float64] = 0
-    if EACH_CONTEXT in step.reads and CONTEXTS in run.rows:
+    if EACH_CONTEXT in template.reads and CONTEXTS in run.rows:
         rows, contexts = _contexts(run.rows)
         per_call, extra = [fingerprint.digest(contexts)], _tokens(contexts)
-    elif EACH_CONTEXT in step.reads:
+    elif EACH_CONTEXT in template.reads:
         rows, extra = rows.repeat(ASSUMED_CONTEXTS), ASSUMED[CONTEXTS] / ASSUMED_CONTEXTS
     key = fingerprint.combine([np.zeros(len(rows), np.uint64), *(k[rows] for k in keys), *per_call])
     calls = pd.DataFrame(

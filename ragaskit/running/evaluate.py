@@ -145,11 +145,8 @@ def evaluate(
     judged = judge_study(runs, judge, path, progress and ragas.show_progress, rule)
     if ragas.raise_exceptions:
         _require_no_failure(judged)
-    titles = {spec.name: spec.title for spec in specs if spec.title not in (None, spec.name)}
-    scored = judged.runs
-    if titles and scored[0].judge:
-        scored = tuple(replace(run, judge={**run.judge, "titles": titles}) for run in scored)
-    return Study(scored, notes=notes + judged.notes)
+    titles = {spec.name: spec.title for spec in specs if spec.title}
+    return Study(judged.runs, notes=notes + judged.notes, _titles=titles)
 
 
 @dataclass(frozen=True)

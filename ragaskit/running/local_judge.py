@@ -12,7 +12,7 @@ from typing import Any
 from ragaskit import text
 from ragaskit.errors import missing_extra
 from ragaskit.running.judge import LOCAL, JudgeError
-from ragaskit.running.replies import Completion, Request, Sample
+from ragaskit.running.replies import ChatRequest, Completion, Sample
 
 THRESHOLD = 0.5
 _BATCH = 16
@@ -30,11 +30,11 @@ class LocalChat:
         self.identity: object = [name, THRESHOLD]
         self.sampling: dict[str, Any] = {"deterministic": True}
 
-    async def complete(self, request: Request, n: int) -> Completion:
+    async def complete(self, request: ChatRequest, n: int) -> Completion:
         reply = await asyncio.to_thread(self._reply, request)
         return Completion([Sample(json.dumps(reply, ensure_ascii=False))])
 
-    def _reply(self, request: Request) -> dict[str, Any]:
+    def _reply(self, request: ChatRequest) -> dict[str, Any]:
         task, wanted = request.task, request.form.model_fields if request.form else {}
         statements = task.get("statements") or _statements(task["answer"])
         if "context" not in task:

@@ -204,7 +204,9 @@ def _ragas_object(metric: Any) -> MetricSpec:
     if chats:
         family = "legacy" if is_legacy(metric) else "current"
     scale = _scale_of(metric, name, reads)
-    title = with_mode if hasattr(metric, "mode") else metric.name
+    title = None
+    if is_legacy(metric):
+        title = with_mode if hasattr(metric, "mode") else metric.name
     return MetricSpec(name, reads, metric, optional, family, chats, embeds, scale, title)
 
 

@@ -17,7 +17,7 @@ from ragaskit.readers.load import Source, load
 from ragaskit.render.blocks import Block, Heading, Page, Paragraph, Point, Points, Table
 from ragaskit.render.document import Document, records
 from ragaskit.retrieval.ruler_metrics import QUERY_FAILED
-from ragaskit.running.estimate import ASSUMED, ASSUMED_CONTEXTS, Estimate, estimate
+from ragaskit.running.estimate import ASSUMED, ASSUMED_CONTEXTS, CostEstimate, estimate
 from ragaskit.running.judge import Judge, UserLLM
 from ragaskit.running.metrics import OUTPUTS, GivenMetrics, MetricSpec, specify, usual_metrics
 from ragaskit.running.screening import EMPTY_RETRIEVAL, Exclude, Screening, screen
@@ -212,7 +212,7 @@ class PreflightReport(Document):
         return found
 
     @cached_property
-    def estimate(self) -> Estimate:
+    def estimate(self) -> CostEstimate:
         """The run's `calls`, `prompt_tokens`, `completion_tokens`, `cost` and `stored_calls`."""
         return estimate(self._runs, self._price, self._paid or ())
 

@@ -25,7 +25,7 @@ from ragas.run_config import RunConfig
 
 from ragaskit.running.judge import Family
 from ragaskit.running.metrics import NAMED, MetricSpec, Rubric, is_legacy, specify
-from ragaskit.running.replies import Reply, Request, verdicts_behind
+from ragaskit.running.replies import ChatRequest, Reply, verdicts_behind
 from ragaskit.running.requests import CURRENT_JOB
 from ragaskit.running.user_metrics import UserMetric
 from ragaskit.store.writing import Verdict, key_of
@@ -78,7 +78,7 @@ class _CurrentLLM(InstructorBaseRagasLLM):
         self._samples, self._bare = samples, bare
 
     async def agenerate(self, prompt: str, response_model: Any) -> Any:
-        request = Request(prompt, response_model, bare=self._bare)
+        request = ChatRequest(prompt, response_model, bare=self._bare)
         reply = await CURRENT_JOB.get().ask_ahead(request, self._samples)
         return reply.parsed
 
@@ -101,7 +101,7 @@ class _LegacyLLM(BaseRagasLLM):
         text = prompt.to_string()
         form = next((form for start, form in self._forms.items() if text.startswith(start)), None)
         temperature = self.get_temperature(n) if temperature is None else temperature
-        replies = await CURRENT_JOB.get().ask(Request(text, form, temperature), n)
+        replies = await CURRENT_JOB.get().ask(ChatRequest(text, form, temperature), n)
         return LLMResult(generations=[[Generation(text=_for_parser(r)) for r in replies]])
 
     generate = agenerate_text  # the inherited one would add a second layer of retries

@@ -42,7 +42,7 @@ _WORD = re.compile(r"[一-鿿]{2}|[^\W\d_]\w*")
 
 
 @dataclass(frozen=True)
-class Request:
+class ChatRequest:
     prompt: str
     form: type[BaseModel] | None  # None when the metric reads plain text
     temperature: float | None = None  # set where RAGAS chooses it call by call
@@ -92,13 +92,13 @@ class Reply:
     """A sample that has the form that was asked for."""
 
     key: bytes
-    request: Request
+    request: ChatRequest
     text: str
     parsed: BaseModel | None
     fields: dict[str, Any]
 
 
-def read(key: bytes, request: Request, sample: Sample) -> Reply:
+def read(key: bytes, request: ChatRequest, sample: Sample) -> Reply:
     """Parse a sample, or raise a CallError that says why it cannot be."""
     if sample.refusal:
         raise CallError(REJECTED, str(sample.refusal))
@@ -157,7 +157,7 @@ def _objects(text: str) -> list[Any]:
     return [] if thinking else objects
 
 
-def _flaw(request: Request, fields: dict[str, Any], earlier: Sequence[Reply]) -> str | None:
+def _flaw(request: ChatRequest, fields: dict[str, Any], earlier: Sequence[Reply]) -> str | None:
     task = request.task
     entries = fields.get("classifications") or fields.get("statements") or [fields]
     rulings = [entry for entry in entries if isinstance(entry, dict)]

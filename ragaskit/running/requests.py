@@ -18,9 +18,9 @@ from typing import Any, Protocol
 
 from ragaskit.privacy import redact
 from ragaskit.running import replies
-from ragaskit.running.replies import Completion, Reply, Request, Sample
+from ragaskit.running.replies import ChatRequest, Completion, Reply, Sample
 from ragaskit.running.retry import REJECTED, SERVER_ERROR, CallError, RequestLimiter
-from ragaskit.store.writing import Cell, Store, Vector, key_of
+from ragaskit.store.writing import ScoreKey, Store, Vector, key_of
 
 CURRENT_JOB: ContextVar["Job"] = ContextVar("job")
 
@@ -37,7 +37,7 @@ class Chat(Protocol):
     identity: object  # plain data that is equal only for the same model with the same settings
     sampling: dict[str, Any]  # those settings, as they may be recorded
 
-    async def complete(self, request: Request, n: int) -> Completion:
+    async def complete(self, request: ChatRequest, n: int) -> Completion:
         """Up to `n` samples, in one attempt."""
 
 
@@ -57,7 +57,7 @@ class Asker:
         self._takes_n = True
         self.prompt_tokens = self.completion_tokens = 0
 
-    def stored(self, request: Request, keys: Sequence[bytes]) -> dict[bytes, Reply]:
+    def stored(self, request: ChatRequest, keys: Sequence[bytes]) -> dict[bytes, Reply]:
         found = {}
         for key in keys:
             text = self._store.reply(key)
@@ -66,7 +66,9 @@ class Asker:
                     found[key] = replies.read(key, request, Sample(text))
         return found
 
-    async def ask(self, request: Request, keys: Sequence[bytes], job: "Job") -> dict[bytes, Reply]:
+    async def ask(
+        self, request: ChatRequest, keys: Sequence[bytes], job: "Job"
+    ) -> dict[bytes, Reply]:
         """One fresh sample for each key. Each is in the store before its worker is let go."""
         found: dict[bytes, Reply] = {}
         asking, failures = request, 0
@@ -91,7 +93,7 @@ class Asker:
                 asking = _corrected(request, flaw) if flaw else request
         return found
 
-    async def _require_whole_prompt(self, request: Request, tokens: int, job: "Job") -> None:
+    async def _require_whole_prompt(self, request: ChatRequest, tokens: int, job: "Job") -> None:
         """Refuse the reply to a prompt that the server cut in silence, as Ollama does.
 
         The proof is that a longer prompt takes no more tokens.
@@ -102,14 +104,14 @@ class Asker:
             if abs(probe.tokens[0] - tokens) <= _NEAR:
                 raise CallError(replies.PROMPT_CUT, f"{tokens:,} tokens")
 
-    async def _complete(self, request: Request, wanted: int, job: "Job") -> Completion:
+    async def _complete(self, request: ChatRequest, wanted: int, job: "Job") -> Completion:
         completion = await self._limiter.send(lambda: self._attempt(request, wanted))
         self._store.add_tokens(job.cell, completion.tokens)
         self.prompt_tokens += completion.tokens[0]
         self.completion_tokens += completion.tokens[1]
         return completion
 
-    async def _attempt(self, request: Request, wanted: int) -> Completion:
+    async def _attempt(self, request: ChatRequest, wanted: int) -> Completion:
         if wanted == 1 or not self._takes_n:
             return await self._chat.complete(request, 1)
         try:
@@ -135,7 +137,7 @@ def _may_be_cut(prompt: str, tokens: int) -> bool:
     return tokens < len(_TOKEN_AT_LEAST.findall(prompt))
 
 
-def _without_secrets(sample: Sample, request: Request) -> Sample:
+def _without_secrets(sample: Sample, request: ChatRequest) -> Sample:
     """Hide a key that the server put in its reply. Text that quotes the rows stays as it is."""
     safe = redact(sample.text)
     if safe != sample.text and redact(request.prompt) == request.prompt:
@@ -143,7 +145,7 @@ def _without_secrets(sample: Sample, request: Request) -> Sample:
     return sample
 
 
-def _corrected(request: Request, flaw: CallError) -> Request:
+def _corrected(request: ChatRequest, flaw: CallError) -> ChatRequest:
     """The request with what was wrong, as the same prompt alone would get the same reply."""
     reply = (flaw.reply or "")[:_LONGEST_QUOTE]
     return replace(request, correction=(reply, replies.CORRECTIONS[flaw.code]))
@@ -228,7 +230,9 @@ class ReplyPool:
         self._asked: dict[bytes, asyncio.Task[list[Reply] | CallError]] = {}
         self.reused: set[bytes] = set()  # replies of an earlier call
 
-    async def get(self, request: Request, turn: int, n: int, job: "Job") -> list[Reply] | CallError:
+    async def get(
+        self, request: ChatRequest, turn: int, n: int, job: "Job"
+    ) -> list[Reply] | CallError:
         """`n` samples, for the `turn`-th time that a job sends this prompt."""
         key = key_of(self._scope, request.prompt, request.temperature, turn, n)
         if key not in self._asked:
@@ -237,7 +241,7 @@ class ReplyPool:
         return await self._asked[key]
 
     async def _fetch(
-        self, keys: list[bytes], request: Request, job: "Job"
+        self, keys: list[bytes], request: ChatRequest, job: "Job"
     ) -> list[Reply] | CallError:
         found = self._asker.stored(request, keys)
         self.reused |= found.keys()
@@ -261,7 +265,7 @@ class NotEmbeddedError(Exception):
 class Job:
     """One score in the making: the calls that a RAGAS metric makes on its way to it."""
 
-    cell: Cell
+    cell: ScoreKey
     pool: ReplyPool
     embeddings: EmbeddingBatcher
     limiter: RequestLimiter
@@ -270,13 +274,13 @@ class Job:
     failure: CallError | None = None
     _seen: Counter[str] = field(default_factory=Counter)
 
-    async def ask(self, request: Request, n: int) -> list[Reply]:
+    async def ask(self, request: ChatRequest, n: int) -> list[Reply]:
         """`n` samples. A prompt that the metric repeats is put to the judge again."""
         samples = await self._ask(request, self._turn(request), n)
         self.replies += samples
         return samples
 
-    async def ask_ahead(self, request: Request, n: int) -> Reply:
+    async def ask_ahead(self, request: ChatRequest, n: int) -> Reply:
         """One sample of a prompt that the metric will send `n` times, all fetched at the first."""
         turn, sample = divmod(self._turn(request), n)
         samples = await self._ask(request, turn, n)
@@ -300,11 +304,11 @@ class Job:
         self.replies.clear()
         self._seen.clear()
 
-    def _turn(self, request: Request) -> int:
+    def _turn(self, request: ChatRequest) -> int:
         self._seen[request.prompt] += 1
         return self._seen[request.prompt] - 1
 
-    async def _ask(self, request: Request, turn: int, n: int) -> list[Reply]:
+    async def _ask(self, request: ChatRequest, turn: int, n: int) -> list[Reply]:
         outcome = self.failure or await self.pool.get(request, turn, n, self)
         if isinstance(outcome, CallError):
             self.failure = outcome

@@ -17,7 +17,7 @@ from ragaskit.running.endpoint import Endpoint
 from ragaskit.running.judge import Judge, JudgeError, local_model
 from ragaskit.running.preflight import warnings_on
 from ragaskit.running.ragas_adapter import Scorer
-from ragaskit.running.replies import Request
+from ragaskit.running.replies import ChatRequest
 from ragaskit.running.requests import (
     CURRENT_JOB,
     Asker,
@@ -94,8 +94,8 @@ def ask(judge: Judge, prompts: Sequence[str]) -> list[str | None]:
     async def reply_to(prompt: str) -> str | None:
         try:
             async with limiter.worker:
-                completion = await limiter.send(lambda: chat.complete(Request(prompt, None), 1))
-            return replies.read(b"", Request(prompt, None), completion.samples[0]).text
+                completion = await limiter.send(lambda: chat.complete(ChatRequest(prompt, None), 1))
+            return replies.read(b"", ChatRequest(prompt, None), completion.samples[0]).text
         except CallError as error:
             causes.append(error.cause)
             return None

@@ -16,7 +16,7 @@ from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM, LangchainLLMWr
 from ragaskit.privacy import SECRET_NAME, cause_of, keep_secret
 from ragaskit.running.endpoint import fault_of_status
 from ragaskit.running.judge import JudgeError
-from ragaskit.running.replies import TRUNCATED, UNPARSEABLE, Completion, Request, Sample
+from ragaskit.running.replies import TRUNCATED, UNPARSEABLE, ChatRequest, Completion, Sample
 from ragaskit.running.retry import (
     REJECTED,
     SERVER_ERROR,
@@ -54,13 +54,13 @@ class UserModel:
                 keep_secret(layer.api_key)
         self.sampling["client"] = key_of(settings).hex()[:12]
 
-    async def complete(self, request: Request, n: int) -> Completion:
+    async def complete(self, request: ChatRequest, n: int) -> Completion:
         with self._translated_errors():
             if isinstance(self._model, InstructorBaseRagasLLM):
                 return await self._structured(request)
             return await self._textual(request, n)
 
-    async def _structured(self, request: Request) -> Completion:
+    async def _structured(self, request: ChatRequest) -> Completion:
         if request.form is None:
             raise JudgeError("this needs replies in plain text, which llm_factory cannot give")
         # Called through its class: RAGAS puts a cache on the instance, and replays must be fresh.
@@ -73,7 +73,7 @@ class UserModel:
         tokens = (getattr(usage, "prompt_tokens", 0), getattr(usage, "completion_tokens", 0))
         return Completion([Sample(parsed.model_dump_json(by_alias=True))], tokens)
 
-    async def _textual(self, request: Request, n: int) -> Completion:
+    async def _textual(self, request: ChatRequest, n: int) -> Completion:
         llm: BaseRagasLLM = copy.copy(self._model)
         if isinstance(llm, LangchainLLMWrapper):
             # The wrapper writes each call's temperature and n onto the model.

@@ -20,7 +20,7 @@ from ragaskit.running.requests import Chat, Embedder
 from ragaskit.running.screening import Mask, Screening
 from ragaskit.running.user_models import UserModel
 from ragaskit.store import reading
-from ragaskit.store.writing import Cell, Result, Store, key_of
+from ragaskit.store.writing import Result, ScoreKey, Store, key_of
 from ragaskit.study.history import stored_name
 from ragaskit.study.run import Run, Stopping
 from ragaskit.study.study import part_of
@@ -122,8 +122,8 @@ class Workload:
         self.tried[metric.name] = {row for row, scored in outcomes.items() if not scored}
         self.kept += int((wanted & done).sum())
 
-    def cell(self, metric: str, row: int) -> Cell:
-        return Cell(self.config, self.run.replay, metric, row)
+    def cell(self, metric: str, row: int) -> ScoreKey:
+        return ScoreKey(self.config, self.run.replay, metric, row)
 
     @cached_property
     def questions(self) -> list[QuestionKey]:

@@ -20,7 +20,7 @@ Verdict = tuple[str, float, str]  # statement, verdict, reason
 Vector = NDArray[np.floating[Any]]
 
 
-class Cell(NamedTuple):
+class ScoreKey(NamedTuple):
     """The place of one score."""
 
     config: int
@@ -162,7 +162,7 @@ class Store:
         query = "SELECT facts FROM runs WHERE config = ? AND replay = ?"
         return dict(json.loads(self._one(query, config, replay)))
 
-    def add_results(self, results: Iterable[tuple[Cell, Result]]) -> None:
+    def add_results(self, results: Iterable[tuple[ScoreKey, Result]]) -> None:
         with self.database:
             for cell, result in results:
                 verdicts = _json(result.verdicts) if result.verdicts else None
@@ -188,7 +188,7 @@ class Store:
         with self.database:
             self.database.executemany("REPLACE INTO replies VALUES (?, ?)", replies.items())
 
-    def add_tokens(self, payer: Cell, tokens: Sequence[int]) -> None:
+    def add_tokens(self, payer: ScoreKey, tokens: Sequence[int]) -> None:
         """Charge a request's prompt and completion tokens to the run that made it."""
         with self.database:
             self.database.execute(

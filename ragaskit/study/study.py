@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,6 +46,7 @@ class Study(Displayed):
     runs: tuple[Run, ...]
     claims: tuple[StoredAverage, ...] = ()
     notes: tuple[Phrase, ...] = ()  # said wherever the study or its audit is shown
+    _titles: Mapping[str, str] = field(default_factory=dict)  # RAGAS's names for `to_pandas`
 
     def __dir__(self) -> list[str]:
         """What Tab offers. `keys` serves the checks."""
@@ -225,9 +226,7 @@ class Study(Displayed):
             }
             table = pd.concat([rows.assign(**lists), run.scores], axis="columns")
             tables.append(_labelled(run, table) if len(self.runs) > 1 else table)
-        # `evaluate` keeps the names that RAGAS gives to the columns of metric objects.
-        titles = self.runs[0].judge.get("titles", {})
-        return pd.concat(tables, ignore_index=True).rename(columns=titles)
+        return pd.concat(tables, ignore_index=True).rename(columns=self._titles)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the study as one table, which `load` reads back whole.

@@ -18,7 +18,7 @@ from ragas.metrics import collections as current
 
 import ragaskit as rk
 from ragaskit.running.metrics import NAMED, Rubric
-from ragaskit.running.replies import Request
+from ragaskit.running.replies import ChatRequest
 from tests.running.rows import codes, scores, varied
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
@@ -280,7 +280,7 @@ class Listening(InstructorBaseRagasLLM):
         self.tasks = []
 
     async def agenerate(self, prompt, response_model):
-        self.tasks.append(Request(prompt, None).task)
+        self.tasks.append(ChatRequest(prompt, None).task)
         return response_model(feedback="Fine.", score=5)
 
     generate = None
