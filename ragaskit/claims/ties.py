@@ -138,6 +138,10 @@ def by_place(document: Sequence[Series], pool: Pool, scanned: bool) -> None:
             found = match(series.entries, pool.only)
             is_given = not scanned and not series.label
             is_supported = found.chance < 1 and series.passage.kind in ("table", "list")
+            # A README's plain statement, which the only run bears out, needs no table around it.
+            is_plain = series.passage.is_in_readme and not series.label
+            is_plain &= not is_about_another_run(series.passage)
+            is_supported |= is_plain and found.is_whole and found.chance < 0.5
             counts = {entry.claim.questions for entry in series.entries}
             is_counted = scanned and not section.files and counts == set(map(len, found.rows.runs))
             if is_given or (is_alone and (is_supported or is_counted)):

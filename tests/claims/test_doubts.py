@@ -68,6 +68,11 @@ def test_a_variant_that_shares_most_scores_has_made_no_slip(tmp_path):
     assert not WRONG & set(scan(tmp_path, text, ONE).claims.verdict)
 
 
+def test_a_sentence_that_the_only_run_bears_out_is_confirmed(tmp_path):
+    text = f"We reach a faithfulness of {means(A)[0]:.2f}."
+    assert scan(tmp_path, text, ONE).claims.verdict.tolist() == ["reproduced"]
+
+
 def test_a_right_readme_supersedes_other_documents(tmp_path):
     write(tmp_path, "## Results\n" + NAMED, "docs/phase.md")
     claims = scan(tmp_path, table({"Dense": means(A), "Hybrid": means(B)}), TWO).claims
