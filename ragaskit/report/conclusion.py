@@ -371,17 +371,18 @@ def next_step(audit: Audit, say: Wording) -> str:
     if wins:
         key = "adopt" if any(row.verdict == "supported" for row in wins) else "confirm"
         return say(f"conclusion.next.{key}")
-    return _step_with_no_winner(evidence, say)
+    passed = _is_gated(evidence) and not failures(audit, say)
+    return _step_with_no_winner(evidence, passed, say)
 
 
-def _step_with_no_winner(evidence: Evidence, say: Wording) -> str:
+def _step_with_no_winner(evidence: Evidence, gate_passed: bool, say: Wording) -> str:
     undecided = [row for row in evidence.checkable.values() if _is_worth_showing(row, evidence)]
     if undecided:
         nearest = min(undecided, key=lambda row: row.questions_needed or 0)
         return say("conclusion.next.questions", **vars(nearest) | {"gap": abs(nearest.delta)})
     if any(panel.count and _width(panel) > _TOO_WIDE for panel in evidence.current):
         return say("conclusion.next.more_questions")
-    if _is_gated(evidence):
+    if gate_passed:
         return say("conclusion.next.go_ahead")
     if any(noise.basis == "unmeasured" for noise in evidence.noise.values()):
         return say("conclusion.next.replay")

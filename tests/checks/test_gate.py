@@ -158,6 +158,14 @@ def test_a_pass_names_no_loss_that_the_rows_rule_out():
         assert "a loss of up to about 0.05 " in flowing(gated(rows(passing(30, 60)), rows(new)))
 
 
+def test_only_a_pass_says_to_go_ahead():
+    same = rows(passing(30, 60))
+    assert "Go ahead" in flowing(gated(same, same))
+    unchecked = gated(same, same, claims="context_recall: nwe 0.95")
+    assert unchecked.failed
+    assert "Go ahead" not in flowing(unchecked)
+
+
 def test_a_pass_says_what_it_could_have_missed():
     report = gated(rows(passing(7)), rows(passing(8)))
     report.assert_passed()
