@@ -112,14 +112,14 @@ class Pairs:
     def _differs(self, names: Iterable[str]) -> Flags:
         """Where any of these inputs was saved on both sides, and is not the same in every run."""
         differs = np.zeros(self.asked.shape, dtype=bool)
-        for name in names:
+        for name in self.a.roster.saved.intersection(names):
             differs |= self._differing[name]
         return differs
 
     @cached_property
     def _differing(self) -> dict[str, Flags]:
         found = {}
-        for name in self._reads:
+        for name in self.a.roster.saved.intersection(self._reads):
             ours, theirs = self.a.steady(name), self.theirs(methodcaller("steady", name))
             found[name] = self._saved([name]) & ((ours != theirs) | (ours == 0))
         return found
