@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 
 from rich import box, table
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
@@ -15,6 +16,8 @@ from ragaskit.wording import LINK, Wording
 
 _COLOURS: dict[Tone, str] = {"error": "red", "warning": "yellow", "note": "cyan", "good": "green"}
 _WIDEST = 120
+# A Chinese character, or a word of any other script, with the punctuation that clings to it.
+_WORD = re.compile(r"（?(?:[一-鿿]|[^\s一-鿿（，。；：、）]+|\S)[，。；：、）]*\s*")
 
 # Only what could take effect is escaped, so that context_recall stays readable in the source.
 _MARKDOWN_SYNTAX = re.compile(
@@ -35,8 +38,8 @@ def terminal(
         parts = list(_terminal_parts(block, say, console))
         if parts:
             console.line()
-        # Points and cards are wrapped already, and a command must stay on one line.
-        wrapped = isinstance(block, blocks.Points | blocks.Card | blocks.Code)
+        # Sentences are wrapped already, and a command must stay on one line.
+        wrapped = not isinstance(block, blocks.Heading | blocks.Table)
         for part in parts:
             console.print(part, soft_wrap=wrapped)
     return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
@@ -57,7 +60,7 @@ def _terminal_parts(
         case blocks.Heading(text, level):
             yield _text(text, "bold underline" if level == 2 else "bold")
         case blocks.Paragraph(text, muted):
-            yield _text(text, "dim" if muted else "")
+            yield _hanging(Text(), _text(text, "dim" if muted else ""), console)
         case blocks.Code(text):
             yield _text(text, "cyan")
         case blocks.Points(points):
@@ -80,8 +83,21 @@ def _text(text: str, style: str = "") -> Text:
 
 def _hanging(mark: Text, text: Text, console: Console) -> Text:
     """Wrap the text, with its later lines indented past the mark."""
-    lines = text.wrap(console, max(console.width - len(mark), 2))
+    width = max(console.width - len(mark), 2)
+    pieces = text.divide(_line_starts(text.plain, width))
+    lines = [line for piece in pieces for line in piece.wrap(console, width)]
     return mark + Text("\n" + " " * len(mark)).join(lines)
+
+
+def _line_starts(text: str, width: int) -> list[int]:
+    """Where to break lines. Rich would break only at spaces, of which Chinese has few."""
+    starts, used = [], 0
+    for word in _WORD.finditer(text):
+        if used and used + cell_len(word[0].rstrip()) > width:
+            starts.append(word.start())
+            used = 0
+        used = 0 if "\n" in word[0] else used + cell_len(word[0])
+    return starts
 
 
 def _mark(tone: Tone) -> Text:

@@ -109,4 +109,13 @@ def test_every_form_opens_the_same_way():
 
 
 def test_chinese_glosses_the_metrics():
-    assert "faithfulness 即忠实度" in flowing(rk.audit(both(10, 20), lang="zh"))
+    assert "faithfulness即忠实度" in "".join(str(rk.audit(both(10, 20), lang="zh")).split())
+
+
+def test_chinese_lines_fit_and_break_no_name(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    names = [f"no_lexical_search_{n}" for n in range(4)]
+    runs = {name: rows(passing(18), response=name) for name in names}
+    text = str(rk.audit(runs | {"worst": rows(passing(2), response="worst")}, lang="zh"))
+    assert max(map(cell_len, text.splitlines())) <= 60
+    assert "".join(text.split()).count("no_lexical_search") == text.count("no_lexical_search") > 4
