@@ -71,12 +71,16 @@ class Section:
     counts: set[int] = field(default_factory=set)  # of questions, stated in its own text
     files: set[str] = field(default_factory=set)  # the data files named anywhere within it
     level: int | None = 0  # of its heading: 0 for the whole document, None under a paragraph
-    is_hedged: bool = False  # its own text says that numbers are not one run's plain means
+    remarks: list[str] = field(default_factory=list)  # the sentences under its heading
 
     @property
     def heading(self) -> "Section":
         """The nearest section that has a heading, or else the whole document."""
         return next(each for each in self.chain() if each.level is not None)
+
+    def headings(self) -> "list[Section]":
+        """The sections in the chain that have a heading, but for the document's title."""
+        return [each for each in self.chain() if each.level not in (None, 0, 1)]
 
     def chain(self) -> "list[Section]":
         """This section and those around it, the nearest first."""

@@ -7,12 +7,14 @@ from pathlib import PurePosixPath
 from ragaskit import catalogue
 from ragaskit.claims import keywords, ties
 from ragaskit.claims.claim import Passage
+from ragaskit.claims.remarks import Remarks
 from ragaskit.claims.series import Series
 from ragaskit.claims.values import Entry, Match, Rows
 from ragaskit.stats import ALPHA
 from ragaskit.text import plain_name
 
 _ANOTHER_MEASURE = 0.15  # a gap past which a loosely named metric may be something else
+_ASIDE = re.compile(r"\(([^()]*)\)")
 _STAND_IN = keywords.pattern(keywords.any_of("samples? fixtures? smoke mock dummy debug pilot"))
 
 
@@ -65,6 +67,7 @@ def doubt_the_unclear(document: list[Series], on_front_page: set[Rows]) -> None:
     sizes = Counter(series.passage for series in document)
     tied = Counter(series.passage for series in document if series.match)
     vouched = {series.passage for series in document if series.is_confirmed}
+    remarks = Remarks({series.label for series in document if series.match and series.label})
     for series in document:
         found, passage = series.match, series.passage
         if not found or not found.misses or series.doubt:
@@ -73,14 +76,23 @@ def doubt_the_unclear(document: list[Series], on_front_page: set[Rows]) -> None:
         is_superseded = found.rows in on_front_page and not passage.is_in_readme
         if passage.kind == "output":
             series.doubt = "output"  # a program does not mistype, so it printed another run
-        elif len(found.hits) > len(found.misses) and found.chance < ALPHA:
+        elif _is_a_slip(found):
             continue
         elif _states_another_count(found):
             series.doubt = "count"
         elif series.how == "name" and passage in vouched and passage.kind == "table":
-            series.doubt = "unclear" if passage.section.heading.is_hedged else None
-        elif is_lone or is_superseded or not _is_given_as_result(series, found.rows):
+            series.doubt = "unclear" if remarks.may_set_apart(series.label or "", passage) else None
+        elif is_lone or is_superseded or not _is_given_as_result(series, found.rows, remarks):
             series.doubt = "unclear"
+
+
+def _is_a_slip(found: Match) -> bool:
+    """Whether the values that agree show that these rows are meant."""
+    # Another generator behind the same retriever gets the same scores for its contexts.
+    agree = {"context" in entry.metric for entry in found.hits}
+    differ = {"context" in entry.metric for entry in found.misses}
+    is_another_generator = agree == {True} and differ == {False}
+    return len(found.hits) > len(found.misses) and found.chance < ALPHA and not is_another_generator
 
 
 def _states_another_count(found: Match) -> bool:
@@ -90,29 +102,33 @@ def _states_another_count(found: Match) -> bool:
     return bool(stated - scored - {None, *map(len, found.rows.runs)})
 
 
-def _is_given_as_result(series: Series, rows: Rows) -> bool:
+def _is_given_as_result(series: Series, rows: Rows, remarks: Remarks) -> bool:
     """Whether the words around the numbers present them as the means of these very rows."""
     passage, heading = series.passage, series.passage.section.heading
-    if passage.kind == "sentence" or ties.is_about_another_run(passage) or heading.is_hedged:
+    if passage.kind == "sentence" or ties.is_about_another_run(passage):
         return False
     if not rows.is_near(passage.document) or _STAND_IN.search(rows.file or ""):
         return False
     is_named = series.how == "name"
     if not is_named and not (_may_mean(series.label or "", rows) and _is_about(passage, rows)):
         return False
-    if _is_another_setting(passage, rows):
+    if remarks.may_set_all_apart(passage) or keywords.HEDGE.search(heading.title):
         return False
-    if heading.level in (0, 1) or heading.name == series.label or _may_mean(heading.title, rows):
+    # `Results (Gemini)` says which run it gives. With the right count, that is this one.
+    is_counted = all(entry.claim.questions for entry in series.entries)
+    if not is_counted and not all(_may_mean(each, rows) for each in _ASIDE.findall(heading.title)):
+        return False
+    if all(_may_mean(each.title, rows) for each in passage.section.headings()):
         return True
-    # `Results with Llama` may be any run's, unless the rows are named as well.
-    is_named |= series.how == "nearby" and bool(heading.files)
+    # `Results with Llama` may be any run's, unless the text below names the rows as well.
+    is_named = remarks.compare_the_rows(heading) or (series.how == "nearby" and bool(heading.files))
     return is_named and bool(keywords.RESULTS_TITLE.search(heading.title))
 
 
 def _telling(title: str) -> str:
     """What a title or a file's name says, beyond words such as `Our results on 20 questions`."""
     words = keywords.take_counts(title.replace("_", " "), certain=True)[1]
-    words = re.sub(r"\(.*\)|\bv?\d+\b", "", words)
+    words = re.sub(r"\(.*\)|\bv?\d+\b", "", keywords.RESULTS_TITLE.sub("", words))
     return "" if keywords.is_plain(words) else words
 
 
@@ -124,14 +140,6 @@ def _is_about(passage: Passage, rows: Rows) -> bool:
     """Whether a document's own name allows that it gives these rows. `PLAN.md` does not."""
     path = PurePosixPath(passage.document or "")
     return passage.is_in_readme or path.suffix == ".ipynb" or _may_mean(path.stem, rows)
-
-
-def _is_another_setting(passage: Passage, rows: Rows) -> bool:
-    """Whether the rows lie in a folder such as `squad/`, and the titles name something else."""
-    folder = plain_name(_telling(PurePosixPath(rows.file or "").parent.name.removesuffix("s")))
-    titles = [_telling(each.title) for each in passage.section.chain() if each.level != 1]
-    said = plain_name(" ".join(titles))
-    return bool(folder and said) and folder not in said + plain_name(passage.document or "")
 
 
 def may_be_another_measure(entry: Entry, rows: Rows) -> bool:

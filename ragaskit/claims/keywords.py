@@ -102,8 +102,14 @@ ANOTHER_RUN = pattern(
 HEDGE = pattern(
     r"\b(?:averag\w+|mean) (?:\w+ )?(?:over|across|of) (?:\w+ ){0,2}(?:runs|seeds|trials)\b",
     r"\b(?:previous|earlier|older) (?:run|version|experiment)|\b(?:from|in) the (?:\w+ )?paper\b",
-    r"^\W*(?:Q|question|query|问题?) ?:|[次轮][^,.。]{0,6}(?:平均|均值)",
+    r"[次轮][^,.。]{0,6}(?:平均|均值)",
     any_of(r"medians? exclud\w+ subset illustrative et~al", "中位数 [剔排]除 子集 旧版 示意 论文"),
+)
+# In running text: a row without a score was counted as 0.
+MISSING_AS_ZERO = pattern(
+    r"(?:(?<![a-z])(?:nan|null|missing|fail|error)|缺失|失败|空值).{0,60}"
+    r"(?:(?<![\d.])0(?:\.0+)?(?!\.?\d)|zero|零)",
+    r"fillna\(0",
 )
 # In the name of a row, a column or a JSON key.
 DELTA = pattern(_DIFFERENCE, _MOVEMENT, r"^(?:vs\b|提升|下降$|\+/-$)|提升$")
@@ -165,7 +171,7 @@ WHOLE = any_of("overall all total aggregate[ds]? global", "总体 整体 全部 
 GENERIC = pattern(
     MEAN,
     any_of(
-        "the ours? runs? data results? evals? evaluation search retrieval retriever ragas rag "
+        "the ours? runs? data results? evals? evaluation search retrieval retrievers? ragas rag "
         "scores? pipeline system mode configs? configuration metrics",
         "检索 搜索 结果 评[测估] 方案 配置 系统 得分 分数",
     ),

@@ -12,6 +12,7 @@ from ragaskit.checks import denominator
 from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.noise import looks_cached
 from ragaskit.claims.claim import Claim, Passage
+from ragaskit.claims.keywords import MISSING_AS_ZERO
 from ragaskit.claims.result import ClaimResult, Remedy, citation
 from ragaskit.stats import ALPHA, TOLERANCE, Floats
 from ragaskit.stats.lattice import PrintedValue, is_attainable, prints_as
@@ -109,7 +110,7 @@ def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | 
     if truncated:
         fits = [reading for reading in readings if prints_as(reading.mean, number, truncated=True)]
     if not fits:
-        return None
+        return _with_declared_zeros(claim, number, panel)
     *runs, pooled, audited = readings
     evidence = [_recomputed(claim, panel)]
     if truncated:
@@ -141,6 +142,20 @@ def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | 
         problem = phrase("claims.level.unfair_rows", mean=audited.mean)
         return replace(result, remedy="qualify", problem=problem, cause="unfair_rows")
     return replace(result, cause="truncated") if truncated else result
+
+
+def _with_declared_zeros(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | None:
+    """A mean with the missing rows as 0 is right, if its author says that it was taken so."""
+    means = [float(np.nan_to_num(panel.raw(run)).mean()) for run in panel.runs]
+    if not any(prints_as(mean, number) for mean in means):
+        return None
+    said = [text for each in claim.passage.section.chain() for text in (each.title, *each.remarks)]
+    if not any(map(MISSING_AS_ZERO.search, said)):
+        return None
+    cause, evidence = "missing_as_zero", [_recomputed(claim, panel)]
+    problem, cite = phrase(f"claims.mistake.{cause}"), citation(panel, claim)
+    measured = panel.to_scale(panel.mean)
+    return ClaimResult(claim, "reproduced", "qualify", problem, evidence, cite, cause, measured)
 
 
 def _misstates_count(claim: Claim, panel: Panel, counts: set[int]) -> bool:

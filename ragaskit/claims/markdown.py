@@ -63,14 +63,16 @@ def read_blocks(markdown: str) -> list[Block]:
             open_sections.pop()
         block.section = open_sections[-1][1]
         if not block.rows and block.language is None:
-            section = _section_under(block)
+            said = sentences(narrow(block.text))
+            section = _section_under(block, said)
             if section.level == 1 and has_title:
                 section.level = 2  # only the first is the document's title
             has_title |= section.level == 1
             open_sections.append((block.depth, section))
             # What a paragraph says of the count holds for all that stands under its heading.
             section.heading.counts |= section.counts
-            section.heading.is_hedged |= bool(keywords.HEDGE.search(narrow(block.text)))
+            if section.level is None:
+                section.heading.remarks += map(_without_pointers, said)
         source = "\n".join(lines[block.line - 1 : end - 1]).replace("\\_", "_")
         files = set(_DATA_FILE.findall(source))
         for _, section in open_sections:
@@ -209,9 +211,15 @@ def _html_tables(html: str, line: int) -> Iterator[list[Row]]:
         line += piece.count("\n")
 
 
-def _section_under(block: Block) -> Section:
+def _without_pointers(sentence: str) -> str:
+    """The sentence without its clauses that point to a file, such as `see scores.csv`."""
+    if not _DATA_FILE.search(sentence):
+        return sentence
+    return ",".join(part for part in re.split(r"[,;()]", sentence) if not _DATA_FILE.search(part))
+
+
+def _section_under(block: Block, said: list[str]) -> Section:
     """The section that a heading opens, or that a paragraph or a bullet introduces."""
-    said = sentences(narrow(block.text))
     section = Section(_title(said, block.depth), block.section, holds=block.section.holds)
     section.level = block.depth - _TITLE + 1 if block.depth < _PARAGRAPH else None
     if re.search(r"\d", block.text):
@@ -229,7 +237,7 @@ def _section_under(block: Block) -> Section:
         section.holds = "no means"
     elif keywords.BY_CATEGORY.search(words) and section.holds == "means":
         section.holds = "categories"
-    elif keywords.PART.search(words):
+    elif keywords.PART.search(_without_pointers(words)):
         section.holds = "no means"
     return section
 

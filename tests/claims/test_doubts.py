@@ -40,6 +40,12 @@ NOT_THESE_ROWS = {
     "an illustration": (SIZE + "## Results\n\nThey will look like this:\n\n" + LIST, ONE),
     "a later top heading": (SIZE + "# Previous results\n" + LIST, ONE),
     "another folder's": ("## Results on Tax\n" + NAMED, {"law/dense.csv": A, "law/hybrid.csv": B}),
+    "another judge": ("## Results\n\nThe saved files are a cheaper rerun.\n\n" + NAMED, TWO),
+    "private data": ("## 评测结果\n\n数据涉密未上传，格式见 eval/scores.csv。\n\n" + LIST, ONE),
+    "a remark below": ("## Results\n" + NAMED + "Each is a macro average by document.", TWO),
+    "a remark above": ("## Results\n\nOn the cluster.\n\n### Scores\n" + NAMED, TWO),
+    "a set in the title": ("## Results on FiQA\n" + NAMED, TWO),
+    "an aside in the title": ("## Results (Gemini)\n" + NAMED, TWO),
     "rough figures": (SIZE + "## Results\n" + NAMED.replace("| 0.", "| ~0."), TWO),
 }
 
@@ -56,8 +62,10 @@ def test_numbers_that_are_not_given_as_these_rows_are_unchecked(tmp_path, case):
         (SIZE + "## 评测结果\n" + LIST, ONE),
         ("## Comparison of retrievers\n" + NAMED, TWO),
         ("## Retrievers\n" + table({"Dense": means(A), "Hybrid": means(OTHER)}), TWO),
+        ("## 评测结果\n\n逐条得分见 eval/scores.csv，结果如下：\n\n" + LIST, ONE),
+        ("## Results\n" + NAMED + "Hybrid has the better faithfulness.", TWO),
     ],
-    ids=["the only run", "in Chinese", "by name", "beside a row that follows"],
+    ids=["the only run", "in Chinese", "by name", "beside a right row", "by file", "discussed"],
 )
 def test_numbers_that_are_given_as_the_result_are_accused(tmp_path, text, runs):
     assert set(scan(tmp_path, text, runs).claims.verdict[-4:]) <= WRONG
@@ -66,6 +74,34 @@ def test_numbers_that_are_given_as_the_result_are_accused(tmp_path, text, runs):
 def test_a_variant_that_shares_most_scores_has_made_no_slip(tmp_path):
     text = "## Llama\n" + bullets([0.123, *means(A)[1:]]) + "## Qwen\n" + bullets(means(A))
     assert not WRONG & set(scan(tmp_path, text, ONE).claims.verdict)
+
+
+def test_another_generator_with_the_same_retriever_has_made_no_slip(tmp_path):
+    text = table({"Dense": [0, 0.123, *means(A)[2:]]}).replace("0.000", "-")
+    claims = scan(tmp_path, "## Results\n\nWith the 70B model.\n\n" + text, TWO).claims
+    assert claims.verdict.tolist() == ["uncheckable", "reproduced", "reproduced"]
+
+
+@pytest.mark.parametrize("remark", ["Hybrid is as the vendor quotes it.", "Note: top 20 here."])
+def test_a_remark_may_set_one_row_apart(tmp_path, remark):
+    text = "## Results\n" + table({"Dense": means(A), "Hybrid": means(OTHER)}) + remark
+    verdicts = scan(tmp_path, text, TWO).claims.verdict.tolist()
+    assert verdicts == ["reproduced"] * 4 + ["uncheckable"] * 4
+
+
+@pytest.mark.parametrize(
+    ("remark", "verdict"),
+    [
+        ("Failed calls count as 0.", "reproduced"),
+        ("NaN 按 0 分计。", "reproduced"),
+        ("", "misstated"),
+    ],
+)
+def test_missing_rows_as_zero_are_right_if_the_author_says_so(tmp_path, remark, verdict):
+    rows = A.assign(faithfulness=A.faithfulness.mask(A.index < 2))
+    text = f"## Results\n\n{remark}\n\n" + table({"Dense": means(rows.fillna(0))})
+    claims = scan(tmp_path, text, {"dense.csv": rows}).claims
+    assert (claims.verdict[0], claims.cause[0]) == (verdict, "missing_as_zero")
 
 
 def test_a_sentence_that_the_only_run_bears_out_is_confirmed(tmp_path):
