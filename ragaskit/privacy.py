@@ -23,7 +23,8 @@ _SECRET = rf"{_NAMED_KEY}|{_NO_COUNT}token|secret|pwd|authorization|credentials?
 _PLAIN_KEY = r"(?:sort|order|group|id|text|content|metadata|field|index|cache|input|output|title)"
 SECRET_NAME = re.compile(rf"(?:{_SECRET}|auth|cookie)$|^(?!(?:.*[\W_])?{_PLAIN_KEY}).*keys?$", re.I)
 
-_VALUE = r"""[^\s'"&,;<>\\\[\u3000-\uffff]"""
+# No space, quote, separator or Chinese. A range that left Chinese out would be slow to compile.
+_VALUE = r"[!#-%(-+\--:=?-Z\]-~À-ÿ]"
 _MIXED = rf"(?={_VALUE}{{0,99}}\d)(?={_VALUE}{{0,99}}[a-z])"  # letters and figures, so not a word
 _RANDOM = rf"{_MIXED}(?=[\w.*-]{{0,99}}?[a-z\d*]{{16}})"  # and longer than the words of a name
 _QUOTE = r"""\\?['"]"""  # escaped, where JSON is printed within JSON

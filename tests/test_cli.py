@@ -191,3 +191,8 @@ def test_the_gate_says_why_it_failed_and_appends_a_summary(ragaskit, tmp_path):
     posted = (tmp_path / "step").read_text(encoding="utf-8")
     assert posted.index("The gate fails") < posted.index("The gate passes")
     assert ragaskit(*command, "--summary", "old.csv")[0] == 2
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, ragaskit.cli; print({'numpy', 'pyarrow', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

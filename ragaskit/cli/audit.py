@@ -6,7 +6,6 @@ from pathlib import Path
 import ragaskit as rk
 from ragaskit.cli.options import Given, Parser, deliver, taken_by
 from ragaskit.errors import InputError
-from ragaskit.files import error_context
 
 
 def main(arguments: list[str]) -> int:
@@ -30,6 +29,8 @@ def add_output(parser: Parser) -> None:
 
 def finish(report: "rk.Report", given: Given) -> int:
     """Print and save a report, and give the exit code."""
+    from ragaskit.files import error_context  # which loads Arrow, and would slow `--help`
+
     summary = given.get("summary")
     if summary and summary.resolve() in {path.resolve() for path in report._inputs}:
         raise InputError(f"{summary} is one of the inputs; give --summary another file")

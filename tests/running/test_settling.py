@@ -49,7 +49,7 @@ def test_a_clear_gain_stops_at_the_first_look_and_little_more_is_paid_for(mock, 
     assert not report.failed
     assert "rows_dropped" not in list(report.findings["code"])
     assert "64 of 400 scores were needed (84% saved)" in " ".join(str(report).split())
-    assert "节省 84%" in report.to_text("zh")
+    assert "节省84%" in "".join(report.to_text("zh").split())
     assert "settled" in str(study)
 
 
