@@ -72,6 +72,8 @@ class Section:
     files: set[str] = field(default_factory=set)  # the data files named anywhere within it
     level: int | None = 0  # of its heading: 0 for the whole document, None under a paragraph
     remarks: list[str] = field(default_factory=list)  # the sentences under its heading
+    # Of the whole document only: each sentence as written, with the heading that it is under.
+    sentences: "list[tuple[Section, str]]" = field(default_factory=list)
 
     @property
     def heading(self) -> "Section":
@@ -119,6 +121,7 @@ class Tie:
     part: tuple[str, str] | None = None  # a column and its value, for a mean over one category
     commit: str | None = None  # where an earlier version of the file gives the number
     stale: bool = False  # whether the document passes that version off as today's
+    scanned: bool = False  # whether a scan found the rows, and nobody gave them
 
     @property
     def is_past(self) -> bool:

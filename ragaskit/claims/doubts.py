@@ -74,6 +74,7 @@ def doubt_the_unclear(document: list[Series], on_front_page: set[Rows]) -> None:
             continue
         is_lone = tied[passage] == 1 and (sizes[passage] > 1 or len(series.entries) == 1)
         is_superseded = found.rows in on_front_page and not passage.is_in_readme
+        is_meant = not remarks.say_more(passage) or _points_to(passage, found.rows, remarks)
         if passage.kind == "output":
             series.doubt = "output"  # a program does not mistype, so it printed another run
         elif _is_a_slip(found):
@@ -81,18 +82,40 @@ def doubt_the_unclear(document: list[Series], on_front_page: set[Rows]) -> None:
         elif _states_another_count(found):
             series.doubt = "count"
         elif series.how == "name" and passage in vouched and passage.kind == "table":
-            series.doubt = "unclear" if remarks.may_set_apart(series.label or "", passage) else None
-        elif is_lone or is_superseded or not _is_given_as_result(series, found.rows, remarks):
+            is_clear = _is_half_right(found) or (
+                is_meant and not remarks.may_set_all_apart(passage)
+            )
+            if not is_clear or remarks.may_set_apart(series.label or "", passage):
+                series.doubt = "unclear"
+        elif is_lone or is_superseded or not (is_meant and _is_result(series, found.rows, remarks)):
             series.doubt = "unclear"
+
+
+def _names_the_file(passage: Passage, rows: Rows) -> bool:
+    names = {PurePosixPath(file).name for file in passage.section.heading.files}
+    return PurePosixPath(rows.file or "").name in names
+
+
+def _points_to(passage: Passage, rows: Rows, remarks: Remarks) -> bool:
+    """Whether numbers that mostly differ, as another run's would, are still shown to be these."""
+    if remarks.mention_elsewhere(rows.file or "", passage):
+        return False
+    # A README may explain the saved files in any section. A report is about its experiment.
+    is_compared = not passage.is_in_readme and remarks.compare_the_rows(passage.section.heading)
+    return is_compared or _names_the_file(passage, rows)
 
 
 def _is_a_slip(found: Match) -> bool:
     """Whether the values that agree show that these rows are meant."""
+    return len(found.hits) > len(found.misses) and found.chance < ALPHA and _is_half_right(found)
+
+
+def _is_half_right(found: Match) -> bool:
     # Another generator behind the same retriever gets the same scores for its contexts.
     agree = {"context" in entry.metric for entry in found.hits}
     differ = {"context" in entry.metric for entry in found.misses}
     is_another_generator = agree == {True} and differ == {False}
-    return len(found.hits) > len(found.misses) and found.chance < ALPHA and not is_another_generator
+    return len(found.hits) >= len(found.misses) and found.chance < 0.5 and not is_another_generator
 
 
 def _states_another_count(found: Match) -> bool:
@@ -102,7 +125,7 @@ def _states_another_count(found: Match) -> bool:
     return bool(stated - scored - {None, *map(len, found.rows.runs)})
 
 
-def _is_given_as_result(series: Series, rows: Rows, remarks: Remarks) -> bool:
+def _is_result(series: Series, rows: Rows, remarks: Remarks) -> bool:
     """Whether the words around the numbers present them as the means of these very rows."""
     passage, heading = series.passage, series.passage.section.heading
     if passage.kind == "sentence" or ties.is_about_another_run(passage):

@@ -110,7 +110,7 @@ def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | 
     if truncated:
         fits = [reading for reading in readings if prints_as(reading.mean, number, truncated=True)]
     if not fits:
-        return _with_declared_zeros(claim, number, panel)
+        return _with_zeros(claim, number, panel)
     *runs, pooled, audited = readings
     evidence = [_recomputed(claim, panel)]
     if truncated:
@@ -144,13 +144,17 @@ def _matched(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | 
     return replace(result, cause="truncated") if truncated else result
 
 
-def _with_declared_zeros(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | None:
-    """A mean with the missing rows as 0 is right, if its author says that it was taken so."""
+def _with_zeros(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult | None:
+    """A mean with the missing rows as 0 is right, if its author may have meant it so."""
     means = [float(np.nan_to_num(panel.raw(run)).mean()) for run in panel.runs]
     if not any(prints_as(mean, number) for mean in means):
         return None
     said = [text for each in claim.passage.section.chain() for text in (each.title, *each.remarks)]
-    if not any(map(MISSING_AS_ZERO.search, said)):
+    tie = claim.quotes[0].tie
+    # A repository may declare it anywhere. Only a count of the scored rows says otherwise.
+    is_denied = claim.questions == panel.count and not claim.count_is_remote
+    may_be_declared = tie is not None and tie.scanned and not is_denied
+    if not may_be_declared and not any(map(MISSING_AS_ZERO.search, said)):
         return None
     cause, evidence = "missing_as_zero", [_recomputed(claim, panel)]
     problem, cite = phrase(f"claims.mistake.{cause}"), citation(panel, claim)

@@ -98,7 +98,7 @@ def _stored(study: Study, pool: Pool) -> list[Claim]:
         (quote,) = claim.quotes
         claim.passage.document = (claim.source or "").partition(": ")[0]
         rows = pool.named[quote.label or ""]
-        tie = Tie(rows.config, phrase("claims.tie.stored"), rows.file)
+        tie = Tie(rows.config, phrase("claims.tie.stored"), rows.file, scanned=True)
         claims.append(replace(claim, quotes=(replace(quote, tie=tie),)))
     return claims
 
@@ -142,7 +142,8 @@ def _settle(series: Series, configs: list[str] | None) -> None:
             reason = phrase(f"claims.doubt.{doubt}", where=file or rows.config)
             entry.quote = replace(entry.quote, doubt=reason)
         else:
-            tie = Tie(rows.config, grounds, file, rows.part(category), commit, series.stale)
+            part, scanned = rows.part(category), configs is None
+            tie = Tie(rows.config, grounds, file, part, commit, series.stale, scanned)
             entry.quote = replace(entry.quote, tie=tie)
 
 

@@ -73,6 +73,7 @@ def read_blocks(markdown: str) -> list[Block]:
             section.heading.counts |= section.counts
             if section.level is None:
                 section.heading.remarks += map(_without_pointers, said)
+                open_sections[0][1].sentences += [(section.heading, text) for text in said]
         source = "\n".join(lines[block.line - 1 : end - 1]).replace("\\_", "_")
         files = set(_DATA_FILE.findall(source))
         for _, section in open_sections:

@@ -5,6 +5,7 @@ something else: introduce the results, point to a file, or discuss the scores.
 """
 
 import re
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ragaskit import catalogue
@@ -29,6 +30,8 @@ class Remarks:
     def __init__(self, labels: set[str]) -> None:
         self._labels = {plain_name(label) for label in labels} - {""}
         self._read: dict[Section, list[_Remark]] = {}
+        self._wordy: dict[Section, bool] = {}
+        self._mentions: dict[tuple[Section, str], set[Section]] = {}
 
     def may_set_apart(self, label: str, passage: Passage) -> bool:
         """Whether a remark may explain why this row of a table differs, though others agree."""
@@ -47,6 +50,28 @@ class Remarks:
             if remark.is_caveat or not (remark.is_harmless or (is_discussed and remark.labels)):
                 return True
         return False
+
+    def say_more(self, passage: Passage) -> bool:
+        """Whether any sentence of the document, in whatever section, may qualify its numbers."""
+        whole = passage.section.chain()[-1]
+        if whole not in self._wordy:
+            sections = {section for section, _ in whole.sentences}
+            remarks = (remark for section in sections for remark in self._under(section))
+            self._wordy[whole] = any(each.is_caveat or not each.is_harmless for each in remarks)
+        return self._wordy[whole]
+
+    def mention_elsewhere(self, file: str, passage: Passage) -> bool:
+        """Whether another section speaks of this file or its folder, perhaps to disown it."""
+        chain, path = passage.section.chain(), PurePosixPath(file)
+        whole = chain[-1]
+        if (whole, file) not in self._mentions:
+            names = [path.name, f"{path.parent.name}/"] if path.parent.name else [path.name]
+            self._mentions[whole, file] = {
+                section for section, text in whole.sentences if any(name in text for name in names)
+            }
+        return bool(
+            self._mentions[whole, file] - {passage.section.heading, *passage.section.headings()}
+        )
 
     def compare_the_rows(self, section: Section) -> bool:
         return any(len(remark.labels) > 1 for remark in self._under(section))

@@ -31,7 +31,9 @@ def points(audit: Audit, say: Wording) -> Iterator[Point]:
         failed = Counter(result.claim.passage.document for result in levels if result.failed)
         worst = [document for document, _ in failed.most_common() if document]
         if worst:
-            text = say.sentences(phrase("erratum.worst", document=worst[0], n=len(worst)), text)
+            is_known = any(result.failed and _outcome(result) != "differ" for result in levels)
+            key = "erratum.worst" if is_known else "erratum.differs"
+            text = say.sentences(phrase(key, document=worst[0], n=len(worst)), text)
         yield Point(tone(levels), say.sentences(text, *_reversals(levels)[:1]))
     if len(changes) == 1 and changes[0].remedy == "withdraw":
         a, b = (quote.number.text for quote in changes[0].claim.quotes)
@@ -53,9 +55,16 @@ def _identity(result: ClaimResult) -> tuple[object, ...]:
     return result.claim.metric, result.remedy, *numbers
 
 
+def _outcome(result: ClaimResult) -> str:
+    """The remedy, or `differ` where a scan knows only that a whole table does not follow."""
+    tie = result.claim.quotes[0].tie
+    return "differ" if result.cause == "other_run" and tie and tie.scanned else result.remedy
+
+
 def _tally(results: Results, noun: str, say: Wording) -> str:
-    counts: Counter[str] = Counter(result.remedy for result in results)
-    total, remedies = len(results), [r for r in (*FLAWS, "keep", "unknown") if r in counts]
+    counts: Counter[str] = Counter(map(_outcome, results))
+    total = len(results)
+    remedies = [r for r in (*FLAWS, "differ", "keep", "unknown") if r in counts]
     things = phrase(f"erratum.noun.{noun}", n=total)
     if len(remedies) > 1:
         parts = [phrase("erratum.some", n=counts[r], do=_do(r, counts[r])) for r in remedies]
@@ -132,7 +141,7 @@ def entry(flawed: Results, whole: Results, say: Wording) -> Card:
     claim = whole[0].claim
     lines = [say(result.problem) for result in flawed if result.cause in WHOLE_TABLE][:1]
     for (is_change, remedy), alike in grouped(
-        flawed, lambda r: (r.claim.is_change, r.remedy)
+        flawed, lambda r: (r.claim.is_change, _outcome(r))
     ).items():
         total = sum(result.claim.is_change == is_change for result in whole)
         if is_change and remedy == "withdraw" and all(map(_is_bold, alike)):

@@ -46,6 +46,11 @@ NOT_THESE_ROWS = {
     "a remark above": ("## Results\n\nOn the cluster.\n\n### Scores\n" + NAMED, TWO),
     "a set in the title": ("## Results on FiQA\n" + NAMED, TWO),
     "an aside in the title": ("## Results (Gemini)\n" + NAMED, TWO),
+    "another section": ("## Results\n" + NAMED + "## Notes\n\nWe lost the real run.", TWO),
+    "a file disowned": (
+        "## Results\n\nSee eval/scores.csv.\n\n" + LIST + "## Notes\n\nAll in eval/ is a dry run.",
+        ONE,
+    ),
     "rough figures": (SIZE + "## Results\n" + NAMED.replace("| 0.", "| ~0."), TWO),
 }
 
@@ -64,11 +69,27 @@ def test_numbers_that_are_not_given_as_these_rows_are_unchecked(tmp_path, case):
         ("## Retrievers\n" + table({"Dense": means(A), "Hybrid": means(OTHER)}), TWO),
         ("## 评测结果\n\n逐条得分见 eval/scores.csv，结果如下：\n\n" + LIST, ONE),
         ("## Results\n" + NAMED + "Hybrid has the better faithfulness.", TWO),
+        ("# Bot\n\nIt answers tickets.\n\n## Results\n\nSee eval/scores.csv.\n\n" + LIST, ONE),
     ],
-    ids=["the only run", "in Chinese", "by name", "beside a right row", "by file", "discussed"],
+    ids=[
+        "the only run",
+        "in Chinese",
+        "by name",
+        "beside a right row",
+        "by file",
+        "discussed",
+        "amid prose",
+    ],
 )
 def test_numbers_that_are_given_as_the_result_are_accused(tmp_path, text, runs):
     assert set(scan(tmp_path, text, runs).claims.verdict[-4:]) <= WRONG
+
+
+def test_a_whole_table_is_said_only_not_to_follow(tmp_path):
+    text = flowing(str(scan(tmp_path, "## Results\n" + NAMED, TWO)))
+    assert "All 8 numbers do not follow from the saved rows" in text
+    assert "wrong" not in text
+    assert "needs correcting" not in text
 
 
 def test_a_variant_that_shares_most_scores_has_made_no_slip(tmp_path):
@@ -82,7 +103,15 @@ def test_another_generator_with_the_same_retriever_has_made_no_slip(tmp_path):
     assert claims.verdict.tolist() == ["uncheckable", "reproduced", "reproduced"]
 
 
-@pytest.mark.parametrize("remark", ["Hybrid is as the vendor quotes it.", "Note: top 20 here."])
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "Hybrid is as the vendor quotes it.",
+        "Note: top 20 here.",
+        "The last one ran on a GPU box.",
+        "## FAQ\n\nWe retuned one afterwards.",
+    ],
+)
 def test_a_remark_may_set_one_row_apart(tmp_path, remark):
     text = "## Results\n" + table({"Dense": means(A), "Hybrid": means(OTHER)}) + remark
     verdicts = scan(tmp_path, text, TWO).claims.verdict.tolist()
@@ -94,10 +123,12 @@ def test_a_remark_may_set_one_row_apart(tmp_path, remark):
     [
         ("Failed calls count as 0.", "reproduced"),
         ("NaN 按 0 分计。", "reproduced"),
-        ("", "misstated"),
+        ("Whatever the judge choked on earned nothing.", "reproduced"),
+        ("", "reproduced"),
+        ("On 10 questions.", "misstated"),
     ],
 )
-def test_missing_rows_as_zero_are_right_if_the_author_says_so(tmp_path, remark, verdict):
+def test_missing_rows_as_zero_are_right_unless_the_author_denies_it(tmp_path, remark, verdict):
     rows = A.assign(faithfulness=A.faithfulness.mask(A.index < 2))
     text = f"## Results\n\n{remark}\n\n" + table({"Dense": means(rows.fillna(0))})
     claims = scan(tmp_path, text, {"dense.csv": rows}).claims

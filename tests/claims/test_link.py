@@ -207,7 +207,7 @@ def test_a_table_from_another_run_is_one_entry_with_a_table_to_paste(audit):
     values[1] = means(A)[3]  # a lone coincidence, which is no slip
     report = audit(table({"**dense**": values, "hybrid": means(run(4))}), {"dense": A, "hybrid": B})
     assert set(report.claims.cause) == {"other_run"}
-    assert flowing(str(report)).count("seems to come from another run") == 1
+    assert flowing(str(report)).count("table does not follow from the saved rows") == 1
     corrected = table({"**dense**": means(A), "hybrid": means(B)})
     assert "\n".join(corrected.splitlines()[2:]) in report.to_markdown()
 
