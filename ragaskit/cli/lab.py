@@ -8,7 +8,6 @@ from pathlib import Path
 
 from ragaskit.cli.options import Parser
 from ragaskit.errors import InputError
-from ragaskit.files import replacing
 
 _USUAL_FOLDER = "ragaskit-lab"
 _FIRST = "notebooks/01-tour.ipynb"
@@ -36,6 +35,8 @@ def lab(folder: Path, open_lab: bool, jupyter: list[str]) -> None:
     folder = folder.expanduser()
     if os.path.lexists(folder) and not folder.is_dir():
         raise InputError(f"{folder} is not a folder; name a folder, new or existing")
+    from ragaskit.files import replacing  # which loads Arrow, and would slow `--help`
+
     files = dict(starter_files())
     new = [name for name in files if not os.path.lexists(folder / name)]
     for name in new:
