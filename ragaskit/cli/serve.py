@@ -10,7 +10,6 @@ from pathlib import Path
 from ragaskit.cli import lab, run
 from ragaskit.cli.options import Parser
 from ragaskit.errors import InputError, missing_extra
-from ragaskit.files import replacing
 
 _EXTRA = ("fastapi", "fastapi_offline", "python_multipart", "uvicorn")
 _EXAMPLE = Path("data/manual/chunks.csv")
@@ -32,6 +31,7 @@ def main(arguments: list[str]) -> int:
     except ImportError as error:
         raise missing_extra("server", "ragaskit serve") from error
 
+    from ragaskit.files import replacing
     from ragaskit.running.judge import local_model
     from ragaskit.server.app import serve
 
