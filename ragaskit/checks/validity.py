@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, REFERENCE
+from ragaskit.checks.denominator import HARMLESS_SHARE
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE, Flags, lattice
 from ragaskit.study import Run, fingerprint
@@ -21,7 +22,6 @@ _FEWEST = 10  # in a handful of rows, any pattern can be chance
 _FEWEST_FRACTIONS = 5
 _MOST_STATEMENTS = 60
 _NEARLY_ALL = 0.9
-_MATTERS = 0.05  # of the rows, as for missing scores
 _WORD_OVERLAP = ("bleu_score", "rouge_score")
 _OVERALL = ("ragasscore", "overall", "overallscore", "totalscore", "综合得分", "总分")
 _UNSPACED = "[一-鿿ぁ-ヿ]{4}"  # Chinese and Japanese
@@ -138,7 +138,7 @@ def _overall_of_nothing(run: Run) -> Iterator[Finding]:
         overall = run.scores[name]
         empty = (overall == 0) & run.scores.drop(columns=name).isna().all(axis="columns")
         if empty.any():
-            severity: Severity = "error" if empty.mean() > _MATTERS else "warning"
+            severity: Severity = "error" if empty.mean() > HARMLESS_SHARE else "warning"
             where = (run.config, name, run.rows[ID][empty].tolist())
             means = {"mean": overall.mean(), "rest": overall[~empty].mean()}
             yield found("overall_of_nothing", severity, *where, **means)
