@@ -17,8 +17,8 @@ from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
 from truescore import ppi_estimate
 
 import ragaskit as rk
-from ragaskit.stats.agreement import DIFFERENCE_PADDING, corrected, could_be_random
 from ragaskit.stats.intervals import estimate, mean_interval
+from ragaskit.stats.raters import DIFFERENCE_PADDING, corrected, could_be_random
 
 ROWS = 500
 SIZES = (20, 50, 100)

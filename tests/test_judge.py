@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
 
 import ragaskit as rk
-from ragaskit.stats.agreement import DIFFERENCE_PADDING, corrected
+from ragaskit.stats.raters import DIFFERENCE_PADDING, corrected
 
 LABEL = "human_faithfulness"
 

@@ -10,17 +10,17 @@ import pandas as pd
 
 from ragaskit.catalogue import Metric
 from ragaskit.checks.comparisons import Sides
-from ragaskit.checks.pair import common_places
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE, Flags, Floats
-from ragaskit.stats.agreement import (
+from ragaskit.stats.intervals import mean_interval
+from ragaskit.stats.raters import (
     DIFFERENCE_PADDING,
     confusion,
     corrected,
     could_be_random,
     kappa,
 )
-from ragaskit.stats.intervals import mean_interval
+from ragaskit.study.pairing import common_places
 from ragaskit.study.panel import Panel
 from ragaskit.wording import Phrase, phrase
 
@@ -128,7 +128,7 @@ class JudgeCheck:
         return None
 
     def _labels_by_place(self, panel: Panel) -> Floats:
-        return self.items[panel]["human"].reindex(range(len(panel.roster))).to_numpy()
+        return self.items[panel]["human"].reindex(range(len(panel.questions))).to_numpy()
 
     def _add_level(self, panel: Panel, given: pd.DataFrame) -> None:
         usable = given.dropna()
@@ -167,7 +167,7 @@ class JudgeCheck:
         return replace(level, corrected=estimate, low=low, high=high, bias=bias, more_labels=more)
 
     def _add_change(self, a: Panel, b: Panel) -> None:
-        in_a, in_b = common_places(a.roster, b.roster)
+        in_a, in_b = common_places(a.questions, b.questions)
         both = a.scored[in_a] & b.scored[in_b]
         in_a, in_b = in_a[both], in_b[both]
         scores = b.means[in_b] - a.means[in_a]
@@ -175,7 +175,7 @@ class JudgeCheck:
         sample = ~np.isnan(labels)
         if not sample.any() or not could_be_random(scores, sample):
             return
-        groups = _groups(b, in_b) if a.roster.groups is None else _groups(a, in_a)
+        groups = _groups(b, in_b) if a.questions.groups is None else _groups(a, in_a)
         *units, more = corrected(scores, labels, DIFFERENCE_PADDING, groups)
         delta, estimate, low, high = (float(v) * a.metric.span for v in (scores.mean(), *units))
         outcome = "unconfirmed" if low <= delta <= high else "contradicted"
@@ -190,13 +190,13 @@ def _beside_scores(given: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     parts = []
     for run in panel.runs:
         own = given[given["replay"] == run.replay]
-        place, judge = panel.roster.places[run][own["row"]], panel.usable(run)[own["row"]]
+        place, judge = panel.questions.places[run][own["row"]], panel.usable(run)[own["row"]]
         parts.append(own[["labeller", "human"]].assign(place=place, judge=judge.clip(0, 1)))
     return pd.concat(parts, ignore_index=True).dropna(subset="judge")
 
 
 def _groups(panel: Panel, which: np.ndarray) -> np.ndarray | None:
-    return None if panel.roster.groups is None else panel.roster.groups[which]
+    return None if panel.questions.groups is None else panel.questions.groups[which]
 
 
 def _passes(units: Any, metric: Metric) -> Flags:
@@ -234,7 +234,7 @@ def _have_the_same_rows(a: Panel, b: Panel) -> bool:
 
 
 def _between_judges(a: Panel, b: Panel) -> Agreement:
-    in_a, in_b = common_places(a.roster, b.roster)
+    in_a, in_b = common_places(a.questions, b.questions)
     both = a.scored[in_a] & b.scored[in_b]
     ours, theirs = b.means[in_b][both], a.means[in_a][both]
     return _agreement(b, a.config, _passes(ours, b.metric), _passes(theirs, a.metric))
@@ -264,7 +264,7 @@ def _about_a_level(
     panel: Panel, level: Agreement, check: JudgeCheck, margin: float
 ) -> Iterator[Finding]:
     items = check.items[panel]
-    disputed = panel.roster.named(items.index[items["disputed"]].to_numpy())
+    disputed = panel.questions.ids_of(items.index[items["disputed"]].to_numpy())
     where = (panel.config, panel.metric.name)
     facts = vars(level) | {"agreed": level.both_pass + level.both_fail}
     # Yes and no give the share of answers with no flaw, which a mean of fractions is not.

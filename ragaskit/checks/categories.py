@@ -10,11 +10,11 @@ import pandas as pd
 from ragaskit.catalogue import CATEGORY, ID
 from ragaskit.checks.pair import Pairs, Sides
 from ragaskit.errors import InputError, require_choice
-from ragaskit.stats import TOLERANCE, Floats, subgroups
+from ragaskit.stats import TOLERANCE, Floats, Indices, subgroups
 from ragaskit.stats.intervals import estimate, mean_interval
 from ragaskit.study import Study
-from ragaskit.study.panel import Panel, by_roster
-from ragaskit.study.roster import Places, Roster
+from ragaskit.study.pairing import QuestionSet
+from ragaskit.study.panel import Panel, by_config
 from ragaskit.study.run import TEXTS
 
 MOST_CATEGORIES = 200
@@ -72,27 +72,27 @@ class Categories:
         if len({panel.config for pair in sides for panel in pair}) > _MOST_CONFIGS:
             sides = [(a, b) for a, b in sides if a.config == sides[0][0].config]
         self._differences = {(a, b): Pairs(a, [b]).differences[0] for a, b in sides}
-        rosters = list(by_roster(self.panels))
-        own, self.names = _labels(rosters, by)
+        question_sets = list(by_config(self.panels))
+        own, self.names = _labels(question_sets, by)
         if len(self.names) > MOST_CATEGORIES:
             raise InputError(
                 f"by={by!r} makes {len(self.names):,} categories; the limit is {MOST_CATEGORIES}"
             )
-        keys = np.concatenate([roster.keys for roster in rosters])
+        keys = np.concatenate([questions.keys for questions in question_sets])
         self._questions = int(keys.max()) + 1
         by_key = np.full(self._questions, -1)
         by_key[keys[own >= 0][::-1]] = own[own >= 0][::-1]
-        ends = np.cumsum([len(roster) for roster in rosters])[:-1]
+        ends = np.cumsum([len(questions) for questions in question_sets])[:-1]
         # Each question's place in `names`, or -1.
-        self.codes: dict[Roster, Places] = dict(
-            zip(rosters, np.split(np.where(own >= 0, own, by_key[keys]), ends), strict=True)
+        self.codes: dict[QuestionSet, Indices] = dict(
+            zip(question_sets, np.split(np.where(own >= 0, own, by_key[keys]), ends), strict=True)
         )
 
-    def of(self, roster: Roster) -> pd.Series:
-        """Each question's category, in the roster's order."""
+    def of(self, questions: QuestionSet) -> pd.Series:
+        """Each question's category, in the questions's order."""
         return (
             pd.Series([*self.names, None], dtype="str")
-            .iloc[self.codes[roster]]
+            .iloc[self.codes[questions]]
             .reset_index(drop=True)
         )
 
@@ -100,7 +100,7 @@ class Categories:
         """The audited mean of each configuration, metric and category."""
         rows = []
         for panel in self.panels:
-            for name, scores, groups in self._split(panel.roster, panel.means):
+            for name, scores, groups in self._split(panel.questions, panel.means):
                 known = scores[~np.isnan(scores)]
                 figures = (known.mean() if len(known) else np.nan, *mean_interval(scores, groups))
                 whose = (panel.config, panel.metric.name, self.by, name)
@@ -111,7 +111,7 @@ class Categories:
         """Each pair's difference within each category. The categories are those of side `a`."""
         rows = []
         for (a, b), whole in self._differences.items():
-            for name, differences, groups in self._split(a.roster, whole):
+            for name, differences, groups in self._split(a.questions, whole):
                 known = differences[~np.isnan(differences)]
                 if len(known):
                     figures = np.array([known.mean(), *estimate(differences, -1, groups)[:2]])
@@ -127,7 +127,7 @@ class Categories:
         for panel in current:
             worse = 1 if panel.metric.lower_is_better else -1
             side = worse if panel.metric.direction_known else 0
-            columns.append(self._grouped(panel.roster, panel.means, side))
+            columns.append(self._grouped(panel.questions, panel.means, side))
         found: list[Standout] = []
         for outlier in subgroups.outliers(columns, _ALPHA_OF_LEVELS):
             panel = current[outlier.column]
@@ -139,7 +139,7 @@ class Categories:
     def uneven(self) -> list[Standout]:
         """The categories in which a pair's difference is really unlike that in the rest."""
         pairs = list(self._differences.items())
-        columns = [self._grouped(a.roster, (changes + 1) / 2, 0) for (a, _), changes in pairs]
+        columns = [self._grouped(a.questions, (changes + 1) / 2, 0) for (a, _), changes in pairs]
         found: list[Standout] = []
         for outlier in subgroups.outliers(columns, _ALPHA_OF_CHANGES):
             (a, b), changes = pairs[outlier.column]
@@ -147,46 +147,48 @@ class Categories:
         return found
 
     def _split(
-        self, roster: Roster, values: Floats
-    ) -> Iterator[tuple[str | None, Floats, Places | None]]:
+        self, questions: QuestionSet, values: Floats
+    ) -> Iterator[tuple[str | None, Floats, Indices | None]]:
         """Each category's name, values and groups of related questions; last those of none."""
-        places = pd.Series(values).groupby(self.codes[roster]).indices
+        places = pd.Series(values).groupby(self.codes[questions]).indices
         for code, name in (*enumerate(self.names), (-1, None)):
             if code in places:
-                groups = self._related(roster)
+                groups = self._related(questions)
                 yield name, values[places[code]], None if groups is None else groups[places[code]]
 
-    def _related(self, roster: Roster) -> Places | None:
-        return None if self.by == "group" else roster.groups
+    def _related(self, questions: QuestionSet) -> Indices | None:
+        return None if self.by == "group" else questions.groups
 
-    def _grouped(self, roster: Roster, scores: Floats, side: int) -> subgroups.Grouped:
+    def _grouped(self, questions: QuestionSet, scores: Floats, side: int) -> subgroups.Grouped:
         """Scores spread over all the study's questions, so that every column lines up."""
-        codes, related = self.codes[roster], self._related(roster)
+        codes, related = self.codes[questions], self._related(questions)
         if related is not None:
             # Paraphrases rise and fall together, so within a category they count as one question.
             together = pd.Series(scores).groupby([related, codes])
             scores = together.transform("mean").where(together.cumcount() == 0).to_numpy()
         spread, groups = np.full(self._questions, np.nan), np.full(self._questions, -1)
-        spread[roster.keys], groups[roster.keys] = scores, codes
+        spread[questions.keys], groups[questions.keys] = scores, codes
         return subgroups.Grouped(spread, groups, side)
 
     def _standout(
         self, configs: tuple[str, ...], panel: Panel, values: Floats, code: int
     ) -> Iterator[Standout]:
-        known, members = ~np.isnan(values), self.codes[panel.roster] == code
+        known, members = ~np.isnan(values), self.codes[panel.questions] == code
         inside, outside = values[known & members], values[known & ~members]
         gap = inside.mean() - outside.mean()
         if abs(gap) >= self.margin * panel.metric.span - TOLERANCE:
             order = np.argsort(-np.sign(gap) * inside, kind="stable")
-            ids = panel.roster.named(np.flatnonzero(known & members)[order])
+            ids = panel.questions.ids_of(np.flatnonzero(known & members)[order])
             means = (float(inside.mean()), float(outside.mean()))
             name = self.names[code]
             yield Standout(configs, panel.metric.name, name, *means, len(inside), len(outside), ids)
 
 
-def _labels(rosters: list[Roster], by: str) -> tuple[Places, list[str]]:
+def _labels(question_sets: list[QuestionSet], by: str) -> tuple[Indices, list[str]]:
     """Each cell's category, or -1, and their names: in order of appearance, or of size."""
-    texts = pd.concat([roster.column(by).astype("str") for roster in rosters]).str.strip()
+    texts = pd.concat(
+        [questions.column(by).astype("str") for questions in question_sets]
+    ).str.strip()
     codes, names = pd.factorize(texts.mask(texts == ""))
     numbers = pd.to_numeric(pd.Series(names), errors="coerce").to_numpy(dtype=float)
     if not len(names) or not np.isfinite(numbers).all():

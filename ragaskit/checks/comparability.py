@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ragaskit.catalogue import QUESTION, STAGES
-from ragaskit.checks.pair import common_places
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.study import Run
-from ragaskit.study.pairing import has_only_row_numbers
-from ragaskit.study.panel import Panel, by_metric, by_roster
-from ragaskit.study.roster import Roster
+from ragaskit.study.pairing import QuestionSet, common_places, has_only_row_numbers
+from ragaskit.study.panel import Panel, by_config, by_metric
 from ragaskit.study.run import JudgeUsed
 from ragaskit.wording import Phrase, phrase
 
@@ -37,21 +35,21 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _within(panels: list[Panel], baseline: str | None) -> Iterator[Finding]:
-    rosters = list(by_roster(panels))
-    sizes = Counter(roster.testset for roster in rosters)
-    usual = max(rosters, key=lambda roster: sizes[roster.testset])
-    anchor = next((roster for roster in rosters if roster.config == baseline), usual)
+    question_sets = list(by_config(panels))
+    sizes = Counter(questions.testset for questions in question_sets)
+    usual = max(question_sets, key=lambda questions: sizes[questions.testset])
+    anchor = next((questions for questions in question_sets if questions.config == baseline), usual)
     # A gate must not pass because it was unable to look.
     severity: Severity = "error" if baseline else "warning"
-    for roster in rosters:
-        yield from _uneven_replays(roster)
-        if roster is not anchor:
-            yield from _other_questions(anchor, roster, severity)
-            yield from _other_references(anchor, roster)
-            yield from _other_settings(anchor, roster)
-        if baseline and (absent := [m for m in anchor.metrics if m not in roster.metrics]):
-            yield found("metric_absent", "error", roster.config, other=baseline, names=absent)
-    runs = [run for roster in rosters for run in roster.runs]
+    for questions in question_sets:
+        yield from _uneven_replays(questions)
+        if questions is not anchor:
+            yield from _other_questions(anchor, questions, severity)
+            yield from _other_references(anchor, questions)
+            yield from _other_settings(anchor, questions)
+        if baseline and (absent := [m for m in anchor.metrics if m not in questions.metrics]):
+            yield found("metric_absent", "error", questions.config, other=baseline, names=absent)
+    runs = [run for questions in question_sets for run in questions.runs]
     yield from _other_judges(panels, severity)
     if len(versions := _ragas_versions(runs)) > 1:
         yield found("ragas_versions_differ", "warning", (), versions=versions)
@@ -59,46 +57,50 @@ def _within(panels: list[Panel], baseline: str | None) -> Iterator[Finding]:
         yield found("paired_by_row", "warning", list(dict.fromkeys(bare)))
 
 
-def _other_questions(anchor: Roster, roster: Roster, severity: Severity) -> Iterator[Finding]:
-    theirs, ours = common_places(anchor, roster)
-    extra, absent = len(roster) - len(ours), len(anchor) - len(theirs)
+def _other_questions(
+    anchor: QuestionSet, questions: QuestionSet, severity: Severity
+) -> Iterator[Finding]:
+    theirs, ours = common_places(anchor, questions)
+    extra, absent = len(questions) - len(ours), len(anchor) - len(theirs)
     if extra or absent:
-        ids = roster.named(np.setdiff1d(np.arange(len(roster)), ours))
-        ids = ids or anchor.named(np.setdiff1d(np.arange(len(anchor)), theirs))
+        ids = questions.ids_of(np.setdiff1d(np.arange(len(questions)), ours))
+        ids = ids or anchor.ids_of(np.setdiff1d(np.arange(len(anchor)), theirs))
         key = "testsets_differ" if len(ours) else "testsets_differ.wholly"
-        slight = len(ours) >= _NEARLY_ALL * max(len(roster), len(anchor))
-        counts = {"common": len(ours), "extra": extra, "absent": absent, "asked": len(roster)}
+        slight = len(ours) >= _NEARLY_ALL * max(len(questions), len(anchor))
+        counts = {"common": len(ours), "extra": extra, "absent": absent, "asked": len(questions)}
         if severity != "error" or not absent:
             severity = "note" if slight else "warning"
         if slight:
             key = "testsets_differ.slightly"
-        yield found(key, severity, roster.config, None, ids, other=anchor.config, **counts)
+        yield found(key, severity, questions.config, None, ids, other=anchor.config, **counts)
 
 
-def _other_references(anchor: Roster, roster: Roster) -> Iterator[Finding]:
-    theirs, ours = common_places(anchor, roster)
+def _other_references(anchor: QuestionSet, questions: QuestionSet) -> Iterator[Finding]:
+    theirs, ours = common_places(anchor, questions)
     edited = np.zeros(len(ours), dtype=bool)
     for name in set(STAGES["testset"]) - {QUESTION}:
-        before, after = anchor.digests(name), roster.digests(name)
+        before, after = anchor.digests(name), questions.digests(name)
         if before is not None and after is not None:
             edited |= before.max(1)[theirs] != after.max(1)[ours]
-    if ids := roster.named(ours[edited]):
+    if ids := questions.ids_of(ours[edited]):
         key = "testsets_differ.references"
-        yield found(key, "warning", roster.config, None, ids, other=anchor.config)
+        yield found(key, "warning", questions.config, None, ids, other=anchor.config)
 
 
-def _uneven_replays(roster: Roster) -> Iterator[Finding]:
-    everywhere = np.logical_and.reduce([roster.count(run) > 0 for run in roster.runs])
+def _uneven_replays(questions: QuestionSet) -> Iterator[Finding]:
+    everywhere = np.logical_and.reduce([questions.count(run) > 0 for run in questions.runs])
     if not everywhere.all():
-        ids = roster.named(~everywhere)
-        yield found("testsets_differ.replays", "warning", roster.config, None, ids)
+        ids = questions.ids_of(~everywhere)
+        yield found("testsets_differ.replays", "warning", questions.config, None, ids)
 
 
-def _other_settings(anchor: Roster, roster: Roster) -> Iterator[Finding]:
-    before, after = anchor.runs[0].settings, roster.runs[0].settings
+def _other_settings(anchor: QuestionSet, questions: QuestionSet) -> Iterator[Finding]:
+    before, after = anchor.runs[0].settings, questions.runs[0].settings
     changed = [name for name in {**before, **after} if before.get(name) != after.get(name)]
     if before and after and len(changed) > 1:
-        yield found("several_changes", "warning", roster.config, other=anchor.config, names=changed)
+        yield found(
+            "several_changes", "warning", questions.config, other=anchor.config, names=changed
+        )
 
 
 def _other_judges(panels: list[Panel], severity: Severity) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ from ragaskit.stats import ALPHA, TOLERANCE, Floats
 from ragaskit.stats.intervals import estimate, gains_to_lose
 from ragaskit.stats.power import Spread
 from ragaskit.stats.replays import Moments, rerun_z, two_sided_p
-from ragaskit.stats.robustness import benjamini_hochberg, fragility, holm, lopsided_p
+from ragaskit.stats.significance import benjamini_hochberg, changed_t_p, fragility, holm
 from ragaskit.study.panel import Panel, by_metric
 from ragaskit.study.run import Stopping
 
@@ -199,13 +199,13 @@ def _tests(pairs: Pairs, margin: float) -> Columns:
         high = np.where(sign > 0, friendly.high, hostile.high)
     against = _zeroed(hostile.differences, pairs)
     keeps_sign = sign * np.nansum(against, axis=1) > TOLERANCE
-    p_plain = lopsided_p(pairs.differences, pairs.groups)
+    p_plain = changed_t_p(pairs.differences, pairs.groups)
     p_against, p_guarded, p_lean = hostile.p, p_plain, np.ones(len(sign))
     if pairs.same_inputs.any():
         p_against = estimate(against, -1.0, pairs.groups).p
-        p_lean = lopsided_p(np.where(pairs.same_inputs, pairs.differences, 0))
+        p_lean = changed_t_p(np.where(pairs.same_inputs, pairs.differences, 0))
     if ours.any() or theirs.any() or pairs.same_inputs.any():
-        p_guarded = _guarded_lopsided_p(pairs, sign)
+        p_guarded = _guarded_changed_t_p(pairs, sign)
     reach = np.abs([seen.low, seen.high, low, high]).max(0)
     exact = np.array([a.unjudged and b.unjudged for b in pairs.others])
     return {
@@ -237,7 +237,7 @@ def _zeroed(differences: Floats, pairs: Pairs) -> Floats:
     return np.where(pairs.same_inputs & ~np.isnan(differences), 0.0, differences)
 
 
-def _guarded_lopsided_p(pairs: Pairs, sign: np.ndarray) -> Floats:
+def _guarded_changed_t_p(pairs: Pairs, sign: np.ndarray) -> Floats:
     """The p had the side ahead got the worst score on each question for which it has none."""
     worst = float(pairs.metric.lower_is_better)
     second_leads = (sign[:, None] > 0) != pairs.metric.lower_is_better
@@ -246,7 +246,7 @@ def _guarded_lopsided_p(pairs: Pairs, sign: np.ndarray) -> Floats:
     after = np.where(np.isnan(after) & second_leads, worst, after)
     differences = _zeroed(after - before, pairs)
     keeps_sign = sign * np.nansum(differences, axis=1) > 0
-    return np.where(keeps_sign, lopsided_p(differences, pairs.groups), 1.0)
+    return np.where(keeps_sign, changed_t_p(differences, pairs.groups), 1.0)
 
 
 def _sides(pairs: Pairs, delta: Floats) -> Columns:

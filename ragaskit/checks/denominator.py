@@ -16,8 +16,8 @@ from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE, Flags
 from ragaskit.study import Run
 from ragaskit.study.fingerprint import BLANK
-from ragaskit.study.panel import Panel, by_roster
-from ragaskit.study.roster import Roster
+from ragaskit.study.pairing import QuestionSet
+from ragaskit.study.panel import Panel, by_config
 from ragaskit.study.run import EXCLUDED, SETTLED, cause_phrase
 from ragaskit.wording import Phrase, phrase, span_phrase
 
@@ -44,11 +44,11 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     for panel in evidence.panels:
         yield from _dropped_rows(panel, evidence)
         yield from _suspect_scores(panel, evidence)
-    for roster, own in by_roster(evidence.panels).items():
-        yield from _empty_references(roster, own, evidence)
-        yield from _uneven_counts(roster, own)
-        yield from _doubtful_rows(roster)
-        yield from _related_questions(roster)
+    for questions, own in by_config(evidence.panels).items():
+        yield from _empty_references(questions, own, evidence)
+        yield from _uneven_counts(questions, own)
+        yield from _doubtful_rows(questions)
+        yield from _related_questions(questions)
 
 
 def answer(evidence: Evidence) -> Iterator[Phrase]:
@@ -80,7 +80,7 @@ def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
     rows = []
     for panel in evidence.panels:
         printed = ["–" if np.isnan(mean) else f"{mean:.4f}" for mean in panel.printed_means]
-        short = 0 < panel.count < len(panel.roster)
+        short = 0 < panel.count < len(panel.questions)
         rows.append(vars(panel.level) | {"printed": printed, "notable": short})
     return {"denominators": rows}
 
@@ -101,9 +101,9 @@ def causes(panel: Panel, run: Run) -> list[str]:
     return list(likely)
 
 
-def _ids(roster: Roster, runs: list[Run], rows: list[Flags]) -> list[str]:
-    places = [roster.places[run][flags] for run, flags in zip(runs, rows, strict=True)]
-    return roster.named(np.concatenate(places)) if places else []
+def _ids(questions: QuestionSet, runs: list[Run], rows: list[Flags]) -> list[str]:
+    places = [questions.places[run][flags] for run, flags in zip(runs, rows, strict=True)]
+    return questions.ids_of(np.concatenate(places)) if places else []
 
 
 def _severity(lost: int, rows: int, config: str, evidence: Evidence) -> Severity:
@@ -130,7 +130,7 @@ def _dropped_rows(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
         _severity(gaps - why[EXCLUDED], gaps + scored, panel.config, evidence),
         panel.config,
         panel.metric.name,
-        _ids(panel.roster, runs, missing),
+        _ids(panel.questions, runs, missing),
         over=counts_phrase([panel]),
         failed=failed / (gaps + scored),
         lost=failed,
@@ -155,23 +155,25 @@ def counts_phrase(panels: list[Panel]) -> Phrase:
 
 
 def _suspect_scores(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
-    roster, metric = panel.roster, panel.metric
+    questions, metric = panel.questions, panel.metric
     where = (panel.config, metric.name)
-    ids = _ids(roster, panel.runs, [panel.out_of_range(run) for run in panel.runs])
+    ids = _ids(questions, panel.runs, [panel.out_of_range(run) for run in panel.runs])
     if ids:
-        severity = _severity(len(ids), len(roster), panel.config, evidence)
+        severity = _severity(len(ids), len(questions), panel.config, evidence)
         yield found("score_out_of_range", severity, *where, ids, low=metric.low, high=metric.high)
     if CONTEXTS in metric.reads and not metric.lower_is_better and metric.judged:
         runs = [run for run in panel.runs if CONTEXTS in run.digests]
         credited = [(r.digests[CONTEXTS] == BLANK) & (panel.raw(r) > TOLERANCE) for r in runs]
-        ids = _ids(roster, runs, credited)
+        ids = _ids(questions, runs, credited)
         if ids:
-            severity = _severity(len(ids), len(roster), panel.config, evidence)
+            severity = _severity(len(ids), len(questions), panel.config, evidence)
             yield found("empty_retrieval_scored", severity, *where, ids)
 
 
-def _empty_references(roster: Roster, panels: list[Panel], evidence: Evidence) -> Iterator[Finding]:
-    ids = _ids(roster, roster.runs, [run.empty_reference for run in roster.runs])
+def _empty_references(
+    questions: QuestionSet, panels: list[Panel], evidence: Evidence
+) -> Iterator[Finding]:
+    ids = _ids(questions, questions.runs, [run.empty_reference for run in questions.runs])
     if not ids:
         return
     readers = [panel for panel in panels if REFERENCE in panel.metric.reads]
@@ -179,14 +181,14 @@ def _empty_references(roster: Roster, panels: list[Panel], evidence: Evidence) -
     harmful = any((r.empty_reference & ~p.excluded(r)).any() for p in readers for r in p.runs)
     yield found(
         "empty_reference",
-        _severity(len(ids) if harmful else 0, len(roster), roster.config, evidence),
-        roster.config,
+        _severity(len(ids) if harmful else 0, len(questions), questions.config, evidence),
+        questions.config,
         None,
         ids,
         effects=effects or [phrase("findings.empty_reference.unread")],
         readers=[panel.metric.name for panel in readers],
-        asked=len(roster),
-        rest=len(roster) - len(set(ids)),
+        asked=len(questions),
+        rest=len(questions) - len(set(ids)),
     )
 
 
@@ -200,8 +202,8 @@ def _effect_of_empty_references(panel: Panel) -> Phrase:
     return phrase(key, metric=panel.metric.name, printed=scores.mean(), mean=scores[~empty].mean())
 
 
-def _uneven_counts(roster: Roster, panels: list[Panel]) -> Iterator[Finding]:
-    for run in roster.runs:
+def _uneven_counts(questions: QuestionSet, panels: list[Panel]) -> Iterator[Finding]:
+    for run in questions.runs:
         metrics: dict[int, list[str]] = {}
         for panel in (panel for panel in panels if run in panel.runs and panel.rows_scored(run)):
             metrics.setdefault(panel.rows_scored(run), []).append(panel.metric.name)
@@ -209,40 +211,40 @@ def _uneven_counts(roster: Roster, panels: list[Panel]) -> Iterator[Finding]:
             key = "findings.denominators_differ.part"
             over = [phrase(key, n=n, metrics=metrics[n]) for n in sorted(metrics)]
             severity: Severity = "warning" if min(metrics) < 0.95 * max(metrics) else "note"
-            yield found("denominators_differ", severity, roster.config, over=over)
+            yield found("denominators_differ", severity, questions.config, over=over)
             return
 
 
-def _doubtful_rows(roster: Roster) -> Iterator[Finding]:
-    runs = roster.runs
-    repeated = [(roster.count(run) > 1)[roster.places[run]] for run in runs]
-    if ids := _ids(roster, runs, repeated):
+def _doubtful_rows(questions: QuestionSet) -> Iterator[Finding]:
+    runs = questions.runs
+    repeated = [(questions.count(run) > 1)[questions.places[run]] for run in runs]
+    if ids := _ids(questions, runs, repeated):
         run = next(run for run, rows in zip(runs, repeated, strict=True) if rows.any())
-        counts = {"rows": len(run), "distinct": np.count_nonzero(roster.count(run))}
-        yield found("duplicate_questions", "warning", roster.config, None, ids, **counts)
+        counts = {"rows": len(run), "distinct": np.count_nonzero(questions.count(run))}
+        yield found("duplicate_questions", "warning", questions.config, None, ids, **counts)
     worded = [run for run in runs if REFERENCE in run.rows]
     placeholders = [references.says_no_answer(run.rows[REFERENCE]) for run in worded]
-    if ids := _ids(roster, worded, placeholders):
-        yield found("placeholder_reference", "warning", roster.config, None, ids)
+    if ids := _ids(questions, worded, placeholders):
+        yield found("placeholder_reference", "warning", questions.config, None, ids)
     if any(CONTEXTS in run.digests and (run.digests[CONTEXTS] == BLANK).all() for run in runs):
-        yield found("nothing_retrieved", "error", roster.config)
+        yield found("nothing_retrieved", "error", questions.config)
 
 
-def _related_questions(roster: Roster) -> Iterator[Finding]:
-    if roster.groups is None:
+def _related_questions(questions: QuestionSet) -> Iterator[Finding]:
+    if questions.groups is None:
         return
-    sizes = np.bincount(roster.groups)
-    ids = roster.named(sizes[roster.groups] > 1)
-    few, most = len(sizes) < _FEW_GROUPS, 2 * len(ids) > len(roster)
+    sizes = np.bincount(questions.groups)
+    ids = questions.ids_of(sizes[questions.groups] > 1)
+    few, most = len(sizes) < _FEW_GROUPS, 2 * len(ids) > len(questions)
     yield found(
         "related_questions.few" if few and most else "related_questions",
         "warning" if most else "note",
-        roster.config,
+        questions.config,
         None,
         ids,
         why=phrase(
-            f"findings.related_questions.{'group' if roster.has_group_column else 'reference'}"
+            f"findings.related_questions.{'group' if questions.has_group_column else 'reference'}"
         ),
-        asked=len(roster),
+        asked=len(questions),
         groups=len(sizes),
     )

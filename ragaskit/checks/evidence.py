@@ -16,7 +16,6 @@ from ragaskit.checks import (
     judging,
     noise,
     step_size,
-    trends,
     validity,
     verdict_sets,
 )
@@ -28,9 +27,9 @@ from ragaskit.errors import InputError, require_choice
 from ragaskit.finding import SEVERITIES, Finding
 from ragaskit.readers.labels import Labels, read_labels
 from ragaskit.readers.load import load
-from ragaskit.study import Study
-from ragaskit.study.panel import Panel, by_roster, panels_of
-from ragaskit.study.roster import Roster
+from ragaskit.study import Study, history
+from ragaskit.study.pairing import QuestionSet
+from ragaskit.study.panel import Panel, by_config, panels_of
 from ragaskit.wording import Phrase
 
 MARGIN = 0.05
@@ -163,12 +162,14 @@ class Evidence:
         return Categories(self.panels, self.by, list(self.checkable), self.margin)
 
     @cached_property
-    def failures(self) -> dict[Roster, Failures]:
-        return {roster: Failures(roster, own) for roster, own in by_roster(self.panels).items()}
+    def failures(self) -> dict[QuestionSet, Failures]:
+        return {
+            questions: Failures(questions, own) for questions, own in by_config(self.panels).items()
+        }
 
     @cached_property
     def costs(self) -> pd.DataFrame:
-        return trends.costs(self.study)
+        return history.costs(self.study)
 
     def compare(self, a: Panel, b: Panel) -> Comparison:
         """The report's one verdict on the change from `a` to `b`."""

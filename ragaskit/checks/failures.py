@@ -9,10 +9,10 @@ import pandas as pd
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, TITLES
 from ragaskit.checks.denominator import is_refusal
 from ragaskit.checks.pair import Pairs
-from ragaskit.stats import TOLERANCE, Flags
+from ragaskit.stats import TOLERANCE, Flags, Indices
 from ragaskit.study.fingerprint import BLANK
+from ragaskit.study.pairing import QuestionSet
 from ragaskit.study.panel import Panel
-from ragaskit.study.roster import Places, Roster
 
 # A question gets the first that fits, since a failure upstream explains those below it.
 STAGES = (
@@ -44,11 +44,11 @@ _LEFT_OVER = 0.25  # of a difference
 class Failures:
     """One configuration's questions that score under half somewhere, or have nothing to score."""
 
-    def __init__(self, roster: Roster, panels: Sequence[Panel]) -> None:
-        self.roster = roster
+    def __init__(self, questions: QuestionSet, panels: Sequence[Panel]) -> None:
+        self.questions = questions
         self.panels = list(filter(_tells_questions_apart, panels))
-        self._merit = np.full((len(roster), len(self.panels)), np.nan)
-        has_gap = np.zeros(len(roster), dtype=bool)
+        self._merit = np.full((len(questions), len(self.panels)), np.nan)
+        has_gap = np.zeros(len(questions), dtype=bool)
         for at, panel in enumerate(self.panels):
             self._merit[:, at] = 1 - panel.means if panel.metric.lower_is_better else panel.means
             has_gap |= panel.ever_in_scope & ~panel.scored
@@ -68,7 +68,7 @@ class Failures:
         unscorable = has_gap & (fits["nothing_retrieved"] | fits["refusal"])
         first = np.argmax([fits[stage] for stage in STAGES], axis=0)
         # Each question's place in STAGES, or -1 if it did not fail.
-        self.stages: Places = np.where(is_low | unscorable, first, -1)
+        self.stages: Indices = np.where(is_low | unscorable, first, -1)
 
     def table(self, most: int | None = None) -> pd.DataFrame:
         """The failures, worst first, each with its lowest score that points to its stage."""
@@ -87,25 +87,25 @@ class Failures:
             [p.metric.low + p.means[failed] * p.metric.span for p in self.panels]
         )
         columns = (
-            self.roster.config,
-            self.roster.ids[failed],
+            self.questions.config,
+            self.questions.ids[failed],
             np.array(STAGES)[self.stages[failed]],
             np.array([panel.metric.name for panel in self.panels])[worst],
             scores[np.arange(len(failed)), worst],
-            self.roster.column(QUESTION).array[failed],
+            self.questions.column(QUESTION).array[failed],
         )
         return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), failed)
 
     def _stages_that_fit(self, suspect: Flags) -> dict[str, Flags]:
         """Test every question for every stage. Only the `suspect` have their answers read."""
-        declined = np.zeros(len(self.roster), dtype=bool)
-        answers = self.roster.column(ANSWER)[suspect].fillna("").str.slice(stop=300)
+        declined = np.zeros(len(self.questions), dtype=bool)
+        answers = self.questions.column(ANSWER)[suspect].fillna("").str.slice(stop=300)
         declined[suspect] = [is_refusal(answer) for answer in answers.tolist()]
         # RAGAS gives exactly 0 when its judge finds an answer evasive, in any language.
         evasive = self._zero_on(["answer_relevancy"])
         recall_unknown = np.isnan(self._merit[:, self._among(_FINDS)]).all(axis=1)
         nothing_retrieved = self._blank(CONTEXTS)
-        if self.roster.digests(TITLES) is not None:
+        if self.questions.digests(TITLES) is not None:
             nothing_retrieved &= self._blank(TITLES)
         return {
             "nothing_retrieved": nothing_retrieved,
@@ -115,7 +115,7 @@ class Failures:
             "left_contexts": self._low_on(_GROUNDS),
             "poor_contexts": self._low_on(_RANKS),
             "unlike_reference": self._low_on(self._signs["unlike_reference"]),
-            "unknown": np.ones(len(self.roster), dtype=bool),
+            "unknown": np.ones(len(self.questions), dtype=bool),
         }
 
     def _among(self, metrics: Sequence[str]) -> Flags:
@@ -129,9 +129,9 @@ class Failures:
 
     def _blank(self, column: str) -> Flags:
         """Where an input that was saved is empty in every replay that asked the question."""
-        digests = self.roster.digests(column)
+        digests = self.questions.digests(column)
         if digests is None or ((digests == BLANK) | (digests == 0)).all():
-            return np.zeros(len(self.roster), dtype=bool)
+            return np.zeros(len(self.questions), dtype=bool)
         return np.asarray(((digests == BLANK) | (digests == 0)).all(axis=1))
 
     def _unsure(self) -> Flags:
@@ -165,11 +165,14 @@ class Explanation:
     paired: int
 
 
-def explain(a: Panel, b: Panel, failures: dict[Roster, Failures]) -> Explanation | None:
+def explain(a: Panel, b: Panel, failures: dict[QuestionSet, Failures]) -> Explanation | None:
     """Look for a few outright failures without which the two sides are about level."""
     metric, pairs = a.metric, Pairs(a, [b])
     differences, paired = pairs.differences[0], pairs.paired[0]
-    own, others = failures[a.roster].stages, pairs.theirs(lambda b: failures[b.roster].stages)[0]
+    own, others = (
+        failures[a.questions].stages,
+        pairs.theirs(lambda b: failures[b.questions].stages)[0],
+    )
     behind, ahead = a, b
     if (np.nanmean(differences) < 0) != metric.lower_is_better:
         behind, ahead, own, others = b, a, others, own
@@ -192,7 +195,7 @@ def explain(a: Panel, b: Panel, failures: dict[Roster, Failures]) -> Explanation
         metric.name,
         behind.config,
         ahead.config,
-        pairs.named(blamed),
+        pairs.ids_of(blamed),
         [STAGES[stage] for stage in np.unique(own[blamed])],
         float(gap * metric.span),
         float(rest * metric.span),

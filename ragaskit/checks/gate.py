@@ -10,13 +10,13 @@ from scipy import special
 
 from ragaskit.catalogue import ANSWER
 from ragaskit.checks.comparisons import Comparison, PairedTest, paired_test
-from ragaskit.checks.pair import Pairs, common_places, pairs_of
+from ragaskit.checks.pair import Pairs, pairs_of
 from ragaskit.finding import Finding, found
 from ragaskit.stats import ALPHA, TOLERANCE, Flags
 from ragaskit.stats.intervals import estimate
 from ragaskit.study.fingerprint import BLANK
-from ragaskit.study.panel import Panel, by_roster
-from ragaskit.study.roster import Roster
+from ragaskit.study.pairing import QuestionSet, common_places
+from ragaskit.study.panel import Panel, by_config
 
 if TYPE_CHECKING:
     from ragaskit.checks.evidence import Evidence
@@ -25,26 +25,28 @@ _SLACK = 1e-9
 
 
 def findings(evidence: Evidence) -> Iterator[Finding]:
-    panels = by_roster(evidence.current)
+    panels = by_config(evidence.current)
     candidates = {
-        roster: own for roster, own in panels.items() if roster.config != evidence.baseline
+        questions: own for questions, own in panels.items() if questions.config != evidence.baseline
     }
     if evidence.baseline and not candidates:
         yield found("unchecked.alone", "error", evidence.baseline)
     if evidence.baseline:
-        baseline = next(roster for roster in panels if roster.config == evidence.baseline)
+        baseline = next(questions for questions in panels if questions.config == evidence.baseline)
         for pairs in pairs_of(list(evidence.comparisons)):
             yield from _regressions(pairs, evidence, metrics=len(baseline.metrics))
-        for roster, own in candidates.items():
-            yield from _lost_answers(baseline, roster, own, evidence)
-            for metric in roster.metrics:
+        for questions, own in candidates.items():
+            yield from _lost_answers(baseline, questions, own, evidence)
+            for metric in questions.metrics:
                 if metric not in baseline.metrics and metric not in evidence.floors:
                     facts = {"baseline": evidence.baseline}
-                    yield found("unchecked.new", "warning", roster.config, metric, **facts)
+                    yield found("unchecked.new", "warning", questions.config, metric, **facts)
     for metric, floor in evidence.floors.items():
         # With nothing else to gate, the baseline itself is held to the floors.
-        for roster in candidates or panels:
-            yield from _floor(roster.config, evidence.panel(roster.config, metric), metric, floor)
+        for questions in candidates or panels:
+            yield from _floor(
+                questions.config, evidence.panel(questions.config, metric), metric, floor
+            )
 
 
 def _regressions(pairs: Pairs, evidence: Evidence, metrics: int) -> Iterator[Finding]:
@@ -72,11 +74,11 @@ def _regressions(pairs: Pairs, evidence: Evidence, metrics: int) -> Iterator[Fin
             key = "regression" if row.wins else "regression.on_these"
             if not metric.direction_known:
                 key = "regression.undirected"
-            ids = pairs.named(worse[at] * pairs.differences[at] > TOLERANCE)
+            ids = pairs.ids_of(worse[at] * pairs.differences[at] > TOLERANCE)
             facts = {"baseline": row.a, "delta": row.delta, "paired": row.paired}
             yield found(key, "error", *where, ids, **facts)
         elif would_fail[at]:
-            ids = pairs.named(pairs.gaps[1][at] > 0)
+            ids = pairs.ids_of(pairs.gaps[1][at] > 0)
             yield found("unchecked.gaps", "error", *where, ids, baseline=row.a)
         elif _stopped_too_soon(row, pairs.a, b, worse[at], margin):
             facts = {"baseline": row.a, "paired": row.paired}
@@ -106,12 +108,12 @@ def _fails(
 
 
 def _lost_answers(
-    baseline: Roster, roster: Roster, panels: list[Panel], evidence: Evidence
+    baseline: QuestionSet, questions: QuestionSet, panels: list[Panel], evidence: Evidence
 ) -> Iterator[Finding]:
     """Questions that the baseline answered, and that the candidate left blank or had excluded."""
-    theirs, ours = common_places(baseline, roster)
+    theirs, ours = common_places(baseline, questions)
     lost = np.zeros(len(ours), dtype=bool)
-    before, after = baseline.digests(ANSWER), roster.digests(ANSWER)
+    before, after = baseline.digests(ANSWER), questions.digests(ANSWER)
     read = any(ANSWER in panel.metric.reads or not panel.metric.reads for panel in panels)
     if read and before is not None and after is not None:
         lost |= (before[theirs] != BLANK).all(1) & (after[ours] == BLANK).any(1)
@@ -120,8 +122,8 @@ def _lost_answers(
         if old:
             lost |= old.ever_in_scope[theirs] & ~(panel.ever_in_scope | panel.settled)[ours]
     if lost.any():
-        ids = roster.named(ours[lost])
-        yield found("answers_lost", "error", roster.config, None, ids, baseline=baseline.config)
+        ids = questions.ids_of(ours[lost])
+        yield found("answers_lost", "error", questions.config, None, ids, baseline=baseline.config)
 
 
 def _floor(config: str, panel: Panel | None, metric: str, floor: float) -> Iterator[Finding]:
@@ -136,11 +138,11 @@ def _floor(config: str, panel: Panel | None, metric: str, floor: float) -> Itera
     if worse * (level.mean - floor) > _SLACK:
         yield found("floor.above" if is_ceiling else "floor", "error", config, metric, **facts)
     elif worse * (worst_case - floor) > _SLACK:
-        ids = panel.roster.named(panel.gap_counts > 0)
+        ids = panel.questions.ids_of(panel.gap_counts > 0)
         yield found("floor.gaps", "error", config, metric, ids, **facts)
     elif panel.stopping and panel.settled.any():
         # A sample vouches for the other questions only as far as its interval reaches.
-        low, high, _ = estimate(filled, 0.0, panel.roster.groups, panel.stopping.alpha)
+        low, high, _ = estimate(filled, 0.0, panel.questions.groups, panel.stopping.alpha)
         facts["filled"] = reach = panel.to_scale(float(high if is_ceiling else low))
         if worse * (reach - floor) > _SLACK:
             yield found("unchecked.floor", "error", config, metric, **facts)

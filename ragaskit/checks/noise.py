@@ -23,7 +23,7 @@ from ragaskit.stats.replays import (
     two_sided_p,
 )
 from ragaskit.study import Study, fingerprint
-from ragaskit.study.panel import Panel, agreed, by_metric, by_roster
+from ragaskit.study.panel import Panel, agreed, by_config, by_metric
 from ragaskit.wording import Phrase, phrase, span_phrase
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def _unmeasured(panel: Panel) -> Noise:
 def _measured(panel: Panel, at: np.ndarray, repeated: Moments, flipped: Floats) -> Noise:
     """`at` are the questions that were scored repeatedly, and `flipped` how often each differed."""
     sd, low, high = (value * panel.metric.span for value in replay_sd(repeated, panel.count))
-    flips = panel.roster.named(at[flipped > 0])
+    flips = panel.questions.ids_of(at[flipped > 0])
     noise = replace(_unmeasured(panel), repeated=len(at), sd=sd, low=low, high=high)
     return replace(noise, flip_rate=float(flipped.mean()), flips=flips)
 
@@ -130,12 +130,12 @@ def _judgings(panel: Panel) -> list[np.ndarray]:
     """The places, inputs and scores of the rows that took a reply of their own from the judge."""
     columns = []
     for at, run in enumerate(panel.runs):
-        places, scores = panel.roster.places[run], panel.usable(run)
+        places, scores = panel.questions.places[run], panel.usable(run)
         read = [run.digests[name] for name in panel.metric.reads if name != QUESTION]
-        inputs = fingerprint.combine([*read, panel.roster.keys[places].astype(np.uint64)])
+        inputs = fingerprint.combine([*read, panel.questions.keys[places].astype(np.uint64)])
         own = ~np.isnan(scores + panel.draws[places, at]) & ~panel.shared[places]
         own &= ~panel.needs_no_judge(run)
-        if len(run) > len(panel.roster):
+        if len(run) > len(panel.questions):
             # Repeats of a question that never differ are copied rows.
             rows = pd.DataFrame({"inputs": inputs, "score": np.where(own, scores, np.nan)})
             if rows.dropna().drop_duplicates()["inputs"].is_unique:
@@ -162,15 +162,15 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
     for panel in replayed:
         yield from _flips(panel, noise[panel])
         yield from _drift(panel, tests=len(replayed))
-    for roster, panels in by_roster(list(noise)).items():
+    for questions, panels in by_config(list(noise)).items():
         judged = [panel for panel in panels if not panel.deterministic]
-        if roster.copies and judged:
-            copies = [run.replay for run in roster.copies]
-            yield found("replays_identical.copies", "warning", roster.config, copies=copies)
+        if questions.copies and judged:
+            copies = [run.replay for run in questions.copies]
+            yield found("replays_identical.copies", "warning", questions.config, copies=copies)
         elif looks_cached([noise[panel] for panel in judged if panel.moments.total.any()]):
             # A few free replays may well agree by chance.
-            most = any(2 * noise[panel].repeated >= len(roster) for panel in judged)
-            yield found("replays_identical", "warning" if most else "note", roster.config)
+            most = any(2 * noise[panel].repeated >= len(questions) for panel in judged)
+            yield found("replays_identical", "warning" if most else "note", questions.config)
         else:
             yield from _reused_replies(judged)
     yield from _contradictions(evidence.study)
@@ -203,18 +203,18 @@ def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
 def _reused_replies(panels: list[Panel]) -> Iterator[Finding]:
     for panel in panels:
         copied = np.isnan(panel.draws) & ~np.isnan(panel.scores)
-        ids = panel.roster.named(np.flatnonzero(copied.any(1)))
+        ids = panel.questions.ids_of(np.flatnonzero(copied.any(1)))
         if ids:
             yield found("replays_identical.reused", "warning", panel.config, panel.metric.name, ids)
 
 
-def has_telling_flips(panel: Panel, noise: Noise) -> bool:
+def flips_are_informative(panel: Panel, noise: Noise) -> bool:
     """A continuous score differs a little on every question, which singles out none of them."""
     return bool(panel.grades) or noise.flip_rate < 0.5
 
 
 def _flips(panel: Panel, noise: Noise) -> Iterator[Finding]:
-    if not noise.flips or not has_telling_flips(panel, noise):
+    if not noise.flips or not flips_are_informative(panel, noise):
         return
     first = panel.scores[np.argmax(ranges(panel.scores) > TOLERANCE)]
     _, alike = np.unique(first[~np.isnan(first)].round(4), return_counts=True)

@@ -6,33 +6,26 @@ from itertools import groupby
 from operator import methodcaller
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, STAGES
 from ragaskit.stats import TOLERANCE, Flags, Floats
 from ragaskit.stats.replays import Moments
+from ragaskit.study.pairing import common_places
 from ragaskit.study.panel import Panel
-from ragaskit.study.roster import Places, Roster
 
 Sides = tuple[Panel, Panel]
 
 BLAMES = ("testset", "retrieval_and_answer", "retrieval", "answer", "judge", "unknown")
 
 
-def common_places(a: Roster, b: Roster) -> tuple[Places, Places]:
-    """Where the questions that both asked stand in each, in the order of the first."""
-    if np.array_equal(a.keys, b.keys):
-        return np.arange(len(a)), np.arange(len(b))
-    in_b = pd.Index(b.keys).get_indexer(pd.Index(a.keys))
-    return np.flatnonzero(in_b >= 0), in_b[in_b >= 0]
-
-
 def by_test_set(panels: list[Panel]) -> list[list[Panel]]:
     """Groups in which every panel has a question in common with the first."""
     groups = []
     while panels:
-        groups.append([p for p in panels if len(common_places(panels[0].roster, p.roster)[0])])
+        groups.append(
+            [p for p in panels if len(common_places(panels[0].questions, p.questions)[0])]
+        )
         panels = [panel for panel in panels if panel not in groups[-1]]
     return groups
 
@@ -51,8 +44,8 @@ class Pairs:
 
     def __init__(self, a: Panel, others: Sequence[Panel]) -> None:
         self.a, self.others, self.metric = a, others, a.metric
-        places = np.array([b.roster.find(a.roster.keys) for b in others])
-        starts = np.cumsum([0, *(len(b.roster) for b in others[:-1])])[:, None]
+        places = np.array([b.questions.find(a.questions.keys) for b in others])
+        starts = np.cumsum([0, *(len(b.questions) for b in others[:-1])])[:, None]
         self.asked: Flags = places >= 0
         self._at = np.where(self.asked, starts + places, -1)
         self.in_scope: Flags = a.ever_in_scope & self.theirs(lambda b: b.ever_in_scope)
@@ -69,9 +62,9 @@ class Pairs:
     def _scoped(self, moments: Sequence[np.ndarray]) -> Moments:
         return Moments(*(values * self.in_scope for values in moments))
 
-    def named(self, which: Flags) -> list[str]:
+    def ids_of(self, which: Flags) -> list[str]:
         """The ids of the questions that one row flags."""
-        return self.a.roster.named(which)
+        return self.a.questions.ids_of(which)
 
     @cached_property
     def paired(self) -> Flags:
@@ -87,10 +80,10 @@ class Pairs:
     def groups(self) -> np.ndarray | None:
         """Which questions are related, as the first side that knows has it."""
         for panel in (self.a, *self.others):
-            if panel.roster.groups is not None:
-                places = panel.roster.find(self.a.roster.keys)
+            if panel.questions.groups is not None:
+                places = panel.questions.find(self.a.questions.keys)
                 alone = -1 - np.arange(len(places))
-                return np.where(places >= 0, panel.roster.groups[places], alone)
+                return np.where(places >= 0, panel.questions.groups[places], alone)
         return None
 
     @cached_property
@@ -112,14 +105,14 @@ class Pairs:
     def _differs(self, names: Iterable[str]) -> Flags:
         """Where any of these inputs was saved on both sides, and is not the same in every run."""
         differs = np.zeros(self.asked.shape, dtype=bool)
-        for name in self.a.roster.saved.intersection(names):
+        for name in self.a.questions.saved.intersection(names):
             differs |= self._differing[name]
         return differs
 
     @cached_property
     def _differing(self) -> dict[str, Flags]:
         found = {}
-        for name in self.a.roster.saved.intersection(self._reads):
+        for name in self.a.questions.saved.intersection(self._reads):
             ours, theirs = self.a.steady(name), self.theirs(methodcaller("steady", name))
             found[name] = self._saved([name]) & ((ours != theirs) | (ours == 0))
         return found
@@ -132,8 +125,8 @@ class Pairs:
 
     def _saved(self, names: Sequence[str]) -> Flags:
         """For each pair, whether both sides saved all of these inputs."""
-        wanted = self.a.roster.saved.issuperset(names)
-        return np.array([[wanted and b.roster.saved.issuperset(names)] for b in self.others])
+        wanted = self.a.questions.saved.issuperset(names)
+        return np.array([[wanted and b.questions.saved.issuperset(names)] for b in self.others])
 
     @cached_property
     def same_inputs(self) -> Flags:

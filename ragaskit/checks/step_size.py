@@ -49,8 +49,8 @@ def measure(panel: Panel) -> Step:
         panel.metric.name,
         panel.all_or_nothing,
         grades,
-        panel.question / grades if grades else math.nan,
-        panel.question,
+        panel.one_question / grades if grades else math.nan,
+        panel.one_question,
         deserved_decimals(panel.level.low, panel.level.high),
         float(statements.mean()) if len(statements) else math.nan,
     )
@@ -71,11 +71,13 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
         where = (panel.config, panel.metric.name)
         coarse = 1 / panel.count >= _COARSE and panel.metric.lattice == "ratio"
         severity: Severity = "warning" if coarse else "note"
-        yield found("all_or_nothing", severity, *where, question=panel.question, scored=panel.count)
+        yield found(
+            "all_or_nothing", severity, *where, question=panel.one_question, scored=panel.count
+        )
         if panel.metric.name == "context_recall":
-            texts = panel.roster.column(REFERENCE).fillna("").tolist()
+            texts = panel.questions.column(REFERENCE).fillna("").tolist()
             compound = panel.scored & np.array([bool(points(text)) for text in texts])
-            if ids := panel.roster.named(compound):
+            if ids := panel.questions.ids_of(compound):
                 parts = len(points(texts[compound.argmax()]))
                 yield found("compound_references", "note", *where, ids, first=ids[0], parts=parts)
 

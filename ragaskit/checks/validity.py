@@ -79,15 +79,15 @@ def _unsplit_words(panel: Panel) -> Finding | None:
     """BLEU and ROUGE split text at spaces, so that a Chinese sentence is one word, or none."""
     if panel.metric.name not in _WORD_OVERLAP:
         return None
-    answers = panel.roster.column(ANSWER).fillna("")
+    answers = panel.questions.column(ANSWER).fillna("")
     unspaced = panel.scored & answers.str.contains(_UNSPACED).to_numpy(dtype=bool)
     zeros = unspaced & _zeros(panel)
-    exact = zeros & (answers == panel.roster.column(REFERENCE)).to_numpy(dtype=bool)
+    exact = zeros & (answers == panel.questions.column(REFERENCE)).to_numpy(dtype=bool)
     # BLEU is often 0 for a short answer however it is split, but never for nearly every answer.
     nearly_all = unspaced.sum() >= _FEWEST and zeros.sum() >= _NEARLY_ALL * unspaced.sum()
     if not (exact.any() or nearly_all):
         return None
-    where = (panel.config, panel.metric.name, panel.roster.named(zeros))
+    where = (panel.config, panel.metric.name, panel.questions.ids_of(zeros))
     return found("words_not_split", "error", *where, of=int(unspaced.sum()))
 
 
@@ -97,7 +97,7 @@ def _failures_as_zero(panel: Panel) -> Finding | None:
         return None
     failed = np.zeros_like(zeros)
     if any(ERROR in run.rows for run in panel.runs):
-        failed = zeros & panel.roster.column(ERROR).notna().to_numpy()
+        failed = zeros & panel.questions.column(ERROR).notna().to_numpy()
     if failed.any():
         variant, zeros = "errors", failed
     elif panel.metric.name == "answer_relevancy":
@@ -112,7 +112,7 @@ def _failures_as_zero(panel: Panel) -> Finding | None:
     rest = panel.means[panel.scored & ~zeros]
     if not len(rest):
         return None
-    where = (panel.config, panel.metric.name, panel.roster.named(zeros))
+    where = (panel.config, panel.metric.name, panel.questions.ids_of(zeros))
     means = {"mean": panel.level.mean, "rest": panel.to_scale(rest.mean())}
     return found(f"failures_as_zero.{variant}", "warning", *where, scored=panel.count, **means)
 

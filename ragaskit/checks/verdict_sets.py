@@ -63,8 +63,8 @@ def outcome_table(panel: Panel) -> pd.DataFrame:
         "config": panel.config,
         "replay": np.array([run.replay for run in panel.runs])[replay],
         "metric": panel.metric.name,
-        "question_id": panel.roster.ids[question],
-        "question_key": panel.roster.keys[question],
+        "question_id": panel.questions.ids[question],
+        "question_key": panel.questions.keys[question],
         "score": panel.metric.low + panel.scores[question, replay] * panel.metric.span,
         "outcome": pd.Categorical.from_codes(outcomes[question, replay], pd.Index(OUTCOMES)),
     })  # fmt: skip
@@ -78,7 +78,7 @@ def change_table(pairs: Pairs) -> pd.DataFrame:
         "metric": metric.name,
         "a": pairs.a.config,
         "b": pd.array([b.config for b in pairs.others], dtype="str")[other],
-        "question_id": pd.array(pairs.a.roster.ids[question], dtype="str"),
+        "question_id": pd.array(pairs.a.questions.ids[question], dtype="str"),
         "score_a": metric.low + before[changed] * metric.span,
         "score_b": metric.low + after[changed] * metric.span,
         "change": np.where(pairs.lost[changed], "lost", "gained"),
@@ -103,7 +103,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
             not a.metric.judged and a.config == evidence.panels[0].config
         )
         if watched and row.lost and a.grades and b.grades and a.metric.direction_known:
-            ids = a.roster.named(Pairs(a, [b]).lost[0])
+            ids = a.questions.ids_of(Pairs(a, [b]).lost[0])
             yield found("questions_lost", "note", row.b, row.metric, ids, a=row.a)
     yield from _equal_means(evidence.checkable)
 
@@ -163,7 +163,7 @@ def _equal_means(rows: Mapping[Sides, Comparison]) -> Iterator[Finding]:
     configs = {panel.config for sides in ties for panel in sides}
     for pairs in pairs_of(ties):
         for at, b in enumerate(pairs.others):
-            row, ids = rows[pairs.a, b], pairs.named(pairs.changed[at])
+            row, ids = rows[pairs.a, b], pairs.ids_of(pairs.changed[at])
             mean = pairs.a.to_scale(pairs.a.means[pairs.paired[at]].mean())
             # Among many configurations some means are bound to be equal.
             severity: Severity = (
@@ -197,8 +197,8 @@ def _same_scores(panels: list[Panel]) -> list[tuple[str, ...]]:
     versions: dict[str, dict[str, bytes]] = {}  # by metric and configuration
     groups: dict[tuple[str, bytes], list[str]] = {}
     for panel in panels:
-        scores = np.nan_to_num(panel.means[np.argsort(panel.roster.keys)], nan=-9).round(4)
-        version = panel.roster.testset + scores.tobytes()
+        scores = np.nan_to_num(panel.means[np.argsort(panel.questions.keys)], nan=-9).round(4)
+        version = panel.questions.testset + scores.tobytes()
         versions.setdefault(panel.metric.name, {})[panel.config] = version
         varied = len(np.unique(scores)) >= _MANY_VALUES
         if varied and not panel.deterministic and not panel.shared.any():
@@ -218,8 +218,8 @@ def _same_passes(peers: list[Panel]) -> Iterator[Finding]:
         steady = always.any() and not panel.times_full[~always].any()
         # Scores that came from shared replies agree by construction.
         if panel.grades and steady and not panel.shared[always].all():
-            groups.setdefault(np.sort(panel.roster.keys[always]).tobytes(), []).append(panel)
+            groups.setdefault(np.sort(panel.questions.keys[always]).tobytes(), []).append(panel)
     for alike in (group for group in groups.values() if len(group) > 1):
-        ids = alike[0].roster.named(alike[0].times_full > 0)
+        ids = alike[0].questions.ids_of(alike[0].times_full > 0)
         configs = [panel.config for panel in alike]
         yield found("same_verdicts", "note", configs, alike[0].metric.name, ids)

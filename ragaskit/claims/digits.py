@@ -18,7 +18,7 @@ from ragaskit.stats.lattice import (
     fitting_counts,
     is_attainable,
 )
-from ragaskit.stats.robustness import holm
+from ragaskit.stats.significance import holm
 from ragaskit.study import scales
 from ragaskit.wording import Phrase, phrase
 

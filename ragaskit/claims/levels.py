@@ -174,7 +174,7 @@ def _band(
     """How far a rerun may lie from the rows, and whether that was `measured` or `assumed`."""
     own, span = evidence.noise[panel], panel.metric.span
     # A mean that moves in whole questions is coarser than its printed digits.
-    slack = max(float(number[1]), panel.question if panel.all_or_nothing else 0) / 2
+    slack = max(float(number[1]), panel.one_question if panel.all_or_nothing else 0) / 2
     judged = [evidence.noise[sibling] for sibling in siblings if sibling.metric.judged]
     # Replays that may have come from a cache must not narrow the band.
     if own.basis == "replays" and not looks_cached(judged):
@@ -194,7 +194,7 @@ def _unmatched(claim: Claim, panel: Panel, band: float, basis: str, margin: floa
     value = float(_number(claim, panel)[0])
     gap = min(abs(value - pooled.mean), abs(value - audited.mean))
     verdict = "not_reproduced" if gap <= band else "contradicted"
-    harmless = min(max(margin * panel.metric.span, panel.question), band)
+    harmless = min(max(margin * panel.metric.span, panel.one_question), band)
     return ClaimResult(
         claim,
         verdict,
@@ -203,7 +203,7 @@ def _unmatched(claim: Claim, panel: Panel, band: float, basis: str, margin: floa
         evidence=[
             _recomputed(claim, panel),
             *miscount,
-            phrase("claims.level.gap", gap=gap, question=panel.question),
+            phrase("claims.level.gap", gap=gap, question=panel.one_question),
             phrase(f"claims.level.band_{basis}", band=band),
         ],
         cite_as=citation(panel, claim),
@@ -272,7 +272,7 @@ def _slips(
         if len({(slip.cause, slip.source) for slip in fits}) == 1 and tie and not tie.stale:
             chance = min(1.0, _covered(number, panel, values[panel]) / reach)
             if fits[0].scored and fits[0].scored == claim.questions:
-                chance /= len(panel.roster)  # the stated count fits the slip too
+                chance /= len(panel.questions)  # the stated count fits the slip too
             kind = (panel.config, fits[0].cause, fits[0].source.config)
             suspects.setdefault(kind, {})[claim] = (fits[0], chance)
     wrong = Counter(claim.passage for claim in reaches)
@@ -306,11 +306,11 @@ def _possible_slips(own: Panel, means: Mapping[Panel, set[float]]) -> Iterator[_
 def _mix_up(own: Panel, other: Panel) -> str | None:
     if other is own:
         return None
-    if other.roster is own.roster:
+    if other.questions is own.questions:
         return "other_metric"
     if other.metric is not own.metric:
         return None
-    return "other_config" if other.roster.testset == own.roster.testset else "other_testset"
+    return "other_config" if other.questions.testset == own.questions.testset else "other_testset"
 
 
 def _covered(number: PrintedValue, panel: Panel, candidates: Floats) -> float:
@@ -326,7 +326,7 @@ def _covered(number: PrintedValue, panel: Panel, candidates: Floats) -> float:
 
 def _explained(result: ClaimResult, slip: _Slip) -> ClaimResult:
     source, is_mix_up = slip.source, slip.cause.startswith("other_")
-    names = {"metric": source.metric.name, "config": source.config, "asked": len(source.roster)}
+    names = {"metric": source.metric.name, "config": source.config, "asked": len(source.questions)}
     problem = phrase(f"claims.mistake.{slip.cause}", **names, n=slip.scored)
     result = replace(result, problem=problem, evidence=result.evidence[:1], cause=slip.cause)
     if slip.scored and slip.scored == result.claim.questions:

@@ -160,7 +160,7 @@ def _untied(result: ClaimResult, evidence: Evidence) -> ClaimResult:
 
 def _check_change(claim: Claim, a: Panel, b: Panel, row: Comparison) -> ClaimResult:
     names = {"a": row.a, "b": row.b, "metric": row.metric, "paired": row.paired}
-    if row.reason == "unpaired" and a.roster.testset == b.roster.testset:
+    if row.reason == "unpaired" and a.questions.testset == b.questions.testset:
         problem = phrase("claims.change.unscored", **names)
         return ClaimResult(claim, "uncheckable", "withdraw", problem)
     if row.reason:

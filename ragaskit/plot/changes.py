@@ -14,7 +14,7 @@ from rich.cells import cell_len
 
 from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.evidence import Evidence
-from ragaskit.checks.noise import has_telling_flips
+from ragaskit.checks.noise import flips_are_informative
 from ragaskit.checks.pair import by_test_set
 from ragaskit.checks.sample_size import PowerPlan
 from ragaskit.errors import InputError, require_choice
@@ -33,10 +33,9 @@ from ragaskit.plot.canvas import (
     titled,
 )
 from ragaskit.render.document import Displayed
-from ragaskit.stats import TOLERANCE, Flags, Floats
+from ragaskit.stats import TOLERANCE, Flags, Floats, Indices
 from ragaskit.stats.replays import ranges
 from ragaskit.study.panel import Panel
-from ragaskit.study.roster import Places
 from ragaskit.wording import Wording, phrase
 
 if TYPE_CHECKING:
@@ -67,22 +66,24 @@ class _Cells:
 
     @classmethod
     def of(cls, panels: list[Panel], evidence: Evidence) -> _Cells:
-        keys = pd.Index(np.concatenate([panel.roster.keys for panel in panels]))
+        keys = pd.Index(np.concatenate([panel.questions.keys for panel in panels]))
         first = ~keys.duplicated()
 
         def joined(tables: Iterable[np.ndarray], absent: float | bool) -> np.ndarray:
-            frames = (pd.DataFrame(t, p.roster.keys) for t, p in zip(tables, panels, strict=True))
+            frames = (
+                pd.DataFrame(t, p.questions.keys) for t, p in zip(tables, panels, strict=True)
+            )
             return np.hstack([frame.reindex(keys[first], fill_value=absent) for frame in frames])
 
         return cls(
-            np.concatenate([panel.roster.ids for panel in panels])[first],
+            np.concatenate([panel.questions.ids for panel in panels])[first],
             joined((panel.merit for panel in panels), np.nan),
             joined((panel.gaps for panel in panels), False),
             joined((panel.asked & ~panel.in_scope for panel in panels), False),
             joined((_flipped(panel, evidence) for panel in panels), False),
         )
 
-    def most_informative(self, most: int) -> Places:
+    def most_informative(self, most: int) -> Indices:
         """Choose by turns a question that varies, one that flips and one with no score."""
         spread = np.nan_to_num(ranges(self.merit))
         spread[spread <= TOLERANCE] = 0
@@ -93,7 +94,7 @@ class _Cells:
         worst = np.argsort(np.fmin.reduce(self.merit, 1), kind="stable")[:most]
         return np.sort(list(dict.fromkeys([*by_turns, *worst]))[:most])
 
-    def named(self, questions: Iterable[str | int]) -> Places:
+    def named(self, questions: Iterable[str | int]) -> Indices:
         wanted = [str(questions)] if isinstance(questions, str | int) else list(map(str, questions))
         if not 0 < len(wanted) <= _MOST_QUESTIONS:
             raise InputError(f"questions must be 1 to {_MOST_QUESTIONS} ids, not {len(wanted)}")
@@ -181,7 +182,7 @@ def verdicts(
 
 def _flipped(panel: Panel, evidence: Evidence) -> Flags:
     """The scores that differ from their question's usual one."""
-    if not panel.runs[1:] or not has_telling_flips(panel, evidence.noise[panel]):
+    if not panel.runs[1:] or not flips_are_informative(panel, evidence.noise[panel]):
         return np.zeros(panel.scores.shape, dtype=bool)
     usual = pd.DataFrame(panel.scores).median(axis=1).to_numpy()
     return np.abs(panel.scores - usual[:, None]) > TOLERANCE / 2

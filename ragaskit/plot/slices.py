@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ragaskit.checks import trends
 from ragaskit.checks.categories import Categories, column_named
 from ragaskit.errors import InputError
 from ragaskit.plot import subject
 from ragaskit.plot.canvas import BLUE, GREY, ORANGE, Canvas, Row, short, shortened, titled
 from ragaskit.render.blocks import safe
+from ragaskit.study.history import over_time
 from ragaskit.study.panel import Panel
 from ragaskit.text import excerpt
 from ragaskit.wording import Wording
@@ -142,9 +142,7 @@ def history(
     """
     evidence, say = subject.read(data, lang)
     panels = subject.scored_peers(evidence, metric)
-    runs = trends.over_time(evidence.study, panels).fillna(
-        {"made_at": "", "commit": "", "note": ""}
-    )
+    runs = over_time(evidence.study, panels).fillna({"made_at": "", "commit": "", "note": ""})
     names = shortened(list(runs["config"]), 22)
     rows = []
     for run in runs.to_dict("records"):

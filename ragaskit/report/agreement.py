@@ -50,7 +50,7 @@ def marks(audit: Audit, say: Wording) -> Iterator[Mark]:
         for place, item in items[items["disputed"]].iterrows():
             scores = {who: panel.to_scale(item[who]) for who in ("judge", "human")}
             line = say("agreement.mark", config=panel.config, metric=panel.metric.name, **scores)
-            lines.setdefault(panel.roster.ids[place], []).append(line)
+            lines.setdefault(panel.questions.ids[place], []).append(line)
     if lines:
         notes = {question: say.sentences(*said) for question, said in lines.items()}
         yield Mark(say("agreement.filter"), notes)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ragaskit import plot
-from ragaskit.checks import categories, failures, trends
+from ragaskit.checks import categories, failures
 from ragaskit.checks.categories import Categories, Standout
 from ragaskit.checks.comparisons import DECIDED
 from ragaskit.checks.evidence import Evidence
@@ -106,9 +106,13 @@ def with_category(table: pd.DataFrame, evidence: Evidence, config: str) -> pd.Da
         return table
     known = [
         pd.DataFrame(
-            {config: roster.config, "question_id": roster.ids, grouped.by: grouped.of(roster)}
+            {
+                config: questions.config,
+                "question_id": questions.ids,
+                grouped.by: grouped.of(questions),
+            }
         )
-        for roster in grouped.codes
+        for questions in grouped.codes
     ]
     keys = [config, "question_id"]
     joined = table.merge(pd.concat(known).drop_duplicates(keys), "left", keys)
@@ -133,9 +137,9 @@ def failure_marks(audit: Audit, say: Wording) -> Iterator[Mark]:
     """A filter of the question browser for each stage."""
     for at, stage in enumerate(failures.STAGES):
         configs: dict[str, list[str]] = {}
-        for roster, failed in audit.evidence.failures.items():
-            for question in roster.named(failed.stages == at):
-                configs.setdefault(question, []).append(roster.config)
+        for questions, failed in audit.evidence.failures.items():
+            for question in questions.ids_of(failed.stages == at):
+                configs.setdefault(question, []).append(questions.config)
         label = say("explore.failures.mark", stage=phrase(f"explore.stage.{stage}"))
         # Thousands of questions share a few sentences.
         distinct = set(map(tuple, configs.values()))
@@ -169,8 +173,8 @@ def _explanations(evidence: Evidence) -> Iterator[Phrase]:
 def failure_blocks(audit: Audit, say: Wording) -> Iterator[Block]:
     evidence = audit.evidence
     counts = {
-        roster.config: np.bincount(failed.stages + 1, minlength=len(failures.STAGES) + 1)[1:]
-        for roster, failed in evidence.failures.items()
+        questions.config: np.bincount(failed.stages + 1, minlength=len(failures.STAGES) + 1)[1:]
+        for questions, failed in evidence.failures.items()
     }
     by_stage = pd.DataFrame(counts, failures.STAGES).T
     by_stage = by_stage.loc[:, by_stage.any()]
@@ -204,8 +208,8 @@ def history_table(audit: Audit, say: Wording | None = None) -> pd.DataFrame:
     if not any(
         made.made_at or made.superseded for made in history.provenances(evidence.study).values()
     ):
-        return pd.DataFrame(columns=trends.HISTORY_COLUMNS)
-    return trends.over_time(evidence.study, evidence.panels)
+        return pd.DataFrame(columns=history.HISTORY_COLUMNS)
+    return history.over_time(evidence.study, evidence.panels)
 
 
 def history_blocks(audit: Audit, say: Wording) -> Iterator[Block]:

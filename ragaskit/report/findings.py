@@ -10,8 +10,8 @@ from ragaskit.checks.evidence import Evidence
 from ragaskit.finding import Finding
 from ragaskit.render.blocks import Block, Card, Fold, Paragraph, Point
 from ragaskit.report.parts import Audit
-from ragaskit.study.panel import by_roster
-from ragaskit.study.roster import Roster
+from ragaskit.study.pairing import QuestionSet
+from ragaskit.study.panel import by_config
 from ragaskit.wording import Phrase, Wording
 
 _MOST_LINES = 5
@@ -76,16 +76,18 @@ def numbering(findings: Sequence[Finding], evidence: Evidence, say: Wording) -> 
     named: dict[tuple[str, ...], list[str]] = {}
     for finding in findings:
         named.setdefault(finding.configs, []).extend(finding.questions)
-    for roster in by_roster(evidence.panels):
-        for id_, own in _own_ids(roster, named.get((roster.config,), [])):
-            yield Point("note", say("browser.renumbered", ids=[id_], config=roster.config, own=own))
+    for questions in by_config(evidence.panels):
+        for id_, own in _own_ids(questions, named.get((questions.config,), [])):
+            yield Point(
+                "note", say("browser.renumbered", ids=[id_], config=questions.config, own=own)
+            )
             return
 
 
-def _own_ids(roster: Roster, ids: list[str]) -> list[tuple[str, str]]:
+def _own_ids(questions: QuestionSet, ids: list[str]) -> list[tuple[str, str]]:
     """Those of the ids that the configuration's file gives otherwise, each with the file's own."""
-    own = dict(zip(roster.ids, roster.column(ID), strict=True)) if ids else {}
-    plain = [id_ for id_ in ids if not id_.startswith(f"{roster.config}:")]
+    own = dict(zip(questions.ids, questions.column(ID), strict=True)) if ids else {}
+    plain = [id_ for id_ in ids if not id_.startswith(f"{questions.config}:")]
     return [(id_, own[id_]) for id_ in plain if own.get(id_, id_) != id_]
 
 

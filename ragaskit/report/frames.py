@@ -55,7 +55,7 @@ def outcomes(evidence: Evidence) -> pd.DataFrame:
 
 def comparisons(evidence: Evidence) -> pd.DataFrame:
     batches = pairs_of(list(evidence.comparisons))
-    ids = [pairs.named(changed) for pairs in batches for changed in pairs.changed]
+    ids = [pairs.ids_of(changed) for pairs in batches for changed in pairs.changed]
     table = _frame(Comparison, evidence.comparisons.values())
     return table.assign(changed=pd.Series(ids, dtype=object))
 

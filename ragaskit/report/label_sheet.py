@@ -14,8 +14,8 @@ from ragaskit.files import replacing
 from ragaskit.readers.labels import ITEM, codes_of, shown_inputs
 from ragaskit.readers.load import Source, load
 from ragaskit.study import export
+from ragaskit.study.pairing import QuestionSet
 from ragaskit.study.panel import Panel
-from ragaskit.study.roster import Roster
 from ragaskit.study.study import metric_named
 from ragaskit.wording import Wording
 
@@ -85,7 +85,7 @@ def label_sheet(
         (metric,) = whole.metrics
     facts = whole.metrics[metric_named(whole, metric, "metric")]
     study = whole.select(configs, facts.name)
-    panels = [Panel(Roster(config, study), facts) for config in study.configs]
+    panels = [Panel(QuestionSet(config, study), facts) for config in study.configs]
     sheet = pd.concat([_sample(panel, n, seed) for panel in panels], ignore_index=True)
     if sheet.empty:
         raise InputError(f"no row has a score for {facts.name}, so there is nothing to check")
@@ -110,7 +110,7 @@ def _sample(panel: Panel, n: int, seed: int) -> pd.DataFrame:
         codes = codes_of(run, shown)
         rows = run.rows[[ID, *run.rows.columns.intersection([QUESTION]), *shown]]
         draw = pd.util.hash_array(codes_of(run, []) ^ pd.util.hash_array(np.array([seed])))
-        rows = rows.assign(draw=draw, place=panel.roster.places[run], **{ITEM: codes})
+        rows = rows.assign(draw=draw, place=panel.questions.places[run], **{ITEM: codes})
         rows = rows[~np.isnan(panel.usable(run))]
         parts.append(rows.drop_duplicates("place").nsmallest(n, "draw"))
     rows = pd.concat(parts).drop_duplicates("place").nsmallest(n, "draw").drop(columns="place")

@@ -82,7 +82,7 @@ def _figures(audit: Audit, check: str, say: Wording) -> Iterator[Figure]:
         drawing = partial(draw, evidence, metric, lang=say.lang)
         return Figure(partial(svg.drawn, drawing), say(f"plot.{draw.__name__}.caption"))
 
-    if check == "denominator" and any(p.count < len(p.roster) for p in evidence.panels):
+    if check == "denominator" and any(p.count < len(p.questions) for p in evidence.panels):
         yield figure(plot.denominators)
     if check == "step_size":
         stepped = {step.metric for step in evidence.steps.values() if step.grades}

@@ -73,7 +73,7 @@ class Averages:
         panels = {panel.metric.name: panel for panel in panels_of(Study(tuple(runs)))}
         self.by_question = pd.DataFrame(
             {name: lowest + (100 - lowest) * panel.means for name, panel in panels.items()},
-            index=panels[OVERALL].roster.ids,
+            index=panels[OVERALL].questions.ids,
         )
         self.means: dict[str, Mean] = {}  # of the columns that have any points
         for name, panel in panels.items():

@@ -11,11 +11,11 @@ import pandas as pd
 from ragaskit.catalogue import ANSWER, CATEGORY, CONTEXTS, ID, QUESTION, REFERENCE
 from ragaskit.render.blocks import Block, Browser, Fold, Heading, Page, Paragraph, Table, safe
 from ragaskit.render.document import Displayed
-from ragaskit.stats import TOLERANCE, Floats
+from ragaskit.stats import TOLERANCE, Floats, Indices
 from ragaskit.stats.replays import ranges
-from ragaskit.study.panel import Panel, by_metric, by_roster, panels_of
+from ragaskit.study.pairing import QuestionSet
+from ragaskit.study.panel import Panel, by_config, by_metric, panels_of
 from ragaskit.study.question import Question, texts_of
-from ragaskit.study.roster import Places, Roster
 from ragaskit.study.run import cause_phrase, run_labels
 from ragaskit.study.study import Study
 from ragaskit.text import excerpt
@@ -82,11 +82,16 @@ class Listing:
         return Page(say("browser.title"), [self.block(say, NOTEBOOK)])
 
     @cached_property
-    def _rosters(self) -> dict[Roster, list[Panel]]:
+    def _question_sets(self) -> dict[QuestionSet, list[Panel]]:
         """Each configuration and its panels, of which a test set with no scores has none."""
-        scored = {roster.config: roster for roster in by_roster(self.panels)}
-        rosters = [scored.get(name) or Roster(name, self.study) for name in self.study.configs]
-        return {roster: [p for p in self.panels if p.roster is roster] for roster in rosters}
+        scored = {questions.config: questions for questions in by_config(self.panels)}
+        question_sets = [
+            scored.get(name) or QuestionSet(name, self.study) for name in self.study.configs
+        ]
+        return {
+            questions: [p for p in self.panels if p.questions is questions]
+            for questions in question_sets
+        }
 
     @cached_property
     def _key_of(self) -> dict[str, int]:
@@ -94,16 +99,18 @@ class Listing:
 
     def _column(self, name: str) -> pd.Series:
         """Return each question's cell, from the first configuration that has one."""
-        cells = [roster.column(name).set_axis(roster.keys) for roster in self._rosters]
+        cells = [
+            questions.column(name).set_axis(questions.keys) for questions in self._question_sets
+        ]
         known: pd.Series = pd.concat(cells).dropna().astype("str")
         return known[~known.index.duplicated()].reindex(range(len(self.study._ids))).fillna("")
 
     def _by_key(self, panel: Panel, table: np.ndarray, absent: float = np.nan) -> Floats:
         spread = np.full((len(self.study._ids), table.shape[1]), absent)
-        spread[panel.roster.keys] = table
+        spread[panel.questions.keys] = table
         return spread
 
-    def _ranked(self, panels: Sequence[Panel], first: Sequence[str]) -> Places:
+    def _ranked(self, panels: Sequence[Panel], first: Sequence[str]) -> Indices:
         """Order the keys: the ids in `first`, then by missing scores, changes and shortfall."""
         missing, change, shortfall = np.zeros((3, len(self.study._ids)))
         for peers in by_metric(list(panels)).values():
@@ -111,21 +118,21 @@ class Listing:
             change += np.nan_to_num(ranges(merit))
             shortfall += np.nan_to_num(1 - np.fmin.reduce(merit, 1))
             for panel in peers:
-                missing[panel.roster.keys] += panel.gaps.any(1)
+                missing[panel.questions.keys] += panel.gaps.any(1)
         order = np.lexsort((-shortfall, -(change / TOLERANCE).round(), missing == 0))
         named = [self._key_of[id_] for id_ in first if id_ in self._key_of]
         return np.asarray(pd.unique(np.concatenate([np.array(named, np.intp), order])))
 
-    def _chosen(self, say: Wording, limits: Limits) -> Places:
+    def _chosen(self, say: Wording, limits: Limits) -> Indices:
         """Return the keys that fit within the limits, the most wanted first."""
         order = self._ranked(self.panels, say.linked_ids())[: limits.questions]
         scores = np.zeros(len(self.study._ids))
         for panel in self.panels:
-            scores[panel.roster.keys] += len(panel.runs)
+            scores[panel.questions.keys] += len(panel.runs)
         return order[: max(1, int((scores[order].cumsum() <= limits.scores).sum()))]
 
     def data(
-        self, wanted: Places, say: Wording, text_bytes: int, marks: Iterable[Mark] = ()
+        self, wanted: Indices, say: Wording, text_bytes: int, marks: Iterable[Mark] = ()
     ) -> dict[str, Any]:
         """Return what the script reads. There a question goes by its place in `ids`."""
         keys = np.sort(wanted)
@@ -133,7 +140,9 @@ class Listing:
         place = {id_: at for at, id_ in enumerate(ids)}
         causes: dict[str, int] = {}
         versions = {name: self._versions(name) for name in (CONTEXTS, ANSWER)}
-        configs = [self._config(roster, keys, causes, versions) for roster in self._rosters]
+        configs = [
+            self._config(questions, keys, causes, versions) for questions in self._question_sets
+        ]
         with_texts = say.texts and text_bytes > 0
         pool, texts = self._texts(wanted, text_bytes) if with_texts else ([], {})
         questions = self._column(QUESTION).iloc[keys]
@@ -179,43 +188,49 @@ class Listing:
     def _versions(self, column: str) -> pd.Series:
         """Number each question's distinct texts in a column 0, 1…, by key and fingerprint."""
         pairs = [pd.DataFrame({"key": np.empty(0, np.intp), "digest": np.empty(0, np.uint64)})]
-        for roster in self._rosters:
-            digests = roster.digests(column)
+        for questions in self._question_sets:
+            digests = questions.digests(column)
             if digests is not None:
-                keys = np.repeat(roster.keys, digests.shape[1])
+                keys = np.repeat(questions.keys, digests.shape[1])
                 pairs.append(pd.DataFrame({"key": keys, "digest": digests.ravel()}))
         distinct = pd.concat(pairs).query("digest != 0").drop_duplicates()
         return distinct.groupby("key").cumcount().set_axis(pd.MultiIndex.from_frame(distinct))
 
     def _config(
-        self, roster: Roster, keys: Places, causes: dict[str, int], versions: dict[str, pd.Series]
+        self,
+        questions: QuestionSet,
+        keys: Indices,
+        causes: dict[str, int],
+        versions: dict[str, pd.Series],
     ) -> dict[str, Any]:
         """Return a configuration's data. Each list in it lines up with `asked`."""
-        kept = np.flatnonzero(np.isin(roster.keys, keys))
-        asked = np.searchsorted(keys, roster.keys[kept]).tolist()
-        own_ids = roster.column(ID).to_numpy(dtype=object)[kept]
-        renamed = np.flatnonzero(own_ids != roster.ids[kept])
+        kept = np.flatnonzero(np.isin(questions.keys, keys))
+        asked = np.searchsorted(keys, questions.keys[kept]).tolist()
+        own_ids = questions.column(ID).to_numpy(dtype=object)[kept]
+        renamed = np.flatnonzero(own_ids != questions.ids[kept])
         inputs = {}
         for column, numbers in versions.items():
-            digests = roster.digests(column)
+            digests = questions.digests(column)
             if digests is not None:
                 inputs[column] = [
-                    numbers.reindex(pd.MultiIndex.from_arrays([roster.keys[kept], replay]))
+                    numbers.reindex(pd.MultiIndex.from_arrays([questions.keys[kept], replay]))
                     .fillna(-1)
                     .astype(int)
                     .tolist()
                     for replay in digests[kept].T
                 ]
         return {
-            "name": safe(roster.config),
-            "runs": [self.study.runs.index(run) for run in roster.runs],
+            "name": safe(questions.config),
+            "runs": [self.study.runs.index(run) for run in questions.runs],
             "asked": asked,
             "own": {asked[at]: safe(own_ids[at]) for at in renamed},
-            "scores": {safe(p.metric.name): _cells(p, kept, causes) for p in self._rosters[roster]},
+            "scores": {
+                safe(p.metric.name): _cells(p, kept, causes) for p in self._question_sets[questions]
+            },
             "inputs": inputs,
         }
 
-    def _texts(self, wanted: Places, room: int) -> tuple[list[str], dict[int, list[Any]]]:
+    def _texts(self, wanted: Indices, room: int) -> tuple[list[str], dict[int, list[Any]]]:
         """Return each distinct text once, and by key the rows that refer to those texts."""
         numbers: dict[str, int] = {}
         size = 0
@@ -241,7 +256,7 @@ class Listing:
             texts[key] = found
         return list(map(safe, numbers)), texts
 
-    def _rows(self, wanted: Places) -> Iterator[tuple[int, list[tuple[int, dict[str, Any]]]]]:
+    def _rows(self, wanted: Indices) -> Iterator[tuple[int, list[tuple[int, dict[str, Any]]]]]:
         """Yield each key with the texts of its rows, and the number of each row's run."""
         for start in range(0, len(wanted), _BATCH):
             batch = wanted[start : start + _BATCH]
@@ -336,7 +351,7 @@ def _mark(mark: Mark, place: dict[str, int]) -> dict[str, Any]:
     return {"label": safe(mark.label), "notes": notes}
 
 
-def _cells(panel: Panel, kept: Places, causes: dict[str, int]) -> list[list[Any]]:
+def _cells(panel: Panel, kept: Indices, causes: dict[str, int]) -> list[list[Any]]:
     """Return a list for each replay, of scores, None if not asked, or a cause's number as text."""
     scores = (panel.metric.low + panel.scores[kept] * panel.metric.span).round(4)
     asked = panel.asked[kept]
@@ -350,8 +365,8 @@ def _cells(panel: Panel, kept: Places, causes: dict[str, int]) -> list[list[Any]
             recorded = run.causes[panel.metric.name]
             why = np.where(recorded.notna(), recorded, why)
         why[panel.out_of_scope(run) & ~panel.excluded(run)] = "empty_reference"
-        by_question = np.full(len(panel.roster), "", object)
-        by_question[panel.roster.places[run]] = why
+        by_question = np.full(len(panel.questions), "", object)
+        by_question[panel.questions.places[run]] = why
         for row in np.flatnonzero(asked[:, at] & np.isnan(scores[:, at])):
             cells[row] = str(causes.setdefault(by_question[kept[row]], len(causes)))
         replays.append(cells.tolist())

@@ -7,12 +7,12 @@ import numpy as np
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, Metric
 from ragaskit.errors import InputError
-from ragaskit.stats import TOLERANCE, Flags, Floats, lattice
+from ragaskit.stats import TOLERANCE, Flags, Floats, Indices, lattice
 from ragaskit.stats.intervals import mean_interval
 from ragaskit.stats.replays import Moments
 from ragaskit.study import Run, Study, fingerprint
 from ragaskit.study.fingerprint import BLANK, Digests
-from ragaskit.study.roster import Places, Roster, judged_apart
+from ragaskit.study.pairing import QuestionSet, judged_apart
 from ragaskit.study.run import EXCLUDED, SETTLED, JudgeUsed, Stopping
 
 _MOST_STATEMENTS = {"ratio": 200, "unknown": 10, "continuous": 1}
@@ -45,24 +45,24 @@ class Panel:
     metric's range count as missing.
     """
 
-    roster: Roster
+    questions: QuestionSet
     metric: Metric
 
     def __post_init__(self) -> None:
-        self.config = self.roster.config
-        self.runs = [run for run in self.roster.runs if self.metric.name in run.scores]
+        self.config = self.questions.config
+        self.runs = [run for run in self.questions.runs if self.metric.name in run.scores]
         self.judge = self._only_judge()
         self._raw = {run: run.scores[self.metric.name].to_numpy(dtype=float) for run in self.runs}
-        self.scores, in_scope = np.empty((2, len(self.roster), len(self.runs)))
+        self.scores, in_scope = np.empty((2, len(self.questions), len(self.runs)))
         for at, run in enumerate(self.runs):
-            self.scores[:, at] = self.roster.average(run, self.usable(run))
-            in_scope[:, at] = self.roster.count(run, ~self.out_of_scope(run))
+            self.scores[:, at] = self.questions.average(run, self.usable(run))
+            in_scope[:, at] = self.questions.count(run, ~self.out_of_scope(run))
         self.in_scope: Flags = in_scope > 0
         self.ever_in_scope: Flags = in_scope.sum(1) > 0
         self.gaps: Flags = self.in_scope & np.isnan(self.scores)
         fresh = self._fresh()
         self.draws: Floats = np.where(fresh, self.scores, np.nan)  # the scores, without copies
-        self.gap_counts: Places = (self.gaps & fresh).sum(1)
+        self.gap_counts: Indices = (self.gaps & fresh).sum(1)
         self.moments = Moments.of(self.draws)
         self.means = self.moments.means
         self.scored: Flags = self.moments.n > 0
@@ -83,7 +83,7 @@ class Panel:
         if self.deterministic:
             return fresh
         for at, run in enumerate(self.runs):
-            fresh[:, at] = run not in self.roster.copies
+            fresh[:, at] = run not in self.questions.copies
             for earlier, old in enumerate(self.runs[:at]):
                 reused = self._reused(old) | self._reused(run)
                 if reused.any() and not judged_apart(old, run):
@@ -140,7 +140,7 @@ class Panel:
     @property
     def settled(self) -> Flags:
         """Which questions were not judged because the answer was already clear."""
-        counts = [self.roster.count(run, self.has_cause(run, SETTLED)) for run in self.runs]
+        counts = [self.questions.count(run, self.has_cause(run, SETTLED)) for run in self.runs]
         return np.asarray(np.any(counts, axis=0))
 
     def out_of_scope(self, run: Run) -> Flags:
@@ -163,9 +163,9 @@ class Panel:
 
     @cached_property
     def level(self) -> Level:
-        asked, total = len(self.roster), self.means[self.scored].sum()
+        asked, total = len(self.questions), self.means[self.scored].sum()
         excluded = int((~self.ever_in_scope).sum())
-        low, high = mean_interval(self.means, self.roster.groups)
+        low, high = mean_interval(self.means, self.questions.groups)
         return Level(
             self.config,
             self.metric.name,
@@ -182,7 +182,7 @@ class Panel:
 
     @property
     def asked(self) -> Flags:
-        return np.column_stack([self.roster.count(run) > 0 for run in self.runs])
+        return np.column_stack([self.questions.count(run) > 0 for run in self.runs])
 
     @property
     def replay_means(self) -> Floats:
@@ -195,7 +195,7 @@ class Panel:
         return int(self.scored.sum())
 
     @property
-    def question(self) -> float:
+    def one_question(self) -> float:
         """How far one whole question moves the mean."""
         return self.metric.span / self.count if self.count else np.nan
 
@@ -218,7 +218,7 @@ class Panel:
         return self.merit >= 1 - TOLERANCE
 
     @cached_property
-    def times_full(self) -> Places:
+    def times_full(self) -> Indices:
         return np.asarray(self.full.sum(1))
 
     @cached_property
@@ -238,15 +238,17 @@ class Panel:
         return lattice.finest_denominator(unit, _MOST_STATEMENTS[self.metric.lattice])
 
     def digests(self, name: str) -> Digests | None:
-        table = self.roster.digests(name)
-        return None if table is None else table[:, [run in self.runs for run in self.roster.runs]]
+        table = self.questions.digests(name)
+        return (
+            None if table is None else table[:, [run in self.runs for run in self.questions.runs]]
+        )
 
     def steady(self, name: str) -> Digests:
         """Each question's fingerprint of an input where it was saved and never varies, else 0."""
         if name not in self._steady:
             table = self.digests(name)
             if table is None:
-                table = np.zeros((len(self.roster), 1), np.uint64)
+                table = np.zeros((len(self.questions), 1), np.uint64)
             self._steady[name] = agreed(table, table != 0)
         return self._steady[name]
 
@@ -257,7 +259,7 @@ class Panel:
         known = [table for table in tables if table is not None]
         if not tables or len(known) < len(tables):
             return None
-        return fingerprint.combine([*known, self.roster.keys.astype(np.uint64)[:, None]])
+        return fingerprint.combine([*known, self.questions.keys.astype(np.uint64)[:, None]])
 
     @cached_property
     def shared(self) -> Flags:
@@ -266,8 +268,8 @@ class Panel:
 
     def _reused(self, run: Run) -> Flags:
         if self.metric.name not in run.shared:
-            return np.zeros(len(self.roster), dtype=bool)
-        return self.roster.count(run, run.shared[self.metric.name].to_numpy(dtype=bool)) > 0
+            return np.zeros(len(self.questions), dtype=bool)
+        return self.questions.count(run, run.shared[self.metric.name].to_numpy(dtype=bool)) > 0
 
 
 def agreed(table: Digests, asked: Flags) -> Digests:
@@ -279,12 +281,12 @@ def agreed(table: Digests, asked: Flags) -> Digests:
 
 def panels_of(study: Study) -> list[Panel]:
     """Metric by metric, and within a metric in the order of the configurations."""
-    rosters = [Roster(config, study) for config in study.configs]
+    question_sets = [QuestionSet(config, study) for config in study.configs]
     return [
-        Panel(roster, metric)
+        Panel(questions, metric)
         for metric in study.metrics.values()
-        for roster in rosters
-        if metric.name in roster.metrics
+        for questions in question_sets
+        if metric.name in questions.metrics
     ]
 
 
@@ -295,8 +297,8 @@ def by_metric(panels: list[Panel]) -> dict[str, list[Panel]]:
     return groups
 
 
-def by_roster(panels: list[Panel]) -> dict[Roster, list[Panel]]:
-    groups: dict[Roster, list[Panel]] = {}
+def by_config(panels: list[Panel]) -> dict[QuestionSet, list[Panel]]:
+    groups: dict[QuestionSet, list[Panel]] = {}
     for panel in panels:
-        groups.setdefault(panel.roster, []).append(panel)
+        groups.setdefault(panel.questions, []).append(panel)
     return groups

@@ -8,7 +8,7 @@ from ragaskit.stats import TOLERANCE, Floats
 from ragaskit.stats.intervals import group_sums
 
 
-def lopsided_p(differences: Floats, groups: np.ndarray | None = None) -> Floats:
+def changed_t_p(differences: Floats, groups: np.ndarray | None = None) -> Floats:
     """Student's t on the questions that changed, but never below what their signs alone can show.
 
     It works along the last axis. The questions of a group count as one, with their sum.
