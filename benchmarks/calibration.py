@@ -153,14 +153,14 @@ def contradicts_truth(
 ) -> bool:
     published, *others = (rng.random((reruns + 1, n)) < pass_rates(n, *judge)).astype(float)
     report = rk.audit(study_of(a=others), f"{METRIC}: a {published.mean():.3f}")
-    return report._audit.results[0].verdict == "contradicted"
+    return report._results[0].verdict == "contradicted"
 
 
 def supports_false_gain(rng: np.random.Generator, n: int, draw: Draw) -> bool:
     """The author publishes whichever of two equal systems came out ahead."""
     a, b = sorted(draw(rng, n), key=np.mean)
     claim = f"{METRIC}: a {a.mean():.3f} -> b {b.mean():.3f}"
-    return rk.audit(study_of(a=[a], b=[b]), claim)._audit.results[0].verdict == "supported"
+    return rk.audit(study_of(a=[a], b=[b]), claim)._results[0].verdict == "supported"
 
 
 def measure(draws: int, audits: int) -> Iterator[tuple[str, float]]:

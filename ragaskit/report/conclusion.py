@@ -34,7 +34,10 @@ _TOO_WIDE = 0.5  # an interval that covers this much of the scale says next to n
 def points(audit: Audit, added: list[Point], say: Wording) -> list[Point]:
     """The conclusion, in order of consequence. `added` is what the report's other parts say."""
     evidence = audit.evidence
-    lead, claims = list(_gate(audit, say)), list(corrections.points(audit, say))
+    lead, claims = (
+        list(_gate(audit, say)),
+        list(corrections.points(audit.results, bool(evidence.published), say)),
+    )
     wins = _wins(evidence)
     # A judge that people contradict puts all that follows in doubt.
     disputed = [finding for finding in evidence.findings if finding.code == UNRELIABLE]

@@ -10,7 +10,6 @@ from rich.cells import cell_len
 from ragaskit.claims.claim import AFTER, BEFORE, Quote
 from ragaskit.claims.result import ClaimResult
 from ragaskit.render.blocks import Block, Card, Heading, Point, Points, Tone
-from ragaskit.report.parts import Audit
 from ragaskit.wording import Phrase, Wording, phrase
 
 Results = Sequence[ClaimResult]
@@ -21,13 +20,13 @@ WHOLE_TABLE = ("stale", "other_run")  # causes that are a passage's, and not one
 _LINES, _COLUMNS = 14, 92
 
 
-def points(audit: Audit, say: Wording) -> Iterator[Point]:
+def points(results: Results, published: bool, say: Wording) -> Iterator[Point]:
     """What the conclusion says of the claims. A number that is repeated counts once."""
-    distinct = _distinct(audit.results)
+    distinct = _distinct(results)
     levels = [result for result in distinct if not result.claim.is_change]
     changes = [result for result in distinct if result.claim.is_change]
     if levels:
-        text = _tally(levels, "number" if audit.evidence.published else "average", say)
+        text = _tally(levels, "number" if published else "average", say)
         failed = Counter(result.claim.passage.document for result in levels if result.failed)
         worst = [document for document, _ in failed.most_common() if document]
         if worst:
@@ -101,9 +100,9 @@ def _digits_show(results: Results) -> list[Phrase]:
     return [hints["widest"] for hints in every if "widest" in hints][:1]
 
 
-def summary(audit: Audit, say: Wording) -> Iterator[Block]:
+def summary(results: Results, say: Wording) -> Iterator[Block]:
     """An entry for each passage that needs a correction, then one for the rest of a document."""
-    passages = flawed_passages(audit.results)
+    passages = flawed_passages(results)
     entries: list[Card | Point] = []
     seen: set[tuple[object, ...]] = set()
     for flawed, whole in passages:
@@ -113,13 +112,13 @@ def summary(audit: Audit, say: Wording) -> Iterator[Block]:
     if len(entries) < len(passages):
         entries.append(Point("note", say("erratum.repeated", n=len(passages) - len(entries))))
     listed = {flawed[0].claim.passage for flawed, _ in passages}
-    rest = [r for r in audit.results if r.claim.passage not in listed and not r.claim.is_change]
+    rest = [r for r in results if r.claim.passage not in listed and not r.claim.is_change]
     rest.sort(key=lambda result: not result.claim.passage.is_in_readme)
-    for document, results in grouped(rest, lambda result: result.claim.passage.document).items():
+    for document, own in grouped(rest, lambda result: result.claim.passage.document).items():
         if document:
             is_rest = any(passage.document == document for passage in listed)
             label = say("erratum.rest_of", document=document) if is_rest else document
-            entries.append(_unflawed(label, _distinct(results), say))
+            entries.append(_unflawed(label, _distinct(own), say))
     heights = accumulate(map(_height, entries))
     shown = entries[: max(sum(height <= _LINES for height in heights), 1)]
     if len(shown) < len(entries):

@@ -31,7 +31,6 @@ from ragaskit.report.corrections import (
     reprinted,
     tone,
 )
-from ragaskit.report.parts import Audit
 from ragaskit.wording import Wording, phrase
 
 _MOST_CARDS = 3
@@ -43,9 +42,9 @@ _FIELDS = [
 ]  # fmt: skip
 
 
-def table(audit: Audit, say: Wording) -> pd.DataFrame:
+def table(results: Results, say: Wording) -> pd.DataFrame:
     """One row per claim."""
-    rows = [_record(result, say) for result in audit.results]
+    rows = [_record(result, say) for result in results]
     return pd.DataFrame(rows, columns=_FIELDS).astype({"questions": "Int64"})
 
 
@@ -76,9 +75,8 @@ def _record(result: ClaimResult, say: Wording) -> dict[str, Any]:
     }
 
 
-def blocks(audit: Audit, say: Wording) -> Iterator[Block]:
+def blocks(results: Results, published: bool, say: Wording) -> Iterator[Block]:
     """The corrections, what could not be checked, and what still stands."""
-    results = audit.results
     passages = flawed_passages(results)
     if passages:
         yield Heading(say("erratum.heading"))
@@ -88,7 +86,7 @@ def blocks(audit: Audit, say: Wording) -> Iterator[Block]:
     if unknown:
         yield Heading(say("erratum.uncheckable"))
         yield from _uncheckable(unknown, say)
-    if audit.evidence.published and len(unknown) < len(results):
+    if published and len(unknown) < len(results):
         yield Heading(say("erratum.stands"))
         yield from _standing(results, say)
 

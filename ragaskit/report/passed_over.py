@@ -1,26 +1,22 @@
 """The files that a scan did not use, and why."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
 from ragaskit.render.blocks import Block, Fold, Heading, Paragraph, Table
-from ragaskit.report.parts import Audit
-from ragaskit.wording import Wording
+from ragaskit.wording import Phrase, Wording
 
 _MOST_SHOWN = 12
 
 
-def table(audit: Audit, say: Wording) -> pd.DataFrame:
-    rows = [
-        (file, why.key.rpartition(".")[2], say(why))
-        for file, why in sorted(audit.request.passed_over.items())
-    ]
+def table(files: Mapping[str, Phrase], say: Wording) -> pd.DataFrame:
+    rows = [(file, why.key.rpartition(".")[2], say(why)) for file, why in sorted(files.items())]
     return pd.DataFrame(rows, columns=["file", "code", "reason"])
 
 
-def blocks(audit: Audit, say: Wording) -> Iterator[Block]:
-    rows = table(audit, say)[["file", "reason"]].to_numpy().tolist()
+def blocks(files: Mapping[str, Phrase], say: Wording) -> Iterator[Block]:
+    rows = table(files, say)[["file", "reason"]].to_numpy().tolist()
     if rows:
         listed = Table(say.template("scan.header"), rows)
         yield Heading(say("scan.heading"))

@@ -12,6 +12,7 @@ from ragaskit.catalogue import canonical
 from ragaskit.checks.evidence import MARGIN, Evidence
 from ragaskit.claims import verdicts
 from ragaskit.claims.claim import Claim, stored_claims
+from ragaskit.claims.result import ClaimResult
 from ragaskit.errors import InputError
 from ragaskit.readers.labels import Sheets, read_labels
 from ragaskit.readers.load import Source, read_source
@@ -29,7 +30,8 @@ from ragaskit.report import (
     sections,
     summary,
 )
-from ragaskit.report.parts import Audit, Part, Request
+from ragaskit.report.parts import Audit, Part
+from ragaskit.report.parts import Request as Request
 from ragaskit.study import Study, browser, fingerprint
 from ragaskit.study.history import named_run
 from ragaskit.study.scales import Scales
@@ -39,7 +41,11 @@ FORMAT = 1
 
 # What follows the summary, in the order of the page.
 PARTS = (
-    Part("claims", erratum.table, blocks=erratum.blocks),
+    Part(
+        "claims",
+        lambda a, say: erratum.table(a.results, say),
+        blocks=lambda a, say: erratum.blocks(a.results, bool(a.evidence.published), say),
+    ),
     Part("checks", blocks=sections.blocks),
     Part("agreement", agreement.table, agreement.points, marks=agreement.marks),
     Part("corrected_changes", agreement.changes),
@@ -59,7 +65,11 @@ PARTS = (
         points=findings.renumbered,
         blocks=lambda audit, say: _browser(audit, say, browser.PAGE),
     ),
-    Part("passed_over", passed_over.table, blocks=passed_over.blocks),
+    Part(
+        "passed_over",
+        lambda a, say: passed_over.table(a.request.passed_over, say),
+        blocks=lambda a, say: passed_over.blocks(a.request.passed_over, say),
+    ),
     Part("record", blocks=record.blocks),
 )
 
@@ -80,9 +90,12 @@ class Report(Document):
     True
     """
 
-    def __init__(self, audit: Audit, lang: str = "en") -> None:
-        self._audit = audit
-        self._evidence = audit.evidence
+    def __init__(
+        self, evidence: Evidence, results: Sequence[ClaimResult], request: Request, lang: str
+    ) -> None:
+        self._audit = Audit(evidence, results, request)
+        self._evidence = evidence
+        self._results = results
         self.lang = Wording(lang).lang
 
     @property
@@ -120,12 +133,12 @@ class Report(Document):
     @property
     def claims(self) -> pd.DataFrame:
         """One row per claim: its verdict, and what to cite."""
-        return erratum.table(self._audit, Wording(self.lang))
+        return erratum.table(self._results, Wording(self.lang))
 
     @property
     def passed_over(self) -> pd.DataFrame:
         """For `scan`: one row per file that was not used, and why."""
-        return passed_over.table(self._audit, Wording(self.lang))
+        return passed_over.table(self._audit.request.passed_over, Wording(self.lang))
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -262,7 +275,7 @@ class Report(Document):
         page = summary.screen(self._audit, self._title(say), self._conclusion(say), say)
         folds = []
         if self._evidence.published:
-            whole = erratum.blocks(self._audit, say)
+            whole = erratum.blocks(self._results, True, say)
             folds.append(Fold(say("report.whole_erratum"), partial(list, whole)))
         for check in sections.shown_checks(self._evidence):
             cards = partial(sections.cards, self._evidence, check, say)
@@ -392,7 +405,7 @@ def audit(
         part, baseline, margin, verdicts.published(read), floors=floors, by=by, labels=people
     )
     request = Request(given, labels or {}, documents, whole=study)
-    return Report(Audit(evidence, verdicts.check(read + stored, evidence), request), lang)
+    return Report(evidence, verdicts.check(read + stored, evidence), request, lang)
 
 
 def _metric_name(name: str, study: Study) -> str:

@@ -48,7 +48,7 @@ def _beginning(
 
 
 def _ending(audit: Audit, say: Wording) -> Iterator[Block]:
-    yield from corrections.summary(audit, say)
+    yield from corrections.summary(audit.results, say)
     if audit.evidence.panels:
         yield Heading(say("report.checklist"))
         yield Points(checklist(audit.evidence, list(CHECKS), say))

@@ -16,8 +16,7 @@ from ragaskit.claims.read import SUMMARY_ENDINGS, read_document, read_summary
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
 from ragaskit.privacy import cause_of, shown_path
-from ragaskit.report.parts import Audit, Request
-from ragaskit.report.report import Report
+from ragaskit.report.report import Report, Request
 from ragaskit.scanning import git, search
 from ragaskit.scanning.experiments import experiments, gathered, with_replays
 from ragaskit.scanning.versions import earlier_runs
@@ -64,10 +63,10 @@ def scan(source: str | os.PathLike[str], *, lang: str = "en") -> Report:
             folder = Path(unquote(urlsplit(address).path) if is_file_url else address).expanduser()
             shown = shown_path(folder)
         with error_context(shown):
-            return Report(_audit(folder, shown, scratch), lang)
+            return _audit(folder, shown, scratch, lang)
 
 
-def _audit(folder: Path, shown: str, scratch: Path) -> Audit:
+def _audit(folder: Path, shown: str, scratch: Path, lang: str) -> Report:
     if not folder.is_dir():
         raise InputError(
             "there is no such folder. Give a folder, or a URL that starts with https://. "
@@ -105,7 +104,7 @@ def _audit(folder: Path, shown: str, scratch: Path) -> Audit:
     study = replace(study, notes=tuple(_notes(found, study, groups, bool(claims))))
     evidence = Evidence(study, published=verdicts.published(claims), experiments=groups)
     request = Request(documents=hashes, scanned=shown, passed_over=found.passed_over)
-    return Audit(evidence, verdicts.check(claims, evidence), request)
+    return Report(evidence, verdicts.check(claims, evidence), request, lang)
 
 
 def _write_files(objects: git.Objects, tree: Path) -> dict[str, Phrase]:
