@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ragaskit import catalogue, limits
+from ragaskit import catalogue, documents, limits
 from ragaskit.claims import keywords, prose, tables
 from ragaskit.claims.captions import Caption, combined, read_caption
 from ragaskit.claims.claim import HOW_TO_WRITE, Claim, Kind, Passage, Section
@@ -20,7 +20,6 @@ from ragaskit.claims.tables import Cell
 from ragaskit.errors import InputError
 from ragaskit.files import error_context, read_text
 from ragaskit.privacy import shown_path
-from ragaskit.readers import documents
 from ragaskit.readers.formats import read_grids
 from ragaskit.readers.json_files import read_json
 from ragaskit.readers.records import has_question, leaves, name_of

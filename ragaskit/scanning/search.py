@@ -12,12 +12,12 @@ from pathlib import Path, PurePosixPath
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from ragaskit import catalogue, limits
+from ragaskit import catalogue, documents, limits
+from ragaskit.documents.notebooks import Notebook, read_notebook
 from ragaskit.files import error_context
 from ragaskit.privacy import cause_of
-from ragaskit.readers import configs, documents, formats, names
+from ragaskit.readers import configs, formats, names
 from ragaskit.readers.columns import Choices
-from ragaskit.readers.notebooks import Notebook, read_notebook
 from ragaskit.readers.paths import read_file, study_of
 from ragaskit.readers.sheet import NotResultsError, Sheet
 from ragaskit.study import Study, fingerprint

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pylatexenc.latex2text import LatexNodes2Text
 
-from ragaskit.readers.markup import marker, pipe_table
+from ragaskit.documents.markup import marker, pipe_table
 
 _CONVERTER = LatexNodes2Text()
 _COMMENT = re.compile(r"(?<!\\)%.*")

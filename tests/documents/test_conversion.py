@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from pptx import Presentation
 
 import ragaskit as rk
-from ragaskit.readers.documents import to_markdown
+from ragaskit.documents import to_markdown
 from tests.readers.helpers import write
 from tests.scanning.repositories import notebook, printed
 

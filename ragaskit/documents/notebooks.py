@@ -10,10 +10,10 @@ import pandas as pd
 
 from ragaskit import catalogue
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION
+from ragaskit.documents.markup import marker, pipe_table
 from ragaskit.errors import InputError
 from ragaskit.readers import names
 from ragaskit.readers.json_files import read_json
-from ragaskit.readers.markup import marker, pipe_table
 from ragaskit.readers.sheet import unique_names
 
 _DATA_FILE = re.compile(r"""["']([\w./-]{1,200}\.(?:csv|tsv|jsonl?|xlsx|parquet))["']""")

@@ -14,7 +14,7 @@ from pathlib import Path
 import pypdfium2
 
 from ragaskit import catalogue, limits
-from ragaskit.readers.markup import marker, pipe_table
+from ragaskit.documents.markup import marker, pipe_table
 
 _SCORE = re.compile(r"\d[.,]\d|\d ?%")
 _FIGURE = re.compile(r"[-+−–]?\d[\d.,]*(?:%|m?s)?[*†]*(?: ?[±(↑↓].*)?|[-–—]|N/?A|NaN")

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ragaskit import limits
+from ragaskit.documents import notebooks
+from ragaskit.documents.markup import marker, pipe_table
 from ragaskit.errors import InputError, missing_extra
 from ragaskit.files import read_text
-from ragaskit.readers import notebooks
-from ragaskit.readers.markup import marker, pipe_table
 
 PLAIN_ENDINGS = (".md", ".markdown", ".mdx", ".txt", ".rst")
 PACKED_ENDINGS = (".pdf", ".docx", ".pptx")  # these need the `documents` extra
@@ -29,7 +29,7 @@ def to_markdown(path: Path) -> str:
         return notebooks.read_notebook(path).markdown
     text = read_text(path)
     if ending == ".tex":
-        from ragaskit.readers.latex import read_latex
+        from ragaskit.documents.latex import read_latex
 
         return read_latex(text)
     if ending in (".html", ".htm"):
@@ -40,7 +40,7 @@ def to_markdown(path: Path) -> str:
 def _unpacked(path: Path, ending: str) -> str:
     try:
         if ending == ".pdf":
-            from ragaskit.readers.pdf import read_pdf
+            from ragaskit.documents.pdf import read_pdf
 
             return read_pdf(path)
         with zipfile.ZipFile(path) as archive:
