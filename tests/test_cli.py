@@ -5,13 +5,13 @@ import re
 import shlex
 import subprocess
 import sys
+from operator import attrgetter
 
 import pytest
 
 import ragaskit as rk
 from ragaskit import cli
 from ragaskit.cli.options import Parser
-from ragaskit.cli.signatures import parameters_of
 from tests.examples import LEGAL, passing, rows
 
 
@@ -139,12 +139,30 @@ print("pandas" in sys.modules)
     assert printed.split()[-1] == "False"
 
 
-@pytest.mark.parametrize("function", ["load", "audit", "plan", "preflight", "evaluate", "Judge"])
-def test_the_parameters_read_from_source_are_the_real_ones(function):
-    real = inspect.signature(getattr(rk, function)).parameters
-    read = {each.name: each.default for each in parameters_of(function) if each.name != "_"}
-    assert list(read) == [name for name in real if real[name].kind != real[name].VAR_KEYWORD]
-    assert all(default in (None, real[name].default) for name, default in read.items())
+@pytest.mark.parametrize(
+    "function",
+    [
+        *("load", "audit", "plan", "preflight", "evaluate", "Judge", "label_sheet", "ruler"),
+        *(f"scorecards.{name}" for name in ("knowledge_base", "assistant", "dialogues", "summary")),
+    ],
+)
+def test_each_real_parameter_has_an_option_of_its_type(function):
+    parser = Parser("ragaskit", "", [])
+    parser.add_options(function)
+    options = {action.dest: action for action in parser._actions}
+    for name, real in inspect.signature(attrgetter(function)(rk)).parameters.items():
+        if name == "lang" or real.kind is real.VAR_KEYWORD:
+            continue
+        for kind in (int, float):
+            is_number = real.annotation in (kind, kind | None)
+            assert (options[name].type is kind) == is_number or name == "price", name
+        if isinstance(real.default, bool):
+            assert options[name].const is not real.default and options[name].nargs == 0
+        elif isinstance(real.default, int | float | str):
+            assert options[name].help.endswith(f"(default: {real.default})") or name in (
+                "n",
+                "seed",
+            )
 
 
 def test_run_has_every_option_of_audit_and_of_the_judge(ragaskit):
@@ -154,13 +172,13 @@ def test_run_has_every_option_of_audit_and_of_the_judge(ragaskit):
 
 
 def test_typed_options_get_their_python_form():
-    parser = Parser("run", None)
+    line = "a.csv --top-p 0.5 b=c.csv --no-progress -m x,y -m z --option seed=1 --option stop=a=b"
+    parser = Parser("run", "", [*line.split(), "--column", "f(mode=x)=ignore"])
     parser.add_sources("")
     for function in ("Judge", "evaluate", "preflight"):
         parser.add_options(function)
-    line = "a.csv --top-p 0.5 b=c.csv --no-progress -m x,y -m z --option seed=1 --option stop=a=b"
-    assert parser.parse([*line.split(), "--column", "f(mode=x)=ignore"]) == {
-        "sources": ["a.csv", {"b": ["c.csv"]}],
+    assert parser.parse() == {
+        "source": ["a.csv", {"b": ["c.csv"]}],
         "top_p": 0.5,
         "progress": False,
         "metrics": ["x", "y", "z"],

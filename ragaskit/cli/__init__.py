@@ -6,21 +6,21 @@ import io
 import os
 import sys
 
-from ragaskit.cli import audit, check, grade, lab, label, plan, run, scan, serve
-from ragaskit.errors import RagaskitError, require_choice
+from ragaskit.cli import commands, grade, launch
+from ragaskit.cli.options import Parser
+from ragaskit.errors import RagaskitError
 from ragaskit.text import printable
 
-# A command is a module with `main(arguments) -> exit code`. Its docstring is its help.
 COMMANDS = {
-    "scan": scan,
-    "audit": audit,
-    "check": check,
-    "run": run,
-    "plan": plan,
-    "label": label,
-    "grade": grade,
-    "serve": serve,
-    "lab": lab,
+    "scan": commands.scan,
+    "audit": commands.audit,
+    "check": commands.check,
+    "run": commands.run,
+    "plan": commands.plan,
+    "label": commands.label,
+    "grade": grade.grade,
+    "serve": launch.serve,
+    "lab": launch.lab,
 }
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
@@ -33,7 +33,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        code = _dispatch(sys.argv[1:])
+        parser = Parser("ragaskit", "How far can this RAGAS number be trusted?", sys.argv[1:])
+        code = parser.dispatch(COMMANDS)
         sys.stdout.flush()
         sys.exit(code)
     except RagaskitError as error:
@@ -45,24 +46,3 @@ def main() -> None:
         # The reader, such as `head`, has seen enough. Python would try to flush again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(_PIPE_CLOSED)
-
-
-def _dispatch(arguments: list[str]) -> int:
-    if not arguments or arguments[0] in ("-h", "--help"):
-        print(_help())
-        return 0 if arguments else _BAD_INPUT
-    require_choice("the command", arguments[0], COMMANDS)
-    return int(COMMANDS[arguments[0]].main(arguments[1:]))
-
-
-def _help() -> str:
-    lines = [
-        "usage: ragaskit COMMAND [OPTIONS]",
-        "",
-        "How far can this RAGAS number be trusted?",
-        "",
-    ]
-    for name, module in COMMANDS.items():
-        summary, _, _ = (module.__doc__ or "").partition("\n")
-        lines.append(f"  {name:<7}{summary}")
-    return "\n".join([*lines, "", "`ragaskit COMMAND --help` lists a command's options."])

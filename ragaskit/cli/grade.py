@@ -1,114 +1,102 @@
-"""Score retrieval, or grade a knowledge base, an assistant or dialogues.
-
-  retrieval [NAME=]RESULTS...  the retrieval ruler, overall and by category
-  knowledge-base CHUNKS        authority, content quality and structure
-  assistant ANSWERS            relevance, completeness, accuracy and speed
-  dialogues FILE               six dimensions, graded by --judge
-  summary DIR                  combine the cards that --keep put there
-  show ID                      reopen a card from --keep, or a JSON file
-
-`ragaskit grade WHAT --help` lists the options of each.
-"""
+"""`ragaskit grade`: the retrieval ruler and the scorecards."""
 
 import sys
-from typing import TYPE_CHECKING
 
 import ragaskit as rk
-from ragaskit.cli import run
-from ragaskit.cli.options import Given, Parser, deliver, require_savable, taken_by
-from ragaskit.errors import require_choice
+from ragaskit.cli import commands
+from ragaskit.cli.options import Options, Parser, call
 
-if TYPE_CHECKING:
-    from ragaskit.scorecards import Scorecard
-
-_CORPUS = "The knowledge base's chunks."
 _CASES = "A test set with expected keywords."
 
 
-def main(arguments: list[str]) -> int:
-    if not arguments or arguments[0] in ("-h", "--help"):
-        print(f"usage: ragaskit grade WHAT PATH... [OPTIONS]\n\n{__doc__}")
-        return 0 if arguments else 2
-    kinds = {
-        "retrieval": _retrieval,
-        "knowledge-base": _knowledge_base,
-        "assistant": _assistant,
-        "dialogues": _dialogues,
-        "summary": _summary,
-        "show": _show,
-    }
-    what, *rest = arguments
-    require_choice("what to grade", what, kinds)
-    return kinds[what](Parser(f"grade {what}", None), rest)
+def grade(parser: Parser) -> int:
+    """Score retrieval, or grade a knowledge base, an assistant or dialogues."""
+    return parser.dispatch(
+        {
+            "retrieval": _retrieval,
+            "knowledge-base": _knowledge_base,
+            "assistant": _assistant,
+            "dialogues": _dialogues,
+            "summary": _summary,
+            "show": _show,
+        }
+    )
 
 
-def _retrieval(parser: Parser, arguments: list[str]) -> int:
-    parser.add_sources("Retrieved results, with each case's expectations.")
-    parser.add_options("load", only=["columns", "encoding"])
+def _retrieval(parser: Parser) -> int:
+    """Score retrieval with the ruler, overall and by category."""
+    commands.add_rows(parser, "Retrieved results, with each case's expectations.")
     parser.add_options("ruler", skip=["rows"])
-    parser.add_output()
-    given = parser.parse(arguments)
-    rows = rk.load(given["sources"], **taken_by(rk.load, given))
-    given.pop("columns", None)
-    deliver(rk.ruler(rows, **taken_by(rk.ruler, given)), given)
+    commands.add_output(parser)
+    options = parser.parse()
+    rows = commands.load_rows(options)
+    commands.deliver(call(rk.ruler, options, rows=rows), options)
     return 0
 
 
-def _knowledge_base(parser: Parser, arguments: list[str]) -> int:
+def _knowledge_base(parser: Parser) -> int:
+    """Grade authority, content quality and structure."""
+    parser.add_positional("chunks", "CHUNKS", "A table of chunks, or a folder of documents.")
     parser.add_argument("--cases", dest="topics", metavar="FILE", help=_CASES)
-    parser.add_options("scorecards.knowledge_base", skip=["chunks"])
-    given = _parse(parser, "CHUNKS", arguments)
-    grade = rk.scorecards.knowledge_base
-    return _finish(grade(given["graded"], **taken_by(grade, given)), given)
+    parser.add_options("scorecards.knowledge_base")
+    options = _parse(parser)
+    return _deliver(call(rk.scorecards.knowledge_base, options), options)
 
 
-def _assistant(parser: Parser, arguments: list[str]) -> int:
+def _assistant(parser: Parser) -> int:
+    """Grade relevance, completeness, accuracy and speed."""
+    parser.add_positional("answers", "ANSWERS", "A table of questions and answers.")
     parser.add_argument("--cases", dest="questions", metavar="FILE", help=_CASES)
-    parser.add_argument("--corpus", dest="knowledge", metavar="PATH", help=_CORPUS)
+    about = "The knowledge base's chunks."
+    parser.add_argument("--corpus", dest="knowledge", metavar="PATH", help=about)
     parser.add_options("scorecards.assistant", only=["columns", "target", "pass_mark", "rules"])
-    given = _parse(parser, "ANSWERS", arguments)
-    grade = rk.scorecards.assistant
-    return _finish(grade(given["graded"], **taken_by(grade, given)), given)
+    options = _parse(parser)
+    return _deliver(call(rk.scorecards.assistant, options), options)
 
 
-def _dialogues(parser: Parser, arguments: list[str]) -> int:
-    run.add_judge(parser)
-    parser.add_options("evaluate", only=["store"])
+def _dialogues(parser: Parser) -> int:
+    """Have --judge grade dialogues on six dimensions."""
+    parser.add_positional("source", "FILE", "Dialogues, or a table of questions and answers.")
     parser.add_options("scorecards.dialogues", skip=["judge", "assistant"])
-    given = _parse(parser, "FILE", arguments)
-    options = taken_by(rk.scorecards.dialogues, given)
-    options.pop("options", None)  # the judge's
-    if "store" in given:
-        options["store"] = given["store"]
-    return _finish(rk.scorecards.dialogues(given["graded"], run.judge_of(given), **options), given)
+    parser.add_options("evaluate", only=["store"])
+    commands.add_judge(parser)
+    options = _parse(parser)
+    more = {"judge": commands.make_judge(options)}
+    options.pop("options", None)  # the judge's, and not `**options`
+    if "store" in options:
+        more["store"] = options["store"]
+    return _deliver(call(rk.scorecards.dialogues, options, **more), options)
 
 
-def _summary(parser: Parser, arguments: list[str]) -> int:
-    parser.add_options("scorecards.summary", skip=["cards"])
-    given = _parse(parser, "DIR", arguments)
-    combine = rk.scorecards.summary
-    return _finish(combine(given["graded"], **taken_by(combine, given)), given)
+def _summary(parser: Parser) -> int:
+    """Combine the cards that --keep put in a folder."""
+    parser.add_positional("cards", "DIR", "The folder of cards.")
+    parser.add_options("scorecards.summary")
+    options = _parse(parser)
+    return _deliver(call(rk.scorecards.summary, options), options)
 
 
-def _show(parser: Parser, arguments: list[str]) -> int:
-    given = _parse(parser, "ID", arguments)
-    where = {"folder": given.pop("keep")} if "keep" in given else {}
-    return _finish(rk.scorecards.reopen(given["graded"], **where), given)
+def _show(parser: Parser) -> int:
+    """Reopen a card from --keep, or from a JSON file."""
+    parser.add_positional("evaluation_id", "ID", "The card's id, or its file.")
+    options = _parse(parser)
+    if "keep" in options:
+        options["folder"] = options.pop("keep")
+    return _deliver(call(rk.scorecards.reopen, options), options)
 
 
-def _parse(parser: Parser, metavar: str, arguments: list[str]) -> Given:
-    """Add what every scorecard takes, then parse."""
-    parser.usage = f"{parser.usage} {metavar}"
-    parser.add_argument("graded", metavar=metavar)
+def _parse(parser: Parser) -> Options:
+    """Add the options of `_deliver`, then parse."""
+    commands.add_output(parser)
     parser.add_argument("--keep", metavar="DIR", help="The folder that keeps cards by id.")
-    parser.add_output(strict="Exit 1 unless it passes.")
-    given = parser.parse(arguments)
-    require_savable(given, given.get("store"))
-    return given
+    parser.add_argument("--strict", action="store_true", help="Exit 1 unless it passes.")
+    options = parser.parse()
+    commands.require_savable(options, options.get("store"))
+    return options
 
 
-def _finish(card: "Scorecard", given: Given) -> int:
-    if "keep" in given:
-        print(f"Kept {card.keep(given['keep'])}", file=sys.stderr)
-    deliver(card, given)
-    return int("strict" in given and not card.passed)
+def _deliver(card: "rk.scorecards.Scorecard", options: Options) -> int:
+    if "keep" in options:
+        print(f"Kept {card.keep(options['keep'])}", file=sys.stderr)
+    commands.deliver(card, options)
+    return int("strict" in options and not card.passed)

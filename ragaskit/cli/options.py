@@ -1,25 +1,34 @@
-"""Command-line options, made from the parameters of the Python functions that a command calls.
+"""Command-line options, made from the docstrings of the Python functions that a command calls.
 
-A parameter `flip_rate: float` becomes `--flip-rate`, with its docstring's first sentence as help.
-Only options that were typed are passed on, so each default lives in the signature alone.
+The entry `flip_rate : float` becomes `--flip-rate`, with its first sentence as help. Only options
+that were typed are passed on, so each default lives in the function alone.
 """
 
 import argparse
+import ast
 import inspect
 import json
-import os
-import sys
+import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
-from ragaskit.cli.signatures import Parameter, parameters_of
+import ragaskit
 from ragaskit.errors import InputError, require_choice
+from ragaskit.text import sentences
 
-if TYPE_CHECKING:
-    from ragaskit.render.document import Document
+Options = dict[str, Any]  # those that were typed, under their Python names
+Result = TypeVar("Result")
 
-Given = dict[str, Any]  # the options that were typed, under their Python names
+# An entry of a NumPy-style docstring: names, type, default and description.
+_ENTRY = re.compile(r"^(\w[\w, ]*) : (.*?)(?:, default (.*))?\n((?: +.*\n?)+)", re.M)
+
+
+def call(function: Callable[..., Result], options: Options, **overrides: Any) -> Result:
+    """Call a function with those of the options that are its parameters."""
+    parameters = inspect.signature(function).parameters
+    taken = {name: value for name, value in options.items() if name in parameters}
+    return function(**taken | overrides)
 
 
 def _number_or_text(text: str) -> float | str:
@@ -36,7 +45,7 @@ def _json_or_text(text: str) -> Any:
         return text
 
 
-def _ends(text: str) -> tuple[float, float]:
+def _scale(text: str) -> tuple[float, float]:
     worst, best = text.split(":")
     return float(worst), float(best)
 
@@ -58,154 +67,145 @@ class _Pairs(argparse.Action):
         setattr(namespace, self.dest, getattr(namespace, self.dest, {}) | pair)
 
 
-def _pairs(flag: str, metavar: str, read: Callable[[str], Any] = str) -> dict[str, Any]:
-    return {"flags": [flag], "metavar": metavar, "action": _Pairs, "const": read}
+class _Sources(argparse.Action):
+    """Gathers `[NAME=]PATH` arguments as `load` takes them. A repeated NAME makes replays."""
+
+    def __call__(self, parser: Any, namespace: Any, texts: Any, flag: str | None = None) -> None:
+        sources: list[Any] = []
+        replays: dict[str, list[str]] = {}
+        for text in texts:
+            name, equals, path = text.partition("=")
+            if not equals or not name or Path(text).exists():
+                sources.append(text)
+            elif name in replays:
+                replays[name].append(path)
+            else:
+                replays[name] = [path]
+                sources.append({name: replays[name]})
+        if sources:
+            setattr(namespace, self.dest, sources)
 
 
-# How to type a parameter that is not one word, number or switch: `add_argument`'s keywords.
-SPELLINGS: dict[str, dict[str, Any]] = {
-    "columns": _pairs("--column", "NAME=MEANING")
-    | {"help": "What a column holds, such as gold=reference, fa=faithfulness or notes=ignore."},
-    "labels": _pairs("--label", "LABEL=NAME"),
-    "scales": _pairs("--scale", "METRIC=WORST:BEST", _ends),
+def _pairs(flag: str, metavar: str, read: Callable[[str], Any], **more: str) -> dict[str, Any]:
+    return {"flags": [flag], "metavar": metavar, "action": _Pairs, "const": read, **more}
+
+
+# The keywords of `add_argument`, for each parameter that is not one word, number or switch.
+_SPELLINGS: dict[str, dict[str, Any]] = {
+    "columns": _pairs(
+        "--column",
+        "NAME=MEANING",
+        str,
+        help="What a column holds, such as gold=reference, fa=faithfulness or notes=ignore.",
+    ),
+    "scales": _pairs(
+        "--scale", "METRIC=WORST:BEST", _scale, help="A metric's worst score and its best."
+    ),
+    "labels": _pairs("--label", "LABEL=NAME", str),
     "floors": _pairs("--floor", "METRIC=VALUE", float),
     "options": _pairs("--option", "NAME=VALUE", _json_or_text),
     "claims": {"flags": ["--claim"], "metavar": "TEXT", "action": "append"},
     "metrics": {"flags": ["--metric", "-m"], "metavar": "NAME", "action": "extend", "type": _names},
+    "metric": {"flags": ["--metric", "-m"], "metavar": "NAME"},
     "configs": {"flags": ["--config"], "metavar": "NAME", "action": "append"},
     "human": {"flags": ["--human"], "metavar": "FILE", "action": "append"},
     "exclude": {"flags": ["--exclude-unusable"], "action": "store_true"},
     "progress": {"flags": ["--no-progress"], "action": "store_false", "help": "Show no progress."},
     "price": {"flags": ["--price"], "metavar": ("IN", "OUT"), "nargs": 2, "type": float},
+    "pass_mark": {"type": _number_or_text},
+    "n": {"flags": ["-n", "--n"]},
 }
 
 
 class Parser(argparse.ArgumentParser):
-    """One command's options."""
+    """One command's options, and the arguments that it was given."""
 
-    def __init__(self, command: str, description: str | None) -> None:
+    def __init__(self, name: str, description: str, arguments: list[str]) -> None:
         super().__init__(
-            f"ragaskit {command}",
+            name,
             "%(prog)s [OPTIONS]",
             description,
             formatter_class=argparse.RawDescriptionHelpFormatter,
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
         )
+        self.arguments = arguments
+
+    def dispatch(self, commands: Mapping[str, Callable[["Parser"], int]]) -> int:
+        """Run the command that the first argument names. A command's docstring is its help."""
+        helps = {name: inspect.getdoc(command) or "" for name, command in commands.items()}
+        if self.arguments and self.arguments[0] not in ("-h", "--help"):
+            name, *rest = self.arguments
+            require_choice("the command", name, commands)
+            return commands[name](Parser(f"{self.prog} {name}", helps[name], rest))
+        print(f"usage: {self.prog} COMMAND [OPTIONS]\n\n{self.description}\n")
+        width = max(map(len, commands))
+        for name, text in helps.items():
+            print(f"  {name:<{width}}  " + text.partition("\n")[0])
+        print(f"\n`{self.prog} COMMAND --help` lists a command's options.")
+        return 0 if self.arguments else 2
 
     def begin_section(self, title: str) -> None:
         """List the options that follow under this title in the help."""
         self._optionals = self.add_argument_group(title)
 
-    def add_sources(self, help: str, required: bool = True) -> None:
-        """Take `[NAME=]PATH` arguments, which `parse` gives as `sources`, ready for `load`."""
-        self.usage = f"{self.usage} [NAME=]PATH..."
-        self.add_argument(
-            "sources", metavar="[NAME=]PATH", nargs="+" if required else "*", help=help
-        )
+    def add_positional(self, name: str, metavar: str, help: str, **keywords: Any) -> None:
+        self.usage = f"{self.usage} {metavar}"
+        self.add_argument(name, metavar=metavar, help=help, **keywords)
+
+    def add_sources(self, help: str, nargs: str = "+") -> None:
+        """Take `[NAME=]PATH` arguments as the option `source`."""
+        self.add_positional("source", "[NAME=]PATH...", help, nargs=nargs, action=_Sources)
 
     def add_options(
-        self, function: str, skip: Collection[str] = (), only: Collection[str] | None = None
+        self, function: str, skip: Collection[str] = (), only: Collection[str] = ()
     ) -> None:
         """Add an option for each parameter of `rk.<function>` that has none yet."""
-        taken = {"_", "source", "lang", *skip, *(action.dest for action in self._actions)}
-        for parameter in parameters_of(function):
-            if parameter.name in taken or (only is not None and parameter.name not in only):
-                continue
-            keywords = dict(SPELLINGS.get(parameter.name) or _plain(parameter))
-            keywords.setdefault("help", _help(parameter))
-            self.add_argument(*keywords.pop("flags"), dest=parameter.name, **keywords)
-            if parameter.name == "claims":
-                about = "A post, README or table whose numbers to check."
-                self.add_argument("--claims", metavar="DOC", action="append", type=Path, help=about)
+        taken = {"lang", *skip, *(action.dest for action in self._actions)}
+        for names, kind, default, description in _ENTRY.findall(_docstring(function)):
+            for name in names.split(", "):
+                if name not in taken and (name in only or not only):
+                    keywords = _keywords(name, kind, default, description)
+                    keywords |= _SPELLINGS.get(name, {})
+                    self.add_argument(*keywords.pop("flags"), dest=name, **keywords)
 
-    def add_output(self, strict: str | None = None) -> None:
-        """Add the options of `deliver`, and `--strict` with this help."""
-        self.begin_section("output")
-        about = "Also save as .html, .md, .json or .txt."
-        self.add_argument("--output", "-o", metavar="FILE", action="append", type=Path, help=about)
-        self.add_argument("--json", action="store_true", help="Print only JSON.")
-        self.add_argument("--lang", choices=("en", "zh"), help="The report's language.")
-        if strict:
-            self.add_argument("--strict", action="store_true", help=strict)
-
-    def parse(self, arguments: list[str]) -> Given:
-        given = vars(self.parse_intermixed_args(arguments))
-        if "sources" in given:
-            given["sources"] = _sources(given["sources"])
-        return given
+    def parse(self) -> Options:
+        return vars(self.parse_intermixed_args(self.arguments))
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}; see `{self.prog} --help`")
 
 
-def _plain(parameter: Parameter) -> dict[str, Any]:
-    flag = parameter.name.replace("_", "-")
-    if parameter.default is True:
-        return {"flags": [f"--no-{flag}"], "action": "store_false"}
-    if parameter.default is False:
-        return {"flags": [f"--{flag}"], "action": "store_true"}
-    keywords: dict[str, Any] = {"flags": [f"--{flag}"]}
-    if "float" in parameter.types and "str" in parameter.types:
-        return keywords | {"type": _number_or_text}
-    if "float" in parameter.types:
-        return keywords | {"type": float, "metavar": "NUMBER"}
-    if "int" in parameter.types:
-        return keywords | {"type": int, "metavar": "N"}
-    return keywords
+def _keywords(name: str, kind: str, default: str, description: str) -> dict[str, Any]:
+    """The keywords of `add_argument` for one entry of a docstring."""
+    flag = name.replace("_", "-")
+    about = sentences(" ".join(description.split()))[0].replace("`", "").replace("%", "%%")
+    if default == "True":
+        about = f"Turn this off: {about}"
+        return {"flags": [f"--no-{flag}"], "help": about, "action": "store_false"}
+    if default == "False":
+        return {"flags": [f"--{flag}"], "help": about, "action": "store_true"}
+    if default:
+        about += " (default: " + default.strip('"') + ")"
+    if kind.startswith("float"):
+        return {"flags": [f"--{flag}"], "help": about, "type": float, "metavar": "NUMBER"}
+    if kind.startswith("int"):
+        return {"flags": [f"--{flag}"], "help": about, "type": int, "metavar": "N"}
+    return {"flags": [f"--{flag}"], "help": about}
 
 
-def _help(parameter: Parameter) -> str:
-    text = parameter.summary.replace("`", "")
-    if parameter.default is True:
-        text = f"Turn this off: {text}"
-    elif parameter.default is not None and parameter.default is not False:
-        text = f"{text} (default: {parameter.default})"
-    return text.replace("%", "%%")
-
-
-def _sources(arguments: list[str]) -> list[Any] | None:
-    """`[NAME=]PATH` arguments in their order. A repeated NAME makes replays."""
-    sources: list[Any] = []
-    replays: dict[str, list[str]] = {}
-    for argument in arguments:
-        name, equals, path = argument.partition("=")
-        if not equals or not name or Path(argument).exists():
-            sources.append(argument)
-            continue
-        if name not in replays:
-            replays[name] = []
-            sources.append({name: replays[name]})
-        replays[name].append(path)
-    return sources or None
-
-
-def taken_by(function: Callable[..., Any], given: Mapping[str, Any]) -> Given:
-    """The typed options that are parameters of `function`."""
-    return {name: given[name] for name in inspect.signature(function).parameters if name in given}
-
-
-def require_savable(given: Given, *kept: str | Path | None) -> None:
-    """Refuse a slip in `--output` before any call is paid for. `kept` must not be overwritten."""
-    from ragaskit.render.document import SUFFIXES
-
-    inputs = {Path(path).expanduser().resolve() for path in kept if path}
-    for path in given.get("output", ()):
-        require_choice(f"the ending of {path}", path.suffix.lower(), SUFFIXES)
-        if path.expanduser().resolve() in inputs:
-            raise InputError(f"{path} is an input or the store; save under another name")
-        folder = next(place for place in path.expanduser().absolute().parents if place.exists())
-        if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-            raise InputError(f"cannot write {path}; save under another name")
-
-
-def deliver(document: "Document", given: Given) -> None:
-    """Save the document where asked, then print it."""
-    saving = taken_by(document.save, given)
-    saved = [document.save(path, **saving) for path in given.get("output", ())]
-    if "json" in given:
-        sys.stdout.write(document.to_json(**taken_by(document.to_json, given)))
+def _docstring(function: str) -> str:
+    """The docstring of `rk.<function>`, from its source: an import would make `--help` slow."""
+    root = Path(ragaskit.__file__).parent
+    package, _, name = function.rpartition(".")
+    if package:
+        paths = list((root / package).glob("*.py"))
     else:
-        print(document.to_text(colour=sys.stdout.isatty(), **taken_by(document.to_text, given)))
-    for path in saved:
-        print(f"Saved {path}", file=sys.stderr)
+        paths = [root / (ragaskit._HOMES[name].replace(".", "/") + ".py")]
+    for path in paths:
+        source = path.read_text("utf-8")
+        if re.search(rf"^(def|class) {name}\b", source, re.M):
+            for node in ast.parse(source).body:
+                if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
+                    return ast.get_docstring(node) or ""
+    raise LookupError(f"ragaskit does not define {function}")

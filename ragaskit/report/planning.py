@@ -118,8 +118,10 @@ def plan(
         With no pilot: the share of questions that really differ between the configurations.
     flip_rate : float, optional
         With no pilot: the share of questions that differ between two replays.
-    question_cost, replay_cost : float, default 10 and 1
-        The cost of writing one question, and of judging one once, in any one unit.
+    question_cost : float, default 10
+        The cost of writing one question, in any unit.
+    replay_cost : float, default 1
+        The cost of judging one question once, in the same unit.
     lang : {"en", "zh"}, default "en"
         The plan's language.
 

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 import ragaskit as rk
-from ragaskit.cli import serve
+from ragaskit.cli.launch import serve
+from ragaskit.cli.options import Parser
 from ragaskit.server.workspace import Workspace, chat_assistant
 
 KB = {"kb_id": "example"}
@@ -160,6 +161,8 @@ def test_a_slip_in_the_settings_stops_the_start(tmp_path, settings, message):
 
 def test_a_missing_extra_gives_the_command_that_installs_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
+    monkeypatch.delitem(sys.modules, "ragaskit.server.app", raising=False)
+    monkeypatch.delattr("ragaskit.server.app", raising=False)
     with pytest.raises(rk.RagaskitError, match=r"pip install .*\[server\]") as raised:
-        serve.main([str(tmp_path)])
+        serve(Parser("", "", [str(tmp_path)]))
     assert "/" in str(raised.value)

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import ragaskit as rk
-from ragaskit.cli import audit
+from ragaskit.cli.commands import audit
+from ragaskit.cli.options import Parser
 from ragaskit.study import browser
 
 REPLAYS = Path(__file__).parents[2] / "data" / "legal" / "replays.csv"
@@ -54,7 +55,7 @@ def test_a_cause_that_may_quote_the_judge_is_a_text_too(code):
 
 
 def test_the_command_line_takes_texts(tmp_path):
-    assert audit.main([str(REPLAYS), "--texts", "-o", str(tmp_path / "r.html")]) == 0
+    assert audit(Parser("", "", [str(REPLAYS), "--texts", "-o", str(tmp_path / "r.html")])) == 0
     assert embedded((tmp_path / "r.html").read_text(encoding="utf-8"))["pool"]
     assert not embedded(rk.load(REPLAYS).explore(texts=False)._repr_html_())["pool"]
 
