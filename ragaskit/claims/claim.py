@@ -71,18 +71,13 @@ class Section:
     counts: set[int] = field(default_factory=set)  # of questions, stated in its own text
     files: set[str] = field(default_factory=set)  # the data files named anywhere within it
     level: int | None = 0  # of its heading: 0 for the whole document, None under a paragraph
-    remarks: list[str] = field(default_factory=list)  # the sentences under its heading
-    # Of the whole document only: each sentence as written, with the heading that it is under.
-    sentences: "list[tuple[Section, str]]" = field(default_factory=list)
+    sentences: list[str] = field(default_factory=list)  # of the text under its heading
+    outline: "list[Section]" = field(default_factory=list)  # of a document: all its headings
 
     @property
     def heading(self) -> "Section":
         """The nearest section that has a heading, or else the whole document."""
         return next(each for each in self.chain() if each.level is not None)
-
-    def headings(self) -> "list[Section]":
-        """The sections in the chain that have a heading, but for the document's title."""
-        return [each for each in self.chain() if each.level not in (None, 0, 1)]
 
     def chain(self) -> "list[Section]":
         """This section and those around it, the nearest first."""
@@ -129,22 +124,30 @@ class Tie:
         return bool(self.commit) and not self.stale
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Quote:
-    """One number of a claim, and whose it is said to be."""
+    """One published number, with all that its author says about it."""
 
     number: Printed
     label: str | None = None  # the configuration as the author wrote it
     hint: str | None = None  # words beside the number, which may or may not be a name
     category: str | None = None
+    metric: str = ""  # the catalogue's or the study's name, else the author's
+    written: str = ""  # the metric's name as the author wrote it
+    questions: int | None = None  # the count that the author stated
     cell: tuple[int, int] | None = None  # the row and column in its passage's table
     is_rough: bool = False  # `~0.98`, which may be confirmed but never called wrong
     tie: Tie | None = None  # set by `link`
-    doubt: Phrase | None = None  # why `link` left it alone, where rows seemed to be meant
+    doubt: Phrase | None = None  # why `link` tied it to no rows
 
     @property
     def config(self) -> str | None:
         return self.tie.config if self.tie else None
+
+    @property
+    def rounded(self) -> float:
+        """The number to two decimals, by which the ways of printing it are known as one."""
+        return round(float(self.number.value), 2)
 
     @property
     def name(self) -> str | None:
@@ -152,18 +155,23 @@ class Quote:
         return " / ".join(filter(None, [self.config or self.label, self.category])) or None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Claim:
     """One quote states a level. Two state a change from the first to the second."""
 
     text: str  # the source's own words
-    metric: str  # the catalogue's or the study's name, else the author's
-    quotes: tuple[Quote, ...]
+    quotes: Sequence[Quote]
     passage: Passage
-    written: str = ""  # the metric's name as the author wrote it
-    questions: int | None = None  # the count that the author stated
-    count_is_remote: bool = False  # stated in another section, so perhaps about something else
     source: str | None = None  # such as "README.md:12"
+    count_is_remote: bool = False  # stated in another section, so perhaps about something else
+
+    @property
+    def metric(self) -> str:
+        return self.quotes[-1].metric
+
+    @property
+    def questions(self) -> int | None:
+        return self.quotes[-1].questions
 
     @property
     def is_change(self) -> bool:
@@ -175,9 +183,8 @@ def stored_claims(study: Study) -> list[Claim]:
     claims = []
     for stored in study.claims:
         tie = Tie(stored.config, phrase("claims.tie.stored"))
-        quotes = (Quote(parse_number(stored.value), stored.config, tie=tie),)
-        passage = Passage("stored")
-        claims.append(Claim(stored.text, stored.metric, quotes, passage, source=stored.source))
+        quote = Quote(parse_number(stored.value), stored.config, metric=stored.metric, tie=tie)
+        claims.append(Claim(stored.text, [quote], Passage("stored"), stored.source))
     return claims
 
 

@@ -1,7 +1,7 @@
 """Which configuration an author's label names, where the names alone make that certain."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from ragaskit.claims.keywords import GENERIC
@@ -14,18 +14,14 @@ _SIGN = re.compile(r"(?:^|\s)[-–]\s?(?=\w)|−|\+(?=\+*\s*$)|[✗✘❌]")
 _BETWEEN_DIGITS = re.compile(r"(?<=\d)[\W_]+(?=\d)")
 
 
-def _unsigned(label: str) -> str:
-    return plain_name(_SIGN.sub(" sign ", label))
-
-
 @lru_cache(maxsize=2**14)
 def spelling(label: str) -> str:
     """What is equal for two ways of writing one label."""
-    return _unsigned(_BETWEEN_DIGITS.sub(" point ", label))
+    return plain_name(_SIGN.sub(" sign ", _BETWEEN_DIGITS.sub(" point ", label)))
 
 
 @lru_cache(maxsize=2**14)
-def telling_words(label: str) -> tuple[str, ...]:
+def specific_words(label: str) -> tuple[str, ...]:
     """A name's words, without those such as `results` that any configuration might have."""
     spaced = " ".join(names.words(_SIGN.sub(" sign ", label)))
     return tuple(GENERIC.sub(" ", spaced).casefold().split())
@@ -40,53 +36,42 @@ class ConfigNames:
                 raise InputError(f"the label {label!r} cannot be mapped, as no results were given")
             require_choice(f"the configuration for the label {label!r}", config, configs)
         self._mapping = {spelling(label): config for label, config in mapping.items()} | {**mapping}
-        words = [set(telling_words(config)) for config in configs]
+        words = [set(specific_words(config)) for config in configs]
         self._shared = set.intersection(*words) if words else set()
-        # From the strictest likeness to the loosest.
-        likenesses: list[Callable[[str], str]] = [str, spelling, _unsigned, _core, self._own_words]
-        self._groups = [(likeness, _grouped(configs, likeness)) for likeness in likenesses]
+        self._configs: dict[tuple[int, str], list[str]] = {}
+        for config in configs:
+            for form in enumerate(self._forms(config)):
+                self._configs.setdefault(form, []).append(config)
 
     def mapped(self, label: str) -> str | None:
         """The configuration that the user gave for a label."""
         return self._mapping.get(label) or self._mapping.get(spelling(label))
 
-    def named(self, labels: Iterable[str]) -> dict[str, str]:
-        """The configuration of each label of a document. Two that loosely fit one get neither."""
-        ties: dict[str, str] = {}
-        rivals: dict[str, dict[str, int]] = {}
+    def find(self, label: str) -> str | None:
+        """The configuration that a label names. None if it fits none, or several equally well."""
+        if self.mapped(label):
+            return self.mapped(label)
+        for looseness, form in enumerate(self._forms(label)):
+            fitting = self._configs.get((looseness, form))
+            if form and fitting:
+                return fitting[0] if len(fitting) == 1 else None
+        return None
+
+    def contested(self, labels: Iterable[str]) -> set[str]:
+        """The labels of a document that only loosely fit a configuration which another fits too."""
+        by_config: dict[str | None, list[str]] = {}
         for label in labels:
-            config = self.mapped(label)
-            if config:
-                ties[label] = config
-                continue
-            looseness, config = self._nearest(label)
-            if config:
-                rivals.setdefault(config, {})[label] = looseness
-        taken = set(ties.values())
-        for config, fitting in rivals.items():
-            uncontested = len(set(map(spelling, fitting))) == 1 and config not in taken
-            ties |= {label: config for label in fitting if uncontested or fitting[label] <= 1}
-        return ties
+            by_config.setdefault(self.find(label), []).append(label)
+        contested = set()
+        for config, rivals in by_config.items():
+            if config and len(set(map(spelling, rivals))) > 1:
+                for label in rivals:
+                    if not self.mapped(label) and spelling(label) != spelling(config):
+                        contested.add(label)
+        return contested
 
-    def _nearest(self, label: str) -> tuple[int, str | None]:
-        """How loosely the label fits a configuration, and which; None unless it fits just one."""
-        for looseness, (likeness, groups) in enumerate(self._groups):
-            fitting = groups.get(likeness(label))
-            if fitting:
-                return looseness, fitting[0] if len(fitting) == 1 else None
-        return 0, None
-
-    def _own_words(self, label: str) -> str:
-        return "".join(word for word in telling_words(label) if word not in self._shared)
-
-
-def _core(label: str) -> str:
-    return "".join(telling_words(label))
-
-
-def _grouped(configs: Sequence[str], likeness: Callable[[str], str]) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for config in configs:
-        groups.setdefault(likeness(config), []).append(config)
-    groups.pop("", None)
-    return groups
+    def _forms(self, name: str) -> list[str]:
+        """A name in the forms that are compared, from the strictest to the loosest."""
+        words = specific_words(name)
+        unshared = [word for word in words if word not in self._shared]
+        return [name, spelling(name), "".join(words), "".join(unshared)]

@@ -99,7 +99,8 @@ ANOTHER_RUN = pattern(
     )
 )
 # In running text: the numbers near it are not, or not only, the plain means of one run here.
-HEDGE = pattern(
+CAVEAT = pattern(
+    r"^(?:[*†‡]|(?:note|备?注意?) ?:)",
     r"\b(?:averag\w+|mean) (?:\w+ )?(?:over|across|of) (?:\w+ ){0,2}(?:runs|seeds|trials)\b",
     r"\b(?:previous|earlier|older) (?:run|version|experiment)|\b(?:from|in) the (?:\w+ )?paper\b",
     r"[次轮][^,.。]{0,6}(?:平均|均值)",

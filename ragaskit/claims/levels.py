@@ -149,7 +149,9 @@ def _with_zeros(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult
     means = [float(np.nan_to_num(panel.raw(run)).mean()) for run in panel.runs]
     if not any(prints_as(mean, number) for mean in means):
         return None
-    said = [text for each in claim.passage.section.chain() for text in (each.title, *each.remarks)]
+    said = [
+        text for each in claim.passage.section.chain() for text in (each.title, *each.sentences)
+    ]
     tie = claim.quotes[0].tie
     # A repository may declare it anywhere. Only a count of the scored rows says otherwise.
     is_denied = claim.questions == panel.count and not claim.count_is_remote

@@ -1,29 +1,40 @@
 """Which rows each published number means.
 
-Numbers are linked a `series` at a time, by its name or by one of the `ties`. The numbers that
-agree with the rows are then confirmed. One that disagrees stays tied, and so is called wrong, only
-where the document clearly means those rows and leaves none of the `doubts`.
+Numbers are tied a series at a time: by name, value, place, repetition or history. Those that agree
+with the rows are then confirmed. One that differs stays tied, and so is called wrong, only if
+`doubts` finds no reason to spare it.
 """
 
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from ragaskit.claims import doubts, ties
-from ragaskit.claims.claim import AFTER, BEFORE, HOW_TO_WRITE, Claim, Quote, Tie, stored_claims
-from ragaskit.claims.config_names import ConfigNames
+from ragaskit.claims import doubts
+from ragaskit.claims.claim import (
+    AFTER,
+    BEFORE,
+    HOW_TO_WRITE,
+    Claim,
+    Passage,
+    Quote,
+    Section,
+    Tie,
+    stored_claims,
+)
+from ragaskit.claims.config_names import ConfigNames, specific_words, spelling
 from ragaskit.claims.keywords import GLUE
-from ragaskit.claims.series import Series, gather
-from ragaskit.claims.values import Entry, Pool, Rows
+from ragaskit.claims.matching import ConfigRows, Match, RowsIndex, Series
 from ragaskit.errors import InputError
 from ragaskit.privacy import shown_path
 from ragaskit.stats import ALPHA
 from ragaskit.study import Run, Study
-from ragaskit.wording import Phrase, phrase
+from ragaskit.text import plain_name
+from ragaskit.wording import phrase
 
 _LONGEST_LABEL = 3  # words
-_FEW_CONFIGS = 3  # among so few, a number is known again even in another document
+_RARE = ALPHA / 5  # the chance of a coincidence that may put a number under another metric
 
 
 @dataclass(frozen=True)
@@ -41,138 +52,327 @@ def link(
     labels: Mapping[str, str] | None = None,
     repository: Repository | None = None,
 ) -> list[Claim]:
-    """The claims, with each number tied to its rows where that can be done safely.
+    """Tie each number to its rows where that can be done safely, and give back the claims.
 
     For a repository, the averages that are stored beside its rows are added as claims.
     """
+    scanned = repository is not None
     names = ConfigNames(study.configs, labels or {})
-    pool = _pool([(None, run) for run in study.runs], study, repository)
-    stored = _stored(study, pool) if repository else []
-    known = {(c.passage.document, c.metric, c.quotes[0].number) for c in stored}
-    by_document: dict[str | None, list[Claim]] = {}
-    for claim in claims:
-        if claim.passage.kind == "typed" and claim.metric in pool.named:
-            raise InputError(f"{claim.metric!r} is a configuration, not a metric. {HOW_TO_WRITE}")
-        if (claim.passage.document, claim.metric, claim.quotes[0].number) not in known:
-            by_document.setdefault(claim.passage.document, []).append(claim)
-    documents: list[list[Series]] = []
-    entries: dict[Claim, list[Entry]] = {}
-    for own in by_document.values():
-        document, its_entries = gather(own, names, pool)
-        documents.append(_tied(document, pool, scanned=bool(repository)))
-        entries |= its_entries
-    every = [series for document in documents for series in document]
-    in_readme = [each.match for each in every if each.is_confirmed and each.passage.is_in_readme]
-    on_front_page = {found.rows for found in in_readme if found}
-    for document in documents if repository else ():
-        doubts.doubt_the_unclear(document, on_front_page)
-    for group in [every] if len(pool.rows) <= _FEW_CONFIGS else documents:
-        ties.by_repetition(group)
-    if repository and not all(series.is_whole for series in every):
-        earlier = _pool(repository.earlier(), study, repository)
-        for document in documents:
-            ties.by_history(document, earlier, pool)
-    for series in every:
-        _settle(series, None if repository else study.configs)
+    index = _index([(None, run) for run in study.runs], study, repository)
     sizes = set(map(len, study.runs))
-    return [_linked(claim, entries[claim], sizes) for claim in claims if claim in entries] + stored
+    by_document: dict[str | None, list[Claim]] = {}
+    stored = []
+    if repository:
+        stored = _stored(study, index)
+        known = set(map(_identity, stored))
+        claims = [claim for claim in claims if _identity(claim) not in known]
+    for claim in claims:
+        if claim.passage.kind == "typed" and claim.metric in index.by_name:
+            raise InputError(f"{claim.metric!r} is a configuration, not a metric. {HOW_TO_WRITE}")
+        by_document.setdefault(claim.passage.document, []).append(claim)
+        # A section on several runs may state the count of any one of them.
+        if claim.passage.document and len(sizes) > 1 and claim.questions in sizes:
+            claim.count_is_remote = True
+
+    documents = [_tie_by_name(own, names, index) for own in by_document.values()]
+    for document in documents:
+        _tie_by_value(document, index)
+        _tie_by_place(document, index, scanned)
+    doubts.mark(documents, scanned)
+    earlier = None
+    for document in documents:
+        _tie_by_repetition(document)
+        if repository and not all(series.is_whole for series in document):
+            earlier = earlier or _index(repository.earlier(), study, repository)
+            _tie_by_history(document, earlier, index)
+        for series in document:
+            if series.match:
+                _set_ties(series, series.match, scanned)
+            else:
+                _explain_untied(series, study.configs, scanned)
+    return [*claims, *stored]
 
 
-def _pool(
+def _index(
     versions: Iterable[tuple[str | None, Run]], study: Study, repository: Repository | None
-) -> Pool:
-    rows: dict[tuple[str | None, str], Rows] = {}
+) -> RowsIndex:
+    rows: dict[tuple[str | None, str], ConfigRows] = {}
     for commit, run in versions:
-        path = run.origin.path
-        file = shown_path(path) if path else None
+        path, file = run.origin.path, None
         if path and repository:
             file = path.relative_to(repository.root).as_posix()
-        rows.setdefault((commit, run.config), Rows(run.config, {}, commit)).runs[run] = file
-    return Pool(list(rows.values()), study.metrics)
+        elif path:
+            file = shown_path(path)
+        empty = ConfigRows(run.config, {}, study.metrics, commit)
+        rows.setdefault((commit, run.config), empty).runs[run] = file
+    return RowsIndex(list(rows.values()), study.metrics)
 
 
-def _stored(study: Study, pool: Pool) -> list[Claim]:
+def _stored(study: Study, index: RowsIndex) -> list[Claim]:
     """The stored averages, each as a claim of the file that holds it."""
-    claims = []
-    for claim in stored_claims(study):
-        (quote,) = claim.quotes
+    claims = stored_claims(study)
+    for claim in claims:
         claim.passage.document = (claim.source or "").partition(": ")[0]
-        rows = pool.named[quote.label or ""]
-        tie = Tie(rows.config, phrase("claims.tie.stored"), rows.file, scanned=True)
-        claims.append(replace(claim, quotes=(replace(quote, tie=tie),)))
+        rows = index.by_name[claim.quotes[0].label or ""]
+        claim.quotes[0].tie = Tie(rows.config, phrase("claims.tie.stored"), rows.file, scanned=True)
     return claims
 
 
-def _tied(rest: list[Series], pool: Pool, scanned: bool) -> list[Series]:
-    document: list[Series] = []
-    while rest:
-        ties.by_value(rest, pool)
-        document += rest
-        rest = list(filter(None, map(ties.split_off, rest)))
-    ties.by_place(document, pool, scanned)
-    if document and document[0].passage.document:
-        doubts.doubt_rivals(document, scanned)
-    return document
+def _identity(claim: Claim) -> tuple[str | None, str, str]:
+    return claim.passage.document, claim.metric, claim.quotes[0].number.text
 
 
-def _settle(series: Series, configs: list[str] | None) -> None:
-    """Give each number its tie, or the reason why it has none."""
-    found, commit = series.match, series.earlier.rows.commit if series.earlier else None
-    if series.earlier and not series.stale:
-        found, series.how, series.doubt = series.earlier, "earlier", None
-    if not found:
-        reason = _why_untied(series.label, configs)
-        for entry in series.entries:
-            entry.quote = replace(entry.quote, doubt=reason)
-        return
-    rows, agreeing = found.rows, len((series.earlier or found).hits)
-    grounds = phrase(f"claims.tie.{series.how}", label=series.label, n=agreeing, commit=commit)
-    for entry in series.entries:
-        category, doubt = entry.quote.category, series.doubt
-        file = found.hits[entry].file if entry in found.hits else rows.file
-        if entry in found.hits and found.chance < ALPHA and doubt != "elsewhere":
-            doubt = None
-        elif entry in found.misses and not doubt and doubts.may_be_another_measure(entry, rows):
-            doubt = "measure"
-        elif entry in found.misses and entry.quote.is_rough:
-            doubt = "rough"
-        elif category and not rows.part(category):
-            doubt = "category"
-        if doubt:
-            reason = phrase(f"claims.doubt.{doubt}", where=file or rows.config)
-            entry.quote = replace(entry.quote, doubt=reason)
+# By name
+
+
+def _tie_by_name(claims: Sequence[Claim], names: ConfigNames, index: RowsIndex) -> list[Series]:
+    """Gather one document's numbers into series, tied where a label names a configuration."""
+    # A change in a table shares its quotes with the table's levels.
+    passages = {quote: claim.passage for claim in claims for quote in claim.quotes}
+    contested = names.contested({quote.label for quote in passages if quote.label})
+    document: dict[tuple[Passage, str | None, int], Series] = {}
+    seen: Counter[tuple[Passage, str | None, str]] = Counter()
+    for quote, passage in passages.items():
+        if not names.find(quote.label or ""):
+            _relabel(quote, passage, names, index)
+        # A second value of one metric under one label starts another series.
+        seen[passage, quote.name, quote.metric] += 1
+        key = (passage, quote.label, seen[passage, quote.name, quote.metric])
+        document.setdefault(key, Series(passage, quote.label)).quotes.append(quote)
+    for series in document.values():
+        label = series.label or ""
+        config = names.find(label)
+        if config and label not in contested:
+            how = "mapped" if names.mapped(label) else "name"
+            series.tie(index.by_name[config].match(series.quotes), how)
+    return list(document.values())
+
+
+def _relabel(quote: Quote, passage: Passage, names: ConfigNames, index: RowsIndex) -> None:
+    """Correct a label, now that it is known which words are configurations and which categories."""
+    if quote.label and not quote.category and passage.kind != "sentence":
+        pieces = quote.label.split(" / ")
+        for piece in pieces:
+            if plain_name(piece) in index.categories:
+                pieces.remove(piece)
+                quote.category = piece
+                quote.label = quote.hint = " / ".join(pieces) or None
+                break
+    elif quote.category and not quote.label and names.find(quote.category):
+        quote.label, quote.category = quote.category, None
+    hints = []
+    if quote.label in (None, BEFORE, AFTER):
+        hints.append(quote.hint)
+    if not quote.label:
+        hints += [section.name for section in passage.section.chain()]
+    quote.label = next(filter(names.find, filter(None, hints)), quote.label)
+
+
+# By value
+
+
+def _tie_by_value(document: list[Series], index: RowsIndex) -> None:
+    """Tie each series whose values agree with some rows more than chance would explain."""
+    taken = {(each.passage, each.match.rows) for each in document if each.match}
+    unsettled = [each for each in document if not each.is_whole and each.how != "mapped"]
+    for series, found in index.unlikely_matches(unsettled).items():
+        if _outweighs_name(found, series, is_taken=(series.passage, found.rows) in taken):
+            series.tie(found, "value")
+    # Retrieval and generation are often scored into two files, so one series may need both.
+    rests = list(filter(None, map(_unscored_rest, document)))
+    if rests:
+        _tie_by_value(rests, index)
+        document += [rest for rest in rests if rest.match]
+
+
+def _outweighs_name(found: Match, series: Series, is_taken: bool) -> bool:
+    """Whether values count for more than a name: `Hybrid` may be `hybrid_v2`, but not `dense`."""
+    named = series.match
+    if not named or not (named.hits or named.misses):
+        return True
+    if not found.is_whole or not series.passage.document:
+        return False
+    is_nameless = not any(map(str.isalpha, specific_words(found.rows.config)))
+    if is_nameless or found.rows.has_words_of(series.label):
+        return True
+    return not is_taken and spelling(series.label or "") != spelling(named.rows.config)
+
+
+def _unscored_rest(series: Series) -> Series | None:
+    """The numbers of a series whose metrics its rows lack, as a series of their own.
+
+    A number that one of the rows' other metrics gives is that metric under another name.
+    """
+    if not series.match:
+        return None
+    rows, rest = series.match.rows, []
+    spare = rows.metrics - {quote.metric for quote in series.quotes}
+    for quote in series.quotes:
+        if quote.metric in rows.metrics:
+            continue
+        fitting = []
+        for metric in spare:
+            chance = rows.chance_as(quote, metric)
+            # A column named `relevancy` is likelier than any other to be answer relevancy.
+            if chance * len(spare) < _RARE or (chance < 1 and metric in quote.metric):
+                fitting.append(metric)
+        if len(fitting) == 1 and series.match.hits:
+            quote.metric = fitting[0]
+            series.match.hits.update(rows.match([quote]).hits)
         else:
-            part, scanned = rows.part(category), configs is None
-            tie = Tie(rows.config, grounds, file, part, commit, series.stale, scanned)
-            entry.quote = replace(entry.quote, tie=tie)
+            rest.append(quote)
+    if 0 < len(rest) < len(series.quotes):
+        return Series(series.passage, series.label, rest)
+    return None
 
 
-def _why_untied(label: str | None, configs: list[str] | None) -> Phrase:
-    """`configs` are those to which the user could map the label."""
-    if configs is None:
-        return phrase("claims.untied.no_rows")
-    if not label:
-        return phrase("claims.untied.unlabelled", configs=configs)
-    shown = phrase(f"claims.side.{label}") if label in (BEFORE, AFTER) else label
-    flag = shlex.quote(f"{label}=NAME")
-    return phrase("claims.untied.label", label=shown, flag=flag, configs=configs)
+# By place and repetition
 
 
-def _linked(claim: Claim, entries: list[Entry], sizes: set[int]) -> Claim:
-    # A section on several runs may state the count of any one of them.
-    may_be_anothers = bool(claim.passage.document) and len(sizes) > 1 and claim.questions in sizes
-    return replace(
-        claim,
-        metric=entries[-1].metric,
-        quotes=tuple(_without_fragment(entry.quote, claim) for entry in entries),
-        count_is_remote=claim.count_is_remote or may_be_anothers,
-    )
+def _tie_by_place(document: Sequence[Series], index: RowsIndex, scanned: bool) -> None:
+    """Tie what is left to the file that is named beside it, or to the only configuration."""
+    stated: dict[tuple[Section, str, str | None], set[float]] = {}
+    for series in document:
+        for section in series.passage.section.chain():
+            for quote in series.quotes:
+                stated.setdefault((section, quote.metric, quote.category), set()).add(quote.rounded)
+    for series in document:
+        if (series.match and not series.is_tentative) or series.label in (BEFORE, AFTER):
+            continue
+        chain = series.passage.section.chain()
+        section = next((each for each in chain if each.files), chain[-1])
+        # A place says nothing if a metric has several values there.
+        is_alone = all(len(stated[section, q.metric, q.category]) == 1 for q in series.quotes)
+        beside = index.in_files(section.files or {series.passage.document or ""})
+        if len(beside) == 1 and is_alone and (scanned or len(index.rows) > 1):
+            found = beside.pop().match(series.quotes)
+            if not series.match or series.match.rows is found.rows:
+                series.tie(found, "nearby")
+        elif index.only and (not series.match or series.match.rows is index.only):
+            found = index.only.match(series.quotes)
+            is_given = not scanned and not series.label
+            counts = {quote.questions for quote in series.quotes}
+            is_counted = scanned and not section.files and counts == set(map(len, found.rows.runs))
+            if is_given or (is_alone and (is_counted or _is_borne_out(series, found))):
+                series.tie(found, "only")
 
 
-def _without_fragment(quote: Quote, claim: Claim) -> Quote:
-    """A long label that was cut from a sentence, and names no rows, is seldom a name."""
-    label = quote.label or ""
-    is_long = len(label.split()) > _LONGEST_LABEL and bool(GLUE.search(label))
-    if is_long and not quote.tie and claim.passage.kind == "sentence" and not claim.is_change:
-        return replace(quote, label=None)
-    return quote
+def _is_borne_out(series: Series, found: Match) -> bool:
+    """Whether the only run gives enough of a series for that to be its run."""
+    if series.passage.kind in ("table", "list"):
+        return found.chance < 1
+    return doubts.is_headline(series.passage) and not series.label and found.chance < 0.5
+
+
+def _tie_by_repetition(document: Sequence[Series]) -> None:
+    """Tie each series that only repeats the numbers of one that is tied, as a summary does."""
+    stated: dict[tuple[str, str | None, float], dict[ConfigRows, Quote]] = {}
+    taken, untied = set(), []
+    for series in document:
+        if series.match and not series.doubt:
+            taken.add((series.passage, series.match.rows))
+            for quote in series.quotes:
+                key = (quote.metric, quote.category, quote.rounded)
+                stated.setdefault(key, {})[series.match.rows] = quote
+        elif series.passage.document and {quote.rounded for quote in series.quotes} - {0, 1}:
+            untied.append(series)
+    for series in untied:
+        sources = []
+        for quote in series.quotes:
+            others = stated.get((quote.metric, quote.category, quote.rounded), {})
+            sources.append({r for r in others if others[r].number.agrees_with(quote.number)})
+        common = set.intersection(*sources)
+        # One number under a name of its own may well be another run's.
+        is_named = series.label not in (None, BEFORE, AFTER) and len(series.quotes) == 1
+        if len(common) == 1 and not is_named and (series.passage, *common) not in taken:
+            found = common.pop().match(series.quotes)
+            if found.is_whole or series.passage.kind != "output":
+                series.tie(found, "repeat")
+
+
+# By history
+
+
+def _tie_by_history(document: Sequence[Series], earlier: RowsIndex, today: RowsIndex) -> None:
+    """Find in earlier versions of the files what today's do not give.
+
+    Such a series is stale where it is given as the result, and not as one step of a history.
+    """
+    unsettled = [series for series in document if not series.is_whole]
+    past = {s: found for s, found in earlier.unlikely_matches(unsettled).items() if found.is_whole}
+    versions: dict[str, set[str | None]] = {}  # that the document gives; None is today's
+    for series in document:
+        found = past.get(series, series.match)
+        if found and found.is_whole and found.chance < ALPHA:
+            versions.setdefault(found.rows.config, set()).add(found.rows.commit)
+        elif found and not series.doubt:
+            _find_swapped_headings(series, found.rows, earlier)
+    for series, found in past.items():
+        current = today.by_name.get(found.rows.config)
+        is_kept = current and found.rows.file in current.runs.values()
+        is_history = len(versions[found.rows.config]) > 1
+        series.commit = found.rows.commit
+        if current and is_kept and not is_history and doubts.is_given_as(series, current):
+            series.tie(current.match(series.quotes), "earlier")
+        else:
+            series.tie(found, "earlier")
+
+
+def _find_swapped_headings(series: Series, rows: ConfigRows, earlier: RowsIndex) -> None:
+    """Name the commit, if only an earlier version has a series' numbers, under other metrics."""
+    if len(series.quotes) < 2 or _chance_in_any_order(series.quotes, rows) < 1:
+        return
+    for version in earlier.rows:  # the file may have had another name
+        if _chance_in_any_order(series.quotes, version) * len(earlier.rows) < _RARE:
+            if version.match(series.quotes).misses:
+                series.how, series.commit = "shuffled", version.commit
+            return
+
+
+def _chance_in_any_order(quotes: Sequence[Quote], rows: ConfigRows) -> float:
+    """The chance that the rows give each number under some metric; 1 if they do not."""
+    chance = 1.0
+    for quote in quotes:
+        least = min(rows.chance_as(quote, metric) for metric in rows.metrics)
+        if least == 1:
+            return 1
+        chance *= min(least * len(rows.metrics), 1)
+    return chance
+
+
+# The outcome for each number
+
+
+def _set_ties(series: Series, found: Match, scanned: bool) -> None:
+    """Give each number of a tied series its tie, or the reason why it is left unchecked."""
+    rows, commit = found.rows, series.commit
+    stale = bool(commit) and not rows.commit
+    agreeing = len(series.quotes) if stale else len(found.hits)
+    how = phrase(f"claims.tie.{series.how}", label=series.label, n=agreeing, commit=commit)
+    for quote in series.quotes:
+        file, doubt = found.hits.get(quote, rows.file), doubts.about_number(quote, series, found)
+        quote.tie = Tie(rows.config, how, file, rows.part(quote.category), commit, stale, scanned)
+        if doubt:
+            quote.tie, quote.doubt = (
+                None,
+                phrase(f"claims.doubt.{doubt}", where=file or rows.config),
+            )
+
+
+def _explain_untied(series: Series, configs: list[str], scanned: bool) -> None:
+    """Say why a series has no rows and, unless a scan found it, how to give it some."""
+    label = series.label or ""
+    if scanned:
+        reason = phrase("claims.untied.no_rows")
+    elif label:
+        shown = phrase(f"claims.side.{label}") if label in (BEFORE, AFTER) else label
+        flag = shlex.quote(f"{label}=NAME")
+        reason = phrase("claims.untied.label", label=shown, flag=flag, configs=configs)
+    else:
+        reason = phrase("claims.untied.unlabelled", configs=configs)
+    # A long label that was cut from a sentence, and names no rows, is seldom a name.
+    is_fragment = len(label.split()) > _LONGEST_LABEL and GLUE.search(label)
+    for quote in series.quotes:
+        quote.doubt = reason
+        if is_fragment and series.passage.kind == "sentence":
+            quote.label = None

@@ -72,8 +72,9 @@ def read_blocks(markdown: str) -> list[Block]:
             # What a paragraph says of the count holds for all that stands under its heading.
             section.heading.counts |= section.counts
             if section.level is None:
-                section.heading.remarks += map(_without_pointers, said)
-                open_sections[0][1].sentences += [(section.heading, text) for text in said]
+                section.heading.sentences += said
+            else:
+                open_sections[0][1].outline.append(section)
         source = "\n".join(lines[block.line - 1 : end - 1]).replace("\\_", "_")
         files = set(_DATA_FILE.findall(source))
         for _, section in open_sections:
@@ -212,7 +213,7 @@ def _html_tables(html: str, line: int) -> Iterator[list[Row]]:
         line += piece.count("\n")
 
 
-def _without_pointers(sentence: str) -> str:
+def without_file_pointers(sentence: str) -> str:
     """The sentence without its clauses that point to a file, such as `see scores.csv`."""
     if not _DATA_FILE.search(sentence):
         return sentence
@@ -238,7 +239,7 @@ def _section_under(block: Block, said: list[str]) -> Section:
         section.holds = "no means"
     elif keywords.BY_CATEGORY.search(words) and section.holds == "means":
         section.holds = "categories"
-    elif keywords.PART.search(_without_pointers(words)):
+    elif keywords.PART.search(without_file_pointers(words)):
         section.holds = "no means"
     return section
 

@@ -319,7 +319,7 @@ def _shared_out(group: list[Mention], quotes: list[Quote], tail: str) -> Found:
     if len(group) == 1:
         return [(group[0], (quote,)) for quote in quotes]
     if len(quotes) == 1 and re.match(r"\W*(?:(?:are|were) )?(?:all|both|都|均)", tail):
-        quotes = quotes * len(group)
+        quotes = [replace(quotes[0]) for _ in group]
     if len(group) != len(quotes):
         return []
     return [(mention, (quote,)) for mention, quote in zip(group, quotes, strict=True)]

@@ -193,7 +193,9 @@ def _read_blocks(blocks: Sequence[Block], document: str | None, metrics: Metrics
             items = lists.setdefault(section, Passage("list", document, section))
             claims += _read_text(block, items, metrics)
     everywhere = {count for block in blocks for count in block.section.counts}
-    return [_counted(claim, everywhere) for claim in claims]
+    for claim in [c for c in claims if not c.questions and not c.quotes[0].category]:
+        _take_count(claim, everywhere)
+    return claims
 
 
 def _place(document: str | None, line: int) -> str | None:
@@ -201,25 +203,26 @@ def _place(document: str | None, line: int) -> str | None:
 
 
 def _claim(stated: Statement, words: str, passage: Passage, line: int | None) -> Claim:
+    for quote in stated.quotes:
+        quote.metric, quote.written, quote.questions = (
+            stated.metric,
+            stated.written,
+            stated.questions,
+        )
     return Claim(
         excerpt(words, _LONGEST_QUOTATION),
-        stated.metric,
         stated.quotes,
         passage,
-        stated.written,
-        stated.questions,
-        source=_place(passage.document, line or 0),
+        _place(passage.document, line or 0),
     )
 
 
-def _counted(claim: Claim, everywhere: set[int]) -> Claim:
-    """The claim with the nearest stated count of questions, unless several are stated there."""
-    if claim.questions or claim.quotes[0].category:
-        return claim
-    for section in claim.passage.section.chain():
-        if section.counts:
-            return replace(claim, questions=keywords.only(section.counts))
-    return replace(claim, questions=keywords.only(everywhere), count_is_remote=True)
+def _take_count(claim: Claim, everywhere: set[int]) -> None:
+    """Give a claim the nearest stated count of questions, unless several are stated there."""
+    nearest = [section.counts for section in claim.passage.section.chain() if section.counts]
+    claim.count_is_remote = not nearest
+    for quote in claim.quotes:
+        quote.questions = keywords.only([*nearest, everywhere][0])
 
 
 def _above(section: Section, metrics: Metrics) -> Caption:

@@ -281,19 +281,29 @@ def _read_cell(cell: Cell, passage: Passage, percent: bool) -> Claim | None:
     if aside and keywords.UNREAL.search(aside) and not re.search(r"\d", aside):
         return None
 
+    questions = keywords.only(keywords.take_counts(aside, certain=True)[0]) or about.questions
+
     def quote(figure: str, label: str | None) -> Quote:
         if (percent or about.percent) and "%" not in figure and parse_number(figure).value > 1:
             figure += "%"
-        return Quote(parse_number(figure), label, about.hint, about.category, cell.place, is_rough)
+        return Quote(
+            parse_number(figure),
+            label,
+            about.hint,
+            about.category,
+            about.metric or "",
+            about.written,
+            questions,
+            cell.place,
+            is_rough,
+        )
 
     quotes = [quote(found["figure"], about.label)]
     if found["before"]:
         # Under a label, the change is that configuration's own, from one version to the next.
         before, after = (f"{about.label or ''} {side}".strip() for side in (BEFORE, AFTER))
         quotes = [quote(found["before"], before), quote(found["figure"], after)]
-    questions = keywords.only(keywords.take_counts(aside, certain=True)[0]) or about.questions
-    metric, written = about.metric, about.written
-    return Claim(cell.words, metric, tuple(quotes), passage, written, questions, source=cell.source)
+    return Claim(cell.words, quotes, passage, cell.source)
 
 
 def _differences(rivals: list[tuple[Cell, Claim]], deltas: list[Cell]) -> list[Claim]:

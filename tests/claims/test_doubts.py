@@ -46,6 +46,8 @@ NOT_THESE_ROWS = {
     "a remark above": ("## Results\n\nOn the cluster.\n\n### Scores\n" + NAMED, TWO),
     "a set in the title": ("## Results on FiQA\n" + NAMED, TWO),
     "an aside in the title": ("## Results (Gemini)\n" + NAMED, TWO),
+    "a judge in the title": (SIZE + "## Results (GPT-4o as judge)\n" + LIST, ONE),
+    "an aside above the file": ("## Results (Gemini)\n\nSee eval/scores.csv.\n\n" + LIST, ONE),
     "another section": ("## Results\n" + NAMED + "## Notes\n\nWe lost the real run.", TWO),
     "a file disowned": (
         "## Results\n\nSee eval/scores.csv.\n\n" + LIST + "## Notes\n\nAll in eval/ is a dry run.",
@@ -63,7 +65,7 @@ def test_numbers_that_are_not_given_as_these_rows_are_unchecked(tmp_path, case):
 @pytest.mark.parametrize(
     ("text", "runs"),
     [
-        (SIZE + "## 📊 RAGAS evaluation results (GPT-4o as judge)\n" + LIST, ONE),
+        (SIZE + "## 📊 RAGAS evaluation results (12 questions)\n" + LIST, ONE),
         (SIZE + "## 评测结果\n" + LIST, ONE),
         ("## Comparison of retrievers\n" + NAMED, TWO),
         ("## Retrievers\n" + table({"Dense": means(A), "Hybrid": means(OTHER)}), TWO),
@@ -95,6 +97,13 @@ def test_a_whole_table_is_said_only_not_to_follow(tmp_path):
 def test_a_variant_that_shares_most_scores_has_made_no_slip(tmp_path):
     text = "## Llama\n" + bullets([0.123, *means(A)[1:]]) + "## Qwen\n" + bullets(means(A))
     assert not WRONG & set(scan(tmp_path, text, ONE).claims.verdict)
+
+
+def test_a_caveat_spares_a_row_that_mostly_agrees(tmp_path):
+    text = "## Results\n" + table({"Dense": [0.123, *means(A)[1:]]})
+    assert scan(tmp_path, text, TWO).claims.verdict[0] in WRONG
+    claims = scan(tmp_path, text + "Faithfulness excludes the refusals.", TWO).claims
+    assert claims.verdict.tolist() == ["uncheckable"] + ["reproduced"] * 3
 
 
 def test_another_generator_with_the_same_retriever_has_made_no_slip(tmp_path):
