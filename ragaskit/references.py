@@ -1,7 +1,6 @@
 """What can be wrong with a reference answer, in English or Chinese."""
 
 import re
-from collections.abc import Iterable
 from itertools import product
 
 import numpy as np
@@ -24,10 +23,12 @@ _JOINER = re.compile(rf"[;；、]|{_CONJUNCTION}|，[并且]")
 _BOUNDARY = re.compile(rf"[;；、]|，[并且]?|,(?!\d)|{_CONJUNCTION}")
 
 
-def _are_among(references: pd.Series, texts: Iterable[str]) -> NDArray[np.bool_]:
-    cells = pa.array(references.astype("str"))
-    folded = pc.ascii_lower(pc.utf8_trim(cells, SPACES)).fill_null("")
-    return np.array(pc.is_in(folded, pa.array(texts, cells.type)), bool)
+def _are_among(references: pd.Series, texts: list[str]) -> NDArray[np.bool_]:
+    cells = pc.utf8_trim(pa.array(references.astype("str")), SPACES).fill_null("")
+    # Few references are short enough to match, and looking only at those is far quicker.
+    found = np.asarray(pc.binary_length(cells)) <= max(len(text.encode()) for text in texts)
+    found[found] = pc.is_in(pc.ascii_lower(cells.filter(found)), pa.array(texts, cells.type))
+    return found
 
 
 def is_empty(references: pd.Series) -> NDArray[np.bool_]:

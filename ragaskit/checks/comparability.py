@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ragaskit.catalogue import QUESTION, STAGES
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.study import Run
 from ragaskit.study.pairing import QuestionSet, common_places, has_only_row_numbers
@@ -76,21 +75,15 @@ def _other_questions(
 
 
 def _other_references(anchor: QuestionSet, questions: QuestionSet) -> Iterator[Finding]:
-    theirs, ours = common_places(anchor, questions)
-    edited = np.zeros(len(ours), dtype=bool)
-    for name in set(STAGES["testset"]) - {QUESTION}:
-        before, after = anchor.digests(name), questions.digests(name)
-        if before is not None and after is not None:
-            edited |= before.max(1)[theirs] != after.max(1)[ours]
-    if ids := questions.ids_of(ours[edited]):
+    ids = questions.ids_of(questions.edited_since(anchor))
+    if ids:
         key = "testsets_differ.references"
         yield found(key, "warning", questions.config, None, ids, other=anchor.config)
 
 
 def _uneven_replays(questions: QuestionSet) -> Iterator[Finding]:
-    everywhere = np.logical_and.reduce([questions.count(run) > 0 for run in questions.runs])
-    if not everywhere.all():
-        ids = questions.ids_of(~everywhere)
+    ids = questions.ids_of(~questions.rows.counts.all(1))
+    if ids:
         yield found("testsets_differ.replays", "warning", questions.config, None, ids)
 
 

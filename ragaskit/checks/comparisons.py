@@ -207,7 +207,7 @@ def _tests(pairs: Pairs, margin: float) -> Columns:
     if ours.any() or theirs.any() or pairs.same_inputs.any():
         p_guarded = _guarded_changed_t_p(pairs, sign)
     reach = np.abs([seen.low, seen.high, low, high]).max(0)
-    exact = np.array([a.unjudged and b.unjudged for b in pairs.others])
+    exact = np.array([a.repeatable and b.repeatable for b in pairs.others]) & (not a.metric.cosine)
     return {
         "paired": seen.n,
         "delta": seen.delta,

@@ -14,11 +14,10 @@ from ragaskit import references
 from ragaskit.catalogue import ANSWER, CONTEXTS, REFERENCE
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE, Flags
-from ragaskit.study import Run
 from ragaskit.study.fingerprint import BLANK
 from ragaskit.study.pairing import QuestionSet
 from ragaskit.study.panel import Panel, by_config
-from ragaskit.study.run import EXCLUDED, SETTLED, cause_phrase
+from ragaskit.study.run import EXCLUDED, cause_phrase
 from ragaskit.wording import Phrase, phrase, span_phrase
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ def is_refusal(answer: str) -> bool:
 def findings(evidence: Evidence) -> Iterator[Finding]:
     for panel in evidence.panels:
         yield from _dropped_rows(panel, evidence)
-        yield from _suspect_scores(panel, evidence)
+        yield from _impossible_scores(panel, evidence)
     for questions, own in by_config(evidence.panels).items():
         yield from _empty_references(questions, own, evidence)
         yield from _uneven_counts(questions, own)
@@ -85,25 +84,21 @@ def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
     return {"denominators": rows}
 
 
-def causes(panel: Panel, run: Run) -> list[str]:
-    """For each row with no score, the recorded cause, or else the likeliest one."""
-    missing, metric = np.isnan(panel.raw(run)), panel.metric
-    likely = np.full(missing.sum(), "unknown" if metric.judged else "unrecorded", dtype=object)
-    if len(likely) and metric.lattice == "ratio" and ANSWER in metric.reads and ANSWER in run.rows:
-        answers = run.rows[ANSWER][missing].fillna("")
-        likely[[is_refusal(answer) for answer in answers]] = "refusal"
+def _causes(panel: Panel, missing: Flags) -> list[str]:
+    """For each of these rows with no score, the recorded cause, or else the likeliest one."""
+    metric, rows = panel.metric, panel.rows
+    causes = np.full(len(rows), "unknown" if metric.judged else "unrecorded", dtype=object)
+    if metric.lattice == "ratio" and ANSWER in metric.reads:
+        answers = rows.cells(ANSWER, missing).fillna("").tolist()
+        causes[np.flatnonzero(missing)[list(map(is_refusal, answers))]] = "refusal"
     for name, cause in _EMPTY_INPUTS.items():
-        if name in metric.reads and name in run.digests:
-            likely[run.digests[name][missing] == BLANK] = cause
-    if metric.name in run.causes:
-        recorded = run.causes[metric.name][missing]
-        likely = np.where(recorded.isna(), likely, recorded)
-    return list(likely)
-
-
-def _ids(questions: QuestionSet, runs: list[Run], rows: list[Flags]) -> list[str]:
-    places = [questions.places[run][flags] for run, flags in zip(runs, rows, strict=True)]
-    return questions.ids_of(np.concatenate(places)) if places else []
+        if name in metric.reads:
+            causes[rows.digests(name) == BLANK] = cause
+    for run in panel.runs:
+        if metric.name in run.causes:
+            recorded = run.causes[metric.name].dropna()
+            causes[rows.of(run)][recorded.index] = recorded
+    return list(causes[missing])
 
 
 def _severity(lost: int, rows: int, config: str, evidence: Evidence) -> Severity:
@@ -114,33 +109,34 @@ def _severity(lost: int, rows: int, config: str, evidence: Evidence) -> Severity
 
 
 def _dropped_rows(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
-    runs = panel.runs
-    missing = [np.isnan(panel.raw(run)) & ~panel.has_cause(run, SETTLED) for run in runs]
-    if not any(rows.any() for rows in missing):
+    by_row, metric = panel.by_row, panel.metric
+    unscored = np.isnan(by_row.raw)
+    missing = unscored & ~by_row.settled
+    if not missing.any():
         return
-    given = [cause for run in runs for cause in causes(panel, run) if cause != SETTLED]
     # Causes of one kind differ in their detail, of which one example is enough.
-    why = Counter(cause.partition(": ")[0] for cause in given)
-    examples = {cause.partition(": ")[0]: cause for cause in reversed(given)}
-    gaps, scored = why.total(), sum(map(panel.rows_scored, runs))
-    total = sum(np.nansum(panel.raw(run)) for run in runs)
-    failed = sum(int((np.isnan(panel.raw(r)) & ~panel.out_of_scope(r)).sum()) for r in runs)
+    kinds: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    for cause, count in Counter(_causes(panel, missing)).items():
+        kind = cause.partition(": ")[0]
+        kinds[kind] += count
+        examples.setdefault(kind, cause)
+    gaps, total = kinds.total(), np.nansum(by_row.raw)
+    rows = gaps + int((~unscored).sum())
+    failed = int((unscored & ~by_row.out_of_scope).sum())
     yield found(
-        "rows_dropped" if scored else "rows_dropped.none",
-        _severity(gaps - why[EXCLUDED], gaps + scored, panel.config, evidence),
+        "rows_dropped.none" if unscored.all() else "rows_dropped",
+        _severity(gaps - kinds[EXCLUDED], rows, panel.config, evidence),
         panel.config,
-        panel.metric.name,
-        _ids(panel.questions, runs, missing),
+        metric.name,
+        panel.ids_of(missing),
         over=counts_phrase([panel]),
-        failed=failed / (gaps + scored),
+        failed=failed / rows,
         lost=failed,
-        rows=gaps + scored,
+        rows=rows,
         count=panel.count,
-        causes=[cause_phrase(examples[kind]) for kind, _ in why.most_common(3)],
-        bounds=span_phrase(
-            (total + gaps * panel.metric.low) / (gaps + scored),
-            (total + gaps * panel.metric.high) / (gaps + scored),
-        ),
+        causes=[cause_phrase(examples[kind]) for kind, _ in kinds.most_common(3)],
+        bounds=span_phrase((total + gaps * metric.low) / rows, (total + gaps * metric.high) / rows),
     )
 
 
@@ -154,34 +150,32 @@ def counts_phrase(panels: list[Panel]) -> Phrase:
     return phrase("findings.each", each=each)
 
 
-def _suspect_scores(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
-    questions, metric = panel.questions, panel.metric
-    where = (panel.config, metric.name)
-    ids = _ids(questions, panel.runs, [panel.out_of_range(run) for run in panel.runs])
-    if ids:
-        severity = _severity(len(ids), len(questions), panel.config, evidence)
-        yield found("score_out_of_range", severity, *where, ids, low=metric.low, high=metric.high)
-    if CONTEXTS in metric.reads and not metric.lower_is_better and metric.judged:
-        runs = [run for run in panel.runs if CONTEXTS in run.digests]
-        credited = [(r.digests[CONTEXTS] == BLANK) & (panel.raw(r) > TOLERANCE) for r in runs]
-        ids = _ids(questions, runs, credited)
+def _impossible_scores(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
+    metric = panel.metric
+    impossible = {"score_out_of_range": panel.by_row.out_of_range}
+    if CONTEXTS in metric.reads and metric.judged and not metric.lower_is_better:
+        no_context = panel.rows.digests(CONTEXTS) == BLANK
+        impossible["empty_retrieval_scored"] = no_context & (panel.by_row.raw > TOLERANCE)
+    for code, rows in impossible.items():
+        ids = panel.ids_of(rows)
         if ids:
-            severity = _severity(len(ids), len(questions), panel.config, evidence)
-            yield found("empty_retrieval_scored", severity, *where, ids)
+            severity = _severity(len(ids), len(panel.questions), panel.config, evidence)
+            facts = {"low": metric.low, "high": metric.high}
+            yield found(code, severity, panel.config, metric.name, ids, **facts)
 
 
 def _empty_references(
     questions: QuestionSet, panels: list[Panel], evidence: Evidence
 ) -> Iterator[Finding]:
-    ids = _ids(questions, questions.runs, [run.empty_reference for run in questions.runs])
+    ids = questions.ids_of(questions.rows.question[questions.rows.empty_reference])
     if not ids:
         return
     readers = [panel for panel in panels if REFERENCE in panel.metric.reads]
     effects = [_effect_of_empty_references(panel) for panel in readers]
-    harmful = any((r.empty_reference & ~p.excluded(r)).any() for p in readers for r in p.runs)
+    harmful = any((p.rows.empty_reference & ~p.by_row.excluded).any() for p in readers)
     yield found(
         "empty_reference",
-        _severity(len(ids) if harmful else 0, len(questions), questions.config, evidence),
+        _severity(harmful * len(ids), len(questions), questions.config, evidence),
         questions.config,
         None,
         ids,
@@ -194,8 +188,7 @@ def _empty_references(
 
 def _effect_of_empty_references(panel: Panel) -> Phrase:
     """The mean of the rows with and without them, and nothing else changed."""
-    scores = pd.Series(np.concatenate([panel.raw(run) for run in panel.runs]))
-    empty = np.concatenate([run.empty_reference for run in panel.runs])
+    scores, empty = pd.Series(panel.by_row.raw), panel.rows.empty_reference
     given = scores[empty].dropna()
     how = "zeros" if (given.abs() <= TOLERANCE).all() else "judged"
     key = f"findings.empty_reference.{how if len(given) else 'dropped'}"
@@ -204,9 +197,11 @@ def _effect_of_empty_references(panel: Panel) -> Phrase:
 
 def _uneven_counts(questions: QuestionSet, panels: list[Panel]) -> Iterator[Finding]:
     for run in questions.runs:
-        metrics: dict[int, list[str]] = {}
-        for panel in (panel for panel in panels if run in panel.runs and panel.rows_scored(run)):
-            metrics.setdefault(panel.rows_scored(run), []).append(panel.metric.name)
+        metrics: dict[int, list[str]] = {}  # by their number of scores
+        for panel in panels:
+            if run in panel.runs:
+                metrics.setdefault(panel.rows_scored(run), []).append(panel.metric.name)
+        metrics.pop(0, None)
         if len(metrics) > 1:
             key = "findings.denominators_differ.part"
             over = [phrase(key, n=n, metrics=metrics[n]) for n in sorted(metrics)]
@@ -216,18 +211,22 @@ def _uneven_counts(questions: QuestionSet, panels: list[Panel]) -> Iterator[Find
 
 
 def _doubtful_rows(questions: QuestionSet) -> Iterator[Finding]:
-    runs = questions.runs
-    repeated = [(questions.count(run) > 1)[questions.places[run]] for run in runs]
-    if ids := _ids(questions, runs, repeated):
-        run = next(run for run, rows in zip(runs, repeated, strict=True) if rows.any())
-        counts = {"rows": len(run), "distinct": np.count_nonzero(questions.count(run))}
-        yield found("duplicate_questions", "warning", questions.config, None, ids, **counts)
-    worded = [run for run in runs if REFERENCE in run.rows]
-    placeholders = [references.says_no_answer(run.rows[REFERENCE]) for run in worded]
-    if ids := _ids(questions, worded, placeholders):
-        yield found("placeholder_reference", "warning", questions.config, None, ids)
-    if any(CONTEXTS in run.digests and (run.digests[CONTEXTS] == BLANK).all() for run in runs):
-        yield found("nothing_retrieved", "error", questions.config)
+    rows, config = questions.rows, questions.config
+    repeated = rows.counts[rows.question, rows.replay] > 1
+    if repeated.any():
+        counts = rows.counts[:, rows.replay[repeated.argmax()]]  # of the first run with repeats
+        facts = {"rows": int(counts.sum()), "distinct": np.count_nonzero(counts)}
+        ids = questions.ids_of(rows.question[repeated])
+        yield found("duplicate_questions", "warning", config, None, ids, **facts)
+    # Replays mostly have the same references, and each is read once.
+    digests = rows.digests(REFERENCE)
+    distinct = ~pd.Index(digests).duplicated()
+    placeholders = digests[distinct][references.says_no_answer(rows.cells(REFERENCE, distinct))]
+    if len(placeholders):
+        ids = questions.ids_of(rows.question[np.isin(digests, placeholders)])
+        yield found("placeholder_reference", "warning", config, None, ids)
+    if not rows.sum(rows.digests(CONTEXTS) != BLANK).any(0).all():
+        yield found("nothing_retrieved", "error", config)
 
 
 def _related_questions(questions: QuestionSet) -> Iterator[Finding]:
@@ -236,15 +235,14 @@ def _related_questions(questions: QuestionSet) -> Iterator[Finding]:
     sizes = np.bincount(questions.groups)
     ids = questions.ids_of(sizes[questions.groups] > 1)
     few, most = len(sizes) < _FEW_GROUPS, 2 * len(ids) > len(questions)
+    why = "group" if questions.has_group_column else "reference"
     yield found(
         "related_questions.few" if few and most else "related_questions",
         "warning" if most else "note",
         questions.config,
         None,
         ids,
-        why=phrase(
-            f"findings.related_questions.{'group' if questions.has_group_column else 'reference'}"
-        ),
+        why=phrase(f"findings.related_questions.{why}"),
         asked=len(questions),
         groups=len(sizes),
     )

@@ -131,8 +131,7 @@ class Evidence:
 
     @cached_property
     def noise(self) -> dict[Panel, Noise]:
-        measured = noise.measure(self.panels)
-        return {panel: measured[panel] for panel in self.panels}
+        return noise.measure(self.panels)
 
     @cached_property
     def comparisons(self) -> dict[Sides, Comparison]:

@@ -139,9 +139,8 @@ class Failures:
         unsure = np.zeros(self._low.shape, dtype=bool)
         for at, panel in enumerate(self.panels):
             if len(panel.runs) > 1 and panel.metric.judged and panel.inputs is not None:
-                same_inputs = (panel.inputs == panel.inputs[:, :1]).all(axis=1)
                 best, worst = np.fmax.reduce(panel.merit, 1), np.fmin.reduce(panel.merit, 1)
-                unsure[:, at] = same_inputs & (best - worst >= _LOW - TOLERANCE)
+                unsure[:, at] = (panel.inputs != 0) & (best - worst >= _LOW - TOLERANCE)
         return unsure
 
 
@@ -169,10 +168,7 @@ def explain(a: Panel, b: Panel, failures: dict[QuestionSet, Failures]) -> Explan
     """Look for a few outright failures without which the two sides are about level."""
     metric, pairs = a.metric, Pairs(a, [b])
     differences, paired = pairs.differences[0], pairs.paired[0]
-    own, others = (
-        failures[a.questions].stages,
-        pairs.theirs(lambda b: failures[b.questions].stages)[0],
-    )
+    own, others = failures[a.questions].stages, pairs.lined_up([failures[b.questions].stages])[0]
     behind, ahead = a, b
     if (np.nanmean(differences) < 0) != metric.lower_is_better:
         behind, ahead, own, others = b, a, others, own

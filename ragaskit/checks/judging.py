@@ -8,7 +8,6 @@ from ragaskit.catalogue import ID, QUESTION
 from ragaskit.finding import Finding, found
 from ragaskit.study import Run
 from ragaskit.study.panel import by_metric
-from ragaskit.study.run import SETTLED
 
 if TYPE_CHECKING:
     from ragaskit.checks.evidence import Evidence
@@ -33,11 +32,8 @@ def findings(evidence: "Evidence") -> Iterator[Finding]:
 
 
 def _stopped_early(evidence: "Evidence") -> Iterator[Finding]:
-    skipped = total = 0
-    for panel in evidence.current:
-        for run in panel.runs:
-            total += len(run)
-            skipped += int(panel.has_cause(run, SETTLED).sum())
+    skipped = sum(int(panel.by_row.settled.sum()) for panel in evidence.current)
+    total = sum(len(panel.rows) for panel in evidence.current)
     if skipped:
         counts = {"judged": total - skipped, "total": total, "saved": skipped / total}
         yield found("stopped_early", "warning", (), **counts)
@@ -45,9 +41,9 @@ def _stopped_early(evidence: "Evidence") -> Iterator[Finding]:
 
 def _in_another_script(run: Run) -> list[str]:
     """The questions for which the judge generated one in another script."""
-    generated = run.verdicts[run.verdicts["metric"] == _RELEVANCY]
-    if generated.empty or QUESTION not in run.rows:
+    if run.verdicts.empty or QUESTION not in run.rows:
         return []
+    generated = run.verdicts[run.verdicts["metric"] == _RELEVANCY]
     asked = run.rows.iloc[generated["row"]]
     return [
         question_id

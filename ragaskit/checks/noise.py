@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from ragaskit.catalogue import QUESTION
+from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION
 from ragaskit.finding import Finding, found
-from ragaskit.stats import ALPHA, TOLERANCE, Floats
+from ragaskit.stats import ALPHA, TOLERANCE, Floats, Indices
 from ragaskit.stats.replays import (
     Moments,
     disagreement,
@@ -23,15 +23,19 @@ from ragaskit.stats.replays import (
     two_sided_p,
 )
 from ragaskit.study import Study, fingerprint
-from ragaskit.study.panel import Panel, agreed, by_config, by_metric
+from ragaskit.study.fingerprint import BLANK, Digests
+from ragaskit.study.panel import Panel, by_config, by_metric
+from ragaskit.study.run import JudgeUsed
 from ragaskit.wording import Phrase, phrase, span_phrase
 
 if TYPE_CHECKING:
     from ragaskit.checks.evidence import Evidence
 
 
-@dataclass(frozen=True)
+@dataclass
 class Noise:
+    """How far one configuration's mean on one metric moves between replays."""
+
     config: str
     metric: str
     replays: int
@@ -50,98 +54,91 @@ class Noise:
 
 
 def measure(panels: list[Panel]) -> dict[Panel, Noise]:
-    noise: dict[Panel, Noise] = {}
+    """Each panel's noise: from its own replays, or else from free ones."""
+    noise = {panel: _from_replays(panel) for panel in panels}
     for peers in by_metric(panels).values():
-        noise |= {panel: _from_replays(panel) for panel in peers}
-        if any(noise[panel].basis == "unmeasured" for panel in peers):
-            free = _from_free_replays(peers)
-            noise |= {p: free[p] for p in free if noise[p].basis == "unmeasured"}
+        if all(noise[panel].basis != "unmeasured" for panel in peers):
+            continue
+        judges = {panel.judge for panel in peers} - {None}
+        pools: dict[JudgeUsed | None, list[Panel]] = {}
+        for panel in peers:
+            # Runs that name no judge are taken to share the only one that is named.
+            if panel.inputs is not None and (panel.judge or len(judges) < 2):
+                pools.setdefault(panel.judge if len(judges) > 1 else None, []).append(panel)
+        for pool in pools.values():
+            for panel, free in _from_free_replays(pool):
+                if noise[panel].basis == "unmeasured":
+                    noise[panel] = free
     return noise
 
 
-def _unmeasured(panel: Panel) -> Noise:
-    return Noise(panel.config, panel.metric.name, int((~np.isnan(panel.draws)).any(0).sum()) or 1)
-
-
-def _measured(panel: Panel, at: np.ndarray, repeated: Moments, flipped: Floats) -> Noise:
+def _measured(panel: Panel, at: Indices, repeated: Moments, flipped: Floats) -> Noise:
     """`at` are the questions that were scored repeatedly, and `flipped` how often each differed."""
-    sd, low, high = (value * panel.metric.span for value in replay_sd(repeated, panel.count))
-    flips = panel.questions.ids_of(at[flipped > 0])
-    noise = replace(_unmeasured(panel), repeated=len(at), sd=sd, low=low, high=high)
-    return replace(noise, flip_rate=float(flipped.mean()), flips=flips)
+    replays = int((~np.isnan(panel.draws)).any(0).sum()) or 1
+    noise = Noise(panel.config, panel.metric.name, replays, repeated=len(at))
+    if len(at):
+        spread = np.multiply(replay_sd(repeated, panel.count), panel.metric.span)
+        noise.sd, noise.low, noise.high = spread.tolist()
+        noise.flip_rate = float(flipped.mean())
+        noise.flips = panel.questions.ids_of(at[flipped > 0])
+    return noise
 
 
 def _from_replays(panel: Panel) -> Noise:
-    if not len(at := np.flatnonzero(panel.moments.n > 1)):
-        noise = _unmeasured(panel)
-        return replace(noise, basis="deterministic") if panel.deterministic else noise
-    known = ~np.isnan(panel.draws)
-    flipped = disagreement(known.nonzero()[0], panel.scores[known], len(known))[at]
+    at = np.flatnonzero(panel.moments.n > 1)
+    draws = panel.draws[at]
+    known = ~np.isnan(draws)
+    flipped = disagreement(known.nonzero()[0], draws[known], len(at))
     noise = _measured(panel, at, panel.moments.take(at), flipped)
     if panel.deterministic and not noise.flips:
-        return replace(noise, basis="deterministic")
-    means = panel.replay_means
-    same_inputs = panel.inputs is not None and bool(agreed(panel.inputs, known)[at].all())
-    band = rerun_band(noise.sd / panel.metric.span, panel.count, noise.replays, reruns=1)
-    return replace(
-        noise,
-        basis="replays",
-        source="judge" if same_inputs else "unknown" if panel.inputs is None else "pipeline",
-        lowest_mean=float(means.min()),
-        highest_mean=float(means.max()),
-        band=band * panel.metric.span,
-    )
-
-
-def _from_free_replays(peers: list[Panel]) -> dict[Panel, Noise]:
-    """Rows on which one judge saw the same inputs twice, in any run, are replays too."""
-    noise: dict[Panel, Noise] = {}
-    judges = {panel.judge for panel in peers} - {None}
-    for judge in judges or {None}:
-        panels = [p for p in peers if p.judge == judge or (p.judge is None and len(judges) == 1)]
-        noise |= _pooled([panel for panel in panels if panel.inputs is not None])
+        noise.basis = "deterministic"
+    elif len(at):
+        noise.basis, noise.source = "replays", "unknown"
+        if panel.inputs is not None:
+            noise.source = "judge" if panel.inputs[at].all() else "pipeline"
+        means, span = panel.replay_means, panel.metric.span
+        noise.lowest_mean, noise.highest_mean = float(means.min()), float(means.max())
+        noise.band = rerun_band(noise.sd / span, panel.count, noise.replays, reruns=1) * span
     return noise
 
 
-def _pooled(panels: list[Panel]) -> dict[Panel, Noise]:
-    if not panels:
-        return {}
-    places, inputs, scores = zip(*map(_judgings, panels), strict=True)
+def _from_free_replays(panels: list[Panel]) -> Iterator[tuple[Panel, Noise]]:
+    """Rows on which one judge saw the same inputs twice, in any run, are replays too."""
+    places, inputs, scores = zip(*map(_own_judgings, panels), strict=True)
     group, distinct = pd.factorize(np.concatenate(inputs))
+    if len(distinct) == len(group):
+        return
     every = np.concatenate(scores)
-    moments = Moments(*(np.bincount(group, every**power).astype(float) for power in (0, 1, 2)))
-    if not (moments.n > 1).any():
-        return {}
+    moments = Moments(*(np.bincount(group, every**power) for power in (0, 1, 2)))
     flipped = disagreement(group, every, len(distinct))
-    noise: dict[Panel, Noise] = {}
     ends = np.cumsum(list(map(len, places)))[:-1]
     for panel, at, own in zip(panels, places, np.split(group, ends), strict=True):
-        first = np.sort(np.unique(own, return_index=True)[1])
-        twice = first[moments.n[own[first]] > 1]
+        first = ~pd.Index(own).duplicated()
+        twice = first & (moments.n[own] > 1)
         twins = own[twice]
         # Equal on every single question, the other rows are more likely a copy of these.
-        if len(twice) and (flipped[twins].any() or len(twice) < len(first)):
-            measured = _measured(panel, at[twice], moments.take(twins), flipped[twins])
-            noise[panel] = replace(measured, basis="free_replays", source="judge")
-    return noise
+        if twice.any() and (flipped[twins].any() or len(twins) < first.sum()):
+            noise = _measured(panel, at[twice], moments.take(twins), flipped[twins])
+            noise.basis, noise.source = "free_replays", "judge"
+            yield panel, noise
 
 
-def _judgings(panel: Panel) -> list[np.ndarray]:
+def _own_judgings(panel: Panel) -> tuple[Indices, Digests, Floats]:
     """The places, inputs and scores of the rows that took a reply of their own from the judge."""
-    columns = []
-    for at, run in enumerate(panel.runs):
-        places, scores = panel.questions.places[run], panel.usable(run)
-        read = [run.digests[name] for name in panel.metric.reads if name != QUESTION]
-        inputs = fingerprint.combine([*read, panel.questions.keys[places].astype(np.uint64)])
-        own = ~np.isnan(scores + panel.draws[places, at]) & ~panel.shared[places]
-        own &= ~panel.needs_no_judge(run)
-        if len(run) > len(panel.questions):
-            # Repeats of a question that never differ are copied rows.
-            rows = pd.DataFrame({"inputs": inputs, "score": np.where(own, scores, np.nan)})
-            if rows.dropna().drop_duplicates()["inputs"].is_unique:
-                own &= ~rows.duplicated().to_numpy()
-        columns.append((places[own], inputs[own], scores[own]))
-    return [np.concatenate(column) for column in zip(*columns, strict=True)]
+    rows, scores = panel.rows, panel.by_row.usable
+    own = ~np.isnan(scores + panel.draws[rows.question, rows.replay]) & ~panel.shared[rows.question]
+    inputs = panel.questions.keys[rows.question].astype(np.uint64)
+    for name in panel.metric.reads:
+        if name != QUESTION:
+            inputs = fingerprint.combine([inputs, rows.digests(name)])
+        if name in (ANSWER, CONTEXTS):
+            own &= rows.digests(name) != BLANK  # which leaves the judge no choice
+    if rows.counts.max() > 1:
+        # Repeats of a question that never differ are copied rows.
+        table = pd.DataFrame({"replay": rows.replay, "inputs": inputs, "score": scores})[own]
+        if not table.drop_duplicates().duplicated(["replay", "inputs"]).any():
+            own[own] = ~table.duplicated()
+    return rows.question[own], inputs[own], scores[own]
 
 
 def looks_cached(noises: Sequence[Noise]) -> bool:
@@ -229,7 +226,7 @@ def _flips(panel: Panel, noise: Noise) -> Iterator[Finding]:
 
 def _drift(panel: Panel, tests: int) -> Iterator[Finding]:
     """A shift common to a whole replay, which the spread within questions does not capture."""
-    scores = panel.scores[~np.isnan(panel.scores).any(1)]
+    scores = np.asfortranarray(panel.scores[~np.isnan(panel.scores).any(1)])
     if not len(scores):
         return
     means = scores.mean(0)

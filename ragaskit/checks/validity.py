@@ -121,7 +121,7 @@ def _not_a_ratio(panel: Panel) -> Finding | None:
     metric = panel.metric
     if metric.lattice != "ratio" or not metric.judged or metric.span != 1:
         return None
-    scores = np.concatenate([panel.raw(run) for run in panel.runs])
+    scores = panel.by_row.raw
     partial = scores[(scores > TOLERANCE) & (scores < 1 - TOLERANCE)]
     values, counts = np.unique(partial, return_counts=True)
     strange = ~lattice.are_ratios(values, _MOST_STATEMENTS)

@@ -18,7 +18,7 @@ from ragaskit.checks.pair import BLAMES, Pairs, Sides, pairs_of
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE
 from ragaskit.study import fingerprint
-from ragaskit.study.panel import Panel, agreed, by_metric
+from ragaskit.study.panel import Panel, by_metric
 from ragaskit.wording import Phrase, phrase, span_phrase
 
 if TYPE_CHECKING:
@@ -178,7 +178,7 @@ def _judge_alone(peers: list[Panel], leaning: set[Panel]) -> Iterator[Finding]:
     groups: dict[tuple[object, ...], list[Panel]] = {}
     for panel in peers:
         if panel.inputs is not None and panel.count and panel.metric.judged:
-            inputs = agreed(panel.inputs, panel.in_scope)[panel.ever_in_scope]
+            inputs = panel.inputs[panel.ever_in_scope]
             if inputs.all():
                 groups.setdefault((fingerprint.of_rows(inputs), panel.judge), []).append(panel)
     for alike in groups.values():

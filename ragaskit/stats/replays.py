@@ -27,9 +27,14 @@ class Moments(NamedTuple):
     def take(self, at: np.ndarray) -> "Moments":
         return Moments(self.n[at], self.total[at], self.squares[at])
 
+    def only(self, which: Flags) -> "Moments":
+        """The moments had the other questions got no score."""
+        return Moments(self.n * which, self.total * which, self.squares * which)
+
     def filled(self, gaps: np.ndarray, score: Floats | float) -> "Moments":
         """The moments had each question got this score `gaps` more times."""
-        return Moments(self.n + gaps, self.total + score * gaps, self.squares + score**2 * gaps)
+        added = score * gaps
+        return Moments(self.n + gaps, self.total + added, self.squares + score * added)
 
     @property
     def means(self) -> Floats:
@@ -59,10 +64,11 @@ def ranges(scores: Floats) -> Floats:
 
 def disagreement(group: np.ndarray, scores: Floats, groups: int) -> Floats:
     """For each group of scores, the share of its pairs that differ; NaN with under two scores."""
-    order = np.lexsort((scores, group))
-    group, scores = group[order], scores[order]
-    starts = np.flatnonzero(np.r_[True, (np.diff(group) != 0) | (np.diff(scores) > TOLERANCE)])
-    alike = np.diff(np.r_[starts, len(scores)])
+    # Scores lie from -1 to 1, so one sort of these numbers orders them within their groups.
+    ordered = np.sort(4 * group + 2 + scores)
+    group = (ordered / 4).astype(int)
+    starts = np.flatnonzero(np.diff(ordered, prepend=-1) > TOLERANCE)
+    alike = np.diff(starts, append=len(scores))
     agreeing = np.bincount(group[starts], alike * (alike - 1), groups)
     sizes = np.bincount(group, minlength=groups)
     return 1 - agreeing / np.where(sizes > 1, sizes * (sizes - 1), np.nan)

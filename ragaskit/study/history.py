@@ -8,10 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ragaskit.catalogue import CONTEXTS, LATENCY, QUESTION, STAGES
+from ragaskit.catalogue import CONTEXTS, LATENCY
 from ragaskit.errors import InputError, require_choice
 from ragaskit.study import Run
-from ragaskit.study.pairing import QuestionSet, common_places
 from ragaskit.study.panel import Panel, by_metric
 from ragaskit.study.run import Provenance
 from ragaskit.study.study import Study
@@ -94,27 +93,15 @@ def over_time(study: Study, panels: Sequence[Panel]) -> pd.DataFrame:
             series = stored_name(config, made) if has_versions else ""
             before, level = latest.get(series, panel), panel.level
             latest[series] = panel
+            is_edited = len(panel.questions.edited_since(before.questions)) > 0
             rows.append((
                 metric, config, made.made_at, made.commit, made.note,
                 level.scored, level.mean, level.low, level.high,
                 None if before is panel else before.config,
-                _other_test_set(before.questions, panel.questions),
+                is_edited or before.questions.testset != panel.questions.testset,
                 panel.judged_unlike(before),
             ))  # fmt: skip
     return pd.DataFrame(rows, columns=HISTORY_COLUMNS)
-
-
-def _other_test_set(a: QuestionSet, b: QuestionSet) -> bool:
-    if a.testset != b.testset:
-        return True
-    in_a, in_b = common_places(a, b)
-    for name in set(STAGES["testset"]) - {QUESTION}:
-        before, after = a.digests(name), b.digests(name)
-        if before is None or after is None:
-            continue
-        if (before.max(axis=1)[in_a] != after.max(axis=1)[in_b]).any():
-            return True
-    return False
 
 
 def costs(study: Study) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Which rows, in which runs, are the same question."""
+"""Which rows, in which runs, are the same question; and each configuration's questions."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,12 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ragaskit import references
-from ragaskit.catalogue import ID, QUESTION, REFERENCE
+from ragaskit.catalogue import GROUP, ID, QUESTION, REFERENCE, STAGES
 from ragaskit.stats import TOLERANCE, Flags, Floats, Indices
 from ragaskit.study import fingerprint
 from ragaskit.study.fingerprint import BLANK, Digests
@@ -22,22 +20,37 @@ if TYPE_CHECKING:
     from ragaskit.study.study import Study
 
 _NON_BREAKING = "[\xa0\u2007\u202f]"
+# Three words or five Chinese characters: many unrelated questions have the answer "Yes".
+_LONG_ANSWER = re.compile(r"\S\s+\S+\s+\S|(?:[一-鿿].*?){5}", re.DOTALL)
+_FEW_FLIPS = 5  # replays that differ on fewer scores than this may well be equal by chance
 
 
-def question_keys(runs: Sequence[Run]) -> list[NDArray[np.intp]]:
+def question_keys(runs: Sequence[Run]) -> list[Indices]:
     """Number the questions 0, 1, 2… across all runs: by their text, else by their id."""
-    worded = [run for run in runs if QUESTION in run.digests]
-    texts = {run: _wording(run, QUESTION) for run in worded}
-    homonyms = _homonyms(texts)
-    keys = {run: _by_text(run, texts[run], homonyms) for run in worded}
-    unworded = [run for run in runs if run not in keys]
-    if unworded:
-        keys |= _through_ids(unworded, keys)
-    codes, _ = pd.factorize(np.concatenate([keys[run] for run in runs]))
-    return np.split(codes, np.cumsum([len(run) for run in runs])[:-1])
+    lengths = [len(run) for run in runs]
+    keys = texts = _digests_as_seen(runs, QUESTION)
+    if all(REFERENCE in run.digests for run in runs if QUESTION in run.digests):
+        # "What does it cost?" is several questions if one run asks it with several references.
+        asked = fingerprint.combine([np.repeat(np.arange(len(runs), dtype="u8"), lengths), texts])
+        versions = _is_first(fingerprint.combine([asked, _digests(runs, REFERENCE)]))
+        repeated = texts[versions][~_is_first(asked[versions])]
+        if repeated.any():
+            with_reference = fingerprint.combine([texts, _digests_as_seen(runs, REFERENCE)])
+            keys = np.where(np.isin(texts, repeated), with_reference, texts)
+
+    unsaved, blank = texts == 0, texts == BLANK
+    if unsaved.any() or blank.any():
+        ids = np.concatenate([_id_digests(run) for run in runs])
+        keys = np.where(unsaved | blank, ids, keys)
+        # A run with no question text takes its keys from the first that has both id and text.
+        known = np.flatnonzero(~unsaved)[_is_first(ids[~unsaved])]
+        match = pd.Index(ids[known]).get_indexer(pd.Index(ids))
+        found = unsaved & (match >= 0)
+        keys[found] = keys[known[match[found]]]
+    return np.split(pd.factorize(keys)[0], np.cumsum(lengths)[:-1])
 
 
-def question_ids(keys: Mapping[Run, NDArray[np.intp]]) -> NDArray[np.object_]:
+def question_ids(keys: Mapping[Run, Indices]) -> NDArray[np.object_]:
     """Give each key an id of its own: the one that it has in the first run that asks it.
 
     Test sets tend to number their questions from 1, so an id that is taken becomes `config:id`.
@@ -45,12 +58,12 @@ def question_ids(keys: Mapping[Run, NDArray[np.intp]]) -> NDArray[np.object_]:
     ids: list[str] = []
     taken: set[str] = set()
     for run, own_keys in keys.items():
-        # Keys are numbered in order of appearance, so a first appearance is a new highest.
-        highest = np.maximum.accumulate(np.append(len(ids) - 1, own_keys))
-        for own in run.rows[ID].iloc[np.flatnonzero(np.diff(highest))].tolist():
-            id_ = own
+        is_new = own_keys >= len(ids)  # keys are numbered in order of appearance
+        if not is_new.any():
+            continue
+        for id_ in run.rows[ID][is_new & _is_first(own_keys)].tolist():
             if id_ in taken:
-                id_ = f"{run.config}:{own}"
+                id_ = f"{run.config}:{id_}"
             while id_ in taken:
                 id_ = f"{id_}:{len(ids) + 1}"
             ids.append(id_)
@@ -59,124 +72,165 @@ def question_ids(keys: Mapping[Run, NDArray[np.intp]]) -> NDArray[np.object_]:
 
 
 def has_only_row_numbers(run: Run) -> bool:
+    """Whether a run has neither question text nor ids of its own."""
     return QUESTION not in run.digests and ID not in run.origin.columns
 
 
-def _wording(run: Run, column: str) -> Digests:
-    """A column's fingerprints, were its non-breaking spaces ordinary ones, as they look."""
-    texts = run.rows[column].astype("str")
-    odd = ~np.asarray(pc.string_is_ascii(pa.array(texts)).fill_null(True))
-    if odd.any():
-        odd[odd] = texts[odd].str.contains(_NON_BREAKING).to_numpy()
-    if not odd.any():
-        return run.digests[column]
-    digests = run.digests[column].copy()
-    digests[odd] = fingerprint.digest(texts[odd].str.replace(_NON_BREAKING, " ", regex=True))
-    return digests
-
-
-def _homonyms(texts: dict[Run, Digests]) -> Digests:
-    """Wordings, such as "What does it cost?", that one run asks with different references."""
-    found = [np.empty(0, np.uint64)]
-    if all(REFERENCE in run.digests for run in texts):
-        for run, text in texts.items():
-            if pd.Index(text).is_unique:
-                continue
-            pairs = pd.DataFrame({QUESTION: text, REFERENCE: run.digests[REFERENCE]})
-            asked = pairs.drop_duplicates()[QUESTION]
-            found.append(asked[asked.duplicated()].to_numpy())
-    return np.concatenate(found)
-
-
-def _by_text(run: Run, text: Digests, homonyms: Digests) -> Digests:
-    keys = text
-    if len(homonyms):
-        told_apart = fingerprint.combine([text, _wording(run, REFERENCE)])
-        keys = np.where(np.isin(text, homonyms), told_apart, text)
-    blank = text == fingerprint.BLANK
-    return np.where(blank, _by_id(run), keys) if blank.any() else keys
-
-
-def _by_id(run: Run) -> Digests:
+def _id_digests(run: Run) -> Digests:
     return fingerprint.digest(run.rows[ID]) if ID in run.origin.columns else run.places
 
 
-def _through_ids(runs: list[Run], worded: dict[Run, Digests]) -> dict[Run, Digests]:
-    """Keys for runs with no question text, borrowed from a run that has both id and text."""
-    keys = {run: _by_id(run) for run in runs}
-    for lender, lent in worded.items():
-        known, first = np.unique(_by_id(lender), return_index=True)
-        for run, ids in keys.items():
-            at = pd.Index(known).get_indexer(pd.Index(ids))
-            keys[run] = np.where(at >= 0, lent[first[at]], ids)
-    return keys
+def _digests_as_seen(runs: Sequence[Run], name: str) -> Digests:
+    """Each row's fingerprint of a text, with non-breaking spaces taken for ordinary ones."""
+    codes, digests = pd.factorize(_digests(runs, name))
+    texts = _cells(runs, name, _is_first(codes)).astype("str")
+    odd = texts.str.contains(_NON_BREAKING).to_numpy()
+    digests[odd] = fingerprint.digest(texts[odd].str.replace(_NON_BREAKING, " ", regex=True))
+    return np.asarray(digests[codes])
 
 
-_GROUP = "group"
-# Three words or five Chinese characters: many unrelated questions have the answer "Yes".
-_MORE_THAN_BARE = re.compile(r"\S\s+\S+\s+\S|(?:[一-鿿].*?){5}", re.DOTALL)
-_FEW_FLIPS = 5  # replays that differ on fewer scores than this may well be equal by chance
+def _digests(runs: Sequence[Run], name: str) -> Digests:
+    """Each row's fingerprint of an input, run after run; 0 where it was not saved."""
+    return np.concatenate([run.digests.get(name, np.zeros(len(run), np.uint64)) for run in runs])
 
 
-def _blank(run: Run) -> pd.Series:
-    return pd.Series(None, run.rows.index, "str")
+def _cells(runs: Sequence[Run], name: str, which: Flags) -> pd.Series:
+    """A column's cells in the rows `which`, counted run after run; missing where it has none."""
+    parts, end = [], 0
+    for run in runs:
+        own, end = which[end : end + len(run)], end + len(run)
+        if name not in run.rows:
+            parts.append(pd.Series(None, range(own.sum()), "str"))
+        elif own.all():
+            parts.append(run.rows[name])
+        elif own.any() or not parts:
+            parts.append(run.rows[name][own])
+    return pd.concat(parts, ignore_index=True)
+
+
+def _is_first(values: np.ndarray) -> Flags:
+    return ~pd.Index(values).duplicated()
+
+
+class Rows:
+    """The rows of some runs of one configuration, one run after another.
+
+    A table, here and in a Panel, has a row for each of `size` questions and a column per run.
+    """
+
+    def __init__(self, places: Mapping[Run, Indices], size: int) -> None:
+        self.runs, self.size = list(places), size
+        # For each row: its question's place in the QuestionSet, and its run's place in `runs`.
+        self.question = np.concatenate(list(places.values()))
+        self.replay = np.repeat(range(len(places)), [len(run) for run in places])
+        self._cell = self.replay * size + self.question
+        self.counts = self.sum(None)
+        self.empty_reference = np.concatenate([run.empty_reference for run in places])
+        # The inputs that every run has.
+        self.saved = frozenset.intersection(*(frozenset(run.digests) for run in places))
+        self._common: dict[str, Digests] = {}
+
+    def __len__(self) -> int:
+        return len(self.question)
+
+    def of(self, run: Run) -> slice:
+        """Where one run's rows are."""
+        at = self.runs.index(run)
+        return slice(*np.searchsorted(self.replay, [at, at + 1]))
+
+    def cells(self, name: str, which: Flags) -> pd.Series:
+        """A column's cells in the rows `which`."""
+        return _cells(self.runs, name, which)
+
+    def digests(self, name: str) -> Digests:
+        """Each row's fingerprint of an input; 0 where it was not saved."""
+        return _digests(self.runs, name)
+
+    def scores(self, metric: str) -> Floats:
+        """Each row's score as it was read; NaN where there is none."""
+        scores = np.full(len(self), np.nan)
+        for run in self.runs:
+            if metric in run.scores:
+                scores[self.of(run)] = run.scores[metric].to_numpy(dtype=float)
+        return scores
+
+    def sum(self, values: np.ndarray | None) -> Floats:
+        """The table of the rows' values, added up where a run repeats a question."""
+        sums = np.bincount(self._cell, values, self.size * len(self.runs))
+        # Transposed, each run's column is contiguous, and sums across runs are far quicker.
+        return sums.reshape(-1, self.size).T.astype(float, copy=False)
+
+    def mean(self, values: Floats) -> Floats:
+        """The table of the rows' values, averaged where a run repeats a question."""
+        known = ~np.isnan(values)
+        with np.errstate(invalid="ignore"):  # 0/0 is NaN, as wanted
+            return self.sum(np.where(known, values, 0)) / self.sum(known)
+
+    def digest_table(self, name: str) -> Digests:
+        """The table of an input's fingerprints; 0 where it was not asked, or not saved."""
+        cells, digests = self._cell, self.digests(name)
+        if self.counts.max() > 1:
+            # A repeated question's fingerprint covers each of its versions once, in any order.
+            first = _is_first(fingerprint.combine([digests, cells.astype(np.uint64)]))
+            cells, digests = cells[first], digests[first]
+        table = np.zeros(self.size * len(self.runs), np.uint64)
+        np.add.at(table, cells, digests)
+        return table.reshape(-1, self.size).T
+
+    def common_digest(self, name: str) -> Digests:
+        """Each question's fingerprint of an input where all the runs agree on it, else 0."""
+        if name not in self._common:
+            table = self.digest_table(name)
+            highest = table.max(1)
+            self._common[name] = highest * ((table == highest[:, None]) | (table == 0)).all(1)
+        return self._common[name]
 
 
 class QuestionSet:
-    """One configuration's distinct questions, and where each run's rows fall among them."""
+    """One configuration's distinct questions. Each has a place: 0, 1, 2… in order of appearance."""
 
     def __init__(self, config: str, study: "Study") -> None:
-        self.config = config
+        self.config, self._metrics = config, study.metrics
         self.runs = [run for run in study.runs if run.config == config]
-        places, self.keys = pd.factorize(np.concatenate([study.keys[run] for run in self.runs]))
+        self.keys = pd.unique(np.concatenate([study.keys[run] for run in self.runs]))
         self.ids = study._ids[self.keys]
-        ends = np.cumsum([len(run) for run in self.runs])
-        self.places = dict(zip(self.runs, np.split(places, ends[:-1]), strict=True))
-        # Places are numbered in order of appearance, so a first appearance is a new highest.
-        self._first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(places), prepend=-1))
-        self._digests: dict[str, Digests] = {}
-        self._scales = study.metrics
+        self._index = pd.Index(self.keys)
+        # For each run, the place of each row's question.
+        self.places = {run: self.find(study.keys[run]) for run in self.runs}
+        self.rows = Rows(self.places, len(self))
+        self.metrics = list(dict.fromkeys(name for run in self.runs for name in run.scores.columns))
+        self.testset = np.sort(self.keys).tobytes()  # equal wherever the questions are the same
+        self.has_group_column = any(GROUP in run.rows for run in self.runs)
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    @cached_property
-    def metrics(self) -> list[str]:
-        return list(dict.fromkeys(name for run in self.runs for name in run.scores.columns))
+    def find(self, keys: Indices) -> Indices:
+        """The place of each of these questions, or -1 where it was not asked."""
+        if keys.tobytes() == self.keys.tobytes():
+            return np.arange(len(self))
+        return self._index.get_indexer(pd.Index(keys))
 
-    @cached_property
-    def testset(self) -> bytes:
-        """Equal between question_sets that hold the same questions."""
-        return np.sort(self.keys).tobytes()
+    def ids_of(self, which: Flags | Indices) -> list[str]:
+        """The ids of the questions at these places."""
+        return list(self.ids[which])
 
     def column(self, name: str) -> pd.Series:
         """Each question's cell, from the first row that asked it."""
-        runs = self.runs if self._first_rows[-1] >= len(self.runs[0]) else self.runs[:1]
-        cells = [run.rows[name] if name in run.rows else _blank(run) for run in runs]
-        stacked: pd.Series = pd.concat(cells)
-        return stacked.iloc[self._first_rows].reset_index(drop=True)
+        return self.rows.cells(name, _is_first(self.rows.question))
 
-    def ids_of(self, which: Flags | Indices) -> list[str]:
-        return list(self.ids[which])
+    def digests(self, name: str) -> Digests | None:
+        """An input's fingerprint by question and replay: 0 if not asked, None if not saved."""
+        return self.rows.digest_table(name) if name in self.rows.saved else None
 
-    def find(self, keys: np.ndarray) -> Indices:
-        """The place of each of these questions, or -1 where it was not asked."""
-        return self._place_of.take(keys, mode="clip")
-
-    @cached_property
-    def _place_of(self) -> Indices:
-        places = np.full(self.keys.max() + 2, -1)  # the last stands for every higher key
-        places[self.keys] = np.arange(len(self))
-        return places
-
-    @cached_property
-    def saved(self) -> frozenset[str]:
-        """The inputs that every run has."""
-        return frozenset.intersection(*(frozenset(run.digests) for run in self.runs))
-
-    @property
-    def has_group_column(self) -> bool:
-        return any(_GROUP in run.rows for run in self.runs)
+    def edited_since(self, other: "QuestionSet") -> Indices:
+        """The places of the questions whose reference, keywords or document differ in `other`."""
+        theirs, ours = common_places(other, self)
+        edited = np.zeros(len(ours), dtype=bool)
+        for name in (self.rows.saved & other.rows.saved & set(STAGES["testset"])) - {QUESTION}:
+            before, after = other.rows.digest_table(name), self.rows.digest_table(name)
+            edited |= before.max(1)[theirs] != after.max(1)[ours]
+        return ours[edited]
 
     @cached_property
     def groups(self) -> Indices | None:
@@ -185,80 +239,47 @@ class QuestionSet:
         Related questions have one value in a `group` column, or else one reference.
         """
         if self.has_group_column:
-            labels = self.column(_GROUP).astype("str").replace("", None)
+            codes, names = pd.factorize(self.column(GROUP).astype("str").replace("", None))
+        elif REFERENCE in self.rows.saved:
+            codes, names = pd.factorize(self._shared_references())
         else:
-            labels = self._common_references()
-        codes, names = pd.factorize(labels)
+            return None
         alone = codes < 0
         codes[alone] = len(names) + np.arange(alone.sum())
         return codes if 1 < codes.max() + 1 < len(self) else None
 
-    def _common_references(self) -> pd.Series:
-        """The references that several questions share, where they say enough to relate them."""
-        labels = pd.Series(None, range(len(self)), dtype=object)
-        digests = self.digests(REFERENCE)
-        if digests is None:
-            return labels
-        digest = pd.Series(digests.max(1))
-        repeated = digest.duplicated(keep=False) & (digest != BLANK)
-        if repeated.any():
-            texts = self.column(REFERENCE)[repeated].fillna("")
-            texts = texts[~references.says_no_answer(texts)]
-            telling = texts.index[[bool(_MORE_THAN_BARE.search(text)) for text in texts]]
-            labels[telling] = digest[telling].astype(object)
-        return labels
+    def _shared_references(self) -> pd.Series:
+        """The fingerprint of each reference that is shared, and says enough to relate questions."""
+        digests = pd.Series(self.rows.digest_table(REFERENCE).max(1), dtype="UInt64")
+        shared = (digests.duplicated(keep=False) & (digests != BLANK)).to_numpy(bool, copy=True)
+        if shared.any():
+            texts = self.column(REFERENCE)[shared].fillna("")
+            is_long = np.array([bool(_LONG_ANSWER.search(text)) for text in texts])
+            shared[shared] = is_long & ~references.says_no_answer(texts)
+        return digests.where(shared)
 
     @cached_property
     def copies(self) -> list[Run]:
         """The replays whose judged scores are all an earlier replay's, and so add nothing."""
-        if len(self.runs) < 2:
+        judged = [name for name in self.metrics if self._metrics[name].judged]
+        if len(self.runs) < 2 or not judged:
             return []
-        judged = [name for name in self.metrics if self._scales[name].judged]
-        scores = {run: self._judged_scores(run, judged) for run in self.runs}
+        table = np.concatenate([self.rows.mean(self.rows.scores(name)) for name in judged])
+        table[~np.isfinite(table)] = -9  # so that two gaps are equal
+        scores = dict(zip(self.runs, table.T, strict=True))
         originals: list[Run] = []
         copies = []
         for run in self.runs:
-            equal = (old for old in originals if not _count_unequal(scores[old], scores[run]))
-            if judged and any(not judged_apart(old, run) for old in equal):
-                copies.append(run)
+            for old in originals:
+                flips = np.count_nonzero(np.abs(scores[run] - scores[old]) > TOLERANCE)
+                if old is self.runs[0] and 0 < flips < _FEW_FLIPS:
+                    return []
+                if not flips and not judged_apart(old, run):
+                    copies.append(run)
+                    break
             else:
                 originals.append(run)
-        flips = (_count_unequal(scores[originals[0]], scores[run]) for run in originals[1:])
-        return [] if any(0 < count < _FEW_FLIPS for count in flips) else copies
-
-    def _judged_scores(self, run: Run, metrics: list[str]) -> Floats:
-        scores = np.full((len(metrics), len(self)), np.nan)
-        for at, name in enumerate(metrics):
-            if name in run.scores:
-                scores[at] = self.average(run, run.scores[name].to_numpy(dtype=float))
-        return scores
-
-    def average(self, run: Run, values: Floats) -> Floats:
-        """Each question's mean of the values of the run's rows, leaving out NaN."""
-        counts = self.count(run, ~np.isnan(values))
-        return self.count(run, np.nan_to_num(values)) / np.where(counts > 0, counts, np.nan)
-
-    def count(self, run: Run, weights: np.ndarray | None = None) -> Floats:
-        """The sum of `weights`, or the number of rows, that the run has for each question."""
-        return np.bincount(self.places[run], weights, len(self)).astype(float)
-
-    def digests(self, name: str) -> Digests | None:
-        """An input's fingerprint by question and replay: 0 if not asked, None if not saved."""
-        if name not in self.saved:
-            return None
-        if name not in self._digests:
-            self._digests[name] = np.column_stack([self._digest(run, name) for run in self.runs])
-        return self._digests[name]
-
-    def _digest(self, run: Run, name: str) -> Digests:
-        places, digests = self.places[run], run.digests[name]
-        if self.count(run).max() > 1:
-            # A repeated question's fingerprint covers each of its versions once, in any order.
-            first = ~pd.MultiIndex.from_arrays([places, digests]).duplicated()
-            places, digests = places[first], digests[first]
-        column = np.zeros(len(self), np.uint64)
-        np.add.at(column, places, digests)
-        return column
+        return copies
 
 
 def judged_apart(a: Run, b: Run) -> bool:
@@ -266,13 +287,7 @@ def judged_apart(a: Run, b: Run) -> bool:
     return len({a.provenance.replay, b.provenance.replay} - {None}) == 2
 
 
-def _count_unequal(a: Floats, b: Floats) -> int:
-    return int((~np.isclose(a, b, rtol=0, atol=TOLERANCE, equal_nan=True)).sum())
-
-
 def common_places(a: QuestionSet, b: QuestionSet) -> tuple[Indices, Indices]:
     """Where the questions that both asked stand in each, in the order of the first."""
-    if np.array_equal(a.keys, b.keys):
-        return np.arange(len(a)), np.arange(len(b))
-    in_b = pd.Index(b.keys).get_indexer(pd.Index(a.keys))
+    in_b = b.find(a.keys)
     return np.flatnonzero(in_b >= 0), in_b[in_b >= 0]

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
-from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, Metric
+from ragaskit.catalogue import QUESTION, REFERENCE, Metric
 from ragaskit.errors import InputError
 from ragaskit.stats import TOLERANCE, Flags, Floats, Indices, lattice
 from ragaskit.stats.intervals import mean_interval
 from ragaskit.stats.replays import Moments
 from ragaskit.study import Run, Study, fingerprint
-from ragaskit.study.fingerprint import BLANK, Digests
-from ragaskit.study.pairing import QuestionSet, judged_apart
-from ragaskit.study.run import EXCLUDED, SETTLED, JudgeUsed, Stopping
+from ragaskit.study.fingerprint import Digests
+from ragaskit.study.pairing import QuestionSet, Rows, judged_apart
+from ragaskit.study.run import EXCLUDED, SETTLED, JudgeUsed
 
 _MOST_STATEMENTS = {"ratio": 200, "unknown": 10, "continuous": 1}
 _NEARLY_ALL = 0.85
@@ -36,37 +37,82 @@ class Level:
     ceiling: float
 
 
-@dataclass(eq=False)
+class RowScores:
+    """What one metric has for each of some rows.
+
+    Rows that were never to be scored (an empty reference, the user's exclusion, or a comparison
+    that was settled) are out of scope. Scores outside the metric's range count as missing.
+    """
+
+    def __init__(self, rows: Rows, metric: Metric) -> None:
+        self.raw = rows.scores(metric.name)
+        self.reused, self.settled, self.excluded = np.zeros((3, len(rows)), dtype=bool)
+        for run in rows.runs:
+            if metric.name in run.shared:
+                self.reused[rows.of(run)] = run.shared[metric.name]
+            if metric.name in run.causes:
+                causes = run.causes[metric.name].astype("str")
+                self.settled[rows.of(run)] = causes.str.startswith(SETTLED)
+                self.excluded[rows.of(run)] = causes.str.startswith((EXCLUDED, SETTLED))
+        self.out_of_scope = self.excluded | (rows.empty_reference & (REFERENCE in metric.reads))
+        lowest = -1 if metric.cosine else metric.low
+        self.out_of_range = (self.raw < lowest - TOLERANCE) | (self.raw > metric.high + TOLERANCE)
+        # From 0 to 1, with NaN for the scores that do not count.
+        self.usable = (self.raw - metric.low) / metric.span
+        self.usable[self.out_of_scope | self.out_of_range] = np.nan
+
+
 class Panel:
     """One configuration's scores on one metric, rescaled to run from 0 to 1.
 
-    Repeated questions are averaged. Rows that were never to be scored (an empty reference, the
-    user's exclusion, or a comparison that was settled) are out of scope; scores outside the
-    metric's range count as missing.
+    Where a run repeats a question, its scores are averaged.
     """
 
-    questions: QuestionSet
-    metric: Metric
-
-    def __post_init__(self) -> None:
-        self.config = self.questions.config
-        self.runs = [run for run in self.questions.runs if self.metric.name in run.scores]
+    def __init__(self, questions: QuestionSet, metric: Metric) -> None:
+        self.questions, self.metric, self.config = questions, metric, questions.config
+        self.runs = [run for run in questions.runs if metric.name in run.scores]
+        self.rows = rows = questions.rows
+        if self.runs != rows.runs:
+            self.rows = rows = Rows({run: questions.places[run] for run in self.runs}, rows.size)
+        self.by_row = RowScores(rows, metric)
         self.judge = self._only_judge()
-        self._raw = {run: run.scores[self.metric.name].to_numpy(dtype=float) for run in self.runs}
-        self.scores, in_scope = np.empty((2, len(self.questions), len(self.runs)))
-        for at, run in enumerate(self.runs):
-            self.scores[:, at] = self.questions.average(run, self.usable(run))
-            in_scope[:, at] = self.questions.count(run, ~self.out_of_scope(run))
-        self.in_scope: Flags = in_scope > 0
-        self.ever_in_scope: Flags = in_scope.sum(1) > 0
+        self.stopping = self.runs[0].stopping.get(metric.name)
+        # Whether the same inputs always get the same score.
+        self.deterministic = not metric.judged or all(
+            run.judge.get("sampling") == {"deterministic": True} for run in self.runs
+        )
+
+        # By question and replay.
+        self.scores = rows.mean(self.by_row.usable)
+        self.asked: Flags = rows.counts > 0
+        self.in_scope: Flags = rows.sum(~self.by_row.out_of_scope) > 0
         self.gaps: Flags = self.in_scope & np.isnan(self.scores)
-        fresh = self._fresh()
-        self.draws: Floats = np.where(fresh, self.scores, np.nan)  # the scores, without copies
-        self.gap_counts: Indices = (self.gaps & fresh).sum(1)
+        self.merit = 1 - self.scores if metric.lower_is_better else self.scores  # higher is better
+        self.full: Flags = self.merit >= 1 - TOLERANCE
+        self.zero: Flags = self.merit <= TOLERANCE
+        copied = self._copied()
+        self.draws = self.scores.copy(order="K")  # the scores without the copies
+        self.draws[copied] = np.nan
+
+        # By question.
         self.moments = Moments.of(self.draws)
         self.means = self.moments.means
         self.scored: Flags = self.moments.n > 0
-        self._steady: dict[str, Digests] = {}
+        self.ever_in_scope: Flags = self.in_scope.sum(1) > 0
+        self.gap_counts: Indices = (self.gaps & ~copied).sum(1)
+        self.times_full: Indices = self.full.sum(1)
+        self.settled = self._any(self.by_row.settled)  # not judged, as the answer was clear
+        self.shared = self._any(self.by_row.reused)  # rests on a reply that another run also used
+
+        self.count = int(self.scored.sum())
+        self.mean = float(self.means[self.scored].mean()) if self.count else np.nan
+        # How far one whole question moves the mean.
+        self.one_question = metric.span / self.count if self.count else np.nan
+        # Whether a rerun gives the very same scores, so far as can be told.
+        self.repeatable = self.deterministic and not self.moments.variances.any()
+        # Whether the scores are, or are nearly all, 0 or 1.
+        extreme = np.count_nonzero(self.full | self.zero) / max(self.moments.n.sum(), 1)
+        self.all_or_nothing = bool(extreme >= (_NEARLY_ALL if metric.lattice == "ratio" else 1))
 
     def _only_judge(self) -> JudgeUsed | None:
         judges = {run.judge_of(self.metric.name) for run in self.runs} - {None}
@@ -77,85 +123,50 @@ class Panel:
             )
         return judges.pop() if judges else None
 
-    def _fresh(self) -> Flags:
-        """Which scores are judgings of their own, and not another replay's over again."""
-        fresh = np.ones(self.scores.shape, dtype=bool)
+    def _copied(self) -> Flags:
+        """Which scores are an earlier replay's over again, and no judgings of their own."""
+        copied = np.zeros_like(self.asked)
         if self.deterministic:
-            return fresh
-        for at, run in enumerate(self.runs):
-            fresh[:, at] = run not in self.questions.copies
-            for earlier, old in enumerate(self.runs[:at]):
-                reused = self._reused(old) | self._reused(run)
-                if reused.any() and not judged_apart(old, run):
-                    fresh[reused & (self.scores[:, earlier] == self.scores[:, at]), at] = False
-        return fresh
+            return copied
+        copied[:, [run in self.questions.copies for run in self.runs]] = True
+        if self.by_row.reused.any():
+            reused = self.rows.sum(self.by_row.reused) > 0
+            for old, new in combinations(range(len(self.runs)), 2):
+                if not judged_apart(self.runs[old], self.runs[new]):
+                    equal = self.scores[:, old] == self.scores[:, new]
+                    copied[:, new] |= equal & (reused[:, old] | reused[:, new])
+        return copied
+
+    def _any(self, rows: Flags) -> Flags:
+        """Which questions have any of these rows."""
+        return np.bincount(self.rows.question[rows], minlength=self.rows.size) > 0
+
+    def ids_of(self, rows: Flags) -> list[str]:
+        """The question's id for each of these rows."""
+        return self.questions.ids_of(self.rows.question[rows])
 
     def judged_unlike(self, other: "Panel") -> bool:
         """Whether the two are known to have had different judges."""
         return None not in (self.judge, other.judge) and self.judge != other.judge
 
-    @cached_property
-    def stopping(self) -> Stopping | None:
-        return self.runs[0].stopping.get(self.metric.name)
-
-    @cached_property
-    def repeatable(self) -> bool:
-        """Whether a rerun gives the very same scores, so far as can be told."""
-        return self.deterministic and not self.moments.variances.any()
-
-    @cached_property
-    def unjudged(self) -> bool:
-        """Whether the scores are repeatable, and no embedding model has a say in them either."""
-        return self.repeatable and not self.metric.cosine
-
-    @cached_property
-    def deterministic(self) -> bool:
-        """Whether the same inputs always get the same score."""
-        settings = (run.judge.get("sampling") for run in self.runs)
-        return not self.metric.judged or all(s == {"deterministic": True} for s in settings)
-
     def raw(self, run: Run) -> Floats:
-        """The run's scores row by row, as they were read."""
-        return self._raw[run]
+        return self.by_row.raw[self.rows.of(run)]
 
     def usable(self, run: Run) -> Floats:
-        """The run's scores row by row, from 0 to 1, with NaN for those that do not count."""
-        unit = (self.raw(run) - self.metric.low) / self.metric.span
-        return np.where(self.out_of_scope(run) | self.out_of_range(run), np.nan, unit)
-
-    def rows_scored(self, run: Run) -> int:
-        return int(np.count_nonzero(~np.isnan(self.raw(run))))
-
-    def has_cause(self, run: Run, *codes: str) -> Flags:
-        """Which rows are recorded to have no score for one of these causes."""
-        if self.metric.name not in run.causes:
-            return np.zeros(len(run), dtype=bool)
-        causes = run.causes[self.metric.name].astype("str")
-        return causes.str.startswith(codes).to_numpy(dtype=bool, na_value=False)
-
-    def excluded(self, run: Run) -> Flags:
-        """Which rows were left unscored on purpose."""
-        return self.has_cause(run, EXCLUDED, SETTLED)
-
-    @property
-    def settled(self) -> Flags:
-        """Which questions were not judged because the answer was already clear."""
-        counts = [self.questions.count(run, self.has_cause(run, SETTLED)) for run in self.runs]
-        return np.asarray(np.any(counts, axis=0))
+        return self.by_row.usable[self.rows.of(run)]
 
     def out_of_scope(self, run: Run) -> Flags:
-        return self.excluded(run) | (run.empty_reference & (REFERENCE in self.metric.reads))
+        return self.by_row.out_of_scope[self.rows.of(run)]
 
-    def needs_no_judge(self, run: Run) -> Flags:
-        """Which rows give the metric an empty answer or no context, which leaves no choice."""
-        empty = np.zeros(len(run), dtype=bool)
-        for name in {ANSWER, CONTEXTS}.intersection(self.metric.reads, run.digests):
-            empty |= run.digests[name] == BLANK
-        return empty
+    def excluded(self, run: Run) -> Flags:
+        return self.by_row.excluded[self.rows.of(run)]
 
     def out_of_range(self, run: Run) -> Flags:
-        lowest = -1 if self.metric.cosine else self.metric.low
-        return (self.raw(run) < lowest - TOLERANCE) | (self.raw(run) > self.metric.high + TOLERANCE)
+        return self.by_row.out_of_range[self.rows.of(run)]
+
+    def rows_scored(self, run: Run) -> int:
+        """How many of a run's rows have a number, which is the count behind RAGAS's mean."""
+        return int(np.count_nonzero(~np.isnan(self.by_row.raw[self.rows.of(run)])))
 
     def to_scale(self, unit: float) -> float:
         """Put a figure that runs from 0 to 1 back on the metric's own scale."""
@@ -163,6 +174,7 @@ class Panel:
 
     @cached_property
     def level(self) -> Level:
+        """The mean, with its count and interval."""
         asked, total = len(self.questions), self.means[self.scored].sum()
         excluded = int((~self.ever_in_scope).sum())
         low, high = mean_interval(self.means, self.questions.groups)
@@ -181,27 +193,10 @@ class Panel:
         )
 
     @property
-    def asked(self) -> Flags:
-        return np.column_stack([self.questions.count(run) > 0 for run in self.runs])
-
-    @property
     def replay_means(self) -> Floats:
         """The audited mean of each replay that has a score, on the metric's own scale."""
         means = Moments.of(self.scores.T).means
         return self.metric.low + means[~np.isnan(means)] * self.metric.span
-
-    @cached_property
-    def count(self) -> int:
-        return int(self.scored.sum())
-
-    @property
-    def one_question(self) -> float:
-        """How far one whole question moves the mean."""
-        return self.metric.span / self.count if self.count else np.nan
-
-    @cached_property
-    def mean(self) -> float:
-        return float(self.means[self.scored].mean()) if self.count else np.nan
 
     @cached_property
     def printed_means(self) -> list[float]:
@@ -209,74 +204,22 @@ class Panel:
         return [float(run.scores[self.metric.name].mean()) for run in self.runs]
 
     @cached_property
-    def merit(self) -> Floats:
-        """The scores turned so that higher is better."""
-        return 1 - self.scores if self.metric.lower_is_better else self.scores
-
-    @cached_property
-    def full(self) -> Flags:
-        return self.merit >= 1 - TOLERANCE
-
-    @cached_property
-    def times_full(self) -> Indices:
-        return np.asarray(self.full.sum(1))
-
-    @cached_property
-    def zero(self) -> Flags:
-        return self.merit <= TOLERANCE
-
-    @cached_property
-    def all_or_nothing(self) -> bool:
-        """Whether scores are, or are nearly all, 0 or 1."""
-        share = (self.full | self.zero).sum() / max(self.moments.n.sum(), 1)
-        return bool(share >= (_NEARLY_ALL if self.metric.lattice == "ratio" else 1))
-
-    @cached_property
     def grades(self) -> int | None:
         """The finest division of one question's score; None when scores are continuous."""
-        unit = np.concatenate([self.usable(run) for run in self.runs])
-        return lattice.finest_denominator(unit, _MOST_STATEMENTS[self.metric.lattice])
-
-    def digests(self, name: str) -> Digests | None:
-        table = self.questions.digests(name)
-        return (
-            None if table is None else table[:, [run in self.runs for run in self.questions.runs]]
-        )
-
-    def steady(self, name: str) -> Digests:
-        """Each question's fingerprint of an input where it was saved and never varies, else 0."""
-        if name not in self._steady:
-            table = self.digests(name)
-            if table is None:
-                table = np.zeros((len(self.questions), 1), np.uint64)
-            self._steady[name] = agreed(table, table != 0)
-        return self._steady[name]
+        return lattice.finest_denominator(self.by_row.usable, _MOST_STATEMENTS[self.metric.lattice])
 
     @cached_property
     def inputs(self) -> Digests | None:
-        """The fingerprint of exactly what the metric reads; None unless all of it was saved."""
-        tables = [self.digests(name) for name in self.metric.reads if name != QUESTION]
-        known = [table for table in tables if table is not None]
-        if not tables or len(known) < len(tables):
+        """Each question's fingerprint of exactly what the metric reads; 0 where replays differ.
+
+        None unless all of it was saved.
+        """
+        reads = [name for name in self.metric.reads if name != QUESTION]
+        if not reads or not self.rows.saved.issuperset(reads):
             return None
-        return fingerprint.combine([*known, self.questions.keys.astype(np.uint64)[:, None]])
-
-    @cached_property
-    def shared(self) -> Flags:
-        """Which questions' scores rest on a reply that another configuration also used."""
-        return np.asarray(np.any([self._reused(run) for run in self.runs], axis=0))
-
-    def _reused(self, run: Run) -> Flags:
-        if self.metric.name not in run.shared:
-            return np.zeros(len(self.questions), dtype=bool)
-        return self.questions.count(run, run.shared[self.metric.name].to_numpy(dtype=bool)) > 0
-
-
-def agreed(table: Digests, asked: Flags) -> Digests:
-    """Each question's fingerprint where every replay that asked it agrees, else 0."""
-    highest = np.where(asked, table, 0).max(1)
-    alike = ((table == highest[:, None]) | ~asked).all(1)
-    return np.where(alike, highest, 0).astype(np.uint64)
+        parts = [self.rows.common_digest(name) for name in reads]
+        combined = fingerprint.combine([*parts, self.questions.keys.astype(np.uint64)])
+        return np.asarray(combined * np.all(parts, axis=0))
 
 
 def panels_of(study: Study) -> list[Panel]:

@@ -41,6 +41,8 @@ VERDICT_COLUMNS = ["row", "metric", "statement", "verdict", "reason"]
 EXCLUDED = "excluded"  # the cause of a score that the user chose not to ask for
 SETTLED = "settled"  # the cause of a score that was not needed, as the answer was already clear
 _LONGEST_DETAIL = 80
+# Copying an empty table takes a fraction of the time of making one.
+_NO_COLUMNS, _NO_VERDICTS = pd.DataFrame(), pd.DataFrame(columns=VERDICT_COLUMNS)
 
 
 def cause_phrase(cause: str) -> Phrase:
@@ -139,10 +141,10 @@ class Run:
     scores: pd.DataFrame
     replay: int = 1
     # For some metrics, why a score is missing: a code, or "code: detail".
-    causes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    causes: pd.DataFrame = field(default_factory=_NO_COLUMNS.copy)
     # For some metrics, whether the score rests on a reply that another configuration also used.
-    shared: pd.DataFrame = field(default_factory=pd.DataFrame)
-    verdicts: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=VERDICT_COLUMNS))
+    shared: pd.DataFrame = field(default_factory=_NO_COLUMNS.copy)
+    verdicts: pd.DataFrame = field(default_factory=_NO_VERDICTS.copy)
     # The judge's whole record, or empty when unknown. `judge_of` gives one metric's part.
     judge: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
