@@ -44,7 +44,10 @@ def read_texts(column: pd.Series) -> pd.Series:
 
 
 def text_of(cell: Any) -> str | None:
-    return None if is_missing(cell) else "\n".join(texts_in(cell))
+    if is_missing(cell):
+        return None
+    # Cutting text short can leave half an emoji, which UTF-8 cannot hold.
+    return "\n".join(texts_in(cell)).encode(errors="replace").decode()
 
 
 def row_texts(table: pd.DataFrame, row: int) -> dict[str, str]:
@@ -60,11 +63,11 @@ def text_at(column: pd.Series, row: int) -> str:
 def texts_in(item: Any, depth: int = 0) -> list[str]:
     """The texts in a string, a document, or any nesting of lists of them."""
     if isinstance(item, str):
-        return [_whole(item)]
+        return [item]
     limits.require_within("the nesting of a list", depth, limits.NESTING)
     if isinstance(item, LIST_TYPES):
         if set(map(type, item)) == {str}:
-            return list(map(_whole, item))
+            return list(item)
         # A missing item stays as an empty text, so that those after it keep their ranks.
         return [text for inner in item for text in texts_in(inner, depth + 1)]
     if isinstance(item, Mapping):
@@ -72,11 +75,6 @@ def texts_in(item: Any, depth: int = 0) -> list[str]:
     if isinstance(item, float) and item.is_integer():
         return [str(int(item))]  # a workbook holds the id 7, or the keyword 404, as a float
     return [""] if is_missing(item) else texts_in(str(getattr(item, "page_content", item)))
-
-
-def _whole(text: str) -> str:
-    """Cutting text short can leave half an emoji, which no file can hold."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def is_missing(cell: object) -> bool:

@@ -6,11 +6,10 @@ a NumPy array, which has no commas, into one, and it refuses `nan` and `Document
 
 import json
 import re
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -26,6 +25,7 @@ from ragaskit.study.fingerprint import exact_key
 from ragaskit.study.run import TEXTS
 from ragaskit.text import means_missing
 
+Printed = list[Any] | dict[Any, Any]
 Split = Callable[[str], list[str]]
 
 # What follows the bracket tells a list from text that starts "[1] The lease…" or "[draft] v2".
@@ -33,10 +33,11 @@ _OPENING = re.compile(
     r"""\s*+(?:array\()?\[[\[\s]*+(?:['"\]{]|np\.\w+\(|Document\(|(?:None|null|nan)[,\]]|\Z"""
     r"""|\d[\d\s,.]*+\]\s*+\Z)|\s*+\{\s*+(?:['"}]|\d++:)"""
 )
-_TOKEN = re.compile(
-    r"""[\s,，、]*+(?:(?P<quote>['"])|(?P<opener>[\[{]|[\w.]*+\()|(?P<closer>[\]})])"""
-    r"""|(?P<colon>[:=])|(?P<word><[^<>]*+>|[^\s,，、\[\]{}():='"]++))"""
-)
+# A string runs to its first quote with no backslash before it. `<Kind.TEXT: '1'>` counts as one.
+_STRING = re.compile(r"""('[^']*+(?:(?<=\\)'[^']*+)*+'?|"[^"]*+(?:(?<=\\)"[^"]*+)*+"?|<[^<>]*+>)""")
+_ESCAPE = re.compile(r"""\\(?:["abfrtv]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})""")
+_ONLY_STRINGS = re.compile(r"\[[\s,']*+\]")
+_TOKEN = re.compile(r"[\w.]*+\(|[\[\]{})':=]|[^\s,，、\[\]{}():=']++")
 _CLOSERS = {"[": "]", "{": "}", "(": ")"}
 _CONSTANTS = {"none": None, "null": None, "nan": None, "true": True, "false": False}
 _COLON = object()
@@ -49,7 +50,7 @@ _read_columns: WeakValueDictionary[tuple[bytes, Split | None], pa.ChunkedArray]
 _read_columns = WeakValueDictionary()
 
 
-def parse_printed(text: str) -> list[Any] | dict[Any, Any] | None:
+def parse_printed(text: str) -> Printed | None:
     """The list or dict that a text prints; None for other text. A broken one raises InputError.
 
     >>> parse_printed("['a' 'b']"), parse_printed("{'f': np.float64(0.5), 'r': nan}")
@@ -57,46 +58,55 @@ def parse_printed(text: str) -> list[Any] | dict[Any, Any] | None:
     >>> parse_printed("[draft] v2") is None
     True
     """
-    if text.startswith("['") and text.endswith("']") and "\\" not in text:
-        pieces = text.split("'")
-        if set(pieces[2:-1:2]) <= {", "} and len(pieces) % 2:
-            return pieces[1::2]  # the usual cell: plain strings, and nothing to undo
     if not _OPENING.match(text):
         return None
-    parsed: list[Any] | dict[Any, Any] | None = None
     if text.startswith(('["', '{"', '[{"')):
         with suppress(ValueError, RecursionError):
-            parsed = json.loads(text)
-    return parsed or _parse(text)
+            return cast(Printed, json.loads(text))
+    # With escaped backslashes out of the way, any other backslash escapes what follows it.
+    pieces = _STRING.split(text.replace("\\\\", "\\x5c") if "\\" in text else text)
+    strings = [_unquoted(piece) for piece in pieces[1::2]]
+    outline = "'".join(pieces[::2])  # such as "[', ', ']", with a quote where each string was
+    if _ONLY_STRINGS.fullmatch(outline):
+        return strings
+    return _nested(outline, strings, text)
 
 
-def _parse(text: str) -> list[Any] | dict[Any, Any] | None:
+def _unquoted(literal: str) -> str:
+    """A string's text. A backslash that escapes nothing, as in a hand-typed path, stays."""
+    string = literal[1:-1]
+    if "\\" in string:
+        string = string.replace("\\n", "\n").replace("\\'", "'")  # by far the commonest escapes
+    if "\\" in string:
+        string = _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), string)
+    return string
+
+
+def _nested(outline: str, strings: list[str], text: str) -> Printed | None:
+    """The value that an outline's brackets and words make of the strings."""
+    remaining = iter(strings)
     items: list[Any] = []
     enclosing: list[tuple[str, list[Any]]] = []  # each open bracket, and the items before it
-    at = 0
-    while token := _TOKEN.match(text, at):
-        at = token.end()
-        if token["quote"]:
-            string, at = _string(text, at, token["quote"])
-            items.append(string)
-        elif token["opener"]:
-            enclosing.append((token["opener"], items))
+    for match in _TOKEN.finditer(outline):
+        token = match[0]
+        if items and not enclosing:
+            raise _cut_off(text)
+        if token == "'":
+            items.append(next(remaining))
+        elif token[-1] in _CLOSERS:
+            enclosing.append((token, items))
             items = []
             if len(enclosing) > limits.NESTING:
                 raise InputError(f"it is nested too deeply; it starts {text[:40]!r}")
-        elif token["closer"]:
+        elif token in _CLOSERS.values():
             opener, outer = enclosing.pop()
-            if token["closer"] != _CLOSERS[opener[-1]]:
+            if token != _CLOSERS[opener[-1]]:
                 raise _broken(text)
             outer.append(_closed(opener, items, text))
             items = outer
-            if not enclosing:
-                break
-        elif token["colon"]:
-            items.append(_COLON)
         else:
-            items.append(_word(token["word"], enclosing[-1][0], text))
-    if enclosing or text[at:].strip():
+            items.append(_word(token, enclosing[-1][0], text))
+    if enclosing:
         raise _cut_off(text)
     return items[0] if isinstance(items[0], list | dict) else None
 
@@ -116,6 +126,8 @@ def _closed(opener: str, items: list[Any], text: str) -> Any:
 
 
 def _word(word: str, opener: str, text: str) -> Any:
+    if word in ":=":
+        return _COLON
     if word.lower() in _CONSTANTS:
         return _CONSTANTS[word.lower()]
     with suppress(ValueError):
@@ -123,35 +135,6 @@ def _word(word: str, opener: str, text: str) -> Any:
     if opener == "[":  # the `s` of a hand-typed ['it's']
         raise _broken(text)
     return word
-
-
-def _string(text: str, start: int, quote: str) -> tuple[str, int]:
-    """The string that opens at `start`, and the place after its closing quote."""
-    end = text.find(quote, start)
-    while end > 0 and text[end - 1] == "\\" and _is_escaped(text, end):
-        end = text.find(quote, end + 1)
-    if end < 0:
-        raise _cut_off(text)
-    string = text[start:end]
-    return _unescaped(string) if "\\" in string else string, end + 1
-
-
-def _is_escaped(text: str, at: int) -> bool:
-    first = at
-    while text[first - 1] == "\\":
-        first -= 1
-    return (at - first) % 2 == 1
-
-
-def _unescaped(string: str) -> str:
-    simple = string.replace("\\n", "\n").replace("\\'", "'")  # by far the commonest escapes
-    if "\\" not in simple:
-        return simple
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return string.encode("latin-1", "backslashreplace").decode("unicode_escape")
-    except UnicodeError:
-        return string  # typed by hand, as in 'C:\users'
 
 
 def _cut_off(text: str) -> InputError:
@@ -174,7 +157,7 @@ def read_list(cell: object, split: Split | None = None) -> list[str] | None:
         return texts_in(items)
     if means_missing(cell):
         return None
-    return texts_in(split(cell) if split else cell)
+    return split(cell) if split else [cell]
 
 
 def read_lists(column: pd.Series, ids: pd.Series, split: Split | None = None) -> pd.Series:
@@ -182,29 +165,24 @@ def read_lists(column: pd.Series, ids: pd.Series, split: Split | None = None) ->
     if column.dtype == TEXTS and not pc.list_flatten(pa.array(column)).null_count:
         return column
     if column.dtype != "str":
-        return pd.Series(
-            _read_rows(column, np.arange(len(column)), ids, split), column.index, TEXTS
-        )
+        every_row = np.arange(len(column))
+        return pd.Series(_read_rows(column, every_row, ids, split), column.index, TEXTS)
 
     key = (exact_key(column), split)
     lists = _read_columns.get(key)
     if lists is None:
-        _, first_rows, places = np.unique(_digests(column), return_index=True, return_inverse=True)
-        distinct = np.sort(first_rows)
-        lists = _read_rows(column, distinct, ids, split)
-        if len(distinct) < len(column):
-            lists = _repeated(lists, np.searchsorted(distinct, first_rows[places]))
-        _read_columns[key] = lists
+        places, _ = pd.factorize(_digests(column))
+        _, first_rows = np.unique(places, return_index=True)
+        lists = _read_columns[key] = _repeated(_read_rows(column, first_rows, ids, split), places)
     return pd.Series(pd.arrays.ArrowExtensionArray(lists), column.index, copy=False)
 
 
-def _digests(column: pd.Series) -> list[bytes]:
-    batches = pa.table({"cells": pa.array(column)}).to_batches(_BATCH)
+def _digests(column: pd.Series) -> np.ndarray:
     digests = []
-    for batch in batches:
+    for batch in pa.table({"cells": pa.array(column)}).to_batches(_BATCH):
         cells = batch["cells"].cast(pa.large_binary()).to_pylist()
         digests += [xxh3_128_digest(cell or b"") for cell in cells]
-    return digests
+    return np.array(digests, dtype=object)
 
 
 def _read_rows(
@@ -216,24 +194,26 @@ def _read_rows(
         cells = column.array[batch[0] : batch[-1] + 1]
         if len(cells) > len(batch):
             cells = cells[batch - batch[0]]
-        lists = []
-        try:
-            for cell in cells.tolist():
-                lists.append(read_list(cell, split))
-        except InputError as error:
-            raise InputError(
-                f"column {column.name!r}, question {ids.iloc[batch[len(lists)]]}: {error}. "
-                f"Mend the cell, or leave the column out with --column '{column.name}=ignore' "
-                "(columns= in Python)"
-            ) from error
-        chunks.append(pa.array(lists, TEXTS.pyarrow_dtype))
+        lists: list[list[bytes] | None] = []
+        for row, cell in zip(batch, cells.tolist(), strict=True):
+            try:
+                texts = read_list(cell, split)
+            except InputError as error:
+                raise InputError(
+                    f"column {column.name!r}, question {ids.iloc[row]}: {error}. Mend the cell, "
+                    f"or leave the column out with --column '{column.name}=ignore' "
+                    "(columns= in Python)"
+                ) from error
+            # Cutting text short can leave half an emoji, which UTF-8 cannot hold.
+            lists.append(None if texts is None else [t.encode(errors="replace") for t in texts])
+        chunks.append(pa.array(lists, pa.list_(pa.binary())).view(TEXTS.pyarrow_dtype))
     return pa.chunked_array(chunks, TEXTS.pyarrow_dtype)
 
 
 def _repeated(lists: pa.ChunkedArray, places: np.ndarray) -> pa.ChunkedArray:
     """The lists at these places. Stretches of neighbours share their memory, and are not copied."""
     stretches = np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
-    if len(stretches) > _BATCH:
+    if len(stretches) > _BATCH or not len(places):
         return lists.take(places)
     slices = [lists.slice(stretch[0], len(stretch)) for stretch in stretches]
     return pa.chunked_array([chunk for part in slices for chunk in part.chunks], lists.type)

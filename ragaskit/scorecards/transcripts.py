@@ -188,7 +188,7 @@ def _evidence(record: Any) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(f"its contexts cannot be read: {error}") from error
     reference = text_of(_field(record, ("reference", "groundtruth", "参考答案")))
-    found = {REFERENCE: reference, CONTEXTS: contexts}
+    found = {REFERENCE: reference, CONTEXTS: [text_of(text) for text in contexts or []]}
     return {column: value for column, value in found.items() if value}
 
 
