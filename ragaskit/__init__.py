@@ -9,16 +9,16 @@ if TYPE_CHECKING:
     from ragaskit.errors import PreflightError as PreflightError
     from ragaskit.errors import RagaskitError as RagaskitError
     from ragaskit.readers.load import load as load
+    from ragaskit.report.auditing import CheckResult as CheckResult
+    from ragaskit.report.auditing import audit as audit
+    from ragaskit.report.auditing import check_denominator as check_denominator
+    from ragaskit.report.auditing import check_noise as check_noise
+    from ragaskit.report.auditing import check_step_size as check_step_size
+    from ragaskit.report.auditing import check_verdict_sets as check_verdict_sets
     from ragaskit.report.label_sheet import label_sheet as label_sheet
     from ragaskit.report.planning import Plan as Plan
     from ragaskit.report.planning import plan as plan
     from ragaskit.report.report import Report as Report
-    from ragaskit.report.report import audit as audit
-    from ragaskit.report.single_check import CheckResult as CheckResult
-    from ragaskit.report.single_check import check_denominator as check_denominator
-    from ragaskit.report.single_check import check_noise as check_noise
-    from ragaskit.report.single_check import check_step_size as check_step_size
-    from ragaskit.report.single_check import check_verdict_sets as check_verdict_sets
     from ragaskit.retrieval import bm25 as bm25
     from ragaskit.retrieval import dify as dify
     from ragaskit.retrieval.collect import collect as collect
@@ -48,13 +48,13 @@ _HOMES = {
     "Question": "study.question",
     "load": "readers.load",
     "scan": "scanning.repository",
-    "audit": "report.report",
+    "audit": "report.auditing",
     "Report": "report.report",
-    "check_denominator": "report.single_check",
-    "check_step_size": "report.single_check",
-    "check_noise": "report.single_check",
-    "check_verdict_sets": "report.single_check",
-    "CheckResult": "report.single_check",
+    "check_denominator": "report.auditing",
+    "check_step_size": "report.auditing",
+    "check_noise": "report.auditing",
+    "check_verdict_sets": "report.auditing",
+    "CheckResult": "report.auditing",
     "plan": "report.planning",
     "label_sheet": "report.label_sheet",
     "Plan": "report.planning",

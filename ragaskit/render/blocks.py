@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from rich.cells import cell_len, set_cell_size
+
 from ragaskit.privacy import redact
 from ragaskit.text import printable
 
@@ -22,6 +24,16 @@ def safe(text: str) -> str:
     Renderers call it before they escape or wrap a text, which would disguise a key.
     """
     return printable(redact(text))
+
+
+def short(name: str, longest: int = 30) -> str:
+    """Fit a name on one line. A long one loses its middle, since names tend to differ at an end."""
+    line = " ".join(safe(name).split())
+    if cell_len(line) <= longest:
+        return line
+    start = set_cell_size(line, longest // 2 - 1).rstrip()
+    end = set_cell_size(line[::-1], longest // 2).rstrip()[::-1]
+    return f"{start}…{end}"
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.sample_size import PowerPlan, VarianceEstimate
 from ragaskit.errors import InputError
 from ragaskit.readers.load import Source, load
-from ragaskit.render.blocks import Block, Card, Page, Paragraph, Table
+from ragaskit.render.blocks import Block, Card, Page, Paragraph
 from ragaskit.render.document import Document, records
 from ragaskit.report.report import FORMAT
+from ragaskit.report.sections import filled_table
 from ragaskit.wording import Wording
 
 
@@ -85,8 +86,7 @@ class Plan(Document):
         yield Card("note", title, lines)
         if estimate.spread.between_replays:
             columns = say.template("plan.columns")[: 4 if estimate.questions else 3]
-            rows = [[say.vformat(cell, (), option) for _, cell in columns] for option in options]
-            yield Table([heading for heading, _ in columns], rows)
+            yield filled_table(columns, options, say)
 
 
 def plan(

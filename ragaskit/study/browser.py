@@ -66,13 +66,13 @@ class Listing:
         self,
         say: Wording,
         limits: Limits,
-        marks: Callable[[], Iterable[Mark]] = list,
+        marks: Iterable[Mark] = (),
         title: str = "",
     ) -> Browser:
         """Return the browser as a part of a page. Nothing is worked out until it is shown."""
         return Browser(
             title,
-            data=lambda: self.data(self._chosen(say, limits), say, limits.text_bytes, marks()),
+            data=lambda: self.data(self._chosen(say, limits), say, limits.text_bytes, marks),
             fallback=partial(self._static, say, limits),
             folded=limits is GLANCE,
         )
@@ -155,7 +155,7 @@ class Listing:
             "configs": configs,
             "causes": [safe(say(cause_phrase(cause))) if cause else "" for cause in causes],
             "named": [[place[id_] for id_ in own if id_ in place] for own in say.links or ()],
-            "marks": [_mark(mark, place) for mark in marks],
+            "marks": [_mark(mark, place) for mark in marks if mark.notes],
             "runs": list(map(safe, run_labels(self.study.runs).values())),
             "pool": pool,
             "texts": [texts.get(key) for key in keys.tolist()],

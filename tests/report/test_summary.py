@@ -119,3 +119,8 @@ def test_chinese_lines_fit_and_break_no_name(monkeypatch):
     text = str(rk.audit(runs | {"worst": rows(passing(2), response="worst")}, lang="zh"))
     assert max(map(cell_len, text.splitlines())) <= 60
     assert "".join(text.split()).count("no_lexical_search") == text.count("no_lexical_search") > 4
+
+
+def test_a_long_name_is_not_cut_through_a_key():
+    name = "a_long_name_for_a_run_with sk-proj-Zq7xA1b2C3d4E5f6G7h8"
+    assert "E5f6" not in str(rk.audit({name: both(10, 20), "b": both(30, 20)}))
