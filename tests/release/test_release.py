@@ -1,7 +1,7 @@
 """What version 0.1.0 wrote still opens whole, and what its manual showed still runs.
 
 The files were written by that version from constructed rows and a mock judge.
-`study.expected.json` is what it read back from its own store.
+`study.expected.json` is what it read back from its own store. Version 0.2.0 wrote `cards-0.2.0`.
 """
 
 import json
@@ -78,6 +78,21 @@ def test_a_kept_scorecard_opens_whole(files):
     assert lost(kept, card.to_dict()) == []
     assert card.overall_score == kept["overall_score"]
     assert len(card.study.runs[0]) == 2
+
+
+@pytest.mark.parametrize("kind", ["knowledge_base", "assistant", "llm_judge", "summary"])
+def test_each_kind_of_scorecard_reopens_unchanged(files, kind):
+    (path,) = Path("cards-0.2.0").glob(f"{kind}-*.json")
+    card = rk.scorecards.reopen(path.stem, "cards-0.2.0")
+    assert card.to_dict() == json.loads(path.read_text("utf-8"))
+    assert (card.study is not None) == (kind in ("assistant", "llm_judge"))
+
+
+def test_kept_scorecards_give_the_summary_that_they_gave(files):
+    (path,) = Path("cards-0.2.0").glob("summary-*.json")
+    old, new = rk.scorecards.reopen(path), rk.scorecards.summary("cards-0.2.0")
+    for field in ("overall_score", "passed", "ceiling", "dimensions", "blockers"):
+        assert getattr(new, field) == getattr(old, field)
 
 
 def lost(old, new, where=""):
