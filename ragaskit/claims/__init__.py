@@ -1,7 +1,8 @@
-"""Published claims: read from documents, linked to runs, and given verdicts.
+"""Published numbers, checked in three steps.
 
-`read` turns what the user gave into the claims of `claim`, through `markdown`, `tables`, `prose`
-and `keywords`. It knows nothing of the runs but the names of their metrics. `link` then says which
-rows each number means, by its `ties` and `doubts`, and `verdicts` holds it against them, or against
-its own `digits`.
+1. `parse` reads claims from documents and typed text. Of the runs it knows only the metrics' names.
+2. `link` ties each number to the rows that it means, or leaves it unchecked.
+3. `verdicts` compares each number with its rows or, if it has none, examines its digits.
+
+`claim` has the types that pass between the steps.
 """

@@ -1,5 +1,6 @@
 """A published statement about a metric, kept as it was printed, with the place where it stands."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -176,6 +177,26 @@ class Claim:
     @property
     def is_change(self) -> bool:
         return len(self.quotes) == 2
+
+
+Remedy = Literal["keep", "qualify", "correct", "recount", "relabel", "withdraw", "unknown"]
+
+
+@dataclass(frozen=True)
+class ClaimResult:
+    claim: Claim
+    verdict: str
+    remedy: Remedy
+    problem: Phrase  # what is wrong, or that nothing is
+    evidence: Sequence[Phrase] = ()
+    cite_as: Phrase | None = None
+    cause: str | None = None  # the mistake, where one could be named
+    measured: float = math.nan  # the level or the difference that the rows give
+    impact: Phrase | None = None  # set where a correction changes more than the digits
+
+    @property
+    def failed(self) -> bool:
+        return self.remedy in ("correct", "recount", "relabel", "withdraw")
 
 
 def stored_claims(study: Study) -> list[Claim]:

@@ -239,7 +239,7 @@ def _preflight(rows: "rk.Study", options: Options) -> int:
 def _check_audit_options(options: Options, rows: "rk.Study", store: Path) -> None:
     """Refuse the mistakes that the audit would find only after the judging is paid for."""
     from ragaskit.catalogue import canonical
-    from ragaskit.claims.read import read_claims
+    from ragaskit.claims.parse import read_claims
     from ragaskit.running.metrics import specify, usual_metrics
 
     claims = options.get("claims", [])

@@ -136,7 +136,7 @@ def _read_claims(
         return [], {}
     # The readers of claims are slow to import.
     from ragaskit.claims.link import link
-    from ragaskit.claims.read import read_claims
+    from ragaskit.claims.parse import read_claims
 
     claims, documents = read_claims(given, study.metrics)
     return link(claims, study, labels), {path: fingerprint.of_file(path) for path in documents}

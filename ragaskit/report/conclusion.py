@@ -8,7 +8,7 @@ from ragaskit.checks.agreement import UNRELIABLE
 from ragaskit.checks.comparisons import DECIDED, WINS, Comparison
 from ragaskit.checks.denominator import HARMLESS_SHARE
 from ragaskit.checks.evidence import Evidence
-from ragaskit.claims.result import ClaimResult
+from ragaskit.claims.claim import ClaimResult
 from ragaskit.finding import Finding
 from ragaskit.render.blocks import Point
 from ragaskit.report import corrections, explore, sections

@@ -7,8 +7,7 @@ from typing import TypeVar
 
 from rich.cells import cell_len
 
-from ragaskit.claims.claim import AFTER, BEFORE, Quote
-from ragaskit.claims.result import ClaimResult
+from ragaskit.claims.claim import AFTER, BEFORE, ClaimResult, Quote
 from ragaskit.render.blocks import Block, Card, Heading, Point, Points, Tone
 from ragaskit.wording import Phrase, Wording, phrase
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit.claims.result import ClaimResult
+from ragaskit.claims.claim import ClaimResult
 from ragaskit.render.blocks import (
     Block,
     Card,

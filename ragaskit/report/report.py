@@ -15,7 +15,7 @@ from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.noise import Noise
 from ragaskit.checks.pair import pairs_of
 from ragaskit.checks.step_size import Step
-from ragaskit.claims.result import ClaimResult
+from ragaskit.claims.claim import ClaimResult
 from ragaskit.render.blocks import Block, Fold, Page, Point, safe
 from ragaskit.render.document import Document, plain
 from ragaskit.report import conclusion, erratum, explore, passed_over, record, sections, summary

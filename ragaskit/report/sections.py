@@ -10,7 +10,7 @@ import pandas as pd
 from ragaskit import limits, plot
 from ragaskit.catalogue import ID
 from ragaskit.checks.evidence import CHECKS, Evidence
-from ragaskit.claims.result import ClaimResult
+from ragaskit.claims.claim import ClaimResult
 from ragaskit.finding import Finding
 from ragaskit.plot import svg
 from ragaskit.plot.subject import leading_metrics

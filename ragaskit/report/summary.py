@@ -6,7 +6,7 @@ from functools import partial
 from rich.cells import cell_len
 
 from ragaskit.checks.evidence import CHECKS, Evidence
-from ragaskit.claims.result import ClaimResult
+from ragaskit.claims.claim import ClaimResult
 from ragaskit.render import plaintext
 from ragaskit.render.blocks import (
     Block,

@@ -12,7 +12,7 @@ from ragaskit.checks.evidence import Evidence
 from ragaskit.claims import verdicts
 from ragaskit.claims.claim import Claim
 from ragaskit.claims.link import Repository, link
-from ragaskit.claims.read import SUMMARY_ENDINGS, read_document, read_summary
+from ragaskit.claims.parse import SUMMARY_ENDINGS, read_document, read_summary
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
 from ragaskit.privacy import cause_of, shown_path

@@ -4,7 +4,7 @@ from functools import cache
 
 import ragaskit as rk
 from ragaskit.claims.link import link
-from ragaskit.claims.read import read_claims
+from ragaskit.claims.parse import read_claims
 from ragaskit.study import Study
 
 

@@ -7,7 +7,7 @@ from textwrap import dedent
 import openpyxl
 import pytest
 
-from ragaskit.claims.read import DOCUMENT_BYTES
+from ragaskit.claims.parse import DOCUMENT_BYTES
 from ragaskit.errors import InputError
 from tests.claims.helpers import linked, short
 

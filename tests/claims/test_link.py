@@ -10,7 +10,7 @@ import pytest
 
 import ragaskit as rk
 from ragaskit.claims.link import Repository, link
-from ragaskit.claims.read import read_document
+from ragaskit.claims.parse import read_document
 from tests.examples import flowing
 
 METRICS = ["faithfulness", "answer_relevancy", "context_precision", "context_recall"]

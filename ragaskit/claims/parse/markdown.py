@@ -9,9 +9,9 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from ragaskit.claims import keywords
 from ragaskit.claims.claim import Section
-from ragaskit.claims.keywords import FIGURE, narrow
+from ragaskit.claims.parse import keywords
+from ragaskit.claims.parse.keywords import FIGURE, narrow
 from ragaskit.text import sentences
 
 Row = tuple[int, list[str]]  # a line's number, and its cells with their markup

@@ -8,8 +8,7 @@ import numpy as np
 
 from ragaskit import catalogue
 from ragaskit.catalogue import Metric
-from ragaskit.claims.claim import Claim
-from ragaskit.claims.result import ClaimResult
+from ragaskit.claims.claim import Claim, ClaimResult
 from ragaskit.stats import ALPHA
 from ragaskit.stats.intervals import padded_t
 from ragaskit.stats.lattice import (

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ragaskit import catalogue, documents, limits
-from ragaskit.claims import keywords, prose, tables
-from ragaskit.claims.captions import Caption, combined, read_caption
 from ragaskit.claims.claim import HOW_TO_WRITE, Claim, Kind, Passage, Section
-from ragaskit.claims.keywords import FIGURE, Metrics, narrow
-from ragaskit.claims.markdown import Block, Row, aligned_tables, plain_text, read_blocks
-from ragaskit.claims.prose import Statement
-from ragaskit.claims.tables import Cell
+from ragaskit.claims.parse import keywords, prose, tables
+from ragaskit.claims.parse.captions import Caption, combined, read_caption
+from ragaskit.claims.parse.keywords import FIGURE, Metrics, narrow
+from ragaskit.claims.parse.markdown import Block, Row, aligned_tables, plain_text, read_blocks
+from ragaskit.claims.parse.prose import Statement
+from ragaskit.claims.parse.tables import Cell
 from ragaskit.errors import InputError
 from ragaskit.files import error_context, read_text
 from ragaskit.privacy import shown_path

@@ -1,6 +1,7 @@
 """Claims such as "recall is 0.400" against their rows, and the slips that explain a wrong one."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,10 +12,9 @@ import numpy as np
 from ragaskit.checks import denominator
 from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.noise import looks_cached
-from ragaskit.claims.claim import Claim, Passage
-from ragaskit.claims.keywords import MISSING_AS_ZERO
-from ragaskit.claims.result import ClaimResult, Remedy, citation
+from ragaskit.claims.claim import Claim, ClaimResult, Passage, Remedy
 from ragaskit.stats import ALPHA, TOLERANCE, Floats
+from ragaskit.stats.intervals import deserved_decimals
 from ragaskit.stats.lattice import PrintedValue, is_attainable, prints_as
 from ragaskit.stats.replays import rerun_band, unmeasured_band
 from ragaskit.study.panel import Panel
@@ -23,6 +23,12 @@ from ragaskit.wording import Phrase, phrase
 _VISIBLE = 0.005  # a shift that shows in the two decimals that people quote
 _A_TABLE = 4  # this many wrong numbers in one passage are not slips of the pen
 _FEW, _VERY_FEW = 0.5, 0.2  # shares of the questions that have a score
+# An author's statement that a row without a score was counted as 0.
+_MISSING_AS_ZERO = re.compile(
+    r"(?:(?<![a-z])(?:nan|null|missing|fail|error)|缺失|失败|空值).{0,60}"
+    r"(?:(?<![\d.])0(?:\.0+)?(?!\.?\d)|zero|零)|fillna\(0",
+    re.IGNORECASE,
+)
 
 
 class _Reading(NamedTuple):
@@ -94,6 +100,31 @@ def _readings(panel: Panel) -> list[_Reading]:
     return [*runs, pooled, _Reading(panel.to_scale(panel.mean), {panel.count})]
 
 
+def citation(panel: Panel, claim: Claim, one_replay: bool = False) -> Phrase:
+    """The audited level in a sentence, with its denominator and interval.
+
+    With `one_replay`, the claim's figure is one that only one of the replays gave.
+    """
+    level, (quote,) = panel.level, claim.quotes
+    decimals = deserved_decimals(level.low, level.high)
+    mean, low, high = (f"{value:.{decimals}f}" for value in (level.mean, level.low, level.high))
+    means = panel.means[panel.scored]
+    whole = panel.metric.span == 1 and np.abs(means - means.round()).max() <= TOLERANCE
+    counts = {"passed": round(means.sum()), "scored": level.scored, "asked": level.questions}
+    return phrase(
+        "claims.cite.level",
+        metric=level.metric,
+        config=" / ".join(filter(None, [level.config, quote.category])),
+        mean=phrase("claims.cite.one_replay", value=quote.number.text, mean=mean)
+        if one_replay
+        else mean,
+        low=low,
+        high=high,
+        counts=phrase("claims.cite.passed" if whole else "claims.cite.scored", **counts),
+        replays=phrase("claims.cite.replays", n=len(panel.runs)) if panel.runs[1:] else "",
+    )
+
+
 def _recomputed(claim: Claim, panel: Panel) -> Phrase:
     unit = claim.quotes[0].number.unit
     decimals = min(max(len(str(unit.denominator)) - 1, 3), 6)
@@ -156,7 +187,7 @@ def _with_zeros(claim: Claim, number: PrintedValue, panel: Panel) -> ClaimResult
     # A repository may declare it anywhere. Only a count of the scored rows says otherwise.
     is_denied = claim.questions == panel.count and not claim.count_is_remote
     may_be_declared = tie is not None and tie.scanned and not is_denied
-    if not may_be_declared and not any(map(MISSING_AS_ZERO.search, said)):
+    if not may_be_declared and not any(map(_MISSING_AS_ZERO.search, said)):
         return None
     cause, evidence = "missing_as_zero", [_recomputed(claim, panel)]
     problem, cite = phrase(f"claims.mistake.{cause}"), citation(panel, claim)

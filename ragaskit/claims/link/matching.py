@@ -13,7 +13,7 @@ import numpy as np
 
 from ragaskit.catalogue import CATEGORY, CONFIG, ID, INPUTS, Metric
 from ragaskit.claims.claim import JOINED, Passage, Quote, joined_run
-from ragaskit.claims.config_names import specific_words
+from ragaskit.claims.link.config_names import specific_words
 from ragaskit.stats import ALPHA, TOLERANCE
 from ragaskit.study import Run
 from ragaskit.text import plain_name

@@ -106,12 +106,6 @@ CAVEAT = pattern(
     r"[次轮][^,.。]{0,6}(?:平均|均值)",
     any_of(r"medians? exclud\w+ subset illustrative et~al", "中位数 [剔排]除 子集 旧版 示意 论文"),
 )
-# In running text: a row without a score was counted as 0.
-MISSING_AS_ZERO = pattern(
-    r"(?:(?<![a-z])(?:nan|null|missing|fail|error)|缺失|失败|空值).{0,60}"
-    r"(?:(?<![\d.])0(?:\.0+)?(?!\.?\d)|zero|零)",
-    r"fillna\(0",
-)
 # In the name of a row, a column or a JSON key.
 DELTA = pattern(_DIFFERENCE, _MOVEMENT, r"^(?:vs\b|提升|下降$|\+/-$)|提升$")
 NOT_A_LEVEL = pattern(

@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.evidence import Evidence, Published
-from ragaskit.claims import digits
-from ragaskit.claims.claim import JOINED, Claim, Quote, Tie, joined_run
-from ragaskit.claims.levels import check_levels
-from ragaskit.claims.result import ClaimResult, Remedy
+from ragaskit.claims.claim import JOINED, Claim, ClaimResult, Quote, Remedy, Tie, joined_run
+from ragaskit.claims.verdicts import digits
+from ragaskit.claims.verdicts.levels import check_levels
 from ragaskit.stats.intervals import deserved_decimals
 from ragaskit.study import Study
 from ragaskit.study.panel import Panel

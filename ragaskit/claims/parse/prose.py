@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from ragaskit import catalogue
 from ragaskit.catalogue import Mention
-from ragaskit.claims import keywords
 from ragaskit.claims.claim import AFTER, BEFORE, Quote, parse_number
-from ragaskit.claims.keywords import (
+from ragaskit.claims.parse import keywords
+from ragaskit.claims.parse.keywords import (
     ARROW,
     FIGURE,
     MOVEMENT,

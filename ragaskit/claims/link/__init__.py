@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ragaskit.claims import doubts
 from ragaskit.claims.claim import (
     AFTER,
     BEFORE,
@@ -23,9 +22,10 @@ from ragaskit.claims.claim import (
     Tie,
     stored_claims,
 )
-from ragaskit.claims.config_names import ConfigNames, specific_words, spelling
-from ragaskit.claims.keywords import GLUE
-from ragaskit.claims.matching import ConfigRows, Match, RowsIndex, Series
+from ragaskit.claims.link import doubts
+from ragaskit.claims.link.config_names import ConfigNames, specific_words, spelling
+from ragaskit.claims.link.matching import ConfigRows, Match, RowsIndex, Series
+from ragaskit.claims.parse.keywords import GLUE
 from ragaskit.errors import InputError
 from ragaskit.privacy import shown_path
 from ragaskit.stats import ALPHA

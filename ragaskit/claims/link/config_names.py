@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
-from ragaskit.claims.keywords import GENERIC
+from ragaskit.claims.parse.keywords import GENERIC
 from ragaskit.errors import InputError, require_choice
 from ragaskit.readers import names
 from ragaskit.text import plain_name

@@ -12,8 +12,9 @@ from decimal import Decimal
 from itertools import permutations
 
 from ragaskit import catalogue, limits
-from ragaskit.claims import keywords
-from ragaskit.claims.captions import (
+from ragaskit.claims.claim import AFTER, BEFORE, Claim, Passage, Printed, Quote, parse_number
+from ragaskit.claims.parse import keywords
+from ragaskit.claims.parse.captions import (
     ALL_ROWS,
     Caption,
     among_rivals,
@@ -22,8 +23,7 @@ from ragaskit.claims.captions import (
     read_category,
     read_edge,
 )
-from ragaskit.claims.claim import AFTER, BEFORE, Claim, Passage, Printed, Quote, parse_number
-from ragaskit.claims.keywords import ARROW, NUMBER, SPREAD, Metrics, any_of, narrow, pattern
+from ragaskit.claims.parse.keywords import ARROW, NUMBER, SPREAD, Metrics, any_of, narrow, pattern
 from ragaskit.text import excerpt
 
 _MOST_CELLS = 200_000

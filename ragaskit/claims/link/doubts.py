@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from ragaskit import catalogue
-from ragaskit.claims import keywords
 from ragaskit.claims.claim import BEFORE, Passage, Quote, Section
-from ragaskit.claims.markdown import without_file_pointers
-from ragaskit.claims.matching import ConfigRows, Match, Series, scale_of
+from ragaskit.claims.link.matching import ConfigRows, Match, Series, scale_of
+from ragaskit.claims.parse import keywords
+from ragaskit.claims.parse.markdown import without_file_pointers
 from ragaskit.stats import ALPHA
 from ragaskit.text import plain_name
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from ragaskit import catalogue
-from ragaskit.claims import keywords
-from ragaskit.claims.keywords import Metrics, pattern
+from ragaskit.claims.parse import keywords
+from ragaskit.claims.parse.keywords import Metrics, pattern
 
 _LONGEST_NAME = 160
 _UNIT = pattern(
