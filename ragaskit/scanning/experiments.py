@@ -1,182 +1,167 @@
-"""A repository's runs put in order: copies dropped, each named, and like grouped with like."""
+"""Making one Study of a repository's runs: drop copies, name each, and group like with like."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-import numpy as np
 import pandas as pd
 
-from ragaskit.catalogue import ID, METRICS, QUESTION
-from ragaskit.claims.claim import Claim, Passage
+from ragaskit.catalogue import ID, INPUTS, METRICS, QUESTION
+from ragaskit.claims.claim import Claim
 from ragaskit.readers import configs
 from ragaskit.readers.names import without_replay
+from ragaskit.scanning.copies import find_copies
 from ragaskit.study import Run, Study
 
-_ROUNDING = 6e-4  # one copy is often saved with three decimals
-_UNSCORED = -9.0
-_MOSTLY = 0.8  # the share of their questions that two runs of one test set have in common
+_SHARED_QUESTIONS = 0.8  # the share that two runs of one test set have in common, at least
 
 
-def gathered(results: Mapping[str, Study]) -> tuple[Study, dict[str, str]]:
-    """One study of the files' distinct runs; and for each file that only repeats another, which."""
+def combine(results: Mapping[str, Study]) -> tuple[Study, dict[str, str]]:
+    """Give one study of the files' distinct runs, and the original of each file that is a copy."""
     files = {run: name for name, study in results.items() for run in study.runs}
-    originals = _originals(files)
-    distinct = [run for run in files if originals[run] is run]
-    new_names = _names({(files[run], run.config) for run in distinct})
-    config_of = {run: new_names[files[kept], kept.config] for run, kept in originals.items()}
+    originals = find_copies(sorted(files, key=_completeness, reverse=True), _is_same_run)
+    distinct = [run for run in files if run not in originals]
+    names = _unique_names({(files[run], run.config) for run in distinct})
+    used_files = {files[run] for run in distinct}
+    copied_files = {}
+    for copy, original in originals.items():
+        names.setdefault((files[copy], copy.config), names[files[original], original.config])
+        if files[copy] not in used_files:
+            copied_files[files[copy]] = files[original]
+
+    runs = [replace(run, config=names[files[run], run.config]) for run in distinct]
     averages = []
-    for name, study in results.items():
-        renamed = {run.config: config_of[run] for run in study.runs}
-        folder = name.removesuffix(PurePosixPath(name).name)
-        for stored in study.claims:
-            averages.append(
-                replace(stored, config=renamed[stored.config], source=folder + stored.source)
-            )
-    runs = tuple(replace(run, config=config_of[run]) for run in distinct)
-    used = {files[run] for run in distinct}
-    copies = {files[run]: files[kept] for run, kept in originals.items() if files[run] not in used}
-    return configs.joined([Study(runs, tuple(averages))]), copies
+    for file, study in results.items():
+        folder = file.removesuffix(PurePosixPath(file).name)
+        for average in study.claims:
+            config = names[file, average.config]
+            averages.append(replace(average, config=config, source=folder + average.source))
+    return configs.joined([Study(tuple(runs), tuple(averages))]), copied_files
 
 
-def _originals(files: Mapping[Run, str]) -> dict[Run, Run]:
-    """For each run, the fullest one with the same rows: itself, unless it is a copy."""
-
-    def fullness(run: Run) -> tuple[int, ...]:
-        is_saved = not files[run].endswith(".ipynb")
-        is_table = not files[run].endswith(".json")  # which is often a dump for debugging
-        metrics = len(METRICS.keys() & set(run.scores))
-        # A copy's name tends to be the original's with something added.
-        return metrics, is_saved, is_table, len(run.digests), -len(PurePosixPath(files[run]).stem)
-
-    scores = {
-        run: {m: np.sort(run.scores[m].fillna(_UNSCORED)) for m in run.scores.columns}
-        for run in files
-    }
-    originals: dict[Run, Run] = {}
-    by_length: dict[int, list[Run]] = {}
-    for run in sorted(files, key=fullness, reverse=True):
-        fuller = by_length.setdefault(len(run), [])
-        equal = (kept for kept in fuller if _has_the_scores(scores[kept], scores[run]))
-        originals[run] = next((kept for kept in equal if _is_copy(run, kept, files)), run)
-        if originals[run] is run:
-            fuller.append(run)
-    return originals
+def _path(run: Run) -> Path:
+    assert run.origin.path
+    return run.origin.path
 
 
-def _has_the_scores(full: Mapping[str, np.ndarray], other: Mapping[str, np.ndarray]) -> bool:
-    for metric in METRICS.keys() & other.keys():
-        # A copy may have a metric under another name.
-        names = [metric] if metric in full else full.keys() - other.keys()
-        if not any(_are_close(full[name], other[metric]) for name in names):
-            return False
-    return bool(full.keys() & other.keys())
+def _completeness(run: Run) -> tuple[int, ...]:
+    """Rank a run among its copies. The highest is kept."""
+    path = _path(run)
+    return (
+        len(METRICS.keys() & set(run.scores)),
+        path.suffix != ".ipynb",
+        path.suffix != ".json",  # which is often a dump for debugging
+        len([name for name in INPUTS if name in run.rows and run.rows[name].count()]),
+        -len(path.stem),  # a copy's name tends to be the original's with something added
+    )
 
 
-def _are_close(a: np.ndarray, b: np.ndarray) -> bool:
-    return not (abs(a - b) > _ROUNDING).any()
-
-
-def _is_copy(run: Run, kept: Run, files: Mapping[Run, str]) -> bool:
-    """Whether equal scores mean the same run. Two systems can well pass the same questions."""
-    ours, theirs = PurePosixPath(files[run]), PurePosixPath(files[kept])
-    if ours.suffix == ".ipynb" or (
-        ours != theirs and ours.with_suffix("") == theirs.with_suffix("")
-    ):
+def _is_same_run(run: Run, other: Run) -> bool:
+    """Whether two runs with equal scores are one, going by their files and their inputs."""
+    path, other_path = _path(run), _path(other)
+    if path.suffix == ".ipynb":
         return True
-    if ours == theirs:
-        return False
-    listed = run.scores[[metric for metric in run.scores if metric in METRICS]]
-    distinct = listed.nunique()
-    if any(METRICS[str(metric)].cosine and count > 2 for metric, count in distinct.items()):
+    if path.with_suffix("") == other_path.with_suffix(""):
+        return path != other_path
+    distinct_scores = run.scores.filter(list(METRICS)).nunique()
+    if any(METRICS[str(metric)].cosine and n > 2 for metric, n in distinct_scores.items()):
         return True  # no two runs give the same cosines
-    pairs = [(run.fingerprints[stage], kept.fingerprints[stage]) for stage in run.fingerprints]
-    if any(a and b and a != b for a, b in pairs):
-        return False
-    return ours.stem == theirs.stem or bool(distinct.max() > 4)
+    for stage, ours in run.fingerprints.items():
+        if ours and other.fingerprints[stage] not in (None, ours):
+            return False
+    return path.stem == other_path.stem or bool(distinct_scores.max() > 4)
 
 
-def _names(named: set[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    """For each file's configuration its own name, with as much of its path as makes it unique."""
-    choices = {}
-    for file, config in named:
-        path = PurePosixPath(file)
-        steps = [*path.parent.parts, *([] if config.startswith(path.stem) else [path.stem]), config]
-        longer = ["/".join(steps[start:]) for start in reversed(range(len(steps)))]
-        if not without_replay(config):  # `run1` says nothing without its folder
-            longer = longer[1:]
-        choices[file, config] = [*longer, file if config == path.stem else f"{file}/{config}"]
-    counts = Counter(name for names in choices.values() for name in set(names))
-    return {key: min(names, key=lambda name: counts[name] > 1) for key, names in choices.items()}
+def _unique_names(keys: set[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """Name each (file, configuration) with as much of its path as makes it unique."""
+    candidates = {key: _names_for(*key) for key in keys}
+    counts = Counter(name for names in candidates.values() for name in set(names))
+    # `min` gives the first name that is not shared, or else the first.
+    return {key: min(names, key=lambda name: counts[name] > 1) for key, names in candidates.items()}
 
 
-def with_replays(study: Study, claims: Sequence[Claim]) -> Study:
-    """`run1` and `run2` as replays, if they scored the same answers or their mean is published.
+def _names_for(file: str, config: str) -> list[str]:
+    """A configuration's possible names, shortest first: `dense`, `v2/dense`, `v2/dense.csv`."""
+    path = PurePosixPath(file)
+    parts = [*path.parent.parts, config]
+    if not config.startswith(path.stem):
+        parts.insert(-1, path.stem)
+    shortest = 1 if without_replay(config) else 2  # `run1` says nothing without its folder
+    names = ["/".join(parts[-length:]) for length in range(shortest, len(parts) + 1)]
+    return [*names, file if config == path.stem else f"{file}/{config}"]
+
+
+def merge_replays(study: Study, claims: Sequence[Claim]) -> Study:
+    """Make `run1` and `run2` replays, if they scored the same answers or their mean is published.
 
     Otherwise such names are as likely to be successive versions of a system.
     """
-    families: dict[tuple[Path, str, object], list[Run]] = {}
+    families = defaultdict(list)
     for run in study.runs:
-        assert run.origin.path
-        key = (run.origin.path.parent, without_replay(run.config), run.fingerprints["testset"])
-        families.setdefault(key, []).append(run)
+        key = _path(run).parent, without_replay(run.config), run.fingerprints["testset"]
+        families[key].append(run)
     renamed: dict[str, str] = {}
     for (_, name, _), runs in families.items():
-        if len({run.config for run in runs}) < 2:
+        members = {run.config for run in runs}
+        if len(members) == 1 or name in {*study.configs, *renamed.values()} - members:
             continue
-        inputs = {(run.fingerprints["retrieval"], run.fingerprints["answers"]) for run in runs}
-        is_rescored = len(inputs) == 1 and all(inputs.pop())
-        is_free = name not in {*study.configs, *renamed.values()} - {run.config for run in runs}
-        if is_free and (is_rescored or _is_mean_published(runs, claims)):
-            renamed |= {run.config: name or runs[0].config for run in runs}
+        if _scored_same_answers(runs) or _is_mean_published(runs, claims):
+            renamed |= dict.fromkeys(members, name or runs[0].config)
+    if not renamed:
+        return study
     runs = [replace(run, config=renamed.get(run.config, run.config)) for run in study.runs]
-    stored = [replace(c, config=renamed.get(c.config, c.config)) for c in study.claims]
-    return configs.joined([Study(tuple(runs), tuple(stored))]) if renamed else study
+    averages = [replace(c, config=renamed.get(c.config, c.config)) for c in study.claims]
+    return configs.joined([Study(tuple(runs), tuple(averages))])
+
+
+def _scored_same_answers(runs: list[Run]) -> bool:
+    outputs = {(run.fingerprints["retrieval"], run.fingerprints["answers"]) for run in runs}
+    return len(outputs) == 1 and all(outputs.pop())
 
 
 def _is_mean_published(runs: list[Run], claims: Sequence[Claim]) -> bool:
     """Whether one row or list gives the runs' mean, and no single run's, on several metrics."""
-    means = pd.DataFrame([run.scores.mean() for run in runs])
-    lists = {metric: [means[metric].mean(), *means[metric]] for metric in means}
-    agreeing: dict[tuple[Passage, str | None], set[str]] = {}
-    for claim in (claim for claim in claims if claim.metric in lists):
-        quote = claim.quotes[-1]
-        value, slack = float(quote.number.value), float(quote.number.unit) / 2 + 1e-9
-        together, *alone = (abs(mean - value) <= slack for mean in lists[claim.metric])
-        if together and not any(alone):
-            agreeing.setdefault((claim.passage, quote.label), set()).add(claim.metric)
-    return any(len(metrics) > 1 for metrics in agreeing.values())
+    table = pd.DataFrame([run.scores.mean() for run in runs])
+    means = {metric: [table[metric].mean(), *table[metric]] for metric in table}
+    matching_metrics = defaultdict(set)
+    for claim in claims:
+        if claim.metric in means:
+            quote = claim.quotes[-1]
+            value, slack = float(quote.number.value), float(quote.number.unit) / 2 + 1e-9
+            overall, *single = (abs(mean - value) <= slack for mean in means[claim.metric])
+            if overall and not any(single):
+                matching_metrics[claim.passage, quote.label].add(claim.metric)
+    return any(len(metrics) > 1 for metrics in matching_metrics.values())
 
 
-def experiments(study: Study) -> dict[str, str]:
-    """Each configuration's experiment, named after its first. Only those of one are compared."""
-    firsts: list[Run] = []
-    groups: dict[str, str] = {}
-    questions = {run: set(keys.tolist()) for run, keys in study.keys.items()} if study.runs else {}
+def find_experiments(study: Study) -> dict[str, str]:
+    """Map each configuration to the first of its experiment. Only those of one are compared."""
+    experiments: dict[str, str] = {}
+    firsts: dict[Run, set[int]] = {}  # each experiment's first run, with its questions
     for run in study.runs:
-        if run.config in groups:
+        if run.config in experiments:
             continue
-        for first in firsts:
-            common = len(questions[run] & questions[first])
-            is_same_set = common >= _MOSTLY * max(len(questions[run]), len(questions[first]))
-            if is_same_set and _belong_together(run, first):
-                groups[run.config] = first.config
+        questions = set(study.keys[run].tolist())
+        for first, theirs in firsts.items():
+            needed = _SHARED_QUESTIONS * max(len(questions), len(theirs))
+            if len(questions & theirs) >= needed and _are_saved_together(run, first):
+                experiments[run.config] = first.config
                 break
         else:
-            firsts.append(run)
-            groups[run.config] = run.config
-    return groups
+            firsts[run] = questions
+            experiments[run.config] = run.config
+    return experiments
 
 
-def _belong_together(a: Run, b: Run) -> bool:
-    """Saved side by side, or under one name in neighbouring folders, as `dense/scores.csv`."""
-    assert a.origin.path and b.origin.path
-    first, second = a.origin.path, b.origin.path
+def _are_saved_together(a: Run, b: Run) -> bool:
+    """Whether runs lie side by side, or under one name in neighbouring folders."""
+    first, second = _path(a), _path(b)
     if first == second:
         return True
-    are_paired_by_place = not all(run.origin.columns.keys() & {ID, QUESTION} for run in (a, b))
-    if are_paired_by_place and (first.suffix == ".ipynb" or a.origin.columns != b.origin.columns):
+    # With neither ids nor questions, rows pair only by their order, so the files must be alike.
+    is_keyed = all(run.origin.columns.keys() & {ID, QUESTION} for run in (a, b))
+    if not is_keyed and (first.suffix == ".ipynb" or a.origin.columns != b.origin.columns):
         return False
-    are_cousins = first.parent.parent == second.parent.parent and first.name == second.name
-    return first.parent == second.parent or are_cousins
+    are_neighbours = first.parent.parent == second.parent.parent and first.name == second.name
+    return first.parent == second.parent or are_neighbours

@@ -5,98 +5,74 @@ fsmonitor, a way to fetch missing objects. So git is pointed at an empty reposit
 borrows only the stranger's objects. Nothing is checked out: files are written from their bytes.
 """
 
+import hashlib
 import os
 import re
 import shutil
 import subprocess
 import tempfile
 import threading
-import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import NamedTuple
 
 from ragaskit import limits
 from ragaskit.errors import InputError
-from ragaskit.privacy import redact
+from ragaskit.privacy import one_line, redact
 
-_URL = re.compile(r"(?:https?|ssh|git)://|\w[\w.-]*@\w[\w.-]*:")
-_ORDINARY_FILE = ("100644", "100755")
+URL = re.compile(r"(?:https?|ssh|git)://|\w[\w.-]*@\w[\w.-]*:")
+
+_FILE_MODES = ("100644", "100755")  # any other is a link or a submodule
 _OUTSIDE = "it is kept outside the folder"
-_SECONDS = 600  # for a clone, and for any one reading of it
-_LISTING_BYTES = 128 * limits.MB
+_MINUTES = 10  # for a clone, and for any one reading of it
+_LISTING_BYTES = 128 * limits.MB  # a few small objects can describe a tree of a billion files
 
 
-@dataclass(frozen=True)
-class Blob:
+class Blob(NamedTuple):
     """One version of a file."""
 
     path: str
-    name: str  # git's hash of its content
+    id: str
     size: int
     commit: str = ""  # that brought this version
     is_link: bool = False
 
 
-def is_url(source: str) -> bool:
-    return bool(_URL.match(source))
+def blob_id(content: bytes) -> str:
+    """The id under which git stores these bytes."""
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
 
 
 def is_bare(folder: Path) -> bool:
-    return (folder / "HEAD").is_file() and all((folder / n).is_dir() for n in ("objects", "refs"))
+    has_folders = (folder / "objects").is_dir() and (folder / "refs").is_dir()
+    return has_folders and (folder / "HEAD").is_file()
+
+
+def without_credentials(url: str) -> str:
+    return re.sub(r"^(https?://)[^/]*@", r"\1", url)
 
 
 def clone(url: str, target: Path) -> None:
     """Copy the latest commits of the default branch, with no working tree and no submodules."""
-    if not shutil.which("git"):
-        raise InputError(
-            "scanning a URL needs git; install it, or download the files and scan them"
-        )
-    command = ["git", "-c", f"core.hooksPath={os.devnull}", "clone", "--quiet", "--bare"]
-    command += ["--template=", "--no-tags", f"--depth={limits.COMMITS}", "--", url, str(target)]
-    settings = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http:ssh:git"}
+    arguments = ["-c", f"core.hooksPath={os.devnull}", "clone", "--quiet", "--bare", "--template="]
+    arguments += ["--no-tags", f"--depth={limits.COMMITS}", "--", url, str(target)]
     # The user's own settings stay, for their proxy and credentials.
-    usual = {name: value for name, value in os.environ.items() if name != "GIT_DIR"}
-    with tempfile.TemporaryFile() as said:
-        process = subprocess.Popen(
-            command, env=usual | settings, stdin=subprocess.DEVNULL, stdout=said, stderr=said
-        )
-        try:
-            cause = _watch(process, target)
-        finally:
-            process.kill()
-            process.wait()
-        said.seek(0)
-        if process.returncode and not cause:
-            cause = " ".join(said.read(600).decode(errors="replace").split()) or "git failed"
-    if cause:
+    environment = dict(os.environ, GIT_TERMINAL_PROMPT="0", GIT_ALLOW_PROTOCOL="https:http:ssh:git")
+    environment.pop("GIT_DIR", None)
+    try:
+        with _run_git(arguments, environment) as process:
+            while process.returncode is None:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.5)
+                with suppress(FileNotFoundError):  # git renames its files as it goes
+                    size = sum(path.stat().st_size for path in target.rglob("*"))
+                    limits.require_within("its size", size, limits.CLONE_BYTES)
+    except InputError as error:
         raise InputError(
-            redact(
-                f"could not clone {shown_url(url)}: {cause.replace('fatal: ', '').rstrip('.')}. "
-                "Check the address, or clone it yourself and scan the folder"
-            )
-        )
-
-
-def shown_url(url: str) -> str:
-    """The address without a user's name or token."""
-    return re.sub(r"^(https?://)[^/]*@", r"\1", url)
-
-
-def _watch(process: "subprocess.Popen[bytes]", target: Path) -> str:
-    """Wait for a clone to end, or give the limit that it went past."""
-    deadline = time.monotonic() + _SECONDS
-    while time.monotonic() < deadline:
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(0.5)
-        with suppress(FileNotFoundError):  # git renames its files as it goes
-            if sum(path.stat().st_size for path in target.rglob("*")) > limits.CLONE_BYTES:
-                return f"it is over the limit of {limits.CLONE_BYTES // limits.MB:,} MB"
-        if process.returncode is not None:
-            return ""
-    return f"it took over {_SECONDS // 60} minutes"
+            f"could not clone {redact(without_credentials(url))}: {error}. "
+            "Check the address, or download the files yourself and scan the folder"
+        ) from None
 
 
 class Objects:
@@ -105,15 +81,10 @@ class Objects:
     def __init__(self, git_dir: Path, scratch: Path, prefix: str = "") -> None:
         head_file = git_dir / "HEAD"
         if git_dir.is_file():
-            head_file = _worktree(git_dir) / "HEAD"
+            head_file = _worktree_dir(git_dir) / "HEAD"
             git_dir = head_file.parents[2]
-        objects = git_dir / "objects"
-        stored = [git_dir, *git_dir.iterdir(), *objects.rglob("*"), *(git_dir / "refs").rglob("*")]
-        borrows = (objects / "info" / "alternates").exists() or (git_dir / "commondir").exists()
-        if borrows or any(path.is_symlink() for path in stored):
-            raise InputError(_OUTSIDE)
-        if not all(path.is_file() or path.is_dir() for path in objects.rglob("*")):
-            raise InputError("some of its objects are not files")  # git would wait on a pipe
+        _require_self_contained(git_dir)
+        self._head = _read_head(git_dir, head_file)
         self._prefix = prefix
         self._environment = {
             **{name: value for name, value in os.environ.items() if not name.startswith("GIT_")},
@@ -121,133 +92,147 @@ class Objects:
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_CONFIG_NOSYSTEM": "1",
         }
-        self._git("init", "--quiet", "--bare", "--template=")
-        self._environment["GIT_OBJECT_DIRECTORY"] = str(objects.absolute())
+        self._output(["init", "--quiet", "--bare", "--template="])
+        self._environment["GIT_OBJECT_DIRECTORY"] = str((git_dir / "objects").absolute())
         if (git_dir / "shallow").is_file():
             shutil.copyfile(git_dir / "shallow", scratch / "shallow")
-        self.head = _head(git_dir, head_file)
 
-    @classmethod
-    def around(cls, folder: Path, scratch: Path) -> "Objects | None":
-        """The repository that a folder is in, if it is in one."""
-        folder = folder.resolve()
-        for top in (folder, *folder.parents):
-            if (top / ".git").exists():
-                prefix = "" if top == folder else f"{folder.relative_to(top).as_posix()}/"
-                return cls(top / ".git", scratch, prefix)
-        return None
-
-    def files(self) -> list[Blob]:
+    def files(self) -> Iterator[Blob]:
         """The files of the latest commit."""
-        blobs = []
-        for entry in self._git("ls-tree", "-r", "-l", "-z", self.head).split("\0")[:-1]:
-            facts, _, path = entry.partition("\t")
-            mode, _, name, size = facts.split()
+        for entry in self._output(["ls-tree", "-r", "-l", "-z", self._head]).split("\0")[:-1]:
+            fields, _, path = entry.partition("\t")
+            mode, _, id, size = fields.split()
             if size.isdigit() and _stays_inside(path):
-                blobs.append(Blob(path, name, int(size), is_link=mode not in _ORDINARY_FILE))
-        return blobs
+                yield Blob(path, id, int(size), is_link=mode not in _FILE_MODES)
 
-    def versions(self, endings: Collection[str]) -> list[Blob]:
+    def versions(self, endings: tuple[str, ...]) -> Iterator[Blob]:
         """Every version of the files with these endings, the newest first."""
-        options = ["--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=AM", "--format=%H"]
-        options += ["--root", "--full-history", f"--max-count={limits.COMMITS}"]
-        within = [f":(literal){self._prefix}"] if self._prefix else []
-        words = iter(self._git("log", *options, self.head, "--", *within).split("\0"))
-        found: dict[str, tuple[str, str]] = {}
+        log = ["log", "--raw", "-z", "--no-abbrev", "--no-renames", "--diff-filter=AM", "--root"]
+        log += ["--format=%H", "--full-history", f"--max-count={limits.COMMITS}", self._head, "--"]
+        if self._prefix:
+            log.append(f":(literal){self._prefix}")
+        # Each commit's id is followed by ":mode mode id id status" and a path for each file.
+        entries = iter(self._output(log).split("\0"))
+        blobs: dict[str, Blob] = {}
         commit = ""
-        for word in words:
-            if not word.lstrip().startswith(":"):
-                commit = word.strip()
+        for entry in entries:
+            if not entry.lstrip().startswith(":"):
+                commit = entry.strip()
                 continue
-            _, mode, _, name, _ = word.split()
-            path = next(words).removeprefix(self._prefix)
-            if mode in _ORDINARY_FILE and path.lower().endswith(tuple(endings)):
-                found.setdefault(name, (path, commit))
-        sizes = self._git("cat-file", "--batch-check=%(objectsize)", names=found).splitlines()
-        return [
-            Blob(path, name, int(size), commit)
-            for (name, (path, commit)), size in zip(found.items(), sizes, strict=True)
-            if size.isdigit() and _stays_inside(path)
-        ]
+            _, mode, _, id, _ = entry.split()
+            path = next(entries).removeprefix(self._prefix)
+            if mode in _FILE_MODES and path.lower().endswith(endings) and _stays_inside(path):
+                blobs.setdefault(id, Blob(path, id, 0, commit))
+        sizes = self._output(["cat-file", "--batch-check=%(objectsize)"], blobs).splitlines()
+        for blob, size in zip(blobs.values(), sizes, strict=True):
+            if size.isdigit():  # a partial clone lacks some
+                yield blob._replace(size=int(size))
 
     def contents(self, blobs: list[Blob]) -> Iterator[tuple[Blob, bytes]]:
         """Each blob's bytes as they are stored, through no filter."""
-        streams = {"stdin": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        with self._start("cat-file", "--batch", **streams) as process:
-            assert process.stdin and process.stdout
+        ids = [blob.id for blob in blobs]
+        with _run_git(["cat-file", "--batch"], self._environment, ids) as process:
+            assert process.stdout
             for blob in blobs:
-                os.write(process.stdin.fileno(), f"{blob.name}\n".encode())
                 if b" blob " not in process.stdout.readline():
                     raise InputError(f"git cannot read {blob.path}")
                 yield blob, process.stdout.read(blob.size + 1)[:-1]
 
-    def _git(self, *arguments: str, names: Collection[str] = ()) -> str:
-        """What a command prints. A few small objects can describe a tree of a billion files."""
-        with tempfile.TemporaryFile() as asked, tempfile.TemporaryFile() as said:
-            asked.write("".join(f"{name}\n" for name in names).encode())
-            asked.seek(0)
-            with self._start(*arguments, stdin=asked, stderr=said) as process:
-                assert process.stdout
-                printed = process.stdout.read(_LISTING_BYTES + 1)
-                if len(printed) > _LISTING_BYTES:
-                    raise InputError(f"its list of files is over {_LISTING_BYTES // limits.MB} MB")
-                failed = process.wait()
-            said.seek(0)
-            if failed:
-                cause = said.read(200).decode(errors="replace") or "it took too long"
-                raise InputError(f"git cannot read it: {cause}")
-        return printed.decode(errors="replace")
+    def _output(self, arguments: list[str], lines: Iterable[str] = ()) -> str:
+        with _run_git(arguments, self._environment, lines) as process:
+            assert process.stdout
+            output = process.stdout.read(_LISTING_BYTES + 1)
+            if len(output) > _LISTING_BYTES:
+                raise InputError(f"its list of files is over {_LISTING_BYTES // limits.MB} MB")
+        return output.decode(errors="replace")
 
-    @contextmanager
-    def _start(self, *arguments: str, **streams: Any) -> "Iterator[subprocess.Popen[bytes]]":
-        """A git process, which is ended when it is left or when its time is up."""
-        if not shutil.which("git"):
-            raise InputError("git is not installed")
+
+def find_objects(folder: Path, scratch: Path) -> Objects | None:
+    """Open the repository that a folder is, or is in. `scratch` is where to make the empty one."""
+    if is_bare(folder):
+        return Objects(folder, scratch)
+    folder = folder.resolve()
+    for top in (folder, *folder.parents):
+        if (top / ".git").exists():
+            prefix = "".join(f"{part}/" for part in folder.relative_to(top).parts)
+            return Objects(top / ".git", scratch, prefix)
+    return None
+
+
+@contextmanager
+def _run_git(
+    arguments: list[str], environment: dict[str, str], lines: Iterable[str] = ()
+) -> "Iterator[subprocess.Popen[bytes]]":
+    """Run git with `lines` as its input. It is killed on an exception, or when its time is up."""
+    if not shutil.which("git"):
+        raise InputError("git is not installed")
+    # With files in place of these two pipes, git never waits for us to write or to read them.
+    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
+        stdin.writelines(f"{line}\n".encode() for line in lines)
+        stdin.seek(0)
         with subprocess.Popen(
-            ["git", *arguments], env=self._environment, stdout=subprocess.PIPE, **streams
+            ["git", *arguments], env=environment, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr
         ) as process:
-            timer = threading.Timer(_SECONDS, process.kill)
+            timer = threading.Timer(60 * _MINUTES, process.kill)
             timer.daemon = True
             timer.start()
             try:
                 yield process
+                process.wait()
             finally:
                 timer.cancel()
                 process.kill()
+        if process.returncode:
+            stderr.seek(0)
+            message = stderr.read(2**16).decode(errors="replace").replace("fatal: ", "")
+            cause = one_line(redact(message)).rstrip(".")
+            raise InputError(cause or f"git was stopped, or took over {_MINUTES} minutes")
 
 
-def _worktree(pointer: Path) -> Path:
+def _require_self_contained(git_dir: Path) -> None:
+    """Refuse a repository that would lead git to files outside it."""
+    objects = list((git_dir / "objects").rglob("*"))
+    paths = [git_dir, *git_dir.iterdir(), *objects, *(git_dir / "refs").rglob("*")]
+    borrows = (git_dir / "objects/info/alternates").exists() or (git_dir / "commondir").exists()
+    if borrows or any(path.is_symlink() for path in paths):
+        raise InputError(_OUTSIDE)
+    if not all(path.is_file() or path.is_dir() for path in objects):
+        raise InputError("some of its objects are not files")  # git would wait on a pipe
+
+
+def _worktree_dir(pointer: Path) -> Path:
     """Where a `.git` file points, if the repository there lists this folder as its worktree."""
-    target = (pointer.parent / _start_of(pointer).removeprefix("gitdir: ")).resolve()
-    if (
-        target.parent.name != "worktrees"
-        or (target / _start_of(target / "gitdir")).resolve() != pointer
-    ):
+    target = (pointer.parent / _read_small(pointer).removeprefix("gitdir: ")).resolve()
+    is_worktree = target.parent.name == "worktrees"
+    if not is_worktree or (target / _read_small(target / "gitdir")).resolve() != pointer:
         raise InputError(_OUTSIDE)
     return target
 
 
-def _start_of(path: Path) -> str:
+def _read_head(git_dir: Path, head_file: Path) -> str:
+    """The latest commit, read from the files that name it."""
+    head = _read_small(head_file)
+    branch = head.removeprefix("ref: ")
+    if branch != head and _stays_inside(branch):
+        head = _read_small(git_dir / branch)
+        refs = _read_small(git_dir / "packed-refs")
+        packed = re.search(rf"(?m)^(\w+) {re.escape(branch)}$", refs)
+        if packed and not head:
+            head = packed[1]
+    if not re.fullmatch(r"[0-9a-f]{40}", head):
+        raise InputError("git finds no commit on its default branch")
+    return head
+
+
+def _read_small(path: Path) -> str:
+    """The text of one of git's own files. A link or a missing file has none."""
     if path.is_symlink() or not path.is_file():
         return ""
     with path.open(encoding="utf-8", errors="replace") as file:
         return file.read(16 * limits.MB).replace("\0", "").strip()
 
 
-def _head(git_dir: Path, head_file: Path) -> str:
-    """The latest commit, read from the files that name it."""
-    head = _start_of(head_file)
-    if head.startswith("ref: "):
-        branch = head.removeprefix("ref: ")
-        packed = re.search(rf"(?m)^(\w+) {re.escape(branch)}$", _start_of(git_dir / "packed-refs"))
-        loose = _start_of(git_dir / branch) if _stays_inside(branch) else ""
-        head = loose or (packed[1] if packed else "")
-    if not re.fullmatch(r"[0-9a-f]{40}", head):
-        raise InputError("git finds no commit on its default branch")
-    return head
-
-
 def _stays_inside(path: str) -> bool:
-    """Git stores any name that it is given, even `..` or one with a Windows drive."""
+    """Whether a path is safe to join. Git stores any name, even `..` or a Windows drive."""
     pure = PurePosixPath(path.replace("\\", "/"))
     return not pure.is_absolute() and ".." not in pure.parts and not re.match(r"\w:", path)

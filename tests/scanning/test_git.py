@@ -51,6 +51,17 @@ def test_history_of_a_subfolder_and_of_a_bare_repository(stale, tmp_path):
     assert commits_named(rk.scan(tmp_path / "mono" / "rag")) == [first[:7]] * 3
 
 
+def test_a_file_of_today_is_not_an_earlier_version(tmp_path, monkeypatch):
+    save(tmp_path, "bm25.csv", rows(1))
+    save(tmp_path, "dense.csv", rows(2))
+    write(tmp_path, means_table(dense=rows(2)), "README.md")
+    commit(tmp_path)
+    monkeypatch.setattr(limits, "SCAN_RESULTS", 1)
+    report = rk.scan(tmp_path)
+    assert reasons(report) == {"dense.csv": "too_many"}
+    assert report.claims["commit"].isna().all()
+
+
 def test_history_of_a_worktree(stale, tmp_path):
     git(stale[0], "worktree", "add", "-q", "../branch")
     assert commits_named(rk.scan(tmp_path / "branch")) == [stale[1][:7]] * 6

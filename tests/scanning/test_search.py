@@ -10,6 +10,7 @@ import pytest
 
 import ragaskit as rk
 from ragaskit import limits
+from ragaskit.scanning.search import names_a_metric
 from tests.readers.helpers import write
 from tests.scanning.repositories import (
     METRICS,
@@ -69,6 +70,12 @@ def test_no_file_stops_the_search(tmp_path, monkeypatch):
 def test_a_chinese_header_in_any_encoding_is_noticed(tmp_path, encoding):
     write(tmp_path, "问题,忠实度\n合同应当包含什么？,0.5\n谁可以签字？,1\n", encoding=encoding)
     assert rk.scan(tmp_path).levels["mean"].tolist() == [0.75]
+
+
+@pytest.mark.parametrize("place", [2**16 - 5, 2**16 + 1, 2**18])
+def test_a_metric_is_noticed_wherever_it_stands_in_a_file(place):
+    assert names_a_metric(b" " * (place - 1) + b'"Faithfulness": 1', ".json")
+    assert not names_a_metric(b'"' + b" " * place + b"faithfulness" + b" " * 40 + b'"', ".json")
 
 
 def test_a_shelf_of_papers_is_a_corpus(tmp_path):

@@ -1,0 +1,44 @@
+"""Finding the runs that were saved more than once."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from ragaskit.catalogue import METRICS
+from ragaskit.study import Run
+
+_ROUNDING = 6e-4  # one copy is often saved with three decimals
+_UNSCORED = -9.0
+
+
+def find_copies(runs: Iterable[Run], is_same: Callable[[Run, Run], bool]) -> dict[Run, Run]:
+    """Map each run that repeats an earlier one's scores, in any order of rows, to that run.
+
+    Two systems can well pass the same questions, so `is_same(run, earlier)` has the last word.
+    """
+    copies = {}
+    originals: dict[Run, dict[str, np.ndarray]] = {}
+    for run in runs:
+        columns = np.sort(run.scores.to_numpy(float, na_value=_UNSCORED), axis=0).T
+        scores = dict(zip(run.scores.columns, columns, strict=True))
+        for earlier, earlier_scores in originals.items():
+            if _has_scores(earlier_scores, scores) and is_same(run, earlier):
+                copies[run] = earlier
+                break
+        else:
+            originals[run] = scores
+    return copies
+
+
+def _has_scores(original: dict[str, np.ndarray], copy: dict[str, np.ndarray]) -> bool:
+    """Whether the original has the copy's scores on each listed metric, or else on each metric."""
+    for metric in copy.keys() & METRICS.keys() or copy.keys():
+        # A copy may have a metric under another name.
+        names = [metric] if metric in original else original.keys() - copy.keys()
+        if not any(_are_close(original[name], copy[metric]) for name in names):
+            return False
+    return bool(original.keys() & copy.keys())
+
+
+def _are_close(a: np.ndarray, b: np.ndarray) -> bool:
+    return len(a) == len(b) and not (abs(a - b) > _ROUNDING).any()
