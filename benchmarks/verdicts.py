@@ -18,6 +18,7 @@ from scipy import stats
 
 import ragaskit as rk
 from benchmarks.calibration import rate
+from ragaskit.stats.raters import DIFFERENCE_PADDING, corrected
 from ragaskit.study import Run
 
 METRICS = ("context_recall", "faithfulness", "context_entity_recall", "answer_accuracy")
@@ -78,6 +79,29 @@ def paraphrases_covered(rng: np.random.Generator, groups: int, size: int, strong
     return level.low <= 0.6 * strong + 0.4 * (1 - strong) <= level.high
 
 
+def grouped_verdicts(rng: np.random.Generator, groups: np.ndarray, mean: float, alike: float):
+    """Pass or fail for each question. The share `alike` of them take their group's verdict."""
+    of_group, own = rng.random((2, len(groups))) < mean
+    return 1.0 * np.where(rng.random(len(groups)) < alike, of_group[groups], own)
+
+
+def corrected_covers(
+    rng: np.random.Generator, count: int, uneven: bool, mean: float, alike: float, change: bool
+) -> bool:
+    """People label 100 of 200 questions in `count` groups. The judge is lenient on some groups."""
+    groups = np.arange(200) % count
+    if uneven:
+        groups[count:] = np.minimum(rng.geometric(0.4, 200 - count), count) - 1
+    people = np.array([grouped_verdicts(rng, groups, m, alike) for m in (mean, mean - 0.15)])
+    judge = np.maximum(people, [grouped_verdicts(rng, groups, 0.4, alike) for _ in people])
+    people[:, rng.permutation(200)[100:]] = np.nan
+    if change:
+        found = corrected(judge[1] - judge[0], people[1] - people[0], DIFFERENCE_PADDING, groups)
+        return found.low <= -0.15 <= found.high
+    found = corrected(judge[0], people[0], groups=groups)
+    return found.low <= mean <= found.high
+
+
 def gate_fails(rng: np.random.Generator, n: int, flip: float, drop: float) -> bool:
     """Four all-or-nothing metrics. The drop turns passes of the first into failures."""
     old = rng.random((4, n)) < 0.8
@@ -96,6 +120,10 @@ def simulated(audits: int) -> Iterator[tuple[str, float]]:
     for groups in (5, 10, 30):
         yield f"{groups} groups of 10 win", rate(paraphrases_win, audits, groups, 10, 0.9)
         yield f"{groups} groups of 10 covered", rate(paraphrases_covered, audits, groups, 10, 0.9)
+    for count in (2, 5, 10, 20, 50):
+        cases = product((False, True), (0.6, 0.9), (0.55, 1), (False, True))
+        worst = min(rate(corrected_covers, 5 * audits, count, *case) for case in cases)
+        yield f"{count} groups: worst coverage when corrected by labels", worst
     for n, (flip, drop) in product(
         (20, 50, 100), [(0.02, 0), (0.05, 0), (0.15, 0), (0.02, 0.2), (0.05, 0.2)]
     ):

@@ -76,7 +76,7 @@ def _padded(
     sums: Floats, bottom: float, alpha: ArrayLike, most_freedom: ArrayLike = math.inf
 ) -> Estimates:
     n, total, squares = sums
-    centre, error = _centre_and_error(n, total, squares, bottom)
+    centre, error = centre_and_error(n, total, squares, bottom)
     freedom = np.minimum(n + 1, most_freedom)
     half = _t_quantile(freedom, 1 - np.divide(alpha, 2)) * error
     mean = total / np.where(n > 0, n, 1)  # differences of cosines may lie past the ends
@@ -87,7 +87,7 @@ def _padded(
     )
 
 
-def _centre_and_error(
+def centre_and_error(
     n: Floats, total: Floats, squares: Floats, bottom: float
 ) -> tuple[Floats, Floats]:
     m = n + 2
@@ -102,7 +102,7 @@ def gains_to_lose(differences: Floats) -> np.ndarray:
     gains = np.insert(np.sort(np.maximum(known, 0))[..., ::-1], 0, 0, axis=-1)
     total = known.sum(-1, keepdims=True) - gains.cumsum(-1)
     squares = np.square(known).sum(-1, keepdims=True) - np.square(gains).cumsum(-1)
-    centre, error = _centre_and_error(n, total, squares, -1.0)
+    centre, error = centre_and_error(n, total, squares, -1.0)
     return np.asarray(np.argmax(centre <= _t_quantile(n + 1, 1 - ALPHA / 2) * error, axis=-1))
 
 

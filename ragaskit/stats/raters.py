@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ragaskit.stats import ALPHA, TOLERANCE, Flags, Floats
-from ragaskit.stats.intervals import group_sums
+from ragaskit.stats.intervals import centre_and_error, group_sums
 
 # Two added rows, as (judge's scores, labels), keep an interval honest with few labels.
 MEAN_PADDING = ([0.0, 1.0], [1.0, 0.0])  # judged as wrongly as can be
@@ -68,44 +68,47 @@ def corrected(
     judge, people = np.r_[scores[sample], padding[0]], np.r_[labels[sample], padding[1]]
     weight = np.clip(np.cov(judge, people)[0, 1] / max(judge.var(ddof=1), 1e-12), 0, 1)
     errors = people - weight * judge
+    estimate = weight * scores.mean() + errors[:n].mean()
+    centre = weight * scores.mean() + errors.mean()
+    bottom = min(padding[1])
 
-    # The interval's half-width with each number of labels from today's to all.
+    # The variance has two parts: which rows were labelled, and which questions were asked.
+    # The first is worked out for each number of labels from today's to all.
     sizes = np.arange(n, total + 1)
     squares = np.square(errors - errors.mean())
     spread = (squares[:n].mean() * sizes + squares[n:].sum()) / (sizes + 1)
-    of_test_set, freedom = people.var(ddof=1) / total, n
+    of_labels = spread / (sizes + 2) * (1 - sizes / total)
+    of_questions, freedom = people.var(ddof=1) / total, float(n)
     if groups is not None:
-        # The test set is worth fewer questions, so it needs the two added rows as well.
-        worth = total / _design_effect(labels, groups)
-        added = np.square(people[n:] - people.mean()).sum()
-        of_test_set = (people.var(ddof=1) + added / worth) / worth
-        freedom = min(n, len(np.unique(groups)))
-    variance = spread / (sizes + 2) * (1 - sizes / total) + of_test_set
-    halves = special.stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(variance)
+        # Each question's part in the estimate. A labelled one speaks for the unlabelled too.
+        parts = weight * scores + errors[:n].mean()
+        parts[sample] += (errors[:n] - errors[:n].mean()) * total / n
+        count, of_groups = _between_groups(parts, groups, bottom)
+        # The groups' variance includes the labels' own, which is counted already.
+        of_groups -= errors[:n].var() / n * (1 - n / total) * (count / (count + 2)) ** 2
+        of_questions, freedom = max(of_questions, of_groups), min(n, count + 1)
+        centre = (count * centre + bottom + 1) / (count + 2)
+    halves = special.stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(of_labels + of_questions)
     enough = np.flatnonzero(halves <= halves[0] / 2)
 
-    bottom = min(padding[1])
-    estimate = np.clip(weight * scores.mean() + errors[:n].mean(), bottom, 1)
-    centre = weight * scores.mean() + errors.mean()
+    estimate = np.clip(estimate, bottom, 1)
     low, high = max(centre - halves[0], bottom), min(centre + halves[0], 1)
     more = int(enough[0]) if len(enough) else None
     return Corrected(float(estimate), float(min(low, estimate)), float(max(high, estimate)), more)
 
 
-def _design_effect(labels: Floats, groups: np.ndarray) -> float:
-    """How many times related questions multiply the variance of the test set's mean.
+def _between_groups(values: Floats, groups: np.ndarray, bottom: float) -> tuple[float, float]:
+    """Return the effective number of groups, and the variance of the mean that they show.
 
-    Their correlation comes from the labelled pairs within a group, and two added pairs that are
-    wholly alike. So with no such pair, each group counts as one question.
+    A few groups may all be alike by luck, so one group is added at each end of the scale.
     """
-    residuals, spread = labels - np.nanmean(labels), np.nanvar(labels)
-    counts = group_sums(~np.isnan(labels), groups)
-    pairs = np.sum(counts * (counts - 1)) / 2
-    products = (np.sum(group_sums(residuals, groups) ** 2) - np.nansum(residuals**2)) / 2
-    alike = products / spread if spread > TOLERANCE else pairs
-    correlation = np.clip((alike + 2) / (pairs + 2), 0, 1)
-    sizes = np.unique(groups, return_counts=True)[1]
-    return float(1 + correlation * (np.average(sizes, weights=sizes) - 1))
+    shares = np.unique(groups, return_counts=True)[1] / len(values)
+    count = 1 / np.square(shares).sum()  # Kish's: a few large groups count for less than many
+    mean = values.mean()
+    residuals = group_sums(values - mean, groups) * count / len(values)
+    squares = count * mean**2 + np.square(residuals).sum()
+    _, error = centre_and_error(count, count * mean, squares, bottom)
+    return float(count), float(error**2)
 
 
 def could_be_random(scores: Floats, sample: Flags) -> bool:
