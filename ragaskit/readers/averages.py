@@ -1,22 +1,73 @@
-"""Means that were saved beside the rows, or in place of them."""
+"""Means that were saved below the rows, beside them, or in place of them.
+
+Losing a question is worse than keeping a stray row, so a row counts as a summary only when its
+label says so, or when its numbers are exactly the means of the others.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ragaskit import catalogue
-from ragaskit.catalogue import INPUTS, QUESTION
+from ragaskit.catalogue import ANSWER, CATEGORY, CONTEXTS, ID, INPUTS, QUESTION, REFERENCE
 from ragaskit.readers import names
-from ragaskit.readers.cells import could_be_scores, first_texts, number_in, text_of
-from ragaskit.readers.columns import Inputs, Metrics, asking_column
-from ragaskit.readers.non_data_rows import MEAN
+from ragaskit.readers.cells import (
+    are_blank,
+    could_be_scores,
+    first_texts,
+    number_in,
+    read_texts,
+    text_at,
+    text_of,
+)
+from ragaskit.readers.columns import Inputs, Metrics, question_key
+from ragaskit.readers.layouts import Grouping, config_names
 from ragaskit.readers.sheet import NotResultsError, SavedNumber, Sheet, is_unnamed
 from ragaskit.study.run import Run, StoredAverage
-from ragaskit.text import plain_name
+from ragaskit.text import means_missing, plain_name
+
+Numbers = Mapping[str, NDArray[np.float64]]
 
 AVERAGES = "it holds averages, not one row per question. Pass it as claims (--claims)"
 
+MEAN = (
+    r"averages?|avg|means?|总?平均[值分数]?|均值|均分|평균|promedio|média|moyenne|mittelwert|"
+    r"durchschnitt|gemiddelde|średnia|среднее|trung bình|rata-rata|ortalama|medel|průměr"
+)
+_OVERALL = r"overall|总体|整体"
+_TOTAL = r"(?:grand |sub)?totals?|合计|总计|gesamt"
+# Each of these could also be typed into a search box.
+_PERHAPS_MEAN = r"summary|aggregated?|media|汇总"
+_SPREAD = (
+    r"sum|summe|count|n|std|stdev|std dev|sd|standard deviation|variance|min|minimum|max|maximum|"
+    r"median|[257][05]%|标准差|中位数|最大值|最小值"
+)
+_LONGEST_LABEL = 60
+
+
+def _label_pattern(*words: str) -> re.Pattern[str]:
+    """One of the words amid emphasis and filler, as in `**Mean score (n=20):**`."""
+    return re.compile(
+        rf"^[\s*_=#\-\[(<>【]*(?:(?:overall|total|grand|macro)[ _])?(?:{'|'.join(words)})"
+        r"(?:[ _](?:scores?|values?|results?|row))?(?: ?[(（][^)）]*[)）])?[\s*_=#\-\])<>】:：.]*$",
+        re.I,
+    )
+
+
+_MEAN_LABEL = _label_pattern(MEAN, _OVERALL, _PERHAPS_MEAN)
+_SURE_LABEL = _label_pattern(MEAN, _OVERALL, _TOTAL)
+_LABEL = _label_pattern(MEAN, _OVERALL, _TOTAL, _PERHAPS_MEAN, _SPREAD)
+_COUNT_IN_BRACKETS = re.compile(r"[(（][^)）]*\d[^)）]*[)）]")
+
+_CONTENT = (REFERENCE, ANSWER, CONTEXTS)
+_MOST_LABELS = 2000  # more labelled rows than this are a category of question
+_DIGITS_TO_MATCH = 4  # so many digits match a mean by chance once in some thousand files
 _LARGEST = 50  # rows or columns of a summary
 _COUNTS_QUESTIONS = re.compile(
     r"(n|num|number of|total) (questions|samples|queries|rows|cases|evaluated)|"
@@ -30,7 +81,140 @@ _NEUTRAL = re.compile(
     r"final|all|stats|statistics|benchmark|media|总体|整体|汇总|统计|的)+",
     re.I,
 )
-_FIGURE = re.compile(r"\d{0,3}(?:[.,]\d{1,20})?\s*%?")
+_PLAIN_NUMBER = re.compile(r"\d{0,3}(?:[.,]\d{1,20})?\s*%?")
+
+
+# Rows that summarise the others
+
+
+def summary_rows(table: pd.DataFrame, inputs: Inputs, scores: Numbers) -> dict[int, str]:
+    """The rows that summarise the others, each with its label: `Average`, `std`, or none."""
+    if not scores or len(table) < 2:
+        return {}
+    labels = _labelled_rows(table.drop(columns=list(scores)), inputs)
+    last, has_content = len(table) - 1, _has_content(table, inputs)
+    at_the_end = {row: labels[row] for row in takewhile(labels.__contains__, range(last, -1, -1))}
+    is_a_block = len(set(at_the_end.values())) > 1  # such as `count`, `mean` and `std`
+    found = {}
+    for row, label in labels.items():
+        own = _filled_inputs(table, inputs, row)
+        # People do search for "mean", so a word in lower case must stand where summaries stand.
+        is_sure = _SURE_LABEL.match(label) and (row in at_the_end or not label.islower())
+        is_among_others = row - 1 in found or (is_a_block and row in at_the_end)
+        is_meant = not own and (is_sure or is_among_others or ID in inputs)
+        if is_meant or (has_content and own <= {ID}):
+            found[row] = label
+
+    own = _filled_inputs(table, inputs, last)
+    is_asked = QUESTION in own and names.is_question(text_at(table[inputs[QUESTION]], last))
+    if last in found or is_asked or own & set(_CONTENT):
+        return found
+    needed = 2 * _DIGITS_TO_MATCH if ID in own else _DIGITS_TO_MATCH
+    if QUESTION in inputs and not own and last not in labels:
+        needed = 0  # the row has nothing but its figures
+    elif has_content and len(scores) > 1:
+        needed = 1
+    if _matching_digits(scores, last, [*found, last]) >= needed:
+        found[last] = labels.get(last, "")
+    return found
+
+
+def _filled_inputs(table: pd.DataFrame, inputs: Inputs, row: int) -> set[str]:
+    """Which of an id, a question and content the row has, other than a summary's label."""
+    filled = set()
+    for role in inputs.keys() & {ID, QUESTION, *_CONTENT}:
+        text = text_at(table[inputs[role]], row).strip("[]")
+        if not means_missing(text) and not is_summary_label(text):
+            filled.add(role)
+    return filled
+
+
+def _has_content(table: pd.DataFrame, inputs: Inputs) -> bool:
+    """Whether most rows have a reference, an answer or contexts."""
+    content = [table[inputs[role]].iloc[:200] for role in _CONTENT if role in inputs]
+    return any(are_blank(column).mean() < 0.5 for column in content)
+
+
+def is_summary_label(text: str) -> bool:
+    return len(text) <= _LONGEST_LABEL and bool(_LABEL.match(text))
+
+
+def _labelled_rows(table: pd.DataFrame, inputs: Inputs) -> dict[int, str]:
+    """The rows with a cell such as `Average`, and that cell."""
+    could_be = np.ones(len(table), dtype=bool)
+    for role in _CONTENT:
+        if role in inputs and table[inputs[role]].dtype == "str":
+            could_be &= _are_short(table[inputs[role]])
+    labels: dict[int, str] = {}
+    for _, column in table.items():
+        if column.dtype not in ("str", object) or not could_be.any():
+            continue
+        texts = read_texts(column[could_be])
+        texts = texts[_are_short(texts)]
+        # Arrow would compile the pattern anew for each chunk.
+        cells = pa.table({"cells": pa.array(texts)}).combine_chunks()["cells"]
+        matches = pc.match_substring_regex(cells, _LABEL.pattern, ignore_case=True)
+        found = texts[np.asarray(matches.fill_null(False))].str.strip()
+        if len(found) <= _MOST_LABELS:
+            labels = dict(zip(found.index, found, strict=True)) | labels
+    return dict(sorted(labels.items()))
+
+
+def _are_short(texts: pd.Series) -> NDArray[np.bool_]:
+    lengths = pc.binary_length(pa.array(texts)).fill_null(0)
+    return np.asarray(np.asarray(lengths) <= 3 * _LONGEST_LABEL)  # Chinese takes three bytes
+
+
+def _matching_digits(scores: Numbers, row: int, left_out: list[int]) -> int:
+    """-1 unless each of a row's figures is its column's mean, at the decimals that it shows.
+
+    Otherwise the number of decimals that agree, leaving out figures such as 0.5 or 0.75, which
+    single questions score all the time.
+    """
+    digits = []
+    for values in scores.values():
+        figure, others = float(values[row]), np.delete(values, left_out)
+        others = others[~np.isnan(others)]
+        if np.isnan(figure) or not len(others):
+            continue
+        decimals = next((d for d in range(2, 9) if round(figure, d) == figure), 9)
+        if abs(others.mean() - figure) > 0.5001 * 10.0**-decimals:
+            return -1
+        if others.max() > others.min():
+            is_common_fraction = abs(figure * 840 - round(figure * 840)) <= 1e-4
+            digits.append(0 if is_common_fraction else decimals)
+    return sum(digits) if digits else -1
+
+
+def means_in_rows(
+    table: pd.DataFrame,
+    labels: Mapping[int, str],
+    inputs: Inputs,
+    metrics: Metrics,
+    grouping: Grouping,
+) -> list[SavedNumber]:
+    """The numbers in the summary rows that are means, with their configuration and category."""
+    rows = [row for row, label in labels.items() if not label or _MEAN_LABEL.match(label)]
+    if not rows:
+        return []
+    configs = config_names(table, grouping.configs)
+    numbers = []
+    for row in rows:
+        route = [configs.iloc[row], _COUNT_IN_BRACKETS.sub("", labels[row])]
+        if CATEGORY in inputs:
+            route.append(text_at(table[inputs[CATEGORY]], row))
+        for metric, (name, _) in metrics.items():
+            text = text_at(table[name], row)
+            numbers.append(SavedNumber((*route, metric), text, f"row {row + 1}"))
+    return numbers
+
+
+# Tables that have nothing but averages
+
+
+def is_one_row_of_means(run: Run) -> bool:
+    """One row with no question is how people save what RAGAS prints."""
+    return len(run) == 1 and not run.origin.columns.keys() & {ID, *INPUTS}
 
 
 def require_questions(table: pd.DataFrame, inputs: Inputs, metrics: Metrics) -> None:
@@ -47,7 +231,7 @@ def require_questions(table: pd.DataFrame, inputs: Inputs, metrics: Metrics) -> 
     others = [name for name in table.columns if name not in (*scored, *inputs.values())]
     if any(_COUNTS_QUESTIONS.fullmatch(names.spaced_words(name)) for name in others):
         raise NotResultsError(AVERAGES)
-    if asking_column(inputs):
+    if question_key(inputs):
         return
     others = [name for name in table.columns if name not in scored]
     lists_metrics = any(names.are_metrics(first_texts(table[name])) for name in others)
@@ -77,7 +261,7 @@ def _marks_a_summary(column: pd.Series) -> bool:
     return names.suggests_a_config(name) or (is_worded and is_terse)
 
 
-def figures_of(sheet: Sheet) -> Iterator[SavedNumber]:
+def numbers_in_summary(sheet: Sheet) -> Iterator[SavedNumber]:
     """Every number in a summary, by the labels of its row and the name of its column."""
     table = sheet.table
     if max(table.shape, default=0) > _LARGEST:
@@ -91,6 +275,9 @@ def figures_of(sheet: Sheet) -> Iterator[SavedNumber]:
         for name, cell in zip(header, row, strict=True):
             if number_in(cell) is not None:
                 yield SavedNumber((*labels, name), cell, sheet.name or "")
+
+
+# Saved numbers as claims to check
 
 
 def stored_averages(
@@ -122,7 +309,7 @@ def stored_averages(
         number = number_in(figure.text)
         if config is None or metric is None or number is None:
             continue
-        if metric in by_config[config].scores and _FIGURE.fullmatch(figure.text):
+        if metric in by_config[config].scores and _PLAIN_NUMBER.fullmatch(figure.text):
             value = figure.text
             # The mean of a column of percentages is one too.
             if number > 2 and by_config[config].scores[metric].max() <= 1:

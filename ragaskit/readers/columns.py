@@ -43,38 +43,56 @@ _ROUNDING = 1e-6
 
 
 @dataclass
-class Choices:
+class ReadOptions:
     """What the user told `load`, and what it has met so far in the tables that it read."""
 
     columns: Columns = field(default_factory=dict)
     encoding: str | None = None
-    scaled: Sequence[str] = ()  # the plain names of the metrics whose scale was stated
-    seen: list[str] = field(default_factory=list)  # every column
-    passed_over: list[str] = field(default_factory=list)  # those that might be scores after all
+    scaled_metrics: Sequence[str] = ()  # the plain names of those whose scale was stated
+    columns_seen: list[str] = field(default_factory=list)
+    maybe_scores: list[str] = field(default_factory=list)  # ignored columns that look like scores
 
 
-def chosen_in(table: pd.DataFrame, columns: Columns) -> dict[str, str]:
+def stated_columns(table: pd.DataFrame, columns: Columns) -> dict[str, str]:
     """The part of `columns=` that concerns this table. A pair may be written either way round."""
-    chosen: dict[str, str] = {}
+    stated: dict[str, str] = {}
     for name, given in columns.items():
         if name not in table:
             name, given = given, name
         if name not in table:
             continue
         meaning = _meaning(given)
-        rivals = [other for other in chosen if chosen[other] == meaning]
+        rivals = [other for other in stated if stated[other] == meaning]
         if rivals and meaning not in (IGNORE, CONFIG):
             raise InputError(f"only one column can be {meaning}, not {rivals[0]!r} and {name!r}")
-        chosen[name] = meaning
-    return chosen
+        stated[name] = meaning
+    return stated
 
 
-def chosen_metrics(chosen: Columns) -> dict[str, str]:
+def with_declared_metrics(
+    table: pd.DataFrame, stated: Columns, scaled: Sequence[str], listed: Iterable[str]
+) -> dict[str, str]:
+    """Add the columns that the user `scaled`, and those that the file `listed` as metrics."""
+    stated = dict(stated)
+    for column in table.columns:
+        if plain_name(column) in scaled and not names.is_familiar(column):
+            stated.setdefault(column, column)
+    for column in sorted(listed, key=len):
+        name = column.removeprefix("scores.")
+        metric = catalogue.canonical(name)
+        if column in table:
+            stated.setdefault(column, metric if metric and metric not in stated.values() else name)
+    return stated
+
+
+def _stated_metrics(stated: Columns) -> dict[str, str]:
     others = (*names.ROLES, IGNORE)
-    return {n: given for n, given in chosen.items() if given not in others and not is_label(given)}
+    return {
+        n: given for n, given in stated.items() if given not in others and not _holds_labels(given)
+    }
 
 
-def is_label(name: str) -> bool:
+def _holds_labels(name: str) -> bool:
     """Whether a name is that of people's labels for a listed metric."""
     return names.is_human(name) and names.has_metric(name)
 
@@ -87,13 +105,13 @@ def _meaning(given: str) -> str:
     return catalogue.canonical(given) or names.listed_role(given) or given
 
 
-def without_twins(table: pd.DataFrame, chosen: Columns) -> pd.DataFrame:
+def merge_duplicates(table: pd.DataFrame, stated: Columns) -> pd.DataFrame:
     """Make one column of two that name the same thing, as when two RAGAS versions were stacked."""
     first_of: dict[str, str] = {}
-    for name in [name for name in table.columns if name not in chosen]:
+    for name in [name for name in table.columns if name not in stated]:
         meaning = catalogue.canonical(name) or _OLD_NAMES.get(plain_name(name), name)
         first = first_of.setdefault(plain_name(meaning), name)
-        if first == name or meaning in chosen.values():
+        if first == name or meaning in stated.values():
             continue
         gaps = are_blank(table[first])
         both = table.loc[~gaps & ~are_blank(table[name]), [first, name]].reset_index(drop=True)
@@ -113,10 +131,10 @@ def _are_alike(first: pd.Series, second: pd.Series) -> bool:
     return read_scores(first).are_verdicts == read_scores(second).are_verdicts
 
 
-def find_inputs(table: pd.DataFrame, chosen: Columns) -> Inputs:
+def find_inputs(table: pd.DataFrame, stated: Columns) -> Inputs:
     """The column of each input that the table has."""
-    found = {role: name for name, role in chosen.items() if role in names.ROLES and name in table}
-    free = [name for name in table.columns if name not in chosen and not names.has_metric(name)]
+    found = {role: name for name, role in stated.items() if role in names.ROLES and name in table}
+    free = [name for name in table.columns if name not in stated and not names.has_metric(name)]
     named = [name for name in free if names.role_of(name)]
     for name in sorted(named, key=lambda n: (table[n].array.isna().all(), names.rank_of(n))):
         found.setdefault(str(names.role_of(name)), name)
@@ -128,7 +146,7 @@ def find_inputs(table: pd.DataFrame, chosen: Columns) -> Inputs:
     return {r: found[r] for r in names.ROLES if r in found and r not in (CONFIG, REPLAY)}
 
 
-def asking_column(inputs: Inputs) -> str | None:
+def question_key(inputs: Inputs) -> str | None:
     """The column that tells one question from another."""
     return inputs.get(QUESTION) or inputs.get(ID)
 
@@ -159,15 +177,15 @@ def labelled_metric(column: str, metrics: Iterable[str]) -> str | None:
     return None
 
 
-def read_numbers(table: pd.DataFrame, inputs: Inputs, chosen: Columns) -> dict[str, Scores]:
+def numeric_columns(table: pd.DataFrame, inputs: Inputs, stated: Columns) -> dict[str, Scores]:
     """The numbers in each column that is no input or label, and could hold scores."""
     numbers = {}
     others = [name for name in table.columns if not names.is_human(name)]
     for name in table.columns:
         is_input = name in inputs.values() or (names.role_of(name) and not names.has_metric(name))
-        if name in chosen:
-            is_wanted = name in chosen_metrics(chosen)
-        elif is_input or is_unnamed(name) or is_label(name) or labelled_metric(name, others):
+        if name in stated:
+            is_wanted = name in _stated_metrics(stated)
+        elif is_input or is_unnamed(name) or _holds_labels(name) or labelled_metric(name, others):
             is_wanted = False
         else:
             is_wanted = bool(catalogue.canonical(name)) or could_be_scores(table[name])
@@ -176,18 +194,18 @@ def read_numbers(table: pd.DataFrame, inputs: Inputs, chosen: Columns) -> dict[s
     return numbers
 
 
-def may_be_a_metric(name: str, chosen: Columns) -> bool:
+def may_be_a_metric(name: str, stated: Columns) -> bool:
     """Whether a column's name allows it to hold scores. `faithfulness_std` does not."""
-    if name in chosen or catalogue.canonical(name):
+    if name in stated or catalogue.canonical(name):
         return True
     metric, rest = catalogue.split_name(name)
     return not names.rules_out_a_score(rest if metric else name)
 
 
-def find_metrics(numbers: Mapping[str, Scores], chosen: Columns) -> Metrics:
+def find_metrics(numbers: Mapping[str, Scores], stated: Columns) -> Metrics:
     """The metrics among the columns of numbers, in the order of those columns."""
-    taken = {name: metric for name, metric in chosen_metrics(chosen).items() if name in numbers}
-    free = [name for name in numbers if name not in chosen and not name.endswith("_context_ids")]
+    taken = {name: metric for name, metric in _stated_metrics(stated).items() if name in numbers}
+    free = [name for name in numbers if name not in stated and not name.endswith("_context_ids")]
     scored = [name for name in free if _looks_like_scores(name, numbers[name])]
     # `length_grade` is a score when it stands beside `recall_grade`.
     endings = set(map(_last_word, scored)) - {""}
@@ -203,7 +221,7 @@ def find_metrics(numbers: Mapping[str, Scores], chosen: Columns) -> Metrics:
         listed = catalogue.canonical(name) or catalogue.canonical(own.rpartition(".")[2])
         wishes = [listed or own, own, name]
         untaken = [wish for wish in wishes if wish not in taken.values()]
-        if untaken and listed not in chosen.values():
+        if untaken and listed not in stated.values():
             taken[name] = untaken[0]
     return {taken[name]: (name, numbers[name]) for name in numbers if name in taken}
 

@@ -25,18 +25,23 @@ def config_name(source: object, name: str | None = None) -> str:
     return UNNAMED
 
 
+def nested_name(outer: str, inner: str) -> str:
+    """The name of a configuration within another, such as `hybrid/top_k=5`. Either may be empty."""
+    return f"{outer}/{inner}" if outer and inner else outer or inner
+
+
 def setting_name(setting: str, value: object) -> str:
     """The name of a configuration that differs from the others in one setting: `top_k=5`."""
     return f"{setting}={value}"
 
 
-def joined(studies: Iterable[Study]) -> Study:
+def concat(studies: Iterable[Study]) -> Study:
     """One study, in which the runs of a configuration are its replays 1, 2, 3…"""
     parts = list(studies)
     by_config: dict[str, list[Run]] = {}
     spellings: dict[str, str] = {}
     for run in _with_shared_index([run for study in parts for run in study.runs]):
-        run = _respelt(run, spellings)
+        run = _with_first_spellings(run, spellings)
         replays = by_config.setdefault(run.config, [])
         replays.append(replace(run, replay=len(replays) + 1))
     claims = [claim for study in parts for claim in study.claims]
@@ -56,7 +61,7 @@ def named(study: Study, name: str | None) -> Study:
     return _renamed(study, {config: f"{name}/{config}" for config in study.configs})
 
 
-def told_apart(studies: Sequence[Study]) -> list[Study]:
+def with_unique_names(studies: Sequence[Study]) -> list[Study]:
     """Rename what would clash, such as `a/results.csv` and `b/results.csv`, to keep them apart."""
     counts = Counter(config for study in studies for config in study.configs)
     for way in ("folder", "file", "number"):
@@ -72,14 +77,14 @@ def told_apart(studies: Sequence[Study]) -> list[Study]:
     return [_renamed(study, new) for study, new in zip(studies, renamings, strict=True)]
 
 
-def noting(study: Study, topic: str, names: Sequence[str]) -> Study:
+def with_note(study: Study, topic: str, names: Sequence[str]) -> Study:
     """The study with a note of what was left out of it, if anything was."""
     if not names:
         return study
     return replace(study, notes=(*study.notes, phrase(f"reading.{topic}", names=list(names))))
 
 
-def _respelt(run: Run, spellings: dict[str, str]) -> Run:
+def _with_first_spellings(run: Run, spellings: dict[str, str]) -> Run:
     """The run with each metric as it was first spelt: `MY_SCORE` and `my_score` are one."""
     new: dict[str, str] = {}
     for name in run.scores.columns:

@@ -13,7 +13,7 @@ from ragaskit.files import encoding_of, error_context
 from ragaskit.readers.csv_files import read_csv, read_csv_grid
 from ragaskit.readers.excel_parquet import read_parquet, read_workbook, read_worksheets
 from ragaskit.readers.json_files import read_json, read_json_sheets
-from ragaskit.readers.printed_lists import parse_printed
+from ragaskit.readers.printed_lists import parse_cell
 from ragaskit.readers.sheet import Grid, NotResultsError, Sheet
 
 JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
@@ -90,11 +90,5 @@ def records_of(table: pd.DataFrame) -> list[Mapping[str, Any]]:
     columns = [table.iloc[:, at].tolist() for at in range(len(names))]
     for name, cells in zip(names, columns, strict=True):
         if name.lower() == "metadata":
-            cells[:] = map(unpacked, cells)
+            cells[:] = map(parse_cell, cells)
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-def unpacked(cell: Any) -> Any:
-    """The list or dict that a cell prints; else the cell itself."""
-    parsed = parse_printed(cell) if isinstance(cell, str) else None
-    return cell if parsed is None else parsed

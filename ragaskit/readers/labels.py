@@ -18,9 +18,9 @@ from ragaskit.errors import InputError
 from ragaskit.files import error_context
 from ragaskit.readers.cells import FAILS, PASSES, read_scores, read_texts
 from ragaskit.readers.columns import find_inputs, labelled_metric
+from ragaskit.readers.flatten import flat_table
 from ragaskit.readers.formats import read_sheets
 from ragaskit.readers.printed_lists import read_lists
-from ragaskit.readers.runs import plain_table
 from ragaskit.study import Run, Study, fingerprint
 from ragaskit.study.fingerprint import Digests
 from ragaskit.text import means_missing, plain_name
@@ -81,7 +81,7 @@ def read_labels(study: Study, human: Sheets | None = None, encoding: str | None 
     for number, sheet in enumerate(human if isinstance(human, list | tuple) else [human]):
         with error_context(sheet if isinstance(sheet, str | os.PathLike) else "human"):
             tables = _tables_in(sheet, encoding, labels)
-            if not sum(_read_sheet(plain_table(table), number, study, labels) for table in tables):
+            if not sum(_read_sheet(flat_table(table), number, study, labels) for table in tables):
                 wanted = " or ".join(f"human_{name}" for name in study.metrics)
                 raise InputError(f"it has no label filled in, in a column named {wanted}")
     return labels

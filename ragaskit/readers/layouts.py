@@ -16,11 +16,12 @@ from ragaskit import catalogue, limits
 from ragaskit.catalogue import ANSWER, CATEGORY, CONFIG, ERROR, GROUP, ID, JUDGE, REPLAY
 from ragaskit.readers import names
 from ragaskit.readers.cells import are_blank, could_be_scores, first_texts, read_texts
-from ragaskit.readers.columns import Columns, Inputs, asking_column, find_inputs
+from ragaskit.readers.columns import Columns, Inputs, find_inputs, question_key
 from ragaskit.readers.configs import setting_name
 from ragaskit.text import plain_name
 
-Codes = NDArray[np.intp]
+Rows = NDArray[np.intp]  # positions in a table
+Codes = NDArray[np.intp]  # a number per row, equal where the rows' cells are
 
 _SURE_METRIC_NAMES = ("metric", "metricname", "annotationname", "evaluator", "scorer", "指标")
 _METRIC_NAMES = (*_SURE_METRIC_NAMES, "metrics", "name", "key", "variable")
@@ -53,29 +54,35 @@ class Grouping(NamedTuple):
     def columns(self) -> list[str]:
         return [*self.configs, self.replay] if self.replay else self.configs
 
+    @property
+    def sources(self) -> dict[str, str]:
+        """What was read as `config` and as `replay`, for a run's origin."""
+        sources = {CONFIG: " + ".join(self.configs), REPLAY: self.replay}
+        return {role: name for role, name in sources.items() if name}
+
 
 # Stacked tables
 
 
-def unstacked(table: pd.DataFrame, chosen: Columns) -> pd.DataFrame:
+def unstacked(table: pd.DataFrame, stated: Columns) -> pd.DataFrame:
     """The table with a column per metric. One with no column of metrics' names stays as it is."""
-    free = {plain_name(name): name for name in table.columns if name not in chosen}
+    free = {plain_name(name): name for name in table.columns if name not in stated}
     naming = [free[name] for name in _METRIC_NAMES if name in free]
     naming = [name for name in naming if _names_metrics(table[name])]
     if not naming or any(map(catalogue.canonical, table.columns)):
         return table
     metric = naming[0]
-    inputs = find_inputs(table, chosen)
-    asks = asking_column(inputs)
+    inputs = find_inputs(table, stated)
+    key = question_key(inputs)
     others = [name for name in free.values() if name not in (metric, *inputs.values())]
     values = _value_columns(table, others)
-    if not asks or not values:
+    if not key or not values:
         return table
 
     about_rows = table.drop(columns=[*values, inputs.get(ERROR, "")], errors="ignore")
-    grouping = find_grouping(about_rows, inputs, chosen, [asks, metric])
+    grouping = find_grouping(about_rows, inputs, stated, [key, metric])
     metrics = read_texts(table[metric]).fillna("")
-    row = _row_numbers(table, [asks, *grouping.columns], metrics)
+    row = _row_numbers(table, [key, *grouping.columns], metrics)
     limits.require_shape(row.max() + 1, metrics.nunique() * len(values))
     scores = {}
     for column, prefix in values.items():
@@ -85,7 +92,7 @@ def unstacked(table: pd.DataFrame, chosen: Columns) -> pd.DataFrame:
     kept = [
         name
         for name in table.columns.drop([metric, *values])
-        if name in (*inputs.values(), *chosen)
+        if name in (*inputs.values(), *stated)
         or read_texts(table[name]).groupby(row).nunique().max() <= 1
     ]
     return table.loc[~row.duplicated(), kept].reset_index(drop=True).assign(**scores)
@@ -116,19 +123,19 @@ def _row_numbers(table: pd.DataFrame, keys: list[str], metrics: pd.Series) -> pd
 # Wide tables
 
 
-def wide_parts(table: pd.DataFrame, chosen: Columns) -> dict[str, dict[str, str]]:
+def wide_parts(table: pd.DataFrame, stated: Columns) -> dict[str, dict[str, str]]:
     """Each configuration's columns: the name that each would have alone, to its name here.
 
     A table that is not wide is one part, whose label is empty.
     """
-    labels = _wide_labels(table, [name for name in table.columns if name not in chosen])
+    labels = _wide_labels(table, [name for name in table.columns if name not in stated])
     own: dict[str, dict[str, str]] = {label: {} for label in labels}
     common = {}
     for name in table.columns:
         label, plain = _split_off_label(name, labels)
         if label is None:
             common[name] = name
-        elif name in chosen or plain in own[label]:
+        elif name in stated or plain in own[label]:
             own[label][name] = name
         else:
             own[label][plain] = name
@@ -166,8 +173,8 @@ def _split_off_label(name: str, labels: list[str]) -> tuple[str | None, str]:
     # The longest first, so that the columns of `hybrid_rerank` do not go to `hybrid`.
     for label in sorted(labels, key=len, reverse=True):
         if label.split("_")[0] in name:
-            spelt = r"[\W_]*".join(map(re.escape, label.split("_")))
-            rest = re.sub(rf"(?<![^\W_]){spelt}(?![^\W_])", "", name, count=1)
+            pattern = r"[\W_]*".join(map(re.escape, label.split("_")))
+            rest = re.sub(rf"(?<![^\W_]){pattern}(?![^\W_])", "", name, count=1)
             if rest != name:
                 return label, rest.strip("_.- ()") or ANSWER
     return None, name
@@ -177,38 +184,40 @@ def _split_off_label(name: str, labels: list[str]) -> tuple[str | None, str]:
 
 
 def find_grouping(
-    table: pd.DataFrame, inputs: Inputs, chosen: Columns, asks: list[str]
+    table: pd.DataFrame, inputs: Inputs, stated: Columns, keys: list[str]
 ) -> Grouping:
-    """Find the columns that split the rows into runs. `asks` tell one question from another."""
+    """Find the columns that split the rows into runs. `keys` tell one question from another."""
     # Two judges, or two "categories" that ask the same questions, are two configurations.
     taken = {name for role, name in inputs.items() if role not in (JUDGE, CATEGORY, GROUP)}
-    taken |= {*chosen, *asks}
+    taken |= {*stated, *keys}
     free = [name for name in table.columns if name not in taken and not catalogue.canonical(name)]
-    configs = [name for name in table.columns if chosen.get(name) == CONFIG]
+    configs = [name for name in table.columns if stated.get(name) == CONFIG]
     configs = configs or [name for name in free if plain_name(name) in _CONFIG_NAMES][:1]
-    replays = [name for name in table.columns if chosen.get(name) == REPLAY]
+    replays = [name for name in table.columns if stated.get(name) == REPLAY]
     replays = replays or [name for name in free if plain_name(name) == REPLAY][:1]
 
-    stated = [*configs, *replays]
-    others = [name for name in free if name not in stated and not names.is_human(name)]
-    others.sort(key=lambda name: not _is_hinted(name))
-    if asks:
-        found = _explaining_repeats(table, asks, stated, others) if others else []
+    declared = [*configs, *replays]
+    others = [name for name in free if name not in declared and not names.is_human(name)]
+    others.sort(key=lambda name: not _suggests_runs(name))
+    if keys:
+        found = _columns_behind_repeats(table, keys, declared, others) if others else []
     else:
         # With no questions to recur, a column needs a telling name and several rows to each value.
         most = min(_MOST_VALUES, len(table) // 2)
-        found = [name for name in others if _is_hinted(name) and 1 < table[name].nunique() <= most]
+        found = [
+            name for name in others if _suggests_runs(name) and 1 < table[name].nunique() <= most
+        ]
     replays = replays or [name for name in found if _holds_replays(table[name])][:1]
     configs += [name for name in found if name not in replays]
     return Grouping(configs, replays[0] if replays else None)
 
 
-def with_langsmith_replays(table: pd.DataFrame, inputs: Inputs, chosen: Columns) -> pd.DataFrame:
+def with_langsmith_replays(table: pd.DataFrame, inputs: Inputs, stated: Columns) -> pd.DataFrame:
     """LangSmith marks a replay only by repeating an example, so give its rows a column for it."""
     is_langsmith = inputs.get(ID) == "example_id" and table.columns.str.match(r"inputs?\.").any()
     if not is_langsmith:
         return table
-    grouping = find_grouping(table, inputs, chosen, [inputs[ID]])
+    grouping = find_grouping(table, inputs, stated, [inputs[ID]])
     examples = [config_names(table, grouping.configs), table[inputs[ID]]]
     numbers = table.groupby(examples).cumcount().fillna(0) + 1
     if grouping.replay or numbers.max() == 1:
@@ -216,7 +225,7 @@ def with_langsmith_replays(table: pd.DataFrame, inputs: Inputs, chosen: Columns)
     return table.assign(**{REPLAY: numbers})
 
 
-def rows_of_runs(table: pd.DataFrame, grouping: Grouping) -> list[tuple[str, Codes]]:
+def rows_of_runs(table: pd.DataFrame, grouping: Grouping) -> list[tuple[str, Rows]]:
     """Each run's configuration and rows. Configurations keep their order; replays are sorted."""
     if not grouping.columns:
         return [("", np.arange(len(table)))]
@@ -245,31 +254,33 @@ def config_names(table: pd.DataFrame, columns: list[str]) -> pd.Series:
     return joined
 
 
-def _is_hinted(name: str) -> bool:
+def _suggests_runs(name: str) -> bool:
     if names.has_metric(name) or names.names_an_outcome(name):
         return False
     return names.suggests_a_config(name) or bool(_REPLAY_NAME.fullmatch(plain_name(name)))
 
 
-def _explaining_repeats(
-    table: pd.DataFrame, asks: list[str], stated: list[str], others: list[str]
+def _columns_behind_repeats(
+    table: pd.DataFrame, keys: list[str], declared: list[str], others: list[str]
 ) -> list[str]:
     """The columns under whose values the same questions recur.
 
     A column named `method` may be a kind of question, and one named `overlap` may be the whole
     point of the file, so the name alone cannot decide.
     """
-    questions = _codes(table, asks)
-    keys, found = _crossed(questions, _codes(table, stated)), []
+    questions = _codes(table, keys)
+    pairs, found = _combined_codes(questions, _codes(table, declared)), []
     for name in others:
-        if keys.max() + 1 == len(table):
+        if pairs.max() + 1 == len(table):
             break
         values = _codes(table, [name])
-        finer = _crossed(keys, values)
-        gain = (finer.max() + 1) / (keys.max() + 1)
-        is_label = gain > 1 and values.max() < min(_MOST_VALUES, max(2, len(table) / 2))
-        if is_label and ((_is_hinted(name) and gain >= 1.25) or _is_balanced(questions, values)):
-            keys = finer
+        finer = _combined_codes(pairs, values)
+        gain = (finer.max() + 1) / (pairs.max() + 1)
+        has_few_values = values.max() < min(_MOST_VALUES, max(2, len(table) / 2))
+        if gain == 1 or not has_few_values:
+            continue
+        if (_suggests_runs(name) and gain >= 1.25) or _is_balanced(questions, values):
+            pairs = finer
             found.append(name)
     return found
 
@@ -301,14 +312,13 @@ def _labels(column: pd.Series) -> pd.Series:
 
 
 def _codes(table: pd.DataFrame, columns: list[str]) -> Codes:
-    """A number for each row, which is equal where the row's cells in these columns are."""
     codes = np.zeros(len(table), np.intp)
     for name in columns:
         column = table[name]
         is_numeric = pd.api.types.is_numeric_dtype(column) and not column.hasnans
-        codes = _crossed(codes, pd.factorize(column if is_numeric else _labels(column))[0])
+        codes = _combined_codes(codes, pd.factorize(column if is_numeric else _labels(column))[0])
     return codes
 
 
-def _crossed(first: Codes, second: Codes) -> Codes:
+def _combined_codes(first: Codes, second: Codes) -> Codes:
     return np.asarray(pd.factorize(first * (second.max(initial=0) + 1) + second)[0])

@@ -11,12 +11,14 @@ import pandas as pd
 from ragaskit import catalogue
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
-from ragaskit.readers import configs, names, reasons, records
-from ragaskit.readers.columns import IGNORE, Choices
+from ragaskit.readers import configs, names, reasons
+from ragaskit.readers.columns import IGNORE, ReadOptions
 from ragaskit.readers.columns import Columns as Columns
+from ragaskit.readers.flatten import flat
+from ragaskit.readers.folders import read_folder
 from ragaskit.readers.formats import ENDINGS
-from ragaskit.readers.paths import read_path, study_of
-from ragaskit.readers.records import find_sheets
+from ragaskit.readers.json_files import find_sheets, is_single_row
+from ragaskit.readers.runs import read_file, study_of
 from ragaskit.readers.sheet import Sheet
 from ragaskit.study import Study, with_scales
 from ragaskit.study.scales import Scales
@@ -86,34 +88,39 @@ def read_source(
     columns = {str(name): str(meaning or IGNORE) for name, meaning in columns.items()}
     stated = map(str, scales) if isinstance(scales, Mapping) else ()
     scaled = [plain_name(catalogue.canonical(name) or name) for name in stated]
-    choices = Choices(columns, encoding, scaled)
+    options = ReadOptions(columns, encoding, scaled)
     with error_context(None):
-        study = _load(source, choices, None)
+        study = _load(source, options, None)
     endings = {path.suffix.lower() for path in study._inputs} - {".xlsx", ".parquet"}
-    if encoding and not (shares_encoding or (choices.seen and endings)):
+    if encoding and not (shares_encoding or (options.columns_seen and endings)):
         raise InputError("an encoding was given, but no text file is being read")
-    _require_used(choices)
-    study = configs.noting(study, "not_scores", list(dict.fromkeys(choices.passed_over)))
-    options = {"columns": columns, "scales": scales, "encoding": encoding}
-    return _with_options(with_scales(study, scales), options)
+    _require_used(options)
+    study = configs.with_note(study, "not_scores", list(dict.fromkeys(options.maybe_scores)))
+    given = {"columns": columns, "scales": scales, "encoding": encoding}
+    return _with_options(with_scales(study, scales), given)
 
 
-def _load(source: Any, choices: Choices, name: str | None) -> Study:
+def _load(source: Any, options: ReadOptions, name: str | None) -> Study:
     """`name`, when given, is the configuration that the source belongs to."""
     if isinstance(source, Iterator):
         source = list(source)
     if isinstance(source, Study):
         return configs.named(source, name)
     if isinstance(source, str | os.PathLike):
-        return read_path(Path(source).expanduser(), choices, name)
-    if _is_configurations(source, choices.columns):
-        parts = [_load(part, choices, str(key)) for key, part in source.items()]
-        return configs.named(configs.joined(configs.told_apart(parts)), name)
+        path = Path(source).expanduser()
+        with error_context(path):
+            is_folder = path.is_dir()
+        if is_folder:
+            return read_folder(path, options, name)
+        return configs.named(read_file(path, options), name)
+    if _is_configurations(source, options.columns):
+        parts = [_load(part, options, str(key)) for key, part in source.items()]
+        return configs.named(configs.concat(configs.with_unique_names(parts)), name)
     if _is_several_sources(source):
-        parts = [_load(part, choices, name) for part in source]
-        return configs.joined(parts if name else configs.told_apart(parts))
+        parts = [_load(part, options, name) for part in source]
+        return configs.concat(parts if name else configs.with_unique_names(parts))
     with error_context(name):
-        study = study_of(_sheets(source), choices, configs.UNNAMED)
+        study = study_of(_sheets(source), options, configs.UNNAMED)
     if getattr(source, "ragas_traces", None) and len(study.runs) == 1:
         study = replace(study, runs=(reasons.with_traces(study.runs[0], source.ragas_traces),))
     return configs.named(study, name)
@@ -131,15 +138,15 @@ def _with_options(study: Study, options: Mapping[str, Any]) -> Study:
     return replace(study, runs=tuple(runs))
 
 
-def _require_used(choices: Choices) -> None:
+def _require_used(options: ReadOptions) -> None:
     """A column that was named and never met is a slip, and must not pass unnoticed."""
-    seen = dict.fromkeys(choices.seen)
-    if choices.columns and not seen:
+    seen = dict.fromkeys(options.columns_seen)
+    if options.columns and not seen:
         raise InputError(
             "columns are for reading a table, and this study has been read already. Give them "
             "where it is loaded, or pick metrics with study.select(metric=...)"
         )
-    for name, meaning in choices.columns.items():
+    for name, meaning in options.columns.items():
         if name not in seen and meaning not in seen:
             raise InputError(f"no column is named {name!r}; there are: {', '.join(seen)}")
 
@@ -175,11 +182,11 @@ def _is_record(item: object) -> bool:
     """Whether this is one row's fields, and not a table, a document or a dict of paths."""
     if _is_table(item) or not isinstance(item, Mapping):
         return hasattr(item, "model_dump") and not _is_table(item)
-    values = records.flat(item).values()
+    values = flat(item).values()
     has_plain_value = any(
         not (isinstance(v, list | tuple) or _is_table(v) or _is_path(v)) for v in values
     )
-    return has_plain_value and records.is_single_row(item)
+    return has_plain_value and is_single_row(item)
 
 
 def _first(value: object) -> object:

@@ -72,6 +72,12 @@ def parse_printed(text: str) -> Printed | None:
     return _nested(outline, strings, text)
 
 
+def parse_cell(cell: Any) -> Any:
+    """The list or dict that a cell prints; else the cell itself."""
+    parsed = parse_printed(cell) if isinstance(cell, str) else None
+    return cell if parsed is None else parsed
+
+
 def _unquoted(literal: str) -> str:
     """A string's text. A backslash that escapes nothing, as in a hand-typed path, stays."""
     string = literal[1:-1]

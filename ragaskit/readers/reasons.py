@@ -19,7 +19,7 @@ _REASON = re.compile(r"reason(?:s|ing)?|justifications?|explanations?|rationale|
 _PRINTED = r"(?s)^MetricResult\(value=.*?, reason=(['\"].*['\"])\)$"
 
 
-def reasons_in(table: pd.DataFrame, metrics: Metrics) -> tuple[pd.DataFrame, dict[str, str]]:
+def find_reasons(table: pd.DataFrame, metrics: Metrics) -> tuple[pd.DataFrame, dict[str, str]]:
     """The table with a column of reasons for each metric that has any, and those columns.
 
     A reason is in a column such as `faithfulness_reason`, or in a `MetricResult` with its score.

@@ -1,305 +1,276 @@
-"""One table, read step by step into runs."""
+"""A file, step by step: from its sheets to a Study, and from each sheet's table to runs."""
 
-import contextlib
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from ragaskit import catalogue, limits, privacy
-from ragaskit.catalogue import (
-    ANSWER,
-    CATEGORY,
-    CONFIG,
-    CONTEXTS,
-    ERROR,
-    ID,
-    JUDGE,
-    KEYWORDS,
-    LATENCY,
-    QUESTION,
-    RAGAS_VERSION,
-    REFERENCE,
-    REPLAY,
-    TITLES,
-)
+from ragaskit import catalogue, limits, privacy, store
+from ragaskit.catalogue import CONFIG, ERROR, ID, JUDGE, QUESTION, RAGAS_VERSION, REPLAY
 from ragaskit.errors import InputError
-from ragaskit.readers import columns, layouts, names, non_data_rows, reasons, records
-from ragaskit.readers.averages import AVERAGES, require_questions
-from ragaskit.readers.cells import (
-    LIST_TYPES,
-    are_blank,
-    first_texts,
-    read_scores,
-    read_texts,
-    text_at,
-)
-from ragaskit.readers.columns import Choices, Columns, Inputs, Metrics
-from ragaskit.readers.formats import unpacked
-from ragaskit.readers.layouts import Grouping
-from ragaskit.readers.printed_lists import (
-    as_lists,
-    read_list,
-    read_lists,
-    split_keywords,
-)
-from ragaskit.readers.sheet import NotResultsError, SavedNumber, is_unnamed, unique_names
-from ragaskit.study import Origin, Run
-from ragaskit.study.run import TEXTS
+from ragaskit.files import error_context
+from ragaskit.readers import averages, columns, configs, layouts, names, non_data_rows, reasons
+from ragaskit.readers.cells import LIST_TYPES, are_blank, read_scores, read_texts
+from ragaskit.readers.columns import Columns, Inputs, Metrics, ReadOptions
+from ragaskit.readers.flatten import flat_table
+from ragaskit.readers.formats import read_sheets
+from ragaskit.readers.layouts import Grouping, Rows
+from ragaskit.readers.printed_lists import as_lists, read_list, read_lists, split_keywords
+from ragaskit.readers.sheet import NotResultsError, SavedNumber, Sheet, is_unnamed
+from ragaskit.study import Origin, Run, Study, export, fingerprint, scales
+from ragaskit.study.run import LIST_COLUMNS, TEXTS
 from ragaskit.text import means_missing, plain_name
 from ragaskit.wording import Phrase, phrase
 
-# Columns that are saved with a printed dict in each cell, as LangSmith's downloads are.
-_PACKED = re.compile(
-    r"(?i)(reference[ _]?)?outputs|inputs|(ragas[ _]?)?(scores|metrics|results?)|ragas"
-)
-_WHOLE_CELLS = (QUESTION, REFERENCE, ANSWER, CONTEXTS)
+Key = TypeVar("Key")
+# A table's runs, and the numbers in it that may be their means. Where the table does not name a
+# run's configuration, `config` is still empty.
+Contents = tuple[list[Run], list[SavedNumber]]
+
 _NO_ERROR = ("ok", "success", "succeeded", "done", "false", "no", "0", "0.0", "成功", "正常")
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What each column of a table holds."""
-
-    inputs: Inputs
-    metrics: Metrics
-    grouping: Grouping
-    reasons: Mapping[str, str]  # by metric
+# From a file to a Study
 
 
-def plain_table(table: pd.DataFrame) -> pd.DataFrame:
-    """The table on the index 0, 1, 2…, with one plain name and one field to a column."""
-    limits.require_shape(*table.shape)
-    parts = _index_columns(table)
-    for _, column in table.items():
-        parts += _unpacked(column)
-    named = zip(unique_names(part.name for part in parts), parts, strict=True)
-    rows = pd.RangeIndex(len(table))
-    cells = {name: pd.Series(part.array, rows, part.dtype, copy=False) for name, part in named}
-    return pd.DataFrame(cells, copy=False)
+def read_file(
+    path: Path, options: ReadOptions | None = None, sheets: list[Sheet] | None = None
+) -> Study:
+    """Read one file, whose `sheets` may be at hand. One without results raises NotResultsError."""
+    options = options or ReadOptions()
+    with error_context(path), ThreadPoolExecutor(1) as pool:
+        if sheets is None and not store.is_store(path):
+            sheets = read_sheets(path, options.encoding)
+        hashing = pool.submit(fingerprint.of_file, path)
+        if sheets is None:
+            study = store.read_study(path)
+        else:
+            study = study_of(sheets, options, configs.config_name(path), path.name)
+            if all(map(averages.is_one_row_of_means, study.runs)):
+                raise NotResultsError(averages.AVERAGES)
+        sha256 = hashing.result()
+    runs = (replace(r, origin=replace(r.origin, path=path, sha256=sha256)) for r in study.runs)
+    return replace(study, runs=tuple(runs))
 
 
-def read_runs(
-    table: pd.DataFrame, chosen: Columns, choices: Choices
-) -> tuple[list[Run], list[SavedNumber]]:
-    """A plain table's runs, and the numbers in it that may be their means.
+def study_of(sheets: Sequence[Sheet], options: ReadOptions, default: str, file: str = "") -> Study:
+    """Read the sheets that are most like results. `default` names a nameless configuration."""
+    limits.require_within("the number of tables", len(sheets), limits.RUNS)
+    contents, refusals = {}, []
+    for at, sheet in enumerate(sheets):
+        try:
+            with error_context(sheet.name if len(sheets) > 1 else None):
+                contents[at] = _read_sheet(sheet, options)
+        except NotResultsError as error:
+            refusals.append(error)
+    if not contents:
+        raise refusals[0]
 
-    A run's `config` is empty where the table does not name one.
-    """
-    table, notes, figures = non_data_rows.without_remarks(table)
-    table = layouts.unstacked(table, chosen)
+    taken = most_like_results({at: runs for at, (runs, _) in contents.items()})
+    all_runs = []
+    all_numbers = [number for sheet in sheets for number in sheet.numbers]
+    for at in taken:
+        runs, numbers = contents[at]
+        label = (sheets[at].name or "") if len(taken) > 1 else ""
+        prefix = names.without_replay(label)
+        is_named_by_sheet = prefix and len({run.config for run in runs}) == 1
+        for run in runs:
+            config = prefix if is_named_by_sheet else configs.nested_name(prefix, run.config)
+            all_runs.append(replace(run, config=config or default))
+        for number in numbers:
+            where = f"{label}, {number.where}" if label else number.where
+            all_numbers.append(SavedNumber((label, *number.route), number.text, where))
+    skipped = [sheet for at, sheet in enumerate(sheets) if at not in taken]
+    for sheet in skipped:
+        all_numbers += averages.numbers_in_summary(sheet)
+    study = configs.concat([Study(tuple(all_runs))])
+    study = replace(study, claims=averages.stored_averages(all_numbers, study.runs, file))
+    return configs.with_note(study, "skipped", [sheet.name for sheet in skipped if sheet.name])
+
+
+def most_like_results(parts: Mapping[Key, Sequence[Run]]) -> list[Key]:
+    """Of a file's tables or a folder's files: the results, else the test sets, else all."""
+    results, test_sets = [], []
+    for key, runs in parts.items():
+        metrics = {metric for run in runs for metric in run.scores.columns}
+        has_questions = any(run.origin.columns.keys() & {ID, QUESTION} for run in runs)
+        if metrics and (has_questions or metrics & catalogue.METRICS.keys()):
+            results.append(key)
+        elif has_questions:
+            test_sets.append(key)
+    return results or test_sets or list(parts)
+
+
+# From a sheet to runs
+
+
+def _read_sheet(sheet: Sheet, options: ReadOptions) -> Contents:
+    table = flat_table(sheet.table)
+    options.columns_seen += list(table.columns)
+    stated = columns.stated_columns(table, options.columns)
+    if export.RUN_RECORD in table:
+        runs = export.read_exported(table, stated)
+        if not runs:
+            raise NotResultsError("it has no rows")
+        return runs, []
+
+    stated = columns.with_declared_metrics(table, stated, options.scaled_metrics, sheet.scales)
+    table, notes, numbers = non_data_rows.without_remarks(table)
+    table = layouts.unstacked(table, stated)
     runs = []
-    for label, sources in layouts.wide_parts(table, chosen).items():
+    for label, sources in layouts.wide_parts(table, stated).items():
         part = table[list(sources.values())].set_axis(list(sources), axis="columns")
-        own_runs, own_figures = _read_part(part, chosen, choices)
-        for run in own_runs:
-            origin = replace(
-                run.origin,
+        part_runs, part_numbers = _read_table(part, stated, options)
+        numbers += [replace(number, route=(label, *number.route)) for number in part_numbers]
+        for run in part_runs:
+            origin = Origin(
                 columns={ours: sources.get(n, n) for ours, n in run.origin.columns.items()},
                 ignored=tuple(sources.get(name, name) for name in run.origin.ignored),
                 notes=(*run.origin.notes, *notes),
             )
-            config = "/".join(filter(None, [names.without_replay(label), run.config]))
-            runs.append(replace(run, config=config, origin=origin))
-        figures += [replace(figure, route=(label, *figure.route)) for figure in own_figures]
-    return runs, figures
+            declared = {}
+            for metric in run.scores.columns:
+                ends = sheet.scales.get(origin.columns[metric])
+                if ends:
+                    declared[metric] = scales.declared(metric, *ends)
+            config = configs.nested_name(names.without_replay(label), run.config)
+            runs.append(replace(run, config=config, origin=origin, scales=declared))
+    return runs, numbers
 
 
-def _read_part(
-    whole: pd.DataFrame, chosen: Columns, choices: Choices
-) -> tuple[list[Run], list[SavedNumber]]:
-    """Read a table that has one column to a metric."""
-    whole = columns.without_twins(whole, chosen)
-    inputs = columns.find_inputs(whole, chosen)
-    numbers = columns.read_numbers(whole, inputs, chosen)
+def _read_table(whole: pd.DataFrame, stated: Columns, options: ReadOptions) -> Contents:
+    """Find what each column holds, in a table that has one column to a metric, and read it."""
+    whole = columns.merge_duplicates(whole, stated)
+    inputs = columns.find_inputs(whole, stated)
+    numeric = columns.numeric_columns(whole, inputs, stated)
     notes: list[Phrase] = []
 
     # Summary rows go first: a row of counts would make every score look out of range.
-    scores = {n: cells.values for n, cells in numbers.items() if columns.may_be_a_metric(n, chosen)}
-    summaries = non_data_rows.summary_rows(whole, inputs, scores)
+    scores = {n: cells.values for n, cells in numeric.items() if columns.may_be_a_metric(n, stated)}
+    summaries = averages.summary_rows(whole, inputs, scores)
     if len(summaries) == len(whole):
-        raise NotResultsError(AVERAGES)
+        raise NotResultsError(averages.AVERAGES)
     table = whole
     if summaries:
         notes.append(phrase("reading.summary_rows", n=len(summaries)))
         table = whole.drop(index=list(summaries)).reset_index(drop=True)
-        numbers = columns.read_numbers(table, inputs, chosen)
+        numeric = columns.numeric_columns(table, inputs, stated)
 
-    table = layouts.with_langsmith_replays(table, inputs, chosen)
-    asks = columns.asking_column(inputs)
-    grouping = layouts.find_grouping(table, inputs, chosen, [asks] if asks else [])
-    numbers = {name: cells for name, cells in numbers.items() if name not in grouping.columns}
-    metrics = columns.find_metrics(numbers, chosen)
-    require_questions(table, inputs, metrics)
+    table = layouts.with_langsmith_replays(table, inputs, stated)
+    key = columns.question_key(inputs)
+    grouping = layouts.find_grouping(table, inputs, stated, [key] if key else [])
+    numeric = {name: cells for name, cells in numeric.items() if name not in grouping.columns}
+    metrics = columns.find_metrics(numeric, stated)
+    averages.require_questions(table, inputs, metrics)
 
     for metric, (name, cells) in metrics.items():
-        del numbers[name]
-        if plain_name(metric) not in choices.scaled and columns.is_percentages(metric, name, cells):
+        del numeric[name]
+        has_scale = plain_name(metric) in options.scaled_metrics
+        if not has_scale and columns.is_percentages(metric, name, cells):
             metrics[metric] = (name, replace(cells, values=cells.values / 100))
             notes.append(phrase("reading.percent", column=name))
-    choices.passed_over += [name for name in numbers if columns.vary_from_0_to_1(numbers[name])]
+    options.maybe_scores += [name for name in numeric if columns.vary_from_0_to_1(numeric[name])]
 
-    if not asks and not grouping.columns:
+    if not key and not grouping.columns:
         table, inputs = _with_index_as_ids(table, inputs)
     for name in table.columns:
-        if columns.labelled_metric(chosen.get(name, name), metrics):
-            inputs[chosen.get(name, name)] = name
-    table, reasoned = reasons.reasons_in(table, metrics)
-    reading = Reading(inputs, metrics, grouping, reasoned)
-    return _runs(table, reading, notes), _stated_means(whole, reading, summaries)
-
-
-def _runs(table: pd.DataFrame, reading: Reading, notes: list[Phrase]) -> list[Run]:
-    """A table's runs, once it is known what each column holds."""
-    groups = layouts.rows_of_runs(table, reading.grouping)
-    ids = _ids(table, reading.inputs, [rows for _, rows in groups])
-    inputs = {
-        role: _input(role, table[name], ids) for role, name in reading.inputs.items() if role != ID
-    }
-    judge = {"model": inputs.pop(JUDGE, None), RAGAS_VERSION: inputs.pop(RAGAS_VERSION, None)}
-    origin = _origin(table, reading, notes)
-    rows = {ID: ids, **inputs}
-    for name in origin.ignored:
-        kept = _extra(table[name])
-        is_taken = name in (CONFIG, REPLAY, *rows, *reading.metrics)
-        if kept is not None and not is_taken and not columns.labelled_metric(name, reading.metrics):
-            rows[name] = kept
-    scores = {metric: cells.values for metric, (_, cells) in reading.metrics.items()}
-    tables = (
-        pd.DataFrame(rows, copy=False),
-        pd.DataFrame(scores, table.index),
-        _causes(reading.metrics, inputs.get(ERROR), table.index),
-    )
-    runs = []
-    for config, at in groups:
-        own_rows, own_scores, causes = (_rows_at(whole, at) for whole in tables)
-        causes = causes.dropna(axis="columns", how="all")
-        run = Run(
-            config, own_rows, own_scores, causes=causes, judge=_judge(judge, at), origin=origin
-        )
-        if reading.reasons:
-            said = {metric: table[name].iloc[at] for metric, name in reading.reasons.items()}
-            run = replace(run, verdicts=reasons.as_verdicts(said))
-        runs.append(run)
-    return runs
-
-
-def _index_columns(table: pd.DataFrame) -> list[pd.Series]:
-    """A DataFrame's index as columns, when it says more than a row's position."""
-    index = table.index
-    if not any(index.names) and index.inferred_type in ("integer", "floating", "empty"):
-        is_reordered = not index.is_monotonic_increasing and index.is_unique
-        has_questions = names.roles_among(table.columns) & {ID, QUESTION}
-        return [index.to_series().rename("")] if is_reordered and not has_questions else []
-    levels = []
-    for at in range(index.nlevels):
-        level = index.get_level_values(at)
-        if level.name:
-            name = str(level.name)
-        elif level.inferred_type != "string":
-            name = ""  # `df.loc["mean"] = …` leaves positions and one label, which are no ids
-        elif names.are_questions(level[:50]):
-            name = QUESTION
-        elif at == 0 and index.nlevels > 1 and level.nunique() ** 2 <= len(level):
-            name = CONFIG  # `pd.concat({"dense": …, "hybrid": …})` puts its keys first
-        else:
-            name = ID
-        if name not in table.columns:
-            levels.append(level.to_series().rename(name))
-    return levels
-
-
-def _unpacked(column: pd.Series) -> list[pd.Series]:
-    """A column of dicts as a column per field; any other as it is."""
-    name = str(column.name)
-    may_be_printed = _PACKED.fullmatch(name) or catalogue.canonical(name)
-    if may_be_printed and any(text.startswith("{") for text in first_texts(column, 1)):
-        cells = [_as_dict(cell) for cell in column.tolist()]
-    elif column.dtype == object and names.role_of(name) not in _WHOLE_CELLS:
-        cells = column.tolist()
-    else:
-        return [column]
-    if not any(isinstance(cell, dict) and cell for cell in cells):
-        return [column]
-    fields = records.table_of({name: cell} for cell in cells).dropna(axis="columns", how="all")
-    return [field for _, field in fields.items()]
-
-
-def _as_dict(cell: object) -> object:
-    with contextlib.suppress(InputError):  # a broken cell stays, as an unreadable score
-        return unpacked(cell)
-    return cell
-
-
-def _stated_means(
-    table: pd.DataFrame, reading: Reading, labels: Mapping[int, str]
-) -> list[SavedNumber]:
-    """The figures in rows of means, each with whose it is: a configuration's, or a category's."""
-    rows = [row for row in labels if not labels[row] or non_data_rows.MEAN_LABEL.match(labels[row])]
-    if not rows:
-        return []
-    configs = layouts.config_names(table, reading.grouping.configs)
-    figures = []
-    for row in rows:
-        whose = [configs.iloc[row], re.sub(r"[(（][^)）]*\d[^)）]*[)）]", "", labels[row])]
-        if CATEGORY in reading.inputs:
-            whose.append(text_at(table[reading.inputs[CATEGORY]], row))
-        for metric, (name, _) in reading.metrics.items():
-            figures.append(
-                SavedNumber((*whose, metric), text_at(table[name], row), f"row {row + 1}")
-            )
-    return figures
+        if columns.labelled_metric(stated.get(name, name), metrics):
+            inputs[stated.get(name, name)] = name
+    means = averages.means_in_rows(whole, summaries, inputs, metrics, grouping)
+    return _make_runs(table, inputs, metrics, grouping, notes), means
 
 
 def _with_index_as_ids(table: pd.DataFrame, inputs: Inputs) -> tuple[pd.DataFrame, Inputs]:
     """Take the positions that pandas saved for ids, if the rows were sorted or filtered since."""
     name = table.columns[0]
-    index = pd.Series(read_scores(table[name]).values if is_unnamed(name) else [np.nan])
-    is_usable = index.is_unique and (index % 1 == 0).all()
-    if not is_usable or (index[0] <= 1 and (index.diff()[1:] == 1).all()):
+    if not is_unnamed(name):
+        return table, inputs
+    index = pd.Series(read_scores(table[name]).values)
+    are_positions = index.is_unique and (index % 1 == 0).all()
+    is_untouched = index[0] <= 1 and (index.diff()[1:] == 1).all()
+    if not are_positions or is_untouched:
         return table, inputs
     return table.assign(**{name: index.astype(int) + 1}), {ID: name, **inputs}
 
 
-def _origin(table: pd.DataFrame, reading: Reading, notes: list[Phrase]) -> Origin:
-    read = reading.inputs | {metric: name for metric, (name, _) in reading.metrics.items()}
-    used = {*read.values(), *reading.grouping.columns, *reading.reasons.values()}
-    if reading.grouping.configs:
-        read[CONFIG] = " + ".join(reading.grouping.configs)
-    if reading.grouping.replay:
-        read[REPLAY] = reading.grouping.replay
-    ignored = [name for name in table.columns if name not in used]
-    ignored = [name for name in ignored if not (is_unnamed(name) and are_blank(table[name]).all())]
-    return Origin(columns=read, ignored=tuple(ignored), notes=tuple(notes))
+def _make_runs(
+    table: pd.DataFrame, inputs: Inputs, metrics: Metrics, grouping: Grouping, notes: list[Phrase]
+) -> list[Run]:
+    """Read each column once, for the whole table, and then give each run its rows."""
+    table, reason_columns = reasons.find_reasons(table, metrics)
+    used = inputs | {metric: name for metric, (name, _) in metrics.items()}
+    ignored = _ignored_columns(table, {*used.values(), *grouping.columns, *reason_columns.values()})
+    origin = Origin(columns=used | grouping.sources, ignored=ignored, notes=tuple(notes))
+
+    groups = layouts.rows_of_runs(table, grouping)
+    ids = _read_ids(table, inputs, [at for _, at in groups])
+    rows = {ID: ids}
+    for role, name in inputs.items():
+        if role != ID:
+            rows[role] = _read_input(role, table[name], ids)
+    judges = {"model": rows.pop(JUDGE, None), RAGAS_VERSION: rows.pop(RAGAS_VERSION, None)}
+    causes = _causes(metrics, rows.get(ERROR), table.index)
+    for name in ignored:
+        is_taken = name in (CONFIG, REPLAY, *rows, *metrics)
+        column = _read_other_column(table[name])
+        if column is not None and not is_taken and not columns.labelled_metric(name, metrics):
+            rows[name] = column
+    all_rows = pd.DataFrame(rows, copy=False)
+    all_scores = pd.DataFrame({m: cells.values for m, (_, cells) in metrics.items()}, table.index)
+
+    runs = []
+    for config, at in groups:
+        run = Run(
+            config,
+            _take(all_rows, at),
+            _take(all_scores, at),
+            causes=_take(causes, at).dropna(axis="columns", how="all"),
+            judge=_judge(judges, at),
+            origin=origin,
+        )
+        if reason_columns:
+            texts = {metric: table[name].iloc[at] for metric, name in reason_columns.items()}
+            run = replace(run, verdicts=reasons.as_verdicts(texts))
+        runs.append(run)
+    return runs
 
 
-def _ids(table: pd.DataFrame, inputs: Inputs, runs: list[NDArray[np.intp]]) -> pd.Series:
+def _ignored_columns(table: pd.DataFrame, used: set[str]) -> tuple[str, ...]:
+    unused = [name for name in table.columns if name not in used]
+    return tuple(name for name in unused if not (is_unnamed(name) and are_blank(table[name]).all()))
+
+
+def _read_ids(table: pd.DataFrame, inputs: Inputs, runs: list[Rows]) -> pd.Series:
     """The table's own ids, else each row's number within its run."""
     numbers = np.zeros(len(table), dtype=np.int64)
     for rows in runs:
         numbers[rows] = np.arange(1, len(rows) + 1)
     if ID not in inputs:
         return read_texts(pd.Series(numbers))
-    own = read_texts(table[inputs[ID]]).str.strip()
-    gaps = are_blank(own)
+    ids = read_texts(table[inputs[ID]]).str.strip()
+    gaps = are_blank(ids)
     # One gap in a column of whole numbers makes pandas save 7 as 7.0.
-    if (own.str.endswith(".0") | gaps).all() and own[~gaps].str.fullmatch(r"[0-9]+\.0").all():
-        own = own.str.removesuffix(".0")
-    return own.mask(gaps, "row " + read_texts(pd.Series(numbers))) if gaps.any() else own
+    if (ids.str.endswith(".0") | gaps).all() and ids[~gaps].str.fullmatch(r"[0-9]+\.0").all():
+        ids = ids.str.removesuffix(".0")
+    if gaps.any():
+        ids = ids.mask(gaps, "row " + read_texts(pd.Series(numbers)))
+    return ids
 
 
-def _input(role: str, column: pd.Series, ids: pd.Series) -> pd.Series:
-    if role == LATENCY:
+def _read_input(role: str, column: pd.Series, ids: pd.Series) -> pd.Series:
+    if role == catalogue.LATENCY:
         return pd.Series(read_scores(column).values)
-    if role in (CONTEXTS, TITLES, KEYWORDS):
-        cells = read_lists(column, ids, split_keywords if role == KEYWORDS else None)
-    elif role == REFERENCE and str(column.name).lower().endswith("truths"):
-        cells = read_texts(pd.Series(map(_unlisted, column.tolist()), dtype=object))
+    if role in LIST_COLUMNS:
+        cells = read_lists(column, ids, split_keywords if role == catalogue.KEYWORDS else None)
+    elif role == catalogue.REFERENCE and str(column.name).lower().endswith("truths"):
+        cells = _read_listed_references(column)
     else:
         cells = read_texts(column)
     texts = pc.list_flatten(pa.array(cells)) if cells.dtype == TEXTS else pa.array(cells)
@@ -307,28 +278,31 @@ def _input(role: str, column: pd.Series, ids: pd.Series) -> pd.Series:
     limits.require_within(f"a cell in the column {column.name!r}", longest, limits.CELL_BYTES)
     if role == ERROR:
         fine = [t for t in cells.dropna().unique() if means_missing(t) or t.lower() in _NO_ERROR]
-        return privacy.redact_cells(cells.mask(cells.isin(fine)))
-    return privacy.redact_cells(cells) if role == JUDGE else cells
+        cells = cells.mask(cells.isin(fine))
+    return privacy.redact_cells(cells) if role in (ERROR, JUDGE) else cells
 
 
-def _unlisted(cell: object) -> object:
-    """RAGAS before 0.1 took a list of references."""
-    with contextlib.suppress(ValueError):
-        return read_list(cell)
-    return cell
+def _read_listed_references(column: pd.Series) -> pd.Series:
+    """RAGAS before 0.1 took a list of references. Each list becomes one text."""
+    cells = column.tolist()
+    for row, cell in enumerate(cells):
+        with suppress(InputError):
+            cells[row] = read_list(cell)
+    return read_texts(pd.Series(cells, dtype=object))
 
 
-def _extra(column: pd.Series) -> pd.Series | None:
+def _read_other_column(column: pd.Series) -> pd.Series | None:
     """A column that is kept to select questions by, or for a metric to read. None if nested."""
     lists = as_lists(column)
     if lists is not None:
         return lists
-    if column.dtype == object:
-        if any(isinstance(cell, (*LIST_TYPES, dict)) for cell in column):
-            return None
-        is_text = any(isinstance(cell, str) for cell in column)
-        column = read_texts(column) if is_text else column.infer_objects()
-    return column
+    if column.dtype != object:
+        return column
+    if any(isinstance(cell, (*LIST_TYPES, dict)) for cell in column):
+        return None
+    if any(isinstance(cell, str) for cell in column):
+        return read_texts(column)
+    return column.infer_objects()
 
 
 def _causes(metrics: Metrics, errors: pd.Series | None, index: pd.Index) -> pd.DataFrame:
@@ -343,16 +317,18 @@ def _causes(metrics: Metrics, errors: pd.Series | None, index: pd.Index) -> pd.D
     return pd.DataFrame(causes, index)
 
 
-def _judge(about: Mapping[str, pd.Series | None], rows: NDArray[np.intp]) -> dict[str, str]:
+def _judge(judges: Mapping[str, pd.Series | None], rows: Rows) -> dict[str, str]:
+    """What a run's rows say about its judge: the model, and the version of RAGAS."""
     judge = {}
-    for key, column in about.items():
+    for key, column in judges.items():
         values = set() if column is None else set(column.iloc[rows].dropna().unique()) - {""}
         if values:
             judge[key] = ", ".join(sorted(values))
     return judge
 
 
-def _rows_at(table: pd.DataFrame, rows: NDArray[np.intp]) -> pd.DataFrame:
+def _take(table: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+    """The rows at these rising positions, with as little copying as can be."""
     if len(rows) == len(table):
         return table
     if rows[-1] - rows[0] + 1 == len(rows):

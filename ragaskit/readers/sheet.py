@@ -42,7 +42,7 @@ class SavedNumber:
 class Sheet:
     table: pd.DataFrame
     name: str | None = None  # a worksheet's name or a JSON key, when the file has several tables
-    figures: tuple[SavedNumber, ...] = ()
+    numbers: tuple[SavedNumber, ...] = ()
     # The columns that the file itself declares to be metrics, with their scale if it tells that.
     scales: Mapping[str, Scale | None] = field(default_factory=dict)
 

@@ -37,7 +37,7 @@ def combine(results: Mapping[str, Study]) -> tuple[Study, dict[str, str]]:
         for average in study.claims:
             config = names[file, average.config]
             averages.append(replace(average, config=config, source=folder + average.source))
-    return configs.joined([Study(tuple(runs), tuple(averages))]), copied_files
+    return configs.concat([Study(tuple(runs), tuple(averages))]), copied_files
 
 
 def _path(run: Run) -> Path:
@@ -112,7 +112,7 @@ def merge_replays(study: Study, claims: Sequence[Claim]) -> Study:
         return study
     runs = [replace(run, config=renamed.get(run.config, run.config)) for run in study.runs]
     averages = [replace(c, config=renamed.get(c.config, c.config)) for c in study.claims]
-    return configs.joined([Study(tuple(runs), tuple(averages))])
+    return configs.concat([Study(tuple(runs), tuple(averages))])
 
 
 def _scored_same_answers(runs: list[Run]) -> bool:

@@ -19,8 +19,8 @@ from ragaskit.documents.notebooks import Notebook, read_notebook
 from ragaskit.files import error_context
 from ragaskit.privacy import cause_of
 from ragaskit.readers import configs, formats, names
-from ragaskit.readers.columns import Choices
-from ragaskit.readers.paths import read_file, study_of
+from ragaskit.readers.columns import ReadOptions
+from ragaskit.readers.runs import read_file, study_of
 from ragaskit.readers.sheet import NotResultsError, Sheet
 from ragaskit.study import Study, fingerprint
 from ragaskit.wording import Phrase, phrase
@@ -203,9 +203,9 @@ def _notebook_results(notebook: Notebook, path: Path, shown_as: Path) -> Study:
     for table in tables:
         name = path.stem if len(tables) == 1 else f"{path.stem} cell {table.cell}"
         with error_context(f"cell {table.cell}"):
-            parts.append(study_of([Sheet(table.rows)], Choices(), name))
+            parts.append(study_of([Sheet(table.rows)], ReadOptions(), name))
     sha256 = fingerprint.of_file(path)
-    runs = [run for study in configs.told_apart(parts) for run in study.runs]
+    runs = [run for study in configs.with_unique_names(parts) for run in study.runs]
     return Study(
         tuple(replace(r, origin=replace(r.origin, path=shown_as, sha256=sha256)) for r in runs)
     )

@@ -21,8 +21,7 @@ from ragaskit.errors import InputError
 from ragaskit.files import error_context, read_text
 from ragaskit.privacy import shown_path
 from ragaskit.readers.formats import read_grids
-from ragaskit.readers.json_files import read_json
-from ragaskit.readers.records import has_question, leaves, name_of
+from ragaskit.readers.json_files import has_question, leaves, name_of, read_json
 from ragaskit.text import excerpt, means_missing, sentences
 
 Source = str | os.PathLike[str]

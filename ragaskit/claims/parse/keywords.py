@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from ragaskit import catalogue
-from ragaskit.readers import non_data_rows
+from ragaskit.readers import averages
 from ragaskit.text import plain_name
 
 Item = TypeVar("Item")
@@ -160,7 +160,7 @@ PART = pattern(
 
 # Names
 
-MEAN = rf"(?<![a-z0-9])(?:{non_data_rows.MEAN}|medi[ao]|moyen)(?![a-z0-9])|平均[值分]?|均[值分]"
+MEAN = rf"(?<![a-z0-9])(?:{averages.MEAN}|medi[ao]|moyen)(?![a-z0-9])|平均[值分]?|均[值分]"
 WHOLE = any_of("overall all total aggregate[ds]? global", "总体 整体 全部 汇总 合计 总计 综合")
 # Nouns that say nothing about which configuration is meant.
 GENERIC = pattern(
