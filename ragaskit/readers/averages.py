@@ -91,7 +91,7 @@ def summary_rows(table: pd.DataFrame, inputs: Inputs, scores: Numbers) -> dict[i
     """The rows that summarise the others, each with its label: `Average`, `std`, or none."""
     if not scores or len(table) < 2:
         return {}
-    labels = _labelled_rows(table.drop(columns=list(scores)), inputs)
+    labels = _labelled_rows(table, inputs, scores)
     last, has_content = len(table) - 1, _has_content(table, inputs)
     at_the_end = {row: labels[row] for row in takewhile(labels.__contains__, range(last, -1, -1))}
     is_a_block = len(set(at_the_end.values())) > 1  # such as `count`, `mean` and `std`
@@ -139,15 +139,17 @@ def is_summary_label(text: str) -> bool:
     return len(text) <= _LONGEST_LABEL and bool(_LABEL.match(text))
 
 
-def _labelled_rows(table: pd.DataFrame, inputs: Inputs) -> dict[int, str]:
+def _labelled_rows(table: pd.DataFrame, inputs: Inputs, scores: Numbers) -> dict[int, str]:
     """The rows with a cell such as `Average`, and that cell."""
     could_be = np.ones(len(table), dtype=bool)
     for role in _CONTENT:
         if role in inputs and table[inputs[role]].dtype == "str":
             could_be &= _are_short(table[inputs[role]])
+    if not could_be.any():
+        return {}
     labels: dict[int, str] = {}
-    for _, column in table.items():
-        if column.dtype not in ("str", object) or not could_be.any():
+    for name, column in table.items():
+        if name in scores or column.dtype not in ("str", object):
             continue
         texts = read_texts(column[could_be])
         texts = texts[_are_short(texts)]

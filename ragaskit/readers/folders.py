@@ -13,6 +13,7 @@ from ragaskit.errors import InputError
 from ragaskit.files import error_context
 from ragaskit.readers import configs, names
 from ragaskit.readers.columns import ReadOptions
+from ragaskit.readers.copies import is_copy
 from ragaskit.readers.formats import ENDINGS, read_sheets
 from ragaskit.readers.runs import most_like_results, read_file
 from ragaskit.readers.sheet import NotResultsError, Sheet
@@ -147,22 +148,11 @@ def _are_replays(files: Mapping[Path, Study], folder: Path) -> bool:
 
 def _copies(studies: dict[Path, Study]) -> list[Path]:
     """`run.csv` beside `run.json` is one run saved twice, and would pass for a noiseless replay."""
-    kept: dict[Path, Study] = {}
+    fullest: dict[Path, Study] = {}  # by the path without its ending
     copies = []
     for path in sorted(studies, key=lambda path: -len(studies[path].runs[0].origin.columns)):
-        fullest = kept.setdefault(path.with_suffix(""), studies[path])
-        if fullest is not studies[path] and _have_equal_scores(fullest, studies[path]):
+        study = studies[path]
+        original = fullest.setdefault(path.with_suffix(""), study)
+        if original is not study and is_copy(study, original):
             copies.append(path)
     return copies
-
-
-def _have_equal_scores(first: Study, second: Study) -> bool:
-    if list(map(len, first.runs)) != list(map(len, second.runs)):
-        return False
-    pairs = [
-        (ours.scores[metric], theirs.scores[metric])
-        for ours, theirs in zip(first.runs, second.runs, strict=True)
-        for metric in ours.scores.columns.intersection(theirs.scores.columns)
-    ]
-    # One of the two is often rounded.
-    return bool(pairs) and all(np.allclose(a, b, atol=1e-3, equal_nan=True) for a, b in pairs)

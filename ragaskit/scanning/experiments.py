@@ -10,8 +10,8 @@ import pandas as pd
 from ragaskit.catalogue import ID, INPUTS, METRICS, QUESTION
 from ragaskit.claims.claim import Claim
 from ragaskit.readers import configs
+from ragaskit.readers.copies import find_copies
 from ragaskit.readers.names import without_replay
-from ragaskit.scanning.copies import find_copies
 from ragaskit.study import Run, Study
 
 _SHARED_QUESTIONS = 0.8  # the share that two runs of one test set have in common, at least

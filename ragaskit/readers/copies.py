@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ragaskit.catalogue import METRICS
-from ragaskit.study import Run
+from ragaskit.study import Run, Study
 
 _ROUNDING = 6e-4  # one copy is often saved with three decimals
 _UNSCORED = -9.0
@@ -28,6 +28,12 @@ def find_copies(runs: Iterable[Run], is_same: Callable[[Run, Run], bool]) -> dic
         else:
             originals[run] = scores
     return copies
+
+
+def is_copy(study: Study, original: Study) -> bool:
+    """Whether each of a study's runs repeats one of the original's."""
+    copies = find_copies([*original.runs, *study.runs], lambda run, _: run in study.runs)
+    return all(copies.get(run) in original.runs for run in study.runs)
 
 
 def _has_scores(original: dict[str, np.ndarray], copy: dict[str, np.ndarray]) -> bool:
