@@ -1,4 +1,4 @@
-"""Chunks of text and what is known about them, from a retriever's results or from a corpus."""
+"""Reading chunks of text and their metadata, from a retriever's results or from a corpus."""
 
 import os
 import re
@@ -23,7 +23,7 @@ DOCUMENT_ENDINGS = (".md", ".markdown", ".txt")
 
 Chunk = dict[str, str]
 
-# Each field's names, the most telling first.
+# Each field's names, the best first.
 _NAMES = {
     CONTENT: "content page_content text chunk chunk_text passage body 内容 正文 文本 分段内容",
     TITLE: "title document_name doc_name doc_title document_title file_name source file document "
@@ -37,21 +37,21 @@ _NAMES = {
     ISBN: "isbn 书号",
     EDITION: "edition 版次 版本",
 }
-_RANKED = {
+_FIELD_AND_RANK = {
     plain_name(name): (field, rank)
     for field, names in _NAMES.items()
     for rank, name in enumerate(names.split())
 }
 _ATTRIBUTES = ("page_content", "content", "text", "title", "metadata", "meta", "node_id", "id")
-_NESTED = 100  # added to a rank: `title` wins over `metadata.title`
-_DEEPEST = 4
-# The text of a first or last row that is no chunk: none, a rule or a fence, a unit, or a total.
-_NO_CHUNK = re.compile(r"\W*(\([^()]{1,6}\)|(grand )?totals?|合计|总计)?\W*", re.IGNORECASE)
+_NESTED_PENALTY = 100  # added to a rank: `title` wins over `metadata.title`
+_MAX_DEPTH = 4
+# A short first or last row that is no chunk: a blank, a rule or a fence, a unit, or a total.
+_NON_DATA = re.compile(r"\W*(\([^()]{1,6}\)|(grand )?totals?|合计|总计)?\W*", re.IGNORECASE)
 _READ_ALREADY = "ragaskit corpus"  # one evaluation hands its corpus to several functions
 
 
 def read_chunk(item: Any) -> Chunk:
-    """The fields of a string, a dict, a LangChain or LlamaIndex document, or a (chunk, score).
+    """Read a string, a dict, a LangChain or LlamaIndex document, or a pair (chunk, score).
 
     >>> read_chunk({"text": "Hold Reset.", "metadata": {"source": "setup.md", "page": 3}})
     {'content': 'Hold Reset.', 'title': 'setup.md', 'page': '3'}
@@ -80,7 +80,7 @@ def read_chunk(item: Any) -> Chunk:
 
 
 def read_corpus(source: Source) -> pd.DataFrame:
-    """One row per chunk, and a column of text per field, blank where it is unknown.
+    """Read a corpus as one row per chunk and a column per field, blank where it is unknown.
 
     `source` is a table of chunks, a Markdown or text file, a folder of those, or a list.
     """
@@ -92,23 +92,20 @@ def read_corpus(source: Source) -> pd.DataFrame:
         chunks = [read_chunk(item) for item in read_items(source)]
     if not any(chunk[CONTENT].strip() for chunk in chunks):
         raise InputError("a corpus needs at least one chunk with text in it, and this has none")
-    columns = {}
-    for field in _NAMES:
-        columns[field] = [chunk.get(field, "") for chunk in chunks]
-    corpus = pd.DataFrame(columns, dtype=object)
+    corpus = pd.DataFrame(chunks, columns=list(_NAMES), dtype=object).fillna("")
     corpus.attrs[_READ_ALREADY] = True
     return corpus
 
 
 def _fields(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, int, Any]]:
-    """Each value under a known name, with its field and the rank of that name."""
+    """Yield the field, the name's rank and the value of each entry with a known name."""
     for key, value in record.items():
         # The test for plain values comes first, as it is far quicker.
         if isinstance(value, str | int | float) or not isinstance(value, Mapping):
             known = _field_of(f"{prefix}{key}")
             if known:
                 yield *known, value
-        elif prefix.count(".") < _DEEPEST:
+        elif prefix.count(".") < _MAX_DEPTH:
             yield from _fields(value, f"{prefix}{key}.")
 
 
@@ -116,11 +113,11 @@ def _fields(record: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, 
 def _field_of(key: str) -> tuple[str, int] | None:
     steps = [plain_name(step) for step in key.split(".")]
     with_parent = "".join(steps[-2:])  # such as `segment.document.name`
-    if with_parent in _RANKED:
-        return _RANKED[with_parent]
-    if steps[-1] in _RANKED and steps[-1] != "id":  # `document.id` is not the chunk's
-        field, rank = _RANKED[steps[-1]]
-        return field, rank + _NESTED
+    if with_parent in _FIELD_AND_RANK:
+        return _FIELD_AND_RANK[with_parent]
+    if steps[-1] in _FIELD_AND_RANK and steps[-1] != "id":  # `document.id` is not the chunk's
+        field, rank = _FIELD_AND_RANK[steps[-1]]
+        return field, rank + _NESTED_PENALTY
     return None
 
 
@@ -129,11 +126,11 @@ def _read_path(path: Path) -> list[Chunk]:
         return _read_folder(path)
     if path.suffix.lower() in DOCUMENT_ENDINGS:
         return _read_document(path, path.name)
-    items = read_items(path)
+    items = read_items(path)  # its errors name the file already
     with error_context(path):
         chunks = [read_chunk(item) for item in items]
     for end in (0, -1):
-        if chunks and len(chunks[end][CONTENT]) < 40 and _NO_CHUNK.fullmatch(chunks[end][CONTENT]):
+        if chunks and len(chunks[end][CONTENT]) < 40 and _NON_DATA.fullmatch(chunks[end][CONTENT]):
             del chunks[end]
     return chunks
 
@@ -151,17 +148,17 @@ def _read_folder(folder: Path) -> list[Chunk]:
 
 
 def _read_document(path: Path, title: str) -> list[Chunk]:
-    """A text file's paragraphs, or a Markdown file's sections."""
+    """Cut a text file into paragraphs, or a Markdown file into sections."""
     with error_context(path):
         limits.require_within("its size", path.stat().st_size, limits.TREE_BYTES)
         text = read_text(path)
     if path.suffix.lower() != ".txt":
-        return _sections(text, title)
+        return _markdown_sections(text, title)
     paragraphs = [paragraph.strip() for paragraph in text.split("\n\n")]
     return [{CONTENT: paragraph, TITLE: title} for paragraph in paragraphs if paragraph]
 
 
-def _sections(text: str, title: str) -> list[Chunk]:
+def _markdown_sections(text: str, title: str) -> list[Chunk]:
     from markdown_it import MarkdownIt
 
     lines, tokens = text.split("\n"), MarkdownIt().disable("inline").parse(text)

@@ -3,15 +3,20 @@
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, as_completed
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 import pyarrow as pa
+from tqdm import tqdm
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, QUESTION, TITLES
 from ragaskit.errors import InputError, PreflightError, require_count
@@ -21,13 +26,15 @@ from ragaskit.readers.load import Columns, Source, load
 from ragaskit.retrieval import ruler_metrics
 from ragaskit.retrieval.chunks import CHUNK_ID, CONTENT, TITLE, Chunk
 from ragaskit.retrieval.ruler_metrics import RETRIEVED_IDS, failed, lists, texts
-from ragaskit.retrieval.system import Function, Outcome, System, as_they_finish
+from ragaskit.retrieval.system import Function, Outcome, System
 from ragaskit.study import Run, Study
 from ragaskit.study.run import TEXTS
 from ragaskit.wording import phrase
 
 BASELINE = "baseline"
 
+_PROGRESS_DELAY = 1  # seconds; a run that is over by then shows no bar
+# Each column of results, and the field of a chunk that it lists.
 _FIELDS = {CONTEXTS: CONTENT, TITLES: TITLE, RETRIEVED_IDS: CHUNK_ID}
 
 
@@ -158,11 +165,37 @@ def sweep(
                 collection.notes.append(note)
             else:
                 collection.add(name, system, {**(settings or {}), **chosen})
-    return ruler_metrics.scored(collection.study())
+    return ruler_metrics.add_scores(collection.study())
+
+
+def read_cases(testset: Source, columns: Columns | None = None) -> Run:
+    """Read a test set from anything that `load` reads, or from a list of questions."""
+    if isinstance(testset, list | tuple) and testset and all(isinstance(q, str) for q in testset):
+        if columns:
+            raise InputError("columns would be ignored: the test set is a list of questions")
+        runs: Sequence[Run] = [Run.from_table(UNNAMED, {QUESTION: testset})]
+    else:
+        runs = load(testset, columns).runs
+    if len({run.fingerprints["testset"] for run in runs}) > 1:
+        names = ", ".join(dict.fromkeys(run.config for run in runs))
+        raise InputError(f"expected one test set, not several ({names}); use .select()")
+    rows = runs[0].rows
+    require_questions(rows)
+    return Run(runs[0].config, rows, rows[[]], origin=runs[0].origin)
+
+
+def require_questions(rows: pd.DataFrame) -> None:
+    """Refuse rows that have no question."""
+    if QUESTION not in rows:
+        raise InputError("a test set needs a column of questions, such as `query` or `user_input`")
+    blank = [not question.strip() for question in texts(rows, QUESTION)]
+    if any(blank):
+        ids = ", ".join(rows[ID][blank])
+        raise PreflightError(f"every row needs a question; fill in or remove these: {ids}")
 
 
 class _Collection:
-    """The runs so far. If anything stops it, it saves them to a file before passing that on."""
+    """The runs collected so far. If an exception ends the `with` block, they are saved."""
 
     def __init__(
         self, cases: Run, replays: int, workers: int, progress: bool, resume: Source | None
@@ -188,106 +221,93 @@ class _Collection:
         print(f"Stopped. To go on from here, pass resume={path!r}", file=sys.stderr)
 
     def add(self, name: str, system: System, settings: Mapping[str, Any]) -> None:
-        """Ask one configuration whatever has no answer yet."""
-        rows = self.cases.rows
-        blank = replace(self.cases, config=name, settings=recordable(system.settings(settings)))
-        asked = list(zip(rows[QUESTION], lists(rows, CONTEXTS), strict=True))
+        """Collect each replay of one configuration."""
+        recorded = recordable(system.settings(settings))
         for replay in range(1, self.replays + 1):
-            outcomes = _outcomes_so_far(blank, self.earlier.get((name, replay)))
-            jobs = {at: partial(system.ask, *asked[at]) for at, o in enumerate(outcomes) if o.error}
-            finishing = as_they_finish(jobs, self.workers, name if self.progress else None)
-            try:
-                for at, outcome in finishing:
-                    outcomes[at] = outcome
-            finally:
-                finishing.close()
-                run = replace(blank, replay=replay, rows=_rows(rows, outcomes, system))
-                self.runs[name, replay] = run
+            self._collect(
+                replace(self.cases, config=name, replay=replay, settings=recorded), system
+            )
 
     def study(self) -> Study:
         if self.earlier and not self.earlier.keys() & self.runs.keys():
             self.notes.append(phrase("retrieval.not_resumed"))
-        faults = [note for run in self.runs.values() for note in ruler_metrics.faults(run)]
-        notes = {repr(note): note for note in [*faults, *self.notes]}
-        return Study(tuple(self.runs.values()), notes=tuple(notes.values()))
+        runs = tuple(self.runs.values())
+        return Study(runs, notes=(*ruler_metrics.wiring_warnings(runs), *self.notes))
+
+    def _collect(self, run: Run, system: System) -> None:
+        """Ask the questions that have no answer yet. What is finished is kept, even on Ctrl-C."""
+        questions, contexts = texts(run.rows, QUESTION), lists(run.rows, CONTEXTS)
+        outcomes = _earlier_outcomes(run, self.earlier.get((run.config, run.replay)))
+
+        def ask(at: int) -> None:
+            outcomes[at] = system.ask(questions[at], contexts[at])
+
+        unanswered = [at for at, outcome in enumerate(outcomes) if outcome.error]
+        try:
+            _run_jobs(ask, unanswered, self.workers, run.config if self.progress else None)
+        finally:
+            # A copy, because a call that is still in flight may yet write to the list.
+            rows = _with_outcomes(run.rows, outcomes.copy(), system)
+            self.runs[run.config, run.replay] = replace(run, rows=rows)
 
 
-def _outcomes_so_far(blank: Run, earlier: Run | None) -> list[Outcome]:
-    """For each case, what an earlier run got for the same question; else that it is unasked."""
+def _run_jobs(
+    job: Callable[[int], None], items: list[int], workers: int, label: str | None
+) -> None:
+    """Call `job` on each item, `workers` at a time. With no `label` there is no progress bar."""
+    bar: dict[str, Any] = {"desc": label, "disable": not label, "delay": _PROGRESS_DELAY}
+    if workers == 1:  # in this thread, for systems that cannot be used from another
+        for item in tqdm(items, **bar):
+            job(item)
+        return
+    futures: dict[int, Future[None]] = {item: Future() for item in items}
+    waiting = deque(items)
+
+    def work() -> None:
+        with suppress(IndexError):  # nothing is waiting
+            while True:
+                item = waiting.popleft()
+                try:
+                    job(item)
+                    futures[item].set_result(None)
+                except BaseException as error:
+                    futures[item].set_exception(error)
+
+    try:
+        # Unlike a ThreadPoolExecutor's, these threads do not hold up the exit after Ctrl-C.
+        for _ in range(min(workers, len(items))):
+            threading.Thread(target=work, daemon=True).start()
+        for future in tqdm(as_completed(futures.values()), total=len(items), **bar):
+            future.result()
+    finally:
+        waiting.clear()
+
+
+def _earlier_outcomes(run: Run, earlier: Run | None) -> list[Outcome]:
+    """Give each case what an earlier run got for it, or else an error that says it is unasked."""
     done = {}
     if earlier is not None:
-        if dict(earlier.settings) != blank.settings:
+        if dict(earlier.settings) != run.settings:
             raise InputError(
-                f"{blank.config} cannot be resumed: it had the settings {dict(earlier.settings)}, "
-                f"and now has {blank.settings}"
+                f"{run.config} cannot be resumed: it had the settings {dict(earlier.settings)}, "
+                f"and now has {run.settings}"
             )
-        rows = earlier.rows[~failed(earlier.rows)]
-        for row in pa.Table.from_pandas(rows).to_pylist():
-            outcome = Outcome(_chunks_of(row), row.get(ANSWER), row.get(LATENCY))
+        for row in pa.Table.from_pandas(earlier.rows[~failed(earlier.rows)]).to_pylist():
+            outcome = Outcome(answer=row.get(ANSWER), latency=row.get(LATENCY))
+            if row.get(CONTEXTS) is not None:
+                results = zip_longest(*(row.get(column) or [] for column in _FIELDS), fillvalue="")
+                outcome.chunks = [dict(zip(_FIELDS.values(), r, strict=True)) for r in results]
             done[row[ID], row[QUESTION]] = outcome
-    cases = zip(blank.rows[ID], blank.rows[QUESTION], strict=True)
+    cases = zip(run.rows[ID], run.rows[QUESTION], strict=True)
     return [done.get(case, Outcome(error="stopped before it was answered")) for case in cases]
 
 
-def read_cases(testset: Source, columns: Columns | None = None) -> Run:
-    """A test set, from anything that `load` reads or from a list of questions."""
-    if isinstance(testset, list | tuple) and testset and all(isinstance(q, str) for q in testset):
-        if columns:
-            raise InputError("columns would be ignored: the test set is a list of questions")
-        first = Run.from_table(UNNAMED, {QUESTION: testset})
-    else:
-        study = load(testset, columns)
-        first = study.runs[0]
-        if len({run.fingerprints["testset"] for run in study.runs}) > 1:
-            names = ", ".join(study.configs)
-            raise InputError(f"expected one test set, not several ({names}); use .select()")
-    if QUESTION not in first.rows:
-        raise InputError("a test set needs a column of questions, such as `query` or `user_input`")
-    require_questions(first.rows)
-    return Run(first.config, first.rows, first.rows[[]], origin=first.origin)
-
-
-def require_questions(rows: pd.DataFrame) -> None:
-    """Refuse rows whose question is blank."""
-    blank = [not question.strip() for question in texts(rows, QUESTION)]
-    if any(blank):
-        ids = ", ".join(rows[ID][blank])
-        raise PreflightError(f"every row needs a question; fill in or remove these: {ids}")
-
-
-def with_chunks(rows: pd.DataFrame, results: list[list[Chunk] | None]) -> pd.DataFrame:
-    """The rows with their contexts and, unless the retriever gives none, their titles and ids."""
-    rows = rows.drop(columns=list(_FIELDS), errors="ignore")
-    chunks = [chunk for found in results for chunk in found or []]
-    for column, field in _FIELDS.items():
-        is_usual = column == CONTEXTS or (column == TITLES and not chunks)
-        if is_usual or any(chunk.get(field) for chunk in chunks):
-            cells = [_each(found, field) for found in results]
-            rows[column] = pd.Series(cells, rows.index, TEXTS)
-    return rows
-
-
-def _each(chunks: list[Chunk] | None, field: str) -> list[str] | None:
-    return None if chunks is None else [chunk.get(field, "") for chunk in chunks]
-
-
-def _chunks_of(row: Mapping[str, Any]) -> list[Chunk] | None:
-    """The way back from `with_chunks`."""
-    if row.get(CONTEXTS) is None:
-        return None
-    chunks: list[Chunk] = [{} for _ in row[CONTEXTS]]
-    for column, field in _FIELDS.items():
-        for chunk, text in zip(chunks, row.get(column) or [], strict=False):
-            chunk[field] = text
-    return chunks
-
-
-def _rows(cases: pd.DataFrame, outcomes: list[Outcome], system: System) -> pd.DataFrame:
-    """The cases with this system's outputs in place of any that they had."""
+def _with_outcomes(cases: pd.DataFrame, outcomes: list[Outcome], system: System) -> pd.DataFrame:
+    """Put this system's outputs in place of any that the cases had."""
     rows = cases.drop(columns=[ANSWER, LATENCY, ERROR], errors="ignore")
     results = [outcome.chunks for outcome in outcomes]
     answers = pd.Series([outcome.answer for outcome in outcomes], dtype="str")
-    if system.retrieve or any(found is not None for found in results):
+    if system.retrieve or any(chunks is not None for chunks in results):
         rows = with_chunks(rows, results)
     elif not system.wants_contexts:
         rows = rows.drop(columns=list(_FIELDS), errors="ignore")
@@ -298,9 +318,23 @@ def _rows(cases: pd.DataFrame, outcomes: list[Outcome], system: System) -> pd.Da
     return rows
 
 
+def with_chunks(rows: pd.DataFrame, results: list[list[Chunk] | None]) -> pd.DataFrame:
+    """Add each row's contexts and, unless the retriever gives none, their titles and ids."""
+    rows = rows.drop(columns=list(_FIELDS), errors="ignore")
+    for column, field in _FIELDS.items():
+        cells = []
+        for chunks in results:
+            cells.append(None if chunks is None else [chunk.get(field, "") for chunk in chunks])
+        is_required = column == CONTEXTS or (column == TITLES and not any(results))
+        if is_required or any(any(cell) for cell in cells if cell):
+            rows[column] = pd.Series(cells, rows.index, TEXTS)
+    return rows
+
+
 def _configurations(
     baseline: Mapping[str, Any], vary: Mapping[str, Any]
 ) -> dict[str, dict[str, Any]]:
+    """Name the baseline and each change of one setting, and give all the settings of each."""
     configurations = {BASELINE: dict(baseline)}
     for setting, values in vary.items():
         if isinstance(values, Mapping) or not pd.api.types.is_list_like(values):
@@ -309,7 +343,7 @@ def _configurations(
             if setting in baseline and value == baseline[setting]:
                 continue
             name = setting_name(setting, recordable({setting: value})[setting])
-            if name in configurations:
+            if name in configurations:  # objects of one class are recorded alike
                 name += f" #{len(configurations)}"
             configurations[name] = {**baseline, setting: value}
     return configurations

@@ -26,16 +26,22 @@ from ragaskit.readers.load import load as load_rows
 from ragaskit.readers.printed_lists import parse_printed
 from ragaskit.retrieval.chunks import CHUNK_ID, CONTENT, TITLE, Chunk, read_chunk
 from ragaskit.retrieval.collect import with_chunks
-from ragaskit.retrieval.ruler_metrics import TOP_K, faults, texts
-from ragaskit.retrieval.service import Poster
+from ragaskit.retrieval.ruler_metrics import TOP_K, texts, wiring_warnings
+from ragaskit.retrieval.service import Service
 from ragaskit.retrieval.system import value_at
-from ragaskit.study import Run, Study
+from ragaskit.study import Study
 from ragaskit.text import plain_name
 
 __all__ = ["DifyError", "Retriever", "chunks", "load"]
 
 _LONGEST_QUERY = 250
-_SEARCH_METHODS = ("keyword_search", "semantic_search", "full_text_search", "hybrid_search")
+# Each search method, and the settings that have no effect with it.
+_IGNORED_SETTINGS = {
+    "keyword_search": ["weights", "reranking_model", "score_threshold"],
+    "semantic_search": ["weights"],
+    "full_text_search": ["weights"],
+    "hybrid_search": [],
+}
 _SETTINGS = (
     "top_k",
     "score_threshold",
@@ -52,7 +58,8 @@ _HINTS = {
 }
 # Dify signs the links to images anew for every reply.
 _SIGNATURE = re.compile(r"(?<=-preview)\?timestamp=\d+&nonce=\w+&sign=[\w%=-]+")
-_PLACE = "place among the cases"
+_RESULT_NAMES = ("result", "records")
+_POSITION = "position among the cases"
 
 
 class DifyError(RagaskitError):
@@ -69,7 +76,7 @@ class DifyError(RagaskitError):
     """
 
 
-class Retriever:
+class Retriever(Service):
     """Search one Dify knowledge base. Call it with a query, or pass it to `collect`.
 
     Parameters
@@ -114,28 +121,29 @@ class Retriever:
         key = (api_key or os.environ.get("DIFY_API_KEY", "")).strip()
         if not key:
             raise InputError("Dify needs a knowledge key: pass api_key= or set DIFY_API_KEY")
-        chosen = _checked(search_method, settings)
+        chosen = _check_settings(search_method, settings)
         self.settings = {"dataset": dataset_id, **chosen}
         self._request = {"retrieval_model": _retrieval_model(chosen)} if chosen else {}
         root = base_url.rstrip("/").removesuffix("/v1")
         url = f"{root}/v1/datasets/{quote(dataset_id, safe='')}/retrieve"
-        self._poster, self._patience = Poster(url, key, timeout), patience
+        self._patience = patience
+        super().__init__(url, api_key=key, timeout=timeout)
 
     def __call__(self, query: str) -> list[Chunk]:
         if len(query) > _LONGEST_QUERY:
             raise DifyError(f"Dify takes {_LONGEST_QUERY} characters at most, not {len(query)}")
         deadline = time.monotonic() + self._patience
         while True:
-            status, reply = self._poster.post({"query": query, **self._request})
+            status, reply = self._post({"query": query, **self._request})
             if status == 200 and isinstance(value_at(reply, "records"), list):
                 # With no reranker, hybrid search returns all that either of its halves found.
                 return chunks(reply["records"][: self.settings.get("top_k")])
-            said = one_line(redact(str(value_at(reply, "message") or reply))).rstrip(".")
+            message = one_line(redact(str(value_at(reply, "message") or reply))).rstrip(".")
             # Only its message tells the rate limit from disabled access.
-            if status != 429 and not (status == 403 and "rate limit" in said.lower()):
-                raise DifyError(f"Dify {status}: {said}. {_HINTS.get(status, '')}".strip())
+            if status != 429 and not (status == 403 and "rate limit" in message.lower()):
+                raise DifyError(f"Dify {status}: {message}. {_HINTS.get(status, '')}".strip())
             if time.monotonic() >= deadline:
-                raise DifyError(f"Dify {status}: {said}.")
+                raise DifyError(f"Dify {status}: {message}.")
             time.sleep(min(_MINUTE, self._patience / 5))
 
     def __repr__(self) -> str:
@@ -166,7 +174,7 @@ def chunks(result: str | Mapping[str, Any] | list[Any]) -> list[Chunk]:
             if wrapper in data:
                 return chunks(data[wrapper])
     elif pd.api.types.is_list_like(data):
-        return [_chunk(item) for item in data]
+        return [_read_result(item) for item in data]
     raise InputError(f"expected Dify's list `result` or `records`, not {result!r:.60}")
 
 
@@ -197,50 +205,42 @@ def load(source: Source, columns: Columns | None = None, *, name: str | None = N
     if not all(isinstance(record, Mapping) for record in records):
         raise InputError("each case must be a dict, with its query and the node's `result`")
     table = pd.DataFrame(records)
-    keys = [key for key in table.columns if _is_result(str(key))]
+    keys = [key for key in table.columns if plain_name(str(key).split(".")[-1]) in _RESULT_NAMES]
     if len(keys) != 1:
         raise InputError(f"each case needs one field `result`, the node's output; found {keys}")
     results: dict[str, list[Chunk] | None] = {}
     for number, cell in enumerate(table.pop(keys[0]), 1):
-        place = f"case {number}"
-        with error_context(place):
-            is_absent = is_missing(cell) or (isinstance(cell, str) and not cell.strip())
-            results[place] = None if is_absent else chunks(cell)
-    # The other columns are the user's own, and are read as any test set is.
-    table[_PLACE] = list(results)
-    cases = load_rows({config_name(source, name): table}, {**(columns or {}), _PLACE: "ignore"})
-    runs = []
+        with error_context(f"case {number}"):
+            is_blank = is_missing(cell) or (isinstance(cell, str) and not cell.strip())
+            results[f"case {number}"] = None if is_blank else chunks(cell)
+    # The other columns are read as any test set is, which may split them into several runs.
+    table[_POSITION] = list(results)
+    cases = load_rows({config_name(source, name): table}, {**(columns or {}), _POSITION: "ignore"})
+    runs, path = [], next(iter(paths_in(source)), None)
     for run in cases.runs:
-        path = next(iter(paths_in(source)), None)
-        runs.append(replace(_with_results(run, results), origin=replace(run.origin, path=path)))
-    return Study(tuple(runs), notes=tuple(fault for run in runs for fault in faults(run)))
+        found = [results[position] for position in run.rows[_POSITION]]
+        rows = with_chunks(run.rows.drop(columns=_POSITION), found)
+        errors = []
+        for error, result in zip(texts(rows, ERROR), found, strict=True):
+            errors.append(error or ("no result" if result is None else None))
+        rows[ERROR] = pd.Series(errors, dtype="str")
+        runs.append(replace(run, rows=rows, origin=replace(run.origin, path=path)))
+    return Study(tuple(runs), notes=tuple(wiring_warnings(runs)))
 
 
-def _is_result(key: str) -> bool:
-    return plain_name(key.split(".")[-1]) in ("result", "records")
+def _read_result(item: Any) -> Chunk:
+    """Read one of the API's records, or one of the workflow node's results."""
+    segment = value_at(item, "segment")
+    chunk = read_chunk(segment if isinstance(segment, Mapping) else item)
+    text, answer = chunk[CONTENT], value_at(segment, "answer")
+    if answer:  # a Q&A chunk, joined the way the workflow node joins it
+        text = f"question:{text} \nanswer:{answer}"
+    labels = {field: chunk[field] for field in (TITLE, CHUNK_ID) if field in chunk}
+    return {CONTENT: _SIGNATURE.sub("", text), TITLE: "", **labels}
 
 
-def _with_results(run: Run, results: Mapping[str, list[Chunk] | None]) -> Run:
-    found = [results[place] for place in run.rows[_PLACE]]
-    rows = with_chunks(run.rows.drop(columns=_PLACE), found)
-    errors = []
-    for error, result in zip(texts(rows, ERROR), found, strict=True):
-        errors.append(error or ("no result" if result is None else None))
-    return replace(run, rows=rows.assign(**{ERROR: pd.Series(errors, dtype="str")}))
-
-
-def _chunk(item: Any) -> Chunk:
-    if isinstance(item, Mapping) and isinstance(item.get("segment"), Mapping):
-        chunk, answer = read_chunk(item["segment"]), item["segment"].get("answer")
-        if answer:  # a Q&A chunk, joined the way the workflow node joins it
-            chunk[CONTENT] = f"question:{chunk[CONTENT]} \nanswer:{answer}"
-    else:
-        chunk = read_chunk(item)
-    kept = {field: chunk[field] for field in (TITLE, CHUNK_ID) if field in chunk}
-    return {CONTENT: _SIGNATURE.sub("", chunk[CONTENT]), TITLE: "", **kept}
-
-
-def _checked(search_method: str | None, settings: Mapping[str, Any]) -> dict[str, Any]:
+def _check_settings(search_method: str | None, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings to send and record; none if those stored in Dify are to apply."""
     for setting in settings:
         require_choice("a Dify setting", setting, _SETTINGS)
     given = {setting: value for setting, value in settings.items() if value is not None}
@@ -248,25 +248,20 @@ def _checked(search_method: str | None, settings: Mapping[str, Any]) -> dict[str
         if given:
             raise InputError(
                 f"{next(iter(given))} replaces all the settings stored in Dify, so give "
-                f"search_method too: one of {', '.join(_SEARCH_METHODS)}"
+                f"search_method too: one of {', '.join(_IGNORED_SETTINGS)}"
             )
         return {}
-    require_choice("search_method", search_method, _SEARCH_METHODS)
+    require_choice("search_method", search_method, _IGNORED_SETTINGS)
     require_count("top_k", given.get("top_k", TOP_K))
-    if "reranking_model" in given and "weights" in given:
-        raise InputError("Dify reranks by reranking_model or by weights; give only one")
     _refuse_ignored(search_method, given)
     return {"search_method": search_method, **given, "top_k": int(given.get("top_k", TOP_K))}
 
 
 def _refuse_ignored(search_method: str, given: Mapping[str, Any]) -> None:
-    """Dify accepts these and does nothing with them, so a sweep would seem to show no effect."""
-    ignored = {
-        "keyword_search": ["weights", "reranking_model", "score_threshold"],
-        "full_text_search": ["weights"],
-        "semantic_search": ["weights"],
-    }.get(search_method, [])
-    for setting in ignored:
+    """Refuse what Dify accepts and ignores, since a sweep of it would seem to show no effect."""
+    if "reranking_model" in given and "weights" in given:
+        raise InputError("Dify reranks by reranking_model or by weights; give only one")
+    for setting in _IGNORED_SETTINGS[search_method]:
         if setting in given:
             raise InputError(f"Dify ignores {setting} in {search_method}; leave it out")
     if "reranking_model" in given:
@@ -277,7 +272,7 @@ def _refuse_ignored(search_method: str, given: Mapping[str, Any]) -> None:
 
 
 def _retrieval_model(chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """The request's settings. Dify's required switches follow from what was given."""
+    """Add the switches that Dify requires beside these settings."""
     model = dict(chosen)
     if "reranking_model" in chosen:
         model["reranking_mode"] = "reranking_model"

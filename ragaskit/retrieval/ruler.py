@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from itertools import chain, compress
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -25,15 +25,14 @@ from ragaskit.retrieval.ruler_metrics import (
     RETRIEVAL_SCORE,
     RULER_METRICS,
     TOP1_MATCH,
-    expected_documents,
-    expected_ids,
-    expected_keywords,
+    absent_from,
     lists,
+    rank_metrics,
     texts,
 )
 from ragaskit.study import Run, Study
 from ragaskit.study.panel import Panel, panels_of
-from ragaskit.wording import Phrase, Wording, phrase
+from ragaskit.wording import Wording, phrase
 
 FORMAT = 1
 _FIGURES = ["cases", "scored", RETRIEVAL_SCORE, "low", "high", KEYWORD_HIT_RATE, "top1_matches"]
@@ -89,8 +88,8 @@ def ruler(
                 f"Name yours: columns={{'keywords': '{KEYWORDS}'}}"
             )
     ruler_metrics.require_scorable(study)
-    attainable = None if corpus is None else _attainable(study, read_corpus(corpus))
-    return RulerSummary(ruler_metrics.scored(study, k), attainable, k, paths_in(corpus), lang)
+    attainable = None if corpus is None else _check_corpus(study, read_corpus(corpus))
+    return RulerSummary(ruler_metrics.add_scores(study, k), attainable, k, paths_in(corpus), lang)
 
 
 @dataclass(frozen=True)
@@ -145,7 +144,7 @@ class RulerSummary(Document):
     def table(self) -> pd.DataFrame:
         """One row per configuration. `low` and `high` bound the score on new cases, at 95%."""
         levels = pd.DataFrame([vars(panel.level) for panel in self._panels], columns=LEVEL_COLUMNS)
-        return self._figures(levels, ["config"])
+        return _pivot_levels(levels, ["config"], self._k)
 
     @cached_property
     def by_category(self) -> pd.DataFrame:
@@ -153,12 +152,12 @@ class RulerSummary(Document):
         levels = pd.DataFrame(columns=LEVEL_COLUMNS)
         if self._categories:
             levels = self._categories.levels().fillna({CATEGORY: ""})
-        return self._figures(levels, ["config", CATEGORY])
+        return _pivot_levels(levels, ["config", CATEGORY], self._k)
 
     @cached_property
     def cases(self) -> pd.DataFrame:
         """One row per run and case: its scores, the keywords missed, and the first title."""
-        tables = [_case_table(run, self._metrics) for run in self._measured or self.study.runs]
+        tables = [_case_table(run, self._metrics) for run in self._scored_runs or self.study.runs]
         return pd.concat(tables, ignore_index=True)
 
     def to_dict(self, lang: str | None = None) -> dict[str, Any]:
@@ -173,7 +172,7 @@ class RulerSummary(Document):
             "format": FORMAT,
             "configs": configs,
             "attainable": asdict(self.attainable) if self.attainable else None,
-            "warnings": [point.text for point in self._points(say) if point.tone != "good"],
+            "warnings": [point.text for point in self._warnings(say) if point.tone != "good"],
         }
 
     @property
@@ -181,12 +180,12 @@ class RulerSummary(Document):
         return [*self.study._inputs, *self._corpus_files]
 
     @property
-    def _measured(self) -> list[Run]:
-        return [run for run in self.study.runs if set(self._metrics) & set(run.scores.columns)]
+    def _metrics(self) -> list[str]:
+        return [*RULER_METRICS, *rank_metrics(self._k)]
 
     @property
-    def _metrics(self) -> list[str]:
-        return [*RULER_METRICS, *ruler_metrics.rank_metrics(self._k)]
+    def _scored_runs(self) -> list[Run]:
+        return [run for run in self.study.runs if set(self._metrics) & set(run.scores.columns)]
 
     @cached_property
     def _panels(self) -> list[Panel]:
@@ -197,46 +196,30 @@ class RulerSummary(Document):
         has_any = self._panels and column_named(self.study, None)
         return Categories(self._panels, CATEGORY) if has_any else None
 
-    def _figures(self, levels: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
-        """Each metric's level, side by side. Nothing is rounded."""
-        rows = []
-        for names, part in levels.groupby(labels, sort=False):
-            row = dict(zip(labels, names, strict=True))
-            row |= {"cases": part["questions"].max(), "scored": part["scored"].max()}
-            for level in part.to_dict("records"):
-                row[level["metric"]] = level["mean"]
-                if level["metric"] == RETRIEVAL_SCORE:
-                    row |= {"low": level["low"], "high": level["high"]}
-                elif level["metric"] == TOP1_MATCH:
-                    row["top1_matches"] = round(level["mean"] * level["scored"], 9)
-            rows.append(row)
-        return pd.DataFrame(rows, columns=[*labels, *_FIGURES, *self._metrics[-3:]])
-
     def _categories_of(self, config: str) -> pd.DataFrame:
         return self.by_category[self.by_category["config"] == config]
 
     def _outline(self, say: Wording) -> Page:
-        points = self._points(say)
-        blocks: list[Block] = [Points(points)] if points else []
-        if not self._measured:
+        warnings = self._warnings(say)
+        blocks: list[Block] = [Points(warnings)] if warnings else []
+        if not self._scored_runs:
             ready = say("retrieval.no_results", n=len(self.study.runs[0]))
             return Page(say("retrieval.preflight"), [*blocks, Paragraph(ready, muted=True)])
         blocks += [Paragraph(self._sentence(row, say)) for row in records(self.table)]
         labels = ["config"] if len(self.table) > 1 else []
         if labels:
-            blocks.append(self._shown(self.table, labels, say))
+            blocks.append(_format_table(self.table, labels, self._k, say))
         if len(self.by_category):
             blocks.append(Heading(say("retrieval.by_category")))
-            blocks.append(self._shown(self.by_category, [*labels, CATEGORY], say))
+            blocks.append(_format_table(self.by_category, [*labels, CATEGORY], self._k, say))
         blocks.append(Fold(say("retrieval.misses"), lambda: self._misses(say)))
         blocks.append(Paragraph(say("retrieval.legend"), muted=True))
         return Page(say("retrieval.title"), blocks)
 
     def _sentence(self, row: dict[str, Any], say: Wording) -> str:
-        hit, mrr, ndcg = (row[name] for name in self._metrics[-3:])
-        facts = row | {"top1": _count(row["top1_matches"]), "k": self._k}
+        """Sum up one row of `table`, in terms of the metrics that it has."""
         if not row["scored"]:
-            return say("retrieval.sentence.unscored", **facts)
+            return say("retrieval.sentence.unscored", **row)
         kind = "ids"
         if row[RETRIEVAL_SCORE] is not None:
             kind = "whole"
@@ -244,48 +227,35 @@ class RulerSummary(Document):
             kind = "keywords"
         elif row["top1_matches"] is not None:
             kind = "top1"
-        sentences = [phrase(f"retrieval.sentence.{kind}", **facts)]
+        top1 = _format_count(row["top1_matches"])
+        sentences = [phrase(f"retrieval.sentence.{kind}", top1=top1, **row)]
+        hit, mrr, ndcg = (row[name] for name in rank_metrics(self._k))
         if mrr is not None:
-            run = next(run for run in self._measured if run.config == row["config"])
-            ranks = f"retrieval.ranks.{ruler_metrics.ranked_by(run.rows)}"
-            sentences.append(phrase(ranks, k=self._k, hit=hit, mrr=mrr, ndcg=ndcg))
-        return say.sentences(*sentences, self._weakest(row["config"], say))
+            run = next(run for run in self._scored_runs if run.config == row["config"])
+            key = f"retrieval.ranks.{ruler_metrics.ranked_by(run.rows)}"
+            sentences.append(phrase(key, k=self._k, hit=hit, mrr=mrr, ndcg=ndcg))
+        # A category that is behind by more than chance gets a warning instead.
+        if self._categories and not self._categories.behind:
+            table = self._categories_of(row["config"])
+            scores = table[RETRIEVAL_SCORE].round(9)
+            if scores.nunique() > 1:
+                names = [_label(name, say) for name in table[CATEGORY][scores == scores.min()]]
+                sentences.append(phrase("retrieval.sentence.weakest", names=names))
+        return say.sentences(*sentences)
 
-    def _weakest(self, config: str, say: Wording) -> Phrase | None:
-        """The lowest category, unless one is really behind, which is then a warning."""
-        if self._categories is None or self._categories.behind:
-            return None
-        scores = self._categories_of(config).set_index(CATEGORY)[RETRIEVAL_SCORE].round(9)
-        names = [_label(name, say) for name in scores.index[scores == scores.min()]]
-        return phrase("retrieval.sentence.weakest", names=names) if scores.nunique() > 1 else None
-
-    def _shown(self, table: pd.DataFrame, labels: list[str], say: Wording) -> Table:
-        """The table in words, without the columns that were not measured."""
-        rows = []
-        for row in records(table):
-            interval = "–" if row["low"] is None else f"{row['low']:.2f} – {row['high']:.2f}"
-            cells = [_label(row[label], say) for label in labels]
-            cells += [f"{row['scored']:,} / {row['cases']:,}"]
-            cells += [say.format_field(row[RETRIEVAL_SCORE], ".3f"), interval]
-            cells += [say.format_field(row[KEYWORD_HIT_RATE], ".3f"), _count(row["top1_matches"])]
-            rows.append(cells + [say.format_field(row[name], ".3f") for name in self._metrics[-3:]])
-        header = [say(f"retrieval.label.{label}") for label in labels]
-        header += [*say.template("retrieval.header"), f"Hit@{self._k}", "MRR", f"nDCG@{self._k}"]
-        filled = [any(cell != "–" for cell in column) for column in zip(*rows, strict=True)]
-        return Table(list(compress(header, filled)), [list(compress(row, filled)) for row in rows])
-
-    def _points(self, say: Wording) -> list[Point]:
-        faults = [say(fault) for run in self.study.runs for fault in ruler_metrics.faults(run)]
-        points = [Point("warning", text) for text in dict.fromkeys(faults)]
+    def _warnings(self, say: Wording) -> list[Point]:
+        wiring = ruler_metrics.wiring_warnings(self.study.runs)
+        points = [Point("warning", say(warning)) for warning in wiring]
         if self._categories and self._categories.behind:
             points.append(Point("warning", behind_sentence(self._categories, say)))
         if self.attainable:
-            points += _corpus_points(self.attainable, say)
+            points += _corpus_warnings(self.attainable, say)
         return points
 
     def _misses(self, say: Wording) -> list[Block]:
-        worst = self.cases[self._metrics].mean(axis="columns")
-        missed = self.cases.loc[worst[worst < 1].sort_values(kind="stable").index]
+        """Show the cases below full score, the worst first."""
+        means = self.cases[self._metrics].mean(axis="columns")
+        missed = self.cases.loc[means[means < 1].sort_values(kind="stable").index]
         if missed.empty:
             return [Paragraph(say("retrieval.no_misses"))]
         rows = []
@@ -300,65 +270,30 @@ class RulerSummary(Document):
         return blocks
 
 
-def _attainable(study: Study, corpus: pd.DataFrame) -> Attainable:
-    testsets = {run.fingerprints["testset"]: run for run in study.runs}
-    cases = pd.concat([run.rows for run in testsets.values()], ignore_index=True)
-    titles = [title for title in corpus[TITLE].unique() if title]
-    keywords, documents = expected_keywords(cases), expected_documents(cases)
-    ids = expected_ids(cases)
-    no_keywords = ruler_metrics.absent(chain(*keywords), corpus[CONTENT].tolist())
-    no_documents = ruler_metrics.absent(chain(*documents), titles) if titles else set()
-    known_ids = set(map(ruler_metrics.plain_id, corpus[CHUNK_ID].unique())) - {""}
-    no_ids = set(chain(*ids)) - known_ids if known_ids else set()
-    best = {}
-    if KEYWORDS in cases:
-        shares = [fmean(word not in no_keywords for word in case) for case in keywords if case]
-        best[KEYWORD_HIT_RATE] = fmean(shares)
-    if DOCUMENT in cases and titles:
-        reachable = [not no_documents.issuperset(case) for case in documents if case]
-        best[TOP1_MATCH] = fmean(reachable)
-    if len(best) == 2:
-        best[RETRIEVAL_SCORE] = sum(best.values()) / 2
-    return Attainable(
-        _expecting(cases, keywords, no_keywords),
-        _expecting(cases, documents, no_documents),
-        _expecting(cases, ids, no_ids),
-        best,
-        untitled=DOCUMENT in cases and not titles,
-    )
-
-
-def _expecting(
-    cases: pd.DataFrame, wanted: list[list[str]], absent: set[str]
-) -> dict[str, list[str]]:
-    """For each thing that is absent, the cases that want it."""
-    expecting: dict[str, list[str]] = {}
-    for case, words in zip(cases[ID], wanted, strict=True):
-        for word in words:
-            if word in absent:
-                expecting.setdefault(word, []).append(case)
-    return expecting
-
-
-def _corpus_points(attainable: Attainable, say: Wording) -> list[Point]:
-    points = []
-    for kind in ("keywords", "documents", "ids"):
-        absent = getattr(attainable, f"absent_{kind}")
-        named = [phrase("retrieval.expected_by", text=t, ids=ids) for t, ids in absent.items()]
-        if named:
-            points.append(Point("warning", say(f"retrieval.absent_{kind}", named=named)))
-    if attainable.absent_keywords or attainable.absent_documents:
-        metric, best = list(attainable.best.items())[-1]
-        points.append(Point("note", say("retrieval.best", metric=metric, best=best)))
-    if attainable.untitled:
-        points.append(Point("note", say("retrieval.untitled_corpus")))
-    return points or [Point("good", say("retrieval.all_present"))]
+def _pivot_levels(levels: pd.DataFrame, labels: list[str], k: int) -> pd.DataFrame:
+    """Turn a row per metric into one row with each metric's mean. Nothing is rounded."""
+    rows = []
+    for names, part in levels.groupby(labels, sort=False):
+        row = dict(zip(labels, names, strict=True))
+        row |= {"cases": part["questions"].max(), "scored": part["scored"].max()}
+        for level in part.to_dict("records"):
+            row[level["metric"]] = level["mean"]
+            if level["metric"] == RETRIEVAL_SCORE:
+                row |= {"low": level["low"], "high": level["high"]}
+            elif level["metric"] == TOP1_MATCH:
+                row["top1_matches"] = round(level["mean"] * level["scored"], 9)
+        rows.append(row)
+    return pd.DataFrame(rows, columns=[*labels, *_FIGURES, *rank_metrics(k)])
 
 
 def _case_table(run: Run, metrics: list[str]) -> pd.DataFrame:
     rows, scores = run.rows, run.scores.reindex(columns=metrics)
-    missed = ruler_metrics.missed_keywords(expected_keywords(rows), lists(rows, CONTEXTS))
-    searched = scores[KEYWORD_HIT_RATE].notna()
+    keywords, contexts = ruler_metrics.expected_keywords(rows), lists(rows, CONTEXTS)
+    missed = []
+    for at, was_scored in enumerate(scores[KEYWORD_HIT_RATE].notna()):
+        missed.append(
+            ruler_metrics.missed_keywords(keywords[at], contexts[at]) if was_scored else []
+        )
     table = {
         "config": run.config,
         "replay": run.replay,
@@ -366,17 +301,95 @@ def _case_table(run: Run, metrics: list[str]) -> pd.DataFrame:
         QUESTION: texts(rows, QUESTION),
         CATEGORY: texts(rows, CATEGORY),
         **{metric: scores[metric] for metric in scores},
-        "missed_keywords": [words if s else [] for words, s in zip(missed, searched, strict=True)],
+        "missed_keywords": missed,
         DOCUMENT: texts(rows, DOCUMENT),
         "first_title": [titles[0] if titles else None for titles in lists(rows, TITLES)],
     }
     return pd.DataFrame(table)
 
 
-def _count(matches: float | None) -> str:
-    """A count of matches, which replays that disagree make fractional."""
+def _format_table(table: pd.DataFrame, labels: list[str], k: int, say: Wording) -> Table:
+    """Format `table` or `by_category`, without the columns that were not measured."""
+    rows = []
+    for row in records(table):
+        rows.append(
+            [
+                *(_label(row[label], say) for label in labels),
+                f"{row['scored']:,} / {row['cases']:,}",
+                say.format_field(row[RETRIEVAL_SCORE], ".3f"),
+                "–" if row["low"] is None else f"{row['low']:.2f} – {row['high']:.2f}",
+                say.format_field(row[KEYWORD_HIT_RATE], ".3f"),
+                _format_count(row["top1_matches"]),
+                *(say.format_field(row[name], ".3f") for name in rank_metrics(k)),
+            ]
+        )
+    header = [say(f"retrieval.label.{label}") for label in labels]
+    header += [*say.template("retrieval.header"), f"Hit@{k}", "MRR", f"nDCG@{k}"]
+    cells = pd.DataFrame(rows, columns=header)
+    measured = cells.loc[:, (cells != "–").any()]
+    return Table(list(measured.columns), measured.to_numpy().tolist())
+
+
+def _format_count(matches: float | None) -> str:
+    """Format a count of matches, which is fractional where replays disagree."""
     return "–" if matches is None else f"{matches:,.1f}".removesuffix(".0")
 
 
 def _label(name: str, say: Wording) -> str:
     return name or say("retrieval.no_category")
+
+
+def _check_corpus(study: Study, corpus: pd.DataFrame) -> Attainable:
+    """Look in the corpus for all that the cases expect, and work out the best possible scores."""
+    testsets = {run.fingerprints["testset"]: run.rows for run in study.runs}
+    cases = pd.concat(testsets.values(), ignore_index=True)
+    keywords = ruler_metrics.expected_keywords(cases)
+    documents = ruler_metrics.expected_documents(cases)
+    ids = ruler_metrics.expected_ids(cases)
+    # A corpus with no titles, or no ids, cannot show that one is absent.
+    titles = [title for title in corpus[TITLE].unique() if title]
+    known_ids = set(map(ruler_metrics.clean_id, corpus[CHUNK_ID].unique())) - {""}
+    no_keywords = absent_from(corpus[CONTENT].tolist(), chain(*keywords))
+    no_documents = absent_from(titles, chain(*documents)) if titles else set()
+    no_ids = set(chain(*ids)) - known_ids if known_ids else set()
+    best = {}
+    if KEYWORDS in cases:
+        shares = [fmean(word not in no_keywords for word in case) for case in keywords if case]
+        best[KEYWORD_HIT_RATE] = fmean(shares)
+    if DOCUMENT in cases and titles:
+        best[TOP1_MATCH] = fmean(not no_documents.issuperset(case) for case in documents if case)
+    if len(best) == 2:
+        best[RETRIEVAL_SCORE] = fmean(best.values())
+    return Attainable(
+        _cases_expecting(no_keywords, keywords, cases[ID]),
+        _cases_expecting(no_documents, documents, cases[ID]),
+        _cases_expecting(no_ids, ids, cases[ID]),
+        best,
+        untitled=DOCUMENT in cases and not titles,
+    )
+
+
+def _cases_expecting(
+    absent: set[str], expected: list[list[str]], case_ids: pd.Series
+) -> dict[str, list[str]]:
+    expecting: dict[str, list[str]] = {}
+    for case_id, names in zip(case_ids, expected, strict=True):
+        for name in names:
+            if name in absent:
+                expecting.setdefault(name, []).append(case_id)
+    return expecting
+
+
+def _corpus_warnings(attainable: Attainable, say: Wording) -> list[Point]:
+    points = []
+    for kind in ("absent_keywords", "absent_documents", "absent_ids"):
+        absent = getattr(attainable, kind)
+        named = [phrase("retrieval.expected_by", text=t, ids=ids) for t, ids in absent.items()]
+        if named:
+            points.append(Point("warning", say(f"retrieval.{kind}", named=named)))
+    if attainable.absent_keywords or attainable.absent_documents:
+        metric, best = list(attainable.best.items())[-1]  # the whole score, where there is one
+        points.append(Point("note", say("retrieval.best", metric=metric, best=best)))
+    if attainable.untitled:
+        points.append(Point("note", say("retrieval.untitled_corpus")))
+    return points or [Point("good", say("retrieval.all_present"))]

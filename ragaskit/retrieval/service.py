@@ -14,7 +14,7 @@ from ragaskit.privacy import keep_secret, one_line, redact
 from ragaskit.retrieval.system import value_at
 
 _PLACEHOLDER = "{question}"
-_WAITS = (0.3, 1.0)  # before each further attempt, after a server error or a broken connection
+_RETRY_WAITS = (0.3, 1.0)  # seconds
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 
 
@@ -55,64 +55,60 @@ class Service:
         headers: Mapping[str, str] | None = None,
         timeout: float = 120,
     ) -> None:
-        self._body = json.dumps(body or {"question": _PLACEHOLDER})
+        if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?([/?]\S*)?", url):
+            raise InputError("an address must start with http:// or https:// and hold no password")
+        self._url, self._body = url, json.dumps(body or {"question": _PLACEHOLDER})
         if _PLACEHOLDER not in self._body:
             raise InputError(f"body must have {_PLACEHOLDER} where the question goes")
         self._paths = {"answer": answer, "contexts": contexts}
-        self._poster = Poster(url, api_key, timeout, headers)
+        headers = dict(headers or {})
+        if api_key:
+            keep_secret(api_key.strip())
+            headers["Authorization"] = f"Bearer {api_key.strip()}"
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            raise InputError("a key or header has characters that none can have; copy it again")
+        is_local = httpx.URL(url).host in _THIS_MACHINE  # and so not to be reached by a proxy
+        # A redirect could take the key elsewhere.
+        self._client = httpx.Client(
+            headers=headers, timeout=timeout, trust_env=not is_local, follow_redirects=False
+        )
+        weakref.finalize(self, self._client.close)
 
     def __call__(self, question: str) -> Any:
         body = json.loads(self._body.replace(_PLACEHOLDER, json.dumps(question)[1:-1]))
-        status, reply = self._poster.post(body)
+        status, reply = self._post(body)
         if status >= 300:
-            said = value_at(reply, "error.message") or value_at(reply, "detail") or reply
-            raise RagaskitError(f"HTTP {status}: {one_line(redact(str(said)))}")
+            message = value_at(reply, "error.message") or value_at(reply, "detail") or reply
+            raise RagaskitError(f"HTTP {status}: {one_line(redact(str(message)))}")
         found = {name: value_at(reply, path) for name, path in self._paths.items() if path}
         for name, value in found.items():
             if value is None:
-                raise RagaskitError(f"the reply has no {self._paths[name]}: {reply!r:.200}")
+                # Hide keys first: half of one would no longer be recognised.
+                excerpt = redact(repr(reply))[:200]
+                raise RagaskitError(f"the reply has no {self._paths[name]}: {excerpt}")
         if isinstance(found.get("contexts"), str):
             found["contexts"] = [found["contexts"]]
         return {**reply, **found} if isinstance(reply, dict) else found or reply
 
     def __repr__(self) -> str:
-        return f"Service({redact(self._poster.url)!r})"
+        return f"Service({redact(self._url)!r})"
 
-
-class Poster:
-    """Posts JSON to one address. It follows no redirect, which could take a key elsewhere."""
-
-    def __init__(
-        self, url: str, key: str | None, timeout: float, headers: Mapping[str, str] | None = None
-    ) -> None:
-        if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?([/?]\S*)?", url):
-            raise InputError("an address must start with http:// or https:// and hold no password")
-        headers = dict(headers or {})
-        if key:
-            keep_secret(key.strip())
-            headers["Authorization"] = f"Bearer {key.strip()}"
-        if not all(value.isascii() and value.isprintable() for value in headers.values()):
-            raise InputError("a key or header has characters that none can have; copy it again")
-        self.url = url
-        is_local = httpx.URL(url).host in _THIS_MACHINE  # and so not to be reached by a proxy
-        self._client = httpx.Client(headers=headers, timeout=timeout, trust_env=not is_local)
-        weakref.finalize(self, self._client.close)
-
-    def post(self, body: Any) -> tuple[int, Any]:
-        """The reply's status, and its JSON or else its text. A passing fault is tried again."""
-        for wait in _WAITS:
-            status, reply = self._attempt(body)
+    def _post(self, body: Any) -> tuple[int, Any]:
+        """Post JSON, and try again after a server error other than a timeout."""
+        for wait in _RETRY_WAITS:
+            status, reply = self._post_once(body)
             if status < 500 or status == 504:
                 return status, reply
             time.sleep(wait)
-        return self._attempt(body)
+        return self._post_once(body)
 
-    def _attempt(self, body: Any) -> tuple[int, Any]:
+    def _post_once(self, body: Any) -> tuple[int, Any]:
+        """Return the reply's status, and its JSON or else its text."""
         try:
-            response = self._client.post(self.url, json=body)
+            response = self._client.post(self._url, json=body)
         except httpx.HTTPError as error:
             status = 504 if isinstance(error, httpx.TimeoutException) else 503
-            return status, f"no reply from {httpx.URL(self.url).host} ({error})"
+            return status, f"no reply from {httpx.URL(self._url).host} ({error})"
         try:
             return response.status_code, response.json()
         except ValueError:

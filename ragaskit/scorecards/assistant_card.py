@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
@@ -15,11 +15,11 @@ from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, LATENCY, METRICS, QU
 from ragaskit.errors import InputError
 from ragaskit.files import paths_in
 from ragaskit.readers.load import Columns, Source, load
-from ragaskit.retrieval import bm25, ruler_metrics, words
+from ragaskit.retrieval import bm25, ruler_metrics
 from ragaskit.retrieval.chunks import CONTENT, read_corpus
 from ragaskit.retrieval.collect import collect, read_cases, require_questions
 from ragaskit.retrieval.ruler_metrics import failed, lists, texts
-from ragaskit.retrieval.system import Function, is_function
+from ragaskit.retrieval.system import Function
 from ragaskit.scorecards.card import Scorecard, shown
 from ragaskit.scorecards.grading import (
     OVERALL,
@@ -135,10 +135,11 @@ def assistant(
     own = grading.rules["assistant"]
     corpus = None if knowledge is None else read_corpus(knowledge)
     search = None if corpus is None else bm25.Retriever(corpus, top_k=own["evidence_chunks"])
-    if questions is not None or not is_function(answers):
+    is_live = callable(answers) or hasattr(answers, "invoke")
+    if questions is not None or not is_live:
         given = {"n": n != QUESTIONS, "seed": seed != 0, "judge": judge is not None}
         refuse_unused("no questions are generated", **given)
-    if is_function(answers):
+    if is_live:
         if questions is None:
             if corpus is None:
                 raise InputError("a live assistant needs questions=, or knowledge= to make some")
@@ -146,10 +147,12 @@ def assistant(
             origin = "scorecards.generated" if judge is None else "scorecards.written"
             grading.warnings.append(phrase(origin, seed=seed))
         how: dict[str, Any] = {"replays": replays, "workers": workers, "progress": progress}
-        study = collect(questions, answer=answers, name=grading.target, columns=columns, **how)
+        study = collect(
+            questions, answer=cast(Function, answers), name=grading.target, columns=columns, **how
+        )
     else:
         refuse_unused("these answers are recorded", replays=replays != 1, workers=workers != 1)
-        study = _recorded(load(answers, columns), questions)
+        study = _recorded(load(cast(Source, answers), columns), questions)
     return _graded(grading, study, {run: _points(run.rows, search, own) for run in study.runs})
 
 
@@ -187,7 +190,7 @@ def _answering(cases: pd.DataFrame, run: Run) -> Run:
 
 def _graded(grading: Grading, study: Study, points: dict[Run, pd.DataFrame]) -> Scorecard:
     for run in study.runs:
-        grading.warnings += ruler_metrics.failures(run)
+        grading.warnings += ruler_metrics.failure_warnings(run)
     averages, rules = Averages(points), grading.rules["assistant"]
     if OVERALL not in averages.means:
         cause = grading.warnings[-1].facts["cause"]
@@ -294,8 +297,7 @@ def _points(rows: pd.DataFrame, search: bm25.Retriever | None, rules: Rules) -> 
         }
         measured.append(shares)
     points = 100 * pd.DataFrame(measured, dtype=float)
-    missed = ruler_metrics.missed_keywords(keywords, [[answer] for answer in answers])
-    points["keywords"] = 100 * ruler_metrics.shares_hit(keywords, missed)
+    points["keywords"] = 100 * ruler_metrics.hit_rates(keywords, [[answer] for answer in answers])
     points["latency"] = math.nan
     if LATENCY in rows:
         points["latency"] = [_speed(seconds, rules) for seconds in rows[LATENCY]]
@@ -343,7 +345,7 @@ def _agreement(question: str, answer: str, evidence: list[str]) -> float:
 
 @lru_cache(maxsize=4096)
 def _terms(text: str) -> frozenset[str]:
-    return frozenset(words.terms(text))
+    return frozenset(bm25.stems(text))
 
 
 def _all_terms(texts: Iterable[str]) -> frozenset[str]:
@@ -351,7 +353,7 @@ def _all_terms(texts: Iterable[str]) -> frozenset[str]:
 
 
 def _figures(text: str) -> frozenset[str]:
-    return frozenset(_FIGURE.findall(_THOUSANDS.sub("", ruler_metrics.folded(text))))
+    return frozenset(_FIGURE.findall(_THOUSANDS.sub("", ruler_metrics.fold(text))))
 
 
 def _share(wanted: frozenset[str], found: frozenset[str]) -> float:

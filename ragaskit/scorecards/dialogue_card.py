@@ -13,7 +13,7 @@ from ragaskit.readers.configs import named
 from ragaskit.readers.load import Columns, Source
 from ragaskit.retrieval import bm25
 from ragaskit.retrieval.chunks import CONTENT
-from ragaskit.retrieval.ruler_metrics import failed, failures, lists, texts
+from ragaskit.retrieval.ruler_metrics import failed, failure_warnings, lists, texts
 from ragaskit.retrieval.system import Function
 from ragaskit.scorecards.card import Scorecard, shown
 from ragaskit.scorecards.grading import (
@@ -123,7 +123,7 @@ def dialogues(
     else:
         refuse_unused("questions are read from `question` and `context`", columns=bool(columns))
         study = put_to_assistant(source, assistant, options.get("progress", True))
-    grading.warnings += [fault for run in study.runs for fault in failures(run)]
+    grading.warnings += [fault for run in study.runs for fault in failure_warnings(run)]
     if all(failed(run.rows).all() for run in study.runs):
         cause = grading.warnings[0].facts["cause"]
         raise NoScoresError(f"the assistant answered no question. Cause: {cause}")

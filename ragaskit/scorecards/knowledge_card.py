@@ -15,7 +15,7 @@ from stdnum import isbn
 from ragaskit.errors import InputError
 from ragaskit.files import paths_in
 from ragaskit.readers.load import Source
-from ragaskit.retrieval import words
+from ragaskit.retrieval import bm25
 from ragaskit.retrieval.chunks import (
     AUTHOR,
     CONTENT,
@@ -28,7 +28,7 @@ from ragaskit.retrieval.chunks import (
     read_corpus,
 )
 from ragaskit.retrieval.collect import read_cases
-from ragaskit.retrieval.ruler_metrics import absent, expected_keywords, folded
+from ragaskit.retrieval.ruler_metrics import absent_from, expected_keywords, fold
 from ragaskit.scorecards.card import Scorecard
 from ragaskit.scorecards.grading import TARGET, Grading, Issue, Mean, Measured, weighted
 from ragaskit.scorecards.rules import GivenRules, Rules
@@ -163,7 +163,7 @@ def _form(chunks: pd.DataFrame, topics: list[str] | None, rules: Rules) -> dict[
 
 
 def _of_topics(topics: list[str], texts: list[str]) -> _Share:
-    nowhere = absent(topics, texts)
+    nowhere = absent_from(texts, topics)
     missing = [topic for topic in topics if topic in nowhere]
     facts = {"n": len(missing), "total": len(topics), "topics": missing}
     return _Share(1 - len(missing) / len(topics), facts, "topics")
@@ -172,7 +172,7 @@ def _of_topics(topics: list[str], texts: list[str]) -> _Share:
 def _of_vocabulary(texts: Iterable[str], full: int) -> _Share:
     vocabulary: set[str] = set()
     for text in texts:
-        vocabulary.update(term for term in words.terms(text) if term.isalpha())
+        vocabulary.update(term for term in bm25.stems(text) if term.isalpha())
         if len(vocabulary) >= full:
             break
     return _towards(len(vocabulary), full)
@@ -202,7 +202,7 @@ def _has_a_name(names: list[str], text: str) -> bool:
 
 
 def _spaced(text: str) -> str:
-    apart = words.HAN.sub(r" \g<0> ", folded(text))
+    apart = bm25.CHINESE.sub(r" \g<0> ", fold(text))
     return re.sub(r"[\W_]+", " ", f" {apart} ")
 
 

@@ -9,13 +9,14 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 import pandas as pd
+import rjieba
 
 from ragaskit.catalogue import DOCUMENT, ID, KEYWORDS, QUESTION
 from ragaskit.errors import InputError, require_count
 from ragaskit.readers.load import Source
-from ragaskit.retrieval import words
+from ragaskit.retrieval import bm25
 from ragaskit.retrieval.chunks import CONTENT, SECTION, TITLE, read_corpus
-from ragaskit.retrieval.ruler_metrics import folded
+from ragaskit.retrieval.ruler_metrics import fold
 from ragaskit.text import means_missing, sentences
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ _NUMBERING = re.compile(
 _SAYS_NOTHING = re.compile(
     "overview|introduction|summary|notes?|general|other|faq|概述|简介|前言|总则|其他|说明", re.I
 )
+_AFTER_ARTICLE = re.compile(r"\b(?:the|an?|your|its|each|every) ([a-z]+)(?= ([a-z]+)|)")
 _NO_SUBJECT = "it|this|that|these|those|there|here|they|we|you|i|and|but|which|if|when|do|so"
 _WORD = rf"(?!(?i:{_NO_SUBJECT})\b)[\w-]+"
 _SUBJECT = rf"(?=[A-Z])((?:{_WORD} ){{0,3}}?{_WORD})"
@@ -128,18 +130,18 @@ def generate_questions(
 
 def _cases(sample: pd.DataFrame) -> Iterator[dict[Hashable, object]]:
     """Each chunk that has a question of its own, with that question and its keywords."""
-    counts = [Counter(filter(_is_keyword, words.words(text))) for text in sample[CONTENT]]
+    counts = [Counter(filter(_is_keyword, bm25.words(text))) for text in sample[CONTENT]]
     spread = Counter(word for count in counts for word in count)
     asked = set()
     for count, (_, chunk) in zip(counts, sample.iterrows(), strict=True):
         # Nouns come first, since an answer in other words still tends to keep them.
-        nouns = words.likely_nouns(chunk[CONTENT])
+        nouns = _likely_nouns(chunk[CONTENT])
         weights = {}
         for word, times in count.items():
             weights[word] = word in nouns, times * math.log(1 + len(sample) / spread[word])
         stems: dict[str, str] = {}  # one form of each word: `filters` adds nothing to `filter`
         for word in sorted(weights, key=weights.__getitem__, reverse=True):
-            stems.setdefault("".join(words.terms(word)), word)
+            stems.setdefault("".join(bm25.stems(word)), word)
         keywords = list(stems.values())
         for question in _questions(chunk, keywords[:1]):
             if question not in asked and _unsaid(keywords, question):
@@ -148,13 +150,27 @@ def _cases(sample: pd.DataFrame) -> Iterator[dict[Hashable, object]]:
                 break
 
 
+def _likely_nouns(text: str) -> set[str]:
+    """Chinese words tagged as nouns; English ones that follow an article; and codes such as E04."""
+    plain = fold(text)
+    tagged = rjieba.tag(plain) if bm25.CHINESE.search(plain) else []
+    nouns = {word for word, tag in tagged if "n" in tag} | set(re.findall(r"\b[a-z]+\d+\b", plain))
+    for first, second in _AFTER_ARTICLE.findall(plain):
+        # The second word in `the tallest leaf`, but the first in `the pump stops`.
+        goes_on = second and second not in bm25.STOPWORDS and not second.endswith(("s", "ed", "ly"))
+        nouns.add(second if goes_on else first)
+    return nouns
+
+
 def _questions(chunk: pd.Series, nouns: list[str]) -> Iterator[str]:
     """Ways to ask about a chunk, the most natural first."""
     lines = sentences(chunk[CONTENT])
     marked = [line for line in lines[:1] if line.startswith("#")]
     heading = _heading(chunk[SECTION] or "".join(marked))
     prose = [_NUMBERING.sub("", line) for line in lines if not line.startswith(("#", "|", "`"))]
-    is_chinese = words.HAN.search(heading + "".join(nouns)) or words.HAN.search("".join(prose[:1]))
+    is_chinese = bm25.CHINESE.search(heading + "".join(nouns)) or bm25.CHINESE.search(
+        "".join(prose[:1])
+    )
     of_heading = _OF_CHINESE_HEADING if is_chinese else _OF_HEADING
     if prose and prose[0].endswith(("?", "？")):
         yield from _asking(_OF_SENTENCE, prose[0])
@@ -204,9 +220,9 @@ def _written(table: pd.DataFrame, judge: "Judge | str") -> list[str]:
 
 def _unsaid(keywords: list[str], question: str) -> list[str]:
     """The keywords that the question does not give away."""
-    text, said = folded(question), set(words.terms(question))
-    return [word for word in keywords if word not in text and said.isdisjoint(words.terms(word))]
+    text, said = fold(question), set(bm25.stems(question))
+    return [word for word in keywords if word not in text and said.isdisjoint(bm25.stems(word))]
 
 
 def _is_keyword(word: str) -> bool:
-    return not word[0].isdigit() and len(word) >= (2 if words.HAN.match(word) else 3)
+    return not word[0].isdigit() and len(word) >= (2 if bm25.CHINESE.match(word) else 3)

@@ -18,7 +18,7 @@ from ragaskit.readers.load import Columns, Source, load
 from ragaskit.readers.printed_lists import parse_printed, read_list
 from ragaskit.readers.sheet import NotResultsError
 from ragaskit.retrieval.chunks import CONTENT
-from ragaskit.retrieval.system import Function, System, told
+from ragaskit.retrieval.system import Function, System
 from ragaskit.scorecards.grading import refuse_unused, require_one_config
 from ragaskit.study import Run, Study
 from ragaskit.text import plain_name
@@ -84,12 +84,12 @@ def _converse(assistant: Function, dialogue: _Dialogue) -> list[dict[str, Any]]:
     turns = _turns(dialogue)
     last = max((at for at, turn in enumerate(turns) if turn[0].lower() in _ASSISTANT), default=-1)
     situation = _text(_field(dialogue.record, ("context", "situation", "场景")))
-    system = System(None, told(assistant, situation))
+    system = System(None, assistant)
     for at, (role, text, _) in enumerate(turns):
         history.append((role, text))
         if at <= last or role.lower() in _NOT_THE_USER:
             continue
-        outcome = system.ask(_prompt(history), [])
+        outcome = system.ask(_prompt(history), [], situation)
         shown = [("situation", situation), *history] if situation else history
         row: dict[str, Any] = {ID: f"{dialogue.name}#{len(rows) + 1}", "group": dialogue.name}
         row |= {QUESTION: _prompt(shown), ANSWER: outcome.answer, ERROR: outcome.error}

@@ -26,7 +26,7 @@ from ragaskit.errors import RagaskitError
 from ragaskit.privacy import cause_of
 from ragaskit.retrieval import bm25
 from ragaskit.retrieval.chunks import CONTENT, read_corpus
-from ragaskit.retrieval.system import Function, System, told
+from ragaskit.retrieval.system import Function, System
 from ragaskit.running.judge import Judge, JudgeError
 from ragaskit.scorecards.card import FOLDER, Scorecard, scorecard
 from ragaskit.scorecards.grading import NoScoresError
@@ -185,13 +185,13 @@ def _graded(task: Task) -> Scorecard:
 
 def _assistant(task: Task, corpus: pd.DataFrame) -> Callable[..., Any]:
     """The task's assistant as a function of the question, which counts its calls."""
-    function = _function_of(task)
-    search = bm25.Retriever(corpus) if System(None, told(function, "")).wants_contexts else None
+    system = System(None, _function_of(task))
+    search = bm25.Retriever(corpus) if system.wants_contexts else None
 
     def answer(question: str, *, situation: str = "") -> Any:
         contexts = [chunk[CONTENT] for chunk in search(question)] if search else []
         try:
-            outcome = System(None, told(function, situation)).ask(question, contexts)
+            outcome = system.ask(question, contexts, situation)
         except SystemExit:
             raise RagaskitError("the assistant called sys.exit") from None
         with task.tally.open("ab") as tally:

@@ -16,7 +16,7 @@ from langchain_core.runnables import RunnableLambda
 
 import ragaskit as rk
 from ragaskit.errors import PreflightError
-from ragaskit.retrieval import bm25, system
+from ragaskit.retrieval import bm25
 
 MANUAL = Path(__file__).parents[2] / "data" / "manual"
 CASES = [
@@ -92,7 +92,7 @@ def test_async_functions_share_one_loop_even_inside_a_running_one():
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_progress_is_shown_unless_switched_off(capsys, monkeypatch, workers):
-    monkeypatch.setattr(system, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr("ragaskit.retrieval.collect._PROGRESS_DELAY", 0)
     rk.collect(CASES, lambda query: [], progress=False, workers=workers)
     assert not capsys.readouterr().err
     rk.collect(CASES, lambda query: [], workers=workers)
@@ -296,6 +296,12 @@ def test_a_service_is_asked_over_http():
     assert (row.response, row.retrieved_titles) == ('Q: 怎么"重置"\\{question}？', ["Setup"])
     assert "HTTP 401" in refused.error and "sesame" not in refused.error
     assert "the reply has no data.text" in astray.error
+
+
+def test_a_reply_that_is_cut_short_in_an_error_shows_no_part_of_the_key(monkeypatch):
+    monkeypatch.setattr(rk.Service, "_post", lambda self, body: (200, "x " * 94 + "open-sesame-42"))
+    service = rk.Service("http://localhost/ask", answer="text", api_key="open-sesame-42")
+    assert "open-" not in first_row(rk.collect(["Why?"], service)).error
 
 
 def test_a_configuration_that_cannot_be_built_loses_no_other():

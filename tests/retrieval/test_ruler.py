@@ -199,7 +199,7 @@ def test_matching_equals_its_definition(keywords, chunks):
     rows = rk.load([case(keywords, contexts=chunks)]).runs[0].rows
     assert metrics.score(rows, "keyword_hit_rate")[0] == pytest.approx(np.mean(found))
     missing = {word for word, hit in zip(keywords, found, strict=True) if not hit}
-    assert metrics.absent(keywords, chunks) == missing
+    assert metrics.absent_from(chunks, keywords) == missing
 
 
 @settings(derandomize=True, max_examples=25, deadline=None, phases=["generate"])

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ragaskit as rk
-from ragaskit.retrieval import bm25, words
+from ragaskit.retrieval import bm25
 
 MANUAL = Path(__file__).parents[2] / "data" / "manual"
 ENGLISH = {
@@ -192,7 +192,7 @@ def test_generated_questions_read_as_questions_and_are_answerable(lang, section,
     assert len(case.expected_keywords) == 3
     assert all(word in BODY[lang].lower() for word in case.expected_keywords)
     assert not any(word in question for word in case.expected_keywords)
-    assert set(words.terms(question)) <= set(words.terms(f"{section} {BODY[lang]}"))
+    assert set(bm25.stems(question)) <= set(bm25.stems(f"{section} {BODY[lang]}"))
 
 
 @pytest.mark.parametrize(
@@ -213,7 +213,7 @@ def test_generated_questions_read_as_questions_and_are_answerable(lang, section,
 def test_a_chunk_with_no_heading_is_asked_about_its_first_sentence(content, question):
     assert rk.scorecards.generate_questions([content]).loc[0, "user_input"] == question
     # Words of our own would count against the relevance of a right answer.
-    assert set(words.terms(question)) <= set(words.terms(content))
+    assert set(bm25.stems(question)) <= set(bm25.stems(content))
 
 
 def test_chunks_under_one_heading_get_different_questions():

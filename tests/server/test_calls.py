@@ -117,7 +117,7 @@ def test_a_chat_endpoint_gets_the_situation_in_its_system_message(monkeypatch):
             "choices": [{"message": {"content": [m["content"] for m in body["messages"]]}}]
         }
 
-    monkeypatch.setattr("ragaskit.retrieval.service.Poster.post", post)
+    monkeypatch.setattr("ragaskit.retrieval.service.Service._post", post)
     answer = chat_assistant({"base_url": "http://127.0.0.1/v1", "model": "m", "system": "Help."})
     assert answer("Why?")["answer"] == ["Help.", "Why?"]
     assert answer("Why?", "法律咨询")["answer"] == ["Help.\n\n法律咨询", "Why?"]
