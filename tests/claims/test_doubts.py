@@ -12,6 +12,7 @@ from tests.scanning.repositories import commit, save
 ONE = {"eval/scores.csv": A}
 TWO = {"results/dense.csv": A, "results/hybrid.csv": B}
 LIST, NAMED = bullets(means(OTHER)), table({"Dense": means(OTHER), "Hybrid": means(run(4))})
+CITED = "## Results\n\nSee eval/scores.csv.\n\n" + LIST
 SIZE = "# Helpdesk\n\nWe test on 12 questions.\n\n"
 
 
@@ -53,6 +54,12 @@ NOT_THESE_ROWS = {
         "## Results\n\nSee eval/scores.csv.\n\n" + LIST + "## Notes\n\nAll in eval/ is a dry run.",
         ONE,
     ),
+    "no word on the rows": (SIZE + "## Results\n" + LIST, ONE),
+    "names alone": ("## Results\n" + NAMED + "Hybrid has the better faithfulness.", TWO),
+    "another file named": ("## Results\n\nSee old.csv.\n\n" + NAMED, TWO),
+    "a file named outside the results": (CITED.replace("Results", "Setup"), ONE),
+    "a file named beside another count": (SIZE.replace("12", "50") + CITED, ONE),
+    "a file named under an old title": (CITED.replace("Results", "Previous results"), ONE),
     "rough figures": (SIZE + "## Results\n" + NAMED.replace("| 0.", "| ~0."), TWO),
 }
 
@@ -65,30 +72,20 @@ def test_numbers_that_are_not_given_as_these_rows_are_unchecked(tmp_path, case):
 @pytest.mark.parametrize(
     ("text", "runs"),
     [
-        (SIZE + "## 📊 RAGAS evaluation results (12 questions)\n" + LIST, ONE),
-        (SIZE + "## 评测结果\n" + LIST, ONE),
-        ("## Comparison of retrievers\n" + NAMED, TWO),
-        ("## Retrievers\n" + table({"Dense": means(A), "Hybrid": means(OTHER)}), TWO),
+        (CITED.replace("Results", "📊 RAGAS evaluation results (12 questions)"), ONE),
         ("## 评测结果\n\n逐条得分见 eval/scores.csv，结果如下：\n\n" + LIST, ONE),
-        ("## Results\n" + NAMED + "Hybrid has the better faithfulness.", TWO),
-        ("# Bot\n\nIt answers tickets.\n\n## Results\n\nSee eval/scores.csv.\n\n" + LIST, ONE),
+        ("## Comparison\n\nSee results/dense.csv and results/hybrid.csv.\n\n" + NAMED, TWO),
+        ("# Bot\n\nIt answers tickets.\n\n" + CITED, ONE),
     ],
-    ids=[
-        "the only run",
-        "in Chinese",
-        "by name",
-        "beside a right row",
-        "by file",
-        "discussed",
-        "amid prose",
-    ],
+    ids=["a list", "in Chinese", "a table", "amid prose"],
 )
 def test_numbers_that_are_given_as_the_result_are_accused(tmp_path, text, runs):
     assert set(scan(tmp_path, text, runs).claims.verdict[-4:]) <= WRONG
 
 
 def test_a_whole_table_is_said_only_not_to_follow(tmp_path):
-    text = flowing(str(scan(tmp_path, "## Results\n" + NAMED, TWO)))
+    cited = "## Results\n\nSee results/dense.csv and results/hybrid.csv.\n\n"
+    text = flowing(str(scan(tmp_path, cited + NAMED, TWO)))
     assert "All 8 numbers do not follow from the saved rows" in text
     assert "wrong" not in text
     assert "needs correcting" not in text
@@ -150,14 +147,16 @@ def test_a_sentence_that_the_only_run_bears_out_is_confirmed(tmp_path):
 
 
 def test_a_right_readme_supersedes_other_documents(tmp_path):
-    write(tmp_path, "## Results\n" + NAMED, "docs/phase.md")
+    text = "## Results\n\nWe compare Dense with Hybrid on faithfulness.\n\n" + NAMED
+    write(tmp_path, text, "docs/results.md")
+    assert set(scan(tmp_path, "", TWO).claims.verdict) <= WRONG
     claims = scan(tmp_path, table({"Dense": means(A), "Hybrid": means(B)}), TWO).claims
-    assert set(claims.verdict[claims.document == "docs/phase.md"]) == {"uncheckable"}
+    assert set(claims.verdict[claims.document == "docs/results.md"]) == {"uncheckable"}
 
 
 @pytest.mark.parametrize(("name", "is_accused"), [("evaluation.md", True), ("PLAN.md", False)])
 def test_a_documents_name_says_whether_it_gives_the_results(tmp_path, name, is_accused):
-    write(tmp_path, SIZE + "## Metrics\n" + LIST, name)
+    write(tmp_path, SIZE + CITED, name)
     assert (set(scan(tmp_path, "", ONE).claims.verdict) <= WRONG) == is_accused
 
 

@@ -1,11 +1,16 @@
-"""Which rows give a series of published numbers, and how easily chance could do the same."""
+"""Compare published labels and numbers with the saved runs.
+
+A label matches a configuration by its spelling. A number matches if it prints like the mean of the
+rows, and each such match comes with the chance that it is a coincidence.
+"""
 
 import math
+import re
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -13,16 +18,78 @@ import numpy as np
 
 from ragaskit.catalogue import CATEGORY, CONFIG, ID, INPUTS, Metric
 from ragaskit.claims.claim import JOINED, Passage, Quote, joined_run
-from ragaskit.claims.link.config_names import specific_words
+from ragaskit.claims.parse.keywords import GENERIC
+from ragaskit.errors import InputError, require_choice
+from ragaskit.readers import names
 from ragaskit.stats import ALPHA, TOLERANCE
 from ragaskit.study import Run
 from ragaskit.text import plain_name
 
 _USUAL_RANGE = 0.25  # the means of related runs crowd into about this share of a scale
-# Runs of one system have means closer together than the chances allow for, so this is strict.
-_SURE = 0.0001  # the chance of a coincidence below which values alone may accuse
-_MOST_CATEGORIES = 100
-_MOST_TRIED = 12  # of the configurations that give some number of a series
+_MAX_CATEGORIES = 100
+_MAX_CANDIDATES = 12  # configurations that are compared in full with one series
+
+# Punctuation with a meaning: `Full − rerank` is not `Full + rerank`, and `RAG++` is not `RAG`.
+_SIGN = re.compile(r"(?:^|\s)[-–]\s?(?=\w)|−|\+(?=\+*\s*$)|[✗✘❌]")
+_BETWEEN_DIGITS = re.compile(r"(?<=\d)[\W_]+(?=\d)")
+
+
+# Labels
+
+
+@lru_cache(maxsize=2**14)
+def spelling(label: str) -> str:
+    """A label without its case and punctuation, except where punctuation has a meaning."""
+    return plain_name(_SIGN.sub(" sign ", _BETWEEN_DIGITS.sub(" point ", label)))
+
+
+@lru_cache(maxsize=2**14)
+def specific_words(label: str) -> tuple[str, ...]:
+    """A label's words, without those such as `results` that any configuration might have."""
+    spaced = " ".join(names.words(_SIGN.sub(" sign ", label)))
+    return tuple(GENERIC.sub(" ", spaced).casefold().split())
+
+
+class ConfigNames:
+    """Finds the configuration that a label names. `mapping` is the user's, and comes first."""
+
+    def __init__(self, configs: Sequence[str], mapping: Mapping[str, str]) -> None:
+        for label, config in mapping.items():
+            if not configs:
+                raise InputError(f"the label {label!r} cannot be mapped, as no results were given")
+            require_choice(f"the configuration for the label {label!r}", config, configs)
+        self._mapping = {spelling(label): config for label, config in mapping.items()} | {**mapping}
+        words = [set(specific_words(config)) for config in configs]
+        self._shared_words = set.intersection(*words) if words else set()
+        self._configs: dict[tuple[int, str], list[str]] = defaultdict(list)
+        for config in configs:
+            for looseness, form in enumerate(self._forms(config)):
+                self._configs[looseness, form].append(config)
+
+    def mapped(self, label: str) -> str | None:
+        """The configuration that the user gave for a label."""
+        return self._mapping.get(label) or self._mapping.get(spelling(label))
+
+    def find(self, label: str | None) -> str | None:
+        """The configuration that a label names. None if it fits none, or several equally well."""
+        if not label:
+            return None
+        if self.mapped(label):
+            return self.mapped(label)
+        for looseness, form in enumerate(self._forms(label)):
+            configs = self._configs.get((looseness, form))
+            if form and configs:
+                return configs[0] if len(configs) == 1 else None
+        return None
+
+    def _forms(self, name: str) -> list[str]:
+        """A name in the forms that are compared, from the strictest to the loosest."""
+        words = specific_words(name)
+        unshared = [word for word in words if word not in self._shared_words]
+        return [name, spelling(name), "".join(words), "".join(unshared)]
+
+
+# Numbers
 
 
 class Mean(NamedTuple):
@@ -31,8 +98,8 @@ class Mean(NamedTuple):
     file: str | None
 
 
-def _coincidence(quote: Quote, mean: Mean, metric: Metric) -> float | None:
-    """The chance that an unrelated mean prints as the quote does. None if this mean does not."""
+def _chance_of_match(quote: Quote, mean: Mean, metric: Metric) -> float | None:
+    """The chance that an unrelated mean prints like the quote. None if this mean does not."""
     value, unit = map(float, quote.number.on_scale(metric))
     gap, step = mean.value - value, unit / metric.span
     if abs(gap) > unit / 2 + 1e-9:
@@ -51,13 +118,13 @@ def _coincidence(quote: Quote, mean: Mean, metric: Metric) -> float | None:
 
 @dataclass(eq=False)
 class ConfigRows:
-    """One configuration's runs and the file of each, today or at a commit."""
+    """One configuration's runs, each with its file: today's, or those at a commit."""
 
     config: str
     runs: dict[Run, str | None]
     scales: Mapping[str, Metric]
     commit: str | None = None
-    is_joined: bool = False
+    is_joined: bool = False  # all the configurations of one file, taken as a single run
     _means: dict[tuple[str, str | None], list[Mean]] = field(default_factory=dict)
 
     @property
@@ -66,7 +133,7 @@ class ConfigRows:
 
     @cached_property
     def metrics(self) -> set[str]:
-        return {name for run in self.runs for name in run.scores}
+        return {name for run in self.runs for name in run.scores.columns}
 
     @cached_property
     def categories(self) -> dict[str, tuple[str, str]]:
@@ -77,7 +144,7 @@ class ConfigRows:
                 if column in (ID, CONFIG, "metric", *INPUTS) or run.rows[column].dtype.kind == "f":
                     continue
                 values = run.rows[column].dropna().map(str).unique()
-                if 1 < len(values) <= min(_MOST_CATEGORIES, len(run) - 1):
+                if 1 < len(values) <= min(_MAX_CATEGORIES, len(run) - 1):
                     for value in values:
                         found.setdefault(plain_name(value), (column, value))
         return found
@@ -89,21 +156,19 @@ class ConfigRows:
         return JOINED if self.is_joined else None
 
     def means(self, metric: str, category: str | None = None) -> list[Mean]:
-        """The means that an author may have taken: of each run, and of all together."""
+        """The means that an author may have taken: each run's, their mean, and missing as 0."""
         if (metric, category) not in self._means:
-            self._means[metric, category] = self._measure(metric, category)
+            self._means[metric, category] = self._compute_means(metric, category)
         return self._means[metric, category]
 
-    def _measure(self, metric: str, category: str | None) -> list[Mean]:
+    def _compute_means(self, metric: str, category: str | None) -> list[Mean]:
         means, with_zeros = [], []
+        column, value = self.part(category) or (None, None)
         for run, file in self.runs.items():
-            if metric not in run.scores:
+            if metric not in run.scores or (category and column not in run.rows):
                 continue
             scores = run.scores[metric].to_numpy(dtype=float)
             if category:
-                column, value = self.part(category) or (None, None)
-                if column not in run.rows:
-                    continue
                 scores = scores[(run.rows[column].astype(object).map(str) == value).to_numpy(bool)]
             total, count = float(np.nansum(scores)), int(np.count_nonzero(~np.isnan(scores)))
             if count:
@@ -116,15 +181,15 @@ class ConfigRows:
         return means + with_zeros
 
     def match(self, quotes: Iterable[Quote]) -> "Match":
-        """Which of these numbers the rows give."""
+        """Sort numbers into those that these rows give and those that they do not."""
         hits, misses, chance = {}, [], 1.0
         for quote in quotes:
             means = self.means(quote.metric, quote.category)
             for mean in means:
-                coincidence = _coincidence(quote, mean, scale_of(quote, self.scales))
-                if coincidence is not None:
+                own_chance = _chance_of_match(quote, mean, self.scales[quote.metric])
+                if own_chance is not None:
                     hits[quote] = mean.file
-                    chance *= min(coincidence * len(means), 1)
+                    chance *= min(own_chance * len(means), 1)
                     break
             if means and quote not in hits:
                 misses.append(quote)
@@ -142,19 +207,15 @@ class ConfigRows:
         return bool(words) and words <= own
 
     def is_near(self, document: str | None) -> bool:
-        """Whether the file lies in the part of a repository that a document speaks for."""
+        """Whether the file lies in the part of a repository that a document is about."""
         home = PurePosixPath(document or "").parent
         while home.name.lower().rstrip("s") in ("doc", "report", "notebook", "paper", "result"):
             home = home.parent
         return PurePosixPath(self.file or "").is_relative_to(home)
 
 
-def scale_of(quote: Quote, scales: Mapping[str, Metric]) -> Metric:
-    return scales.get(quote.metric) or Metric(quote.metric)
-
-
 class Match(NamedTuple):
-    """Numbers held against one configuration. Those that it has no mean for are left out."""
+    """Numbers compared with one configuration. Those that it has no mean for are left out."""
 
     rows: ConfigRows
     hits: dict[Quote, str | None]  # with the file that gives each
@@ -162,41 +223,33 @@ class Match(NamedTuple):
     chance: float  # that so many would agree by coincidence
 
     @property
-    def is_whole(self) -> bool:
+    def all_agree(self) -> bool:
         return bool(self.hits) and not self.misses
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether all the numbers agree, more closely than chance would explain."""
+        return self.all_agree and self.chance < ALPHA
 
 
 @dataclass(eq=False)
 class Series:
-    """The numbers that a passage gives as one run's: a table's row or column, a list or a dict."""
+    """The numbers that a passage gives for one run: a table's row or column, a list or a dict."""
 
     passage: Passage
     label: str | None
     quotes: list[Quote] = field(default_factory=list)
     match: Match | None = None  # with the rows that it is tied to
-    how: str = ""  # the grounds of that tie, by their key in the wording
-    doubt: str | None = None  # why its misses are not called wrong, likewise
+    how: str = ""  # the grounds of that tie: a key of `claims.tie` in the wording
+    doubt: str | None = None  # why its misses are not called wrong: a key of `claims.doubt`
     commit: str | None = None  # at which the rows gave its numbers, if they do not today
 
     def tie(self, match: Match, how: str) -> None:
         self.match, self.how, self.doubt = match, how, None
 
     @property
-    def is_whole(self) -> bool:
-        """Whether its rows give all its numbers."""
-        return bool(self.match and self.match.is_whole)
-
-    @property
-    def is_confirmed(self) -> bool:
-        """Whether they do so more closely than chance would explain."""
-        return bool(self.match and self.match.is_whole and self.match.chance < ALPHA)
-
-    @property
-    def is_tentative(self) -> bool:
-        """Whether only some of its values tie it, and too few to call the rest wrong."""
-        if not self.match or not self.match.misses or self.how != "value":
-            return False
-        return self.match.chance >= _SURE or len(self.match.hits) <= len(self.match.misses)
+    def all_agree(self) -> bool:
+        return bool(self.match and self.match.all_agree)
 
 
 class RowsIndex:
@@ -204,16 +257,15 @@ class RowsIndex:
 
     def __init__(self, rows: Sequence[ConfigRows], scales: Mapping[str, Metric]) -> None:
         self.rows, self.scales = rows, scales
-        self.by_name: dict[str, ConfigRows] = {}
-        self._by_file: dict[str, set[ConfigRows]] = {}
-        self._means: dict[str, list[tuple[float, int]]] = {}
-        for at, each in enumerate(rows):
-            self.by_name[each.config] = each
+        self.by_name = {each.config: each for each in rows}
+        self._by_file: dict[str, set[ConfigRows]] = defaultdict(set)
+        # For each metric, every mean with the position of its configuration, in order of size.
+        self._means: dict[str, list[tuple[float, int]]] = defaultdict(list)
+        for position, each in enumerate(rows):
             for file in filter(None, each.runs.values()):
-                self._by_file.setdefault(PurePosixPath(file).name, set()).add(each)
+                self._by_file[PurePosixPath(file).name].add(each)
             for metric in each.metrics:
-                for mean in each.means(metric):
-                    self._means.setdefault(metric, []).append((mean.value, at))
+                self._means[metric] += [(mean.value, position) for mean in each.means(metric)]
         for means in self._means.values():
             means.sort()
 
@@ -235,43 +287,40 @@ class RowsIndex:
 
     def in_files(self, paths: Iterable[str]) -> set[ConfigRows]:
         """The configurations that are saved under one of these files' names."""
-        found: set[ConfigRows] = set()
-        for path in paths:
-            found.update(self._by_file.get(PurePosixPath(path).name, ()))
-        return found
+        return {rows for path in paths for rows in self._by_file[PurePosixPath(path).name]}
 
-    def unlikely_matches(self, every: Sequence[Series]) -> dict[Series, Match]:
+    def match_by_value(self, document: Sequence[Series]) -> dict[Series, Match]:
         """Each series' best match, if chance would not explain it even in so many tries."""
         best = {}
-        for series in every:
-            found = self._best_match(series)
-            if found and (found.is_whole or len(found.hits) > 1):
-                best[series] = found
-        tries = 1 + len(every) - sum(found.is_whole for found in best.values())
-        unlikely = {}
-        for series, found in best.items():
-            chance = found.chance * tries
-            if not found.rows.has_words_of(series.label):
+        for series in document:
+            match = self._best_match(series)
+            if match and (match.all_agree or len(match.hits) > 1):
+                best[series] = match
+        tries = 1 + len(document) - sum(match.all_agree for match in best.values())
+        significant = {}
+        for series, match in best.items():
+            chance = match.chance * tries
+            if not match.rows.has_words_of(series.label):
                 chance *= len(self.rows)
             if chance < ALPHA:
-                unlikely[series] = found._replace(chance=chance)
-        return unlikely
+                significant[series] = match._replace(chance=chance)
+        return significant
 
     def _best_match(self, series: Series) -> Match | None:
-        votes: Counter[int] = Counter()
+        votes: Counter[int] = Counter()  # how many of the numbers each configuration may give
         for quote in series.quotes:
             if quote.category:
                 votes.update(at for at, rows in enumerate(self.rows) if rows.part(quote.category))
-            else:
-                means = self._means.get(quote.metric, [])
-                value, unit = map(float, quote.number.on_scale(scale_of(quote, self.scales)))
+            elif quote.metric in self._means:
+                means = self._means[quote.metric]
+                value, unit = map(float, quote.number.on_scale(self.scales[quote.metric]))
                 first = bisect_left(means, (value - unit / 2 - 1e-9, 0))
                 last = bisect_left(means, (value + unit + 1e-9, 0))
                 votes.update(at for _, at in means[first:last])
 
-        def merit(found: Match) -> tuple[int, bool, bool, bool]:
-            is_near = found.rows.is_near(series.passage.document)
-            return len(found.hits), found.is_whole, found.rows.has_words_of(series.label), is_near
+        def quality(match: Match) -> tuple[int, bool, bool, bool]:
+            is_near = match.rows.is_near(series.passage.document)
+            return len(match.hits), match.all_agree, match.rows.has_words_of(series.label), is_near
 
-        tried = sorted(votes.most_common(_MOST_TRIED))
-        return max((self.rows[at].match(series.quotes) for at, _ in tried), key=merit, default=None)
+        candidates = [self.rows[at] for at, _ in sorted(votes.most_common(_MAX_CANDIDATES))]
+        return max((rows.match(series.quotes) for rows in candidates), key=quality, default=None)

@@ -89,23 +89,6 @@ RESULTS_TITLE = pattern(
         "[结結]果 成绩 实测 得分 输出 评[测估] 对比 評価 결과 평가",
     )
 )
-# In a title: the numbers below it are somebody else's, or an earlier run's.
-ANOTHER_RUN = pattern(
-    any_of(
-        r"v\d 20\d\d before previous(?:ly)? earlier initial old(?:er)? legacy archived? history "
-        r"original papers? literature published reported related prior first~(?:run|attempt) "
-        "for~(?:comparison|reference)",
-        "旧 之前 早期 历史 初[始版] 优化前 上一?[版次] 论文 文献",
-    )
-)
-# In running text: the numbers near it are not, or not only, the plain means of one run here.
-CAVEAT = pattern(
-    r"^(?:[*†‡]|(?:note|备?注意?) ?:)",
-    r"\b(?:averag\w+|mean) (?:\w+ )?(?:over|across|of) (?:\w+ ){0,2}(?:runs|seeds|trials)\b",
-    r"\b(?:previous|earlier|older) (?:run|version|experiment)|\b(?:from|in) the (?:\w+ )?paper\b",
-    r"[次轮][^,.。]{0,6}(?:平均|均值)",
-    any_of(r"medians? exclud\w+ subset illustrative et~al", "中位数 [剔排]除 子集 旧版 示意 论文"),
-)
 # In the name of a row, a column or a JSON key.
 DELTA = pattern(_DIFFERENCE, _MOVEMENT, r"^(?:vs\b|提升|下降$|\+/-$)|提升$")
 NOT_A_LEVEL = pattern(
@@ -217,6 +200,18 @@ def name_in(text: str) -> str | None:
     if name.count("(") > name.count(")"):
         name += ")"
     return " ".join(name.split())
+
+
+# Files
+
+DATA_FILE = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.(?:csv|tsv|jsonl?|xlsx|parquet)\b")
+
+
+def without_file_pointers(sentence: str) -> str:
+    """The sentence without its clauses that point to a file, such as `see scores.csv`."""
+    if not DATA_FILE.search(sentence):
+        return sentence
+    return ",".join(part for part in re.split(r"[,;()]", sentence) if not DATA_FILE.search(part))
 
 
 # Metrics

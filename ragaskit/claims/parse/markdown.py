@@ -28,7 +28,6 @@ _BOLD = re.compile(r"\*\*[^*\n]{1,80}\*\*[:：]?")
 _ENTRY = re.compile(r"[^:：=,，。{}]{1,50}(?:[:：]| = )|[•·▪] ")
 _BADGE = re.compile(r"shields\.io/badge/([^\s\"')?]{1,200})-\w+")
 _COLUMN_GAP = re.compile(r" *[\t│┃║|] *| {2,}")
-_DATA_FILE = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.(?:csv|tsv|jsonl?|xlsx|parquet)\b")
 _NUMBERING = keywords.pattern(
     r"^\W{0,9}(?:(?:table |section |step |表 ?)?\d+(?:\.\d+)*[.:)、]? |[一二三四五六七八九十]+、)"
 )
@@ -76,7 +75,7 @@ def read_blocks(markdown: str) -> list[Block]:
             else:
                 open_sections[0][1].outline.append(section)
         source = "\n".join(lines[block.line - 1 : end - 1]).replace("\\_", "_")
-        files = set(_DATA_FILE.findall(source))
+        files = set(keywords.DATA_FILE.findall(source))
         for _, section in open_sections:
             section.files |= files
     return blocks
@@ -213,13 +212,6 @@ def _html_tables(html: str, line: int) -> Iterator[list[Row]]:
         line += piece.count("\n")
 
 
-def without_file_pointers(sentence: str) -> str:
-    """The sentence without its clauses that point to a file, such as `see scores.csv`."""
-    if not _DATA_FILE.search(sentence):
-        return sentence
-    return ",".join(part for part in re.split(r"[,;()]", sentence) if not _DATA_FILE.search(part))
-
-
 def _section_under(block: Block, said: list[str]) -> Section:
     """The section that a heading opens, or that a paragraph or a bullet introduces."""
     section = Section(_title(said, block.depth), block.section, holds=block.section.holds)
@@ -239,7 +231,7 @@ def _section_under(block: Block, said: list[str]) -> Section:
         section.holds = "no means"
     elif keywords.BY_CATEGORY.search(words) and section.holds == "means":
         section.holds = "categories"
-    elif keywords.PART.search(without_file_pointers(words)):
+    elif keywords.PART.search(keywords.without_file_pointers(words)):
         section.holds = "no means"
     return section
 
