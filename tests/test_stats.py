@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ragaskit.stats import intervals, lattice, replays, significance
-from ragaskit.stats.power import Spread
+from ragaskit.stats import intervals, lattice, replays
+from ragaskit.stats.intervals import Spread
 from ragaskit.stats.replays import Moments
 
 SEEDS = range(10)
@@ -40,12 +40,12 @@ def test_gains_to_lose_matches_zeroing_them_one_by_one(seed):
 
 
 def test_holm_by_arithmetic():
-    adjusted = significance.holm([0.04, np.nan, 0.01, 0.03, 0.6])
+    adjusted = intervals.holm([0.04, np.nan, 0.01, 0.03, 0.6])
     assert adjusted == pytest.approx([0.09, np.nan, 0.04, 0.09, 0.6], nan_ok=True)
 
 
 def test_fragility_of_binary_scores_is_wins_minus_losses():
-    assert significance.fragility(np.array([0, 0, 0, 1.0, 1]), np.array([1, 1, 1, 0.0, 1])) == 2
+    assert intervals.fragility(np.array([0, 0, 0, 1.0, 1]), np.array([1, 1, 1, 0.0, 1])) == 2
 
 
 @pytest.mark.parametrize("seed", SEEDS)

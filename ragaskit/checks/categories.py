@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ragaskit.catalogue import CATEGORY, ID
-from ragaskit.checks.pair import Pairs, Sides
+from ragaskit.checks.comparisons import Pairs, Sides
 from ragaskit.errors import InputError, require_choice
 from ragaskit.stats import TOLERANCE, Floats, Indices, subgroups
 from ragaskit.stats.intervals import estimate, mean_interval

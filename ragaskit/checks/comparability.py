@@ -82,7 +82,7 @@ def _other_references(anchor: QuestionSet, questions: QuestionSet) -> Iterator[F
 
 
 def _uneven_replays(questions: QuestionSet) -> Iterator[Finding]:
-    ids = questions.ids_of(~questions.rows.counts.all(1))
+    ids = questions.ids_of(questions.rows.counts.min(1) == 0)
     if ids:
         yield found("testsets_differ.replays", "warning", questions.config, None, ids)
 

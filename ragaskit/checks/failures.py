@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, TITLES
+from ragaskit.checks.comparisons import Pairs
 from ragaskit.checks.denominator import is_refusal
-from ragaskit.checks.pair import Pairs
 from ragaskit.stats import TOLERANCE, Flags, Indices
 from ragaskit.study.fingerprint import BLANK
 from ragaskit.study.pairing import QuestionSet
@@ -168,7 +168,7 @@ def explain(a: Panel, b: Panel, failures: dict[QuestionSet, Failures]) -> Explan
     """Look for a few outright failures without which the two sides are about level."""
     metric, pairs = a.metric, Pairs(a, [b])
     differences, paired = pairs.differences[0], pairs.paired[0]
-    own, others = failures[a.questions].stages, pairs.lined_up([failures[b.questions].stages])[0]
+    own, others = failures[a.questions].stages, pairs.align([failures[b.questions].stages])[0]
     behind, ahead = a, b
     if (np.nanmean(differences) < 0) != metric.lower_is_better:
         behind, ahead, own, others = b, a, others, own

@@ -9,8 +9,7 @@ import numpy as np
 from scipy import special
 
 from ragaskit.catalogue import ANSWER
-from ragaskit.checks.comparisons import Comparison, PairedTest, paired_test
-from ragaskit.checks.pair import Pairs, pairs_of
+from ragaskit.checks.comparisons import Comparison, PairedTest, Pairs, pairs_of
 from ragaskit.finding import Finding, found
 from ragaskit.stats import ALPHA, TOLERANCE, Flags
 from ragaskit.stats.intervals import estimate
@@ -52,16 +51,16 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
 def _regressions(pairs: Pairs, evidence: Evidence, metrics: int) -> Iterator[Finding]:
     metric, margin = pairs.metric, evidence.margin
     rows = [evidence.comparisons[pairs.a, b] for b in pairs.others]
-    seen = paired_test(pairs, pairs.before, pairs.after)
+    seen = pairs.test(pairs.before, pairs.after)
     worse = np.full(len(rows), 1 if metric.lower_is_better else -1)
     if not metric.direction_known:
         worse = np.where(seen.delta > 0, 1, -1)
-    exact = np.array([pairs.a.repeatable and b.repeatable for b in pairs.others])
+    exact = pairs.repeatable
     shown = np.array([row.wins for row in rows])
     fails = _fails(seen, worse, margin, metrics, shown, exact)
 
     worst_case = pairs.after.filled(pairs.gaps[1], (worse[:, None] + 1) / 2)
-    filled = paired_test(pairs, pairs.before, worst_case)
+    filled = pairs.test(pairs.before, worst_case)
     would_fail = _fails(filled, worse, margin, metrics, shown & (worse * seen.delta > 0), exact)
 
     for at, (row, b) in enumerate(zip(rows, pairs.others, strict=True)):

@@ -109,7 +109,7 @@ def _from_free_replays(panels: list[Panel]) -> Iterator[tuple[Panel, Noise]]:
     if len(distinct) == len(group):
         return
     every = np.concatenate(scores)
-    moments = Moments(*(np.bincount(group, every**power) for power in (0, 1, 2)))
+    moments = Moments(*np.array([np.bincount(group, every**power) for power in (0, 1, 2)]))
     flipped = disagreement(group, every, len(distinct))
     ends = np.cumsum(list(map(len, places)))[:-1]
     for panel, at, own in zip(panels, places, np.split(group, ends), strict=True):

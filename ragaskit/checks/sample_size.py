@@ -8,7 +8,7 @@ import pandas as pd
 
 from ragaskit.checks.evidence import Evidence
 from ragaskit.errors import InputError
-from ragaskit.stats.power import Spread
+from ragaskit.stats.intervals import Spread
 from ragaskit.study.panel import Panel, by_metric
 
 REPLAYS = (1, 2, 3, 4, 5)

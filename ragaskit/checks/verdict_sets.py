@@ -13,8 +13,7 @@ import pandas as pd
 from ragaskit import limits
 from ragaskit.catalogue import CONTEXTS
 from ragaskit.checks import comparability
-from ragaskit.checks.comparisons import DECIDED, Comparison
-from ragaskit.checks.pair import BLAMES, Pairs, Sides, pairs_of
+from ragaskit.checks.comparisons import BLAMES, DECIDED, Comparison, Pairs, Sides, pairs_of
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE
 from ragaskit.study import fingerprint

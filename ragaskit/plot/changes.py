@@ -15,7 +15,6 @@ from rich.cells import cell_len
 from ragaskit.checks.comparisons import DECIDED, Comparison
 from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.noise import flips_are_informative
-from ragaskit.checks.pair import by_test_set
 from ragaskit.checks.sample_size import PowerPlan
 from ragaskit.errors import InputError, require_choice
 from ragaskit.plot import subject
@@ -35,7 +34,7 @@ from ragaskit.plot.canvas import (
 from ragaskit.render.document import Displayed
 from ragaskit.stats import TOLERANCE, Flags, Floats, Indices
 from ragaskit.stats.replays import ranges
-from ragaskit.study.panel import Panel
+from ragaskit.study.panel import Panel, by_test_set
 from ragaskit.wording import Wording, phrase
 
 if TYPE_CHECKING:

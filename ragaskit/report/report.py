@@ -10,10 +10,9 @@ import pandas as pd
 
 from ragaskit.checks import categories, verdict_sets
 from ragaskit.checks.agreement import Agreement, CorrectedChange
-from ragaskit.checks.comparisons import Comparison
+from ragaskit.checks.comparisons import Comparison, pairs_of
 from ragaskit.checks.evidence import Evidence
 from ragaskit.checks.noise import Noise
-from ragaskit.checks.pair import pairs_of
 from ragaskit.checks.step_size import Step
 from ragaskit.claims.claim import ClaimResult
 from ragaskit.render.blocks import Block, Fold, Page, Point, safe

@@ -109,7 +109,7 @@ def _cells(runs: Sequence[Run], name: str, which: Flags) -> pd.Series:
 
 
 def _is_first(values: np.ndarray) -> Flags:
-    return ~pd.Index(values).duplicated()
+    return np.asarray(~pd.Index(values).duplicated())
 
 
 class Rows:
@@ -194,9 +194,9 @@ class QuestionSet:
         self.runs = [run for run in study.runs if run.config == config]
         self.keys = pd.unique(np.concatenate([study.keys[run] for run in self.runs]))
         self.ids = study._ids[self.keys]
-        self._index = pd.Index(self.keys)
+        self._index, self._order = pd.Index(self.keys), self.keys.tobytes()
         # For each run, the place of each row's question.
-        self.places = {run: self.find(study.keys[run]) for run in self.runs}
+        self.places = {run: self._index.get_indexer(pd.Index(study.keys[run])) for run in self.runs}
         self.rows = Rows(self.places, len(self))
         self.metrics = list(dict.fromkeys(name for run in self.runs for name in run.scores.columns))
         self.testset = np.sort(self.keys).tobytes()  # equal wherever the questions are the same
@@ -205,11 +205,11 @@ class QuestionSet:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def find(self, keys: Indices) -> Indices:
-        """The place of each of these questions, or -1 where it was not asked."""
-        if keys.tobytes() == self.keys.tobytes():
+    def places_of(self, other: "QuestionSet") -> Indices:
+        """Return the place here of each of another's questions, or -1 where it was not asked."""
+        if other._order == self._order:
             return np.arange(len(self))
-        return self._index.get_indexer(pd.Index(keys))
+        return np.asarray(self._index.get_indexer(other._index))
 
     def ids_of(self, which: Flags | Indices) -> list[str]:
         """The ids of the questions at these places."""
@@ -289,5 +289,5 @@ def judged_apart(a: Run, b: Run) -> bool:
 
 def common_places(a: QuestionSet, b: QuestionSet) -> tuple[Indices, Indices]:
     """Where the questions that both asked stand in each, in the order of the first."""
-    in_b = b.find(a.keys)
+    in_b = b.places_of(a)
     return np.flatnonzero(in_b >= 0), in_b[in_b >= 0]

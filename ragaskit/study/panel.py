@@ -240,6 +240,19 @@ def by_metric(panels: list[Panel]) -> dict[str, list[Panel]]:
     return groups
 
 
+def by_test_set(panels: list[Panel]) -> list[list[Panel]]:
+    """Make groups in which every panel has a question in common with the first."""
+    groups: list[list[Panel]] = []
+    for panel in panels:
+        for group in groups:
+            if (group[0].questions.places_of(panel.questions) >= 0).any():
+                group.append(panel)
+                break
+        else:
+            groups.append([panel])
+    return groups
+
+
 def by_config(panels: list[Panel]) -> dict[QuestionSet, list[Panel]]:
     groups: dict[QuestionSet, list[Panel]] = {}
     for panel in panels:

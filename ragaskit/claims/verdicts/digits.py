@@ -10,14 +10,13 @@ from ragaskit import catalogue
 from ragaskit.catalogue import Metric
 from ragaskit.claims.claim import Claim, ClaimResult
 from ragaskit.stats import ALPHA
-from ragaskit.stats.intervals import padded_t
+from ragaskit.stats.intervals import holm, padded_t
 from ragaskit.stats.lattice import (
     PrintedValue,
     coincidence,
     fitting_counts,
     is_attainable,
 )
-from ragaskit.stats.significance import holm
 from ragaskit.study import scales
 from ragaskit.wording import Phrase, phrase
 
@@ -146,7 +145,7 @@ def _pairings(claim: Claim, n: int, rounded: bool) -> Pairings:
     most_changed = min(min(a + b, 2 - a - b) + slack, 1)
 
     def p(gap: float, changed: float) -> float:
-        return padded_t(n, n * gap, n * max(changed, gap**2), -1.0).p
+        return float(padded_t(n, n * gap, n * max(changed, gap**2), -1.0).p)
 
     return Pairings(p(min(abs(b - a) + slack, 1), 0), p(max(abs(b - a) - slack, 0), most_changed))
 
