@@ -4,9 +4,9 @@ Losing a question is worse than keeping a stray row, so a row counts as a summar
 label says so, or when its numbers are exactly the means of the others.
 """
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,7 @@ from ragaskit.readers.cells import (
 )
 from ragaskit.readers.columns import Inputs, Metrics, question_key
 from ragaskit.readers.layouts import Grouping, config_names
-from ragaskit.readers.sheet import NotResultsError, SavedNumber, Sheet, is_unnamed
+from ragaskit.readers.sheet import NotResultsError, Route, SavedNumber, Sheet, is_unnamed
 from ragaskit.study.run import Run, StoredAverage
 from ragaskit.text import means_missing, plain_name
 
@@ -92,31 +92,50 @@ def summary_rows(table: pd.DataFrame, inputs: Inputs, scores: Numbers) -> dict[i
     if not scores or len(table) < 2:
         return {}
     labels = _labelled_rows(table, inputs, scores)
-    last, has_content = len(table) - 1, _has_content(table, inputs)
-    at_the_end = {row: labels[row] for row in takewhile(labels.__contains__, range(last, -1, -1))}
-    is_a_block = len(set(at_the_end.values())) > 1  # such as `count`, `mean` and `std`
-    found = {}
-    for row, label in labels.items():
-        own = _filled_inputs(table, inputs, row)
-        # People do search for "mean", so a word in lower case must stand where summaries stand.
-        is_sure = _SURE_LABEL.match(label) and (row in at_the_end or not label.islower())
-        is_among_others = row - 1 in found or (is_a_block and row in at_the_end)
-        is_meant = not own and (is_sure or is_among_others or ID in inputs)
-        if is_meant or (has_content and own <= {ID}):
-            found[row] = label
-
-    own = _filled_inputs(table, inputs, last)
-    is_asked = QUESTION in own and names.is_question(text_at(table[inputs[QUESTION]], last))
-    if last in found or is_asked or own & set(_CONTENT):
-        return found
-    needed = 2 * _DIGITS_TO_MATCH if ID in own else _DIGITS_TO_MATCH
-    if QUESTION in inputs and not own and last not in labels:
-        needed = 0  # the row has nothing but its figures
-    elif has_content and len(scores) > 1:
-        needed = 1
-    if _matching_digits(scores, last, [*found, last]) >= needed:
-        found[last] = labels.get(last, "")
+    found = _summaries_by_label(table, inputs, labels)
+    last = len(table) - 1
+    if last not in found:
+        needed = _digits_needed(table, inputs, len(scores), last in labels)
+        if _matching_digits(scores, last, [*found, last]) >= needed:
+            found[last] = labels.get(last, "")
     return found
+
+
+def _summaries_by_label(
+    table: pd.DataFrame, inputs: Inputs, labels: dict[int, str]
+) -> dict[int, str]:
+    """The labelled rows that cannot be questions which only use a word such as `mean`."""
+    if not labels:
+        return {}
+    end = len(table)  # of the questions: every row from here on has a label
+    while end - 1 in labels:
+        end -= 1
+    is_a_block = len({labels[row] for row in range(end, len(table))}) > 1  # count, mean, std…
+    has_content = _has_content(table, inputs)
+    found: dict[int, str] = {}
+    for row, label in labels.items():
+        filled = _filled_inputs(table, inputs, row)
+        # People do search for "mean", so a word in lower case must stand where summaries stand.
+        is_sure = _SURE_LABEL.match(label) and (row >= end or not label.islower())
+        is_among_others = row - 1 in found or (is_a_block and row >= end)
+        is_only_a_label = not filled and (is_sure or is_among_others or ID in inputs)
+        if is_only_a_label or (has_content and filled <= {ID}):
+            found[row] = label
+    return found
+
+
+def _digits_needed(table: pd.DataFrame, inputs: Inputs, metrics: int, has_label: bool) -> float:
+    """How closely the last row must match the means. The more like a question, the closer."""
+    last = len(table) - 1
+    filled = _filled_inputs(table, inputs, last)
+    is_asked = QUESTION in filled and names.is_question(text_at(table[inputs[QUESTION]], last))
+    if is_asked or filled & set(_CONTENT):
+        return math.inf
+    if QUESTION in inputs and not filled and not has_label:
+        return 0  # the row has nothing but its numbers
+    if metrics > 1 and _has_content(table, inputs):
+        return 1
+    return 2 * _DIGITS_TO_MATCH if ID in filled else _DIGITS_TO_MATCH
 
 
 def _filled_inputs(table: pd.DataFrame, inputs: Inputs, row: int) -> set[str]:
@@ -168,22 +187,22 @@ def _are_short(texts: pd.Series) -> NDArray[np.bool_]:
 
 
 def _matching_digits(scores: Numbers, row: int, left_out: list[int]) -> int:
-    """-1 unless each of a row's figures is its column's mean, at the decimals that it shows.
+    """-1 unless each of a row's numbers is its column's mean, at the decimals that it shows.
 
-    Otherwise the number of decimals that agree, leaving out figures such as 0.5 or 0.75, which
+    Otherwise the number of decimals that agree, leaving out numbers such as 0.5 or 0.75, which
     single questions score all the time.
     """
     digits = []
     for values in scores.values():
-        figure, others = float(values[row]), np.delete(values, left_out)
+        number, others = float(values[row]), np.delete(values, left_out)
         others = others[~np.isnan(others)]
-        if np.isnan(figure) or not len(others):
+        if np.isnan(number) or not len(others):
             continue
-        decimals = next((d for d in range(2, 9) if round(figure, d) == figure), 9)
-        if abs(others.mean() - figure) > 0.5001 * 10.0**-decimals:
+        decimals = next((d for d in range(2, 9) if round(number, d) == number), 9)
+        if abs(others.mean() - number) > 0.5001 * 10.0**-decimals:
             return -1
         if others.max() > others.min():
-            is_common_fraction = abs(figure * 840 - round(figure * 840)) <= 1e-4
+            is_common_fraction = abs(number * 840 - round(number * 840)) <= 1e-4
             digits.append(0 if is_common_fraction else decimals)
     return sum(digits) if digits else -1
 
@@ -283,46 +302,52 @@ def numbers_in_summary(sheet: Sheet) -> Iterator[SavedNumber]:
 
 
 def stored_averages(
-    figures: Iterable[SavedNumber], runs: Sequence[Run], file: str
+    numbers: Iterable[SavedNumber], runs: Sequence[Run], file: str
 ) -> tuple[StoredAverage, ...]:
-    """The figures whose every label says that they are one configuration's mean of one metric.
+    """The numbers whose every label says that they are one configuration's mean of one metric.
 
-    A label that is not understood, such as `thresholds` or a category, rules a figure out.
+    A label that is not understood, such as `thresholds` or a category, rules a number out.
     """
     metrics = list(dict.fromkeys(metric for run in runs for metric in run.scores.columns))
-    by_config = {run.config: run for run in runs}
-    configs = {_steps(config): config for config in by_config}
-    config_steps = {step for steps in configs for step in steps}
+    by_labels = {_plain_parts(run.config): run for run in runs}
+    config_labels = {label for labels in by_labels for label in labels}
     found: dict[tuple[str, str], StoredAverage] = {}
-    for figure in figures:
-        metric = None
-        labels: list[str] = []
-        for step in figure.route:
-            if set(_steps(step)) <= config_steps:
-                labels += _steps(step)
-                continue
-            for mention in catalogue.mentions(step, metrics)[-1:]:
-                metric, step = mention.metric, f"{step[: mention.start]} {step[mention.end :]}"
-            telling = [word for word in names.words(step) if not _NEUTRAL.fullmatch(word)]
-            labels += _steps(" ".join(telling))
-        config = configs.get(tuple(dict.fromkeys(labels)))
-        if not labels and len(configs) == 1:
-            config = runs[0].config
-        number = number_in(figure.text)
-        if config is None or metric is None or number is None:
+    for number in numbers:
+        metric, labels = _parse_route(number.route, metrics, config_labels)
+        run = by_labels.get(labels)
+        if not labels and len(by_labels) == 1:
+            (run,) = by_labels.values()
+        text, value = number.text, number_in(number.text)
+        if run is None or metric is None or metric not in run.scores:
             continue
-        if metric in by_config[config].scores and _PLAIN_NUMBER.fullmatch(figure.text):
-            value = figure.text
-            # The mean of a column of percentages is one too.
-            if number > 2 and by_config[config].scores[metric].max() <= 1:
-                value = f"{value.rstrip('%')}%"
-            source = ": ".join(filter(None, [file, figure.where]))
-            average = StoredAverage(config, metric, value, source)
-            found.setdefault((config, average.text), average)
+        if value is None or not _PLAIN_NUMBER.fullmatch(text):
+            continue
+        if value > 2 and run.scores[metric].max() <= 1:  # the mean of a column of percentages
+            text = f"{text.rstrip('%')}%"
+        source = ": ".join(filter(None, [file, number.where]))
+        average = StoredAverage(run.config, metric, text, source)
+        found.setdefault((run.config, average.text), average)
     return tuple(found.values())
 
 
-def _steps(label: str) -> tuple[str, ...]:
+def _parse_route(
+    route: Route, metrics: list[str], config_labels: set[str]
+) -> tuple[str | None, tuple[str, ...]]:
+    """The metric that a number's keys name, and what else they say beyond words such as `mean`."""
+    metric = None
+    labels: list[str] = []
+    for step in route:
+        if not set(_plain_parts(step)) <= config_labels:
+            mentions = catalogue.mentions(step, metrics)
+            if mentions:
+                metric, start, end = mentions[-1]
+                step = f"{step[:start]} {step[end:]}"
+            step = " ".join(word for word in names.words(step) if not _NEUTRAL.fullmatch(word))
+        labels += _plain_parts(step)
+    return metric, tuple(dict.fromkeys(labels))
+
+
+def _plain_parts(label: str) -> tuple[str, ...]:
     """A configuration's name in plain parts: `Hybrid/top_k=5 run2` as `hybrid` and `topk5`."""
     parts = names.without_replay(label).split("/")
     return tuple(filter(None, map(plain_name, parts)))

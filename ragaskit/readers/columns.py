@@ -62,9 +62,9 @@ def stated_columns(table: pd.DataFrame, columns: Columns) -> dict[str, str]:
         if name not in table:
             continue
         meaning = _meaning(given)
-        rivals = [other for other in stated if stated[other] == meaning]
-        if rivals and meaning not in (IGNORE, CONFIG):
-            raise InputError(f"only one column can be {meaning}, not {rivals[0]!r} and {name!r}")
+        earlier = [other for other in stated if stated[other] == meaning]
+        if earlier and meaning not in (IGNORE, CONFIG):
+            raise InputError(f"only one column can be {meaning}, not {earlier[0]!r} and {name!r}")
         stated[name] = meaning
     return stated
 
@@ -127,7 +127,7 @@ def merge_duplicates(table: pd.DataFrame, stated: Columns) -> pd.DataFrame:
 
 
 def _are_alike(first: pd.Series, second: pd.Series) -> bool:
-    """Pass and fail beside the scores that they follow from are another metric, and no rival."""
+    """Pass and fail beside the scores that they follow from are another metric."""
     return read_scores(first).are_verdicts == read_scores(second).are_verdicts
 
 
@@ -170,10 +170,12 @@ def labelled_metric(column: str, metrics: Iterable[str]) -> str | None:
     rest = names.HUMAN.sub("", names.spaced_words(column))
     own = list(metrics)
     for mention in catalogue.mentions(rest, own):
+        if mention.metric in own:
+            return mention.metric
         # Beside `human_faithfulness`, the judge's column is often `llm_faithfulness`.
-        alike = [name for name in own if mention.metric in (name, catalogue.split_name(name)[0])]
-        if mention.metric in own or len(alike) == 1:
-            return mention.metric if mention.metric in own else alike[0]
+        alike = [name for name in own if catalogue.split_name(name)[0] == mention.metric]
+        if len(alike) == 1:
+            return alike[0]
     return None
 
 
@@ -207,20 +209,13 @@ def find_metrics(numbers: Mapping[str, Scores], stated: Columns) -> Metrics:
     taken = {name: metric for name, metric in _stated_metrics(stated).items() if name in numbers}
     free = [name for name in numbers if name not in stated and not name.endswith("_context_ids")]
     scored = [name for name in free if _looks_like_scores(name, numbers[name])]
-    # `length_grade` is a score when it stands beside `recall_grade`.
-    endings = set(map(_last_word, scored)) - {""}
-    for name in free:
-        is_alike = _last_word(name) in endings and not names.has_metric(name)
-        if is_alike and name not in scored and vary_from_0_to_1(numbers[name]):
-            scored.append(name)
     # A metric's name goes to a column called nothing else, and to numbers before pass and fail.
     for name in sorted(scored, key=lambda n: (not catalogue.canonical(n), numbers[n].are_verdicts)):
         # Leave out the nesting that a JSON file put around the name.
         path = [step for step in name.strip().split(".") if not catalogue.FILLER.fullmatch(step)]
         own = ".".join(path) or name.rpartition(".")[2]
         listed = catalogue.canonical(name) or catalogue.canonical(own.rpartition(".")[2])
-        wishes = [listed or own, own, name]
-        untaken = [wish for wish in wishes if wish not in taken.values()]
+        untaken = [n for n in (listed or own, own, name) if n not in taken.values()]
         if untaken and listed not in stated.values():
             taken[name] = untaken[0]
     return {taken[name]: (name, numbers[name]) for name in numbers if name in taken}
@@ -254,8 +249,3 @@ def _looks_like_scores(name: str, scores: Scores) -> bool:
         return names.names_an_outcome(name)
     strays = np.count_nonzero((known < 0) | (known > 1 + _ROUNDING))  # which the audit reports
     return bool(strays <= (len(known) + 40) // 50)
-
-
-def _last_word(name: str) -> str:
-    words = names.spaced_words(name).split()
-    return words[-1] if len(words) > 1 and words[-1].isalpha() else ""

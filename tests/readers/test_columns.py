@@ -107,9 +107,10 @@ def test_names_that_only_contain_a_metrics_are_metrics_of_their_own():
     assert list(only_run(table(**{name: [0, 0.5, 1] for name in names})).scores) == names
 
 
-def test_a_column_of_the_same_form_as_a_score_is_one():
-    run = only_run(table(recall_grade=[0, 0.5, 1], length_grade=[1, 0, 1], length=[1, 0, 1]))
-    assert list(run.scores) == ["recall_grade", "length_grade"]
+def test_a_cost_is_no_metric_for_being_named_like_one():
+    rows = table(recall_scaled=[0, 0.5, 1], cost_scaled=[1, 0, 1])
+    assert list(only_run(rows).scores) == ["recall_scaled"]
+    assert "cost_scaled" in only_run(rows, {"cost_scaled": "cost_scaled"}).scores
 
 
 def test_numbers_like_scores_that_are_ignored_are_named_on_the_first_screen():
