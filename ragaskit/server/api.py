@@ -8,7 +8,13 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict
 
 from ragaskit.scorecards.card import Dimension, Kind, Quality
-from ragaskit.server.evaluations import DialogueOrder, ExpertOrder, KnowledgeOrder, Order, Workers
+from ragaskit.server.evaluations import (
+    DialogueRequest,
+    EvaluationRequest,
+    ExpertRequest,
+    KnowledgeRequest,
+    Workers,
+)
 from ragaskit.server.workspace import refusal
 from ragaskit.wording import Wording
 
@@ -31,7 +37,7 @@ class Failure(BaseModel):
     detail: str
 
 
-class Graded(BaseModel):
+class Card(BaseModel):
     """A scorecard. It has the other keys of a card's JSON too."""
 
     model_config = ConfigDict(extra="allow")
@@ -75,34 +81,34 @@ Pool = Annotated[Workers, Depends(_workers)]
 
 router = APIRouter(
     prefix="/api/evaluation",
-    # This only tells the OpenAPI page of the key. The guard in `app` checks it, before any body.
+    # This only tells the OpenAPI page of the key. The guard in `access` checks it, before any body.
     dependencies=[Depends(HTTPBearer(auto_error=False))],
     responses={code: {"model": Failure, "description": text} for code, text in _FAILURES.items()},
 )
 
 
-@router.post("/knowledge-base", response_model=Graded)
-async def knowledge_base(order: KnowledgeOrder, workers: Pool, lang: Lang) -> dict[str, Any]:
+@router.post("/knowledge-base", response_model=Card)
+async def knowledge_base(spec: KnowledgeRequest, workers: Pool, lang: Lang) -> dict[str, Any]:
     """Grade a knowledge base's authority, content quality and structure."""
-    return await _finished(order, workers, lang)
+    return await _evaluate(spec, workers, lang)
 
 
-@router.post("/expert", response_model=Graded)
-async def expert(order: ExpertOrder, workers: Pool, lang: Lang) -> dict[str, Any]:
+@router.post("/expert", response_model=Card)
+async def expert(spec: ExpertRequest, workers: Pool, lang: Lang) -> dict[str, Any]:
     """Put generated questions to an assistant. With no `expert_id`, it quotes the best chunk."""
-    return await _finished(order, workers, lang)
+    return await _evaluate(spec, workers, lang)
 
 
-@router.post("/llm-judge", response_model=Graded)
-async def llm_judge(order: DialogueOrder, workers: Pool, lang: Lang) -> dict[str, Any]:
+@router.post("/llm-judge", response_model=Card)
+async def llm_judge(spec: DialogueRequest, workers: Pool, lang: Lang) -> dict[str, Any]:
     """Put your questions to an assistant, and have the judge grade its answers."""
-    return await _finished(order, workers, lang)
+    return await _evaluate(spec, workers, lang)
 
 
-@router.get("/summary/{kb_id}", response_model=Graded)
+@router.get("/summary/{kb_id}", response_model=Card)
 def summary(kb_id: str, workers: Pool, lang: Lang) -> dict[str, Any]:
     """Combine the latest card of each kind. A kind that was never graded has a null `score`."""
-    data = _as_data(workers.workspace.summary(kb_id).to_dict(lang))
+    data = _guide_json(workers.workspace.summary(kb_id).to_dict(lang))
     latest = {each["evaluation_type"]: each for each in data["cards"]}
     for kind, name in _SUMMARY_NAMES.items():
         part = latest.get(kind, {})
@@ -112,25 +118,26 @@ def summary(kb_id: str, workers: Pool, lang: Lang) -> dict[str, Any]:
     return data | {"kb_id": kb_id}
 
 
-@router.get("/report/{evaluation_id}", response_model=Graded)
+@router.get("/report/{evaluation_id}", response_model=Card)
 def report(evaluation_id: str, workers: Pool, lang: Lang) -> dict[str, Any]:
     """Read a kept card."""
-    return _as_data(workers.workspace.card(evaluation_id).to_dict(lang))
+    return _guide_json(workers.workspace.card(evaluation_id).to_dict(lang))
 
 
-async def _finished(order: Order, workers: Workers, lang: str) -> dict[str, Any]:
-    evaluation = await asyncio.to_thread(workers.start, order)
+async def _evaluate(spec: EvaluationRequest, workers: Workers, lang: str) -> dict[str, Any]:
+    """Start an evaluation, and wait for its card without holding a thread."""
+    evaluation = await asyncio.to_thread(workers.start, spec)
     try:
         await asyncio.gather(asyncio.wrap_future(evaluation.future), return_exceptions=True)
     except asyncio.CancelledError:
         raise refusal(503, "stopping") from None
-    return await asyncio.to_thread(report, evaluation.result(), workers, lang)
+    return await asyncio.to_thread(report, evaluation.card_id(), workers, lang)
 
 
-def _as_data(card: dict[str, Any]) -> dict[str, Any]:
+def _guide_json(card: dict[str, Any]) -> dict[str, Any]:
     """A card's JSON in one language, with the names and figures that the guide's clients read."""
     del card["format"], card["translations"]
-    card["cards"] = [_as_data(each) for each in card["cards"]]
+    card["cards"] = [_guide_json(each) for each in card["cards"]]
     if card["lang"] != "en":
         for dimension in card["dimensions"]:
             dimension["name"] = Wording(card["lang"])(f"scorecards.name.{dimension['name']}")

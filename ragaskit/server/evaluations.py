@@ -1,11 +1,10 @@
-"""The three evaluations that can be asked for, and the worker processes that carry them out.
+"""The three evaluations that can be asked for, and the worker processes that run them.
 
 Grading keeps Python busy, so in a thread it would slow every other request.
 """
 
 import multiprocessing
 import os
-import pkgutil
 import secrets
 import signal
 import sys
@@ -23,24 +22,23 @@ from tqdm import tqdm
 
 from ragaskit import scorecards
 from ragaskit.errors import RagaskitError
-from ragaskit.privacy import cause_of
 from ragaskit.retrieval import bm25
 from ragaskit.retrieval.chunks import CONTENT, read_corpus
-from ragaskit.retrieval.system import Function, System
+from ragaskit.retrieval.system import System
 from ragaskit.running.judge import Judge, JudgeError
-from ragaskit.scorecards.card import FOLDER, Scorecard, scorecard
+from ragaskit.scorecards.card import Scorecard, scorecard
 from ragaskit.scorecards.grading import NoScoresError
-from ragaskit.server.workspace import Workspace, cause_in, chat_assistant, refusal
+from ragaskit.server.workspace import Workspace, refusal, without_folder
 from ragaskit.wording import Wording, phrase
 
-WORKERS, MOST_AT_ONCE = 4, 32  # evaluations that run; and those that run or wait
-MOST_TESTS, MOST_DIALOGUES = 200, 100
+WORKERS, MAX_UNFINISHED = 4, 32  # evaluations that run; and those that run or wait
+MAX_TESTS, MAX_DIALOGUES = 200, 100
 
-_REMEMBERED = 500  # evaluations whose progress can still be asked for
+_MAX_FINISHED = 500  # evaluations whose progress can still be asked for
 
 
-class Order(BaseModel):
-    """What every evaluation is told."""
+class EvaluationRequest(BaseModel):
+    """The fields that every evaluation takes."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -48,22 +46,22 @@ class Order(BaseModel):
     pass_mark: Literal["general", "professional", "medical", "legal", "enterprise"] = "general"
 
 
-class KnowledgeOrder(Order):
+class KnowledgeRequest(EvaluationRequest):
     include_authority: bool = True
     include_quality: bool = True
 
 
-class AssistantOrder(Order):
+class AssistantRequest(EvaluationRequest):
     expert_id: str | None = Field(
         None, max_length=200, examples=[None], description="A name in assistants.toml."
     )
 
 
-class ExpertOrder(AssistantOrder):
-    num_tests: int = Field(20, ge=1, le=MOST_TESTS)
+class ExpertRequest(AssistantRequest):
+    num_tests: int = Field(20, ge=1, le=MAX_TESTS)
 
 
-class Opening(BaseModel):
+class Question(BaseModel):
     """A question, and the situation that it is asked in."""
 
     model_config = ConfigDict(extra="forbid")
@@ -74,32 +72,24 @@ class Opening(BaseModel):
     context: str | None = Field(None, max_length=1000, examples=["customer support"])
 
 
-class DialogueOrder(AssistantOrder):
-    test_dialogues: list[Opening] = Field(min_length=1, max_length=MOST_DIALOGUES)
-
-
-@dataclass(frozen=True)
-class Task:
-    """An order, with all that a worker needs to carry it out."""
-
-    order: Order
-    folder: Path
-    knowledge: Path
-    rules: Path | None
-    assistant: dict[str, str] | None
-    judge: Judge | None
-    tally: Path  # exists once the work has begun, and grows by a byte for each question asked
+class DialogueRequest(AssistantRequest):
+    test_dialogues: list[Question] = Field(min_length=1, max_length=MAX_DIALOGUES)
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A task that was handed to the workers. Its result is the id of the card."""
+    """An evaluation that was handed to the workers."""
 
-    id: str
-    task: Task
+    spec: EvaluationRequest
+    progress: Path  # exists once the work has begun, and grows by a byte for each question asked
     future: Future[str]
 
-    def result(self) -> str:
+    @property
+    def id(self) -> str:
+        return self.progress.name
+
+    def card_id(self) -> str:
+        """Wait for the card, or raise the refusal that the work ended in."""
         try:
             return self.future.result()
         except BrokenProcessPool as error:
@@ -112,34 +102,30 @@ class Workers:
     def __init__(self, workspace: Workspace, judge: Judge | None, scratch: Path) -> None:
         self.workspace, self.judge, self._scratch = workspace, judge, scratch
         self.evaluations: dict[str, Evaluation] = {}
-        self._pool, self._lock = _pool(), threading.Lock()
+        self._pool, self._lock = _make_pool(), threading.Lock()
 
-    def start(self, order: Order) -> Evaluation:
-        """Check an order and queue it. It may start a process, so keep it off the event loop."""
-        space = self.workspace
-        knowledge = space.knowledge_base(order.kb_id)
-        name = order.expert_id if isinstance(order, AssistantOrder) else None
-        if name and name not in space.assistants:
-            raise refusal(404, "no_assistant", id=name, ids=list(space.assistants) or ["–"])
-        if isinstance(order, DialogueOrder) and self.judge is None:
+    def start(self, spec: EvaluationRequest) -> Evaluation:
+        """Check a request and queue it. It may start a process, so keep it off the event loop."""
+        self.workspace.knowledge_base(spec.kb_id)  # a 404 unless it exists
+        names = list(self.workspace.assistants)
+        if isinstance(spec, AssistantRequest) and spec.expert_id and spec.expert_id not in names:
+            raise refusal(404, "no_assistant", id=spec.expert_id, ids=names or ["–"])
+        if isinstance(spec, DialogueRequest) and self.judge is None:
             raise refusal(422, "no_judge")
-        assistant, tally = space.assistants.get(name or ""), self._scratch / secrets.token_hex(8)
-        task = Task(order, space.folder, knowledge, space.rules, assistant, self.judge, tally)
+        progress = self._scratch / secrets.token_hex(8)
         with self._lock:
-            return self._queue(task)
-
-    def _queue(self, task: Task) -> Evaluation:
-        finished = [each for each in self.evaluations.values() if each.future.done()]
-        if len(self.evaluations) - len(finished) >= MOST_AT_ONCE:
-            raise refusal(429, "busy", n=MOST_AT_ONCE)
-        for old in finished[:-_REMEMBERED]:
-            self.evaluations.pop(old.id).task.tally.unlink(missing_ok=True)
-        try:
-            future = self._pool.submit(carry_out, task)
-        except BrokenProcessPool:  # an assistant crashed its process
-            self._pool = _pool()
-            future = self._pool.submit(carry_out, task)
-        evaluation = self.evaluations[task.tally.name] = Evaluation(task.tally.name, task, future)
+            finished = [each for each in self.evaluations.values() if each.future.done()]
+            if len(self.evaluations) - len(finished) >= MAX_UNFINISHED:
+                raise refusal(429, "busy", n=MAX_UNFINISHED)
+            for old in finished[:-_MAX_FINISHED]:
+                self.evaluations.pop(old.id).progress.unlink(missing_ok=True)
+            try:
+                future = self._pool.submit(_run, spec, self.workspace, self.judge, progress)
+            except BrokenProcessPool:  # an assistant crashed its process
+                self._pool = _make_pool()
+                future = self._pool.submit(_run, spec, self.workspace, self.judge, progress)
+            evaluation = Evaluation(spec, progress, future)
+            self.evaluations[evaluation.id] = evaluation
         return evaluation
 
     def stop(self) -> None:
@@ -149,43 +135,70 @@ class Workers:
         self._pool.shutdown(cancel_futures=True)
 
 
-def carry_out(task: Task) -> str:
-    """Grade, keep the card, and return its id. This runs in a worker."""
-    task.tally.touch()
+def _make_pool() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(WORKERS, multiprocessing.get_context("spawn"), _prepare_worker)
+
+
+# All that follows runs in a worker.
+
+
+def _prepare_worker() -> None:
+    if sys.platform != "win32":
+        os.nice(5)  # so that busy workers leave the server its share of the processor
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process would leak
+    threading.Thread(target=_exit_with_the_server, daemon=True).start()
+
+
+def _exit_with_the_server() -> None:
+    server = multiprocessing.parent_process()
+    assert server
+    server.join()
+    os._exit(1)
+
+
+def _run(spec: EvaluationRequest, workspace: Workspace, judge: Judge | None, progress: Path) -> str:
+    """Grade, keep the card, and return its id."""
+    progress.touch()
     try:
-        card = _graded(task)
-        card.keep(task.folder / FOLDER)
+        card = _grade(spec, workspace, judge, progress)
+        card.keep(workspace.cards)
     except RagaskitError as error:
         status = 502 if isinstance(error, JudgeError | NoScoresError) else 422
-        raise refusal(status, "cause", cause=cause_in(error, task.folder)) from None
+        raise refusal(status, "cause", cause=without_folder(error, workspace.folder)) from None
     return card.evaluation_id
 
 
-def _graded(task: Task) -> Scorecard:
-    order = task.order
-    common: dict[str, Any] = {
-        "target": order.kb_id,
-        "pass_mark": order.pass_mark,
-        "rules": task.rules,
+def _grade(
+    spec: EvaluationRequest, workspace: Workspace, judge: Judge | None, progress: Path
+) -> Scorecard:
+    path = workspace.knowledge_base(spec.kb_id)
+    options: dict[str, Any] = {
+        "target": spec.kb_id,
+        "pass_mark": spec.pass_mark,
+        "rules": workspace.rules,
     }
-    if isinstance(order, KnowledgeOrder):
-        common |= {"authority": order.include_authority, "quality": order.include_quality}
-        return scorecards.knowledge_base(task.knowledge, **common)
-    corpus = read_corpus(task.knowledge)
-    answer = _assistant(task, corpus)
-    common |= {"knowledge": corpus, "judge": task.judge, "progress": False}
-    if isinstance(order, DialogueOrder):
-        openings = [opening.model_dump() for opening in order.test_dialogues]
-        card = scorecards.dialogues(openings, assistant=answer, store=None, **common)
+    if isinstance(spec, KnowledgeRequest):
+        return scorecards.knowledge_base(
+            path, authority=spec.include_authority, quality=spec.include_quality, **options
+        )
+    assert isinstance(spec, ExpertRequest | DialogueRequest)
+    corpus = read_corpus(path)
+    answer = _answering_function(spec.expert_id, workspace, corpus, progress)
+    options |= {"knowledge": corpus, "judge": judge, "progress": False}
+    if isinstance(spec, DialogueRequest):
+        questions = [question.model_dump() for question in spec.test_dialogues]
+        card = scorecards.dialogues(questions, assistant=answer, store=None, **options)
     else:
-        assert isinstance(order, ExpertOrder)
-        card = scorecards.assistant(answer, n=order.num_tests, **common)
-    return _naming(card, order.expert_id)
+        card = scorecards.assistant(answer, n=spec.num_tests, **options)
+    return _with_assistant_name(card, spec.expert_id)
 
 
-def _assistant(task: Task, corpus: pd.DataFrame) -> Callable[..., Any]:
-    """The task's assistant as a function of the question, which counts its calls."""
-    system = System(None, _function_of(task))
+def _answering_function(
+    name: str | None, workspace: Workspace, corpus: pd.DataFrame, progress: Path
+) -> Callable[..., Any]:
+    """Wrap an assistant, so that it gets contexts if it takes them, and its calls are counted."""
+    system = System(None, workspace.load_assistant(name))
     search = bm25.Retriever(corpus) if system.wants_contexts else None
 
     def answer(question: str, *, situation: str = "") -> Any:
@@ -194,37 +207,16 @@ def _assistant(task: Task, corpus: pd.DataFrame) -> Callable[..., Any]:
             outcome = system.ask(question, contexts, situation)
         except SystemExit:
             raise RagaskitError("the assistant called sys.exit") from None
-        with task.tally.open("ab") as tally:
-            tally.write(b".")
+        with progress.open("ab") as file:
+            file.write(b".")
         if outcome.error:
-            raise RagaskitError(cause_in(outcome.error, task.folder))
+            raise RagaskitError(without_folder(outcome.error, workspace.folder))
         return {"answer": outcome.answer, "contexts": outcome.chunks}
 
     return answer
 
 
-def _function_of(task: Task) -> Function:
-    if task.assistant is None:
-        return _quote
-    if "function" not in task.assistant:
-        return chat_assistant(task.assistant)
-    if str(task.folder) not in sys.path:
-        sys.path.insert(0, str(task.folder))
-    try:
-        function: Function = pkgutil.resolve_name(task.assistant["function"])
-    except (Exception, SystemExit) as error:
-        raise NoScoresError(f"the assistant cannot be loaded: {cause_of(error)}") from None
-    return function
-
-
-def _quote(question: str, contexts: list[str]) -> str:
-    """The built-in assistant."""
-    if contexts:
-        return contexts[0]
-    return Wording("en" if question.isascii() else "zh")("server.nothing_found")
-
-
-def _naming(card: Scorecard, expert_id: str | None) -> Scorecard:
+def _with_assistant_name(card: Scorecard, expert_id: str | None) -> Scorecard:
     """The card, saying whose answers it grades."""
     whose = phrase("server.named" if expert_id else "server.built_in", name=expert_id)
     measures = card.measures | {"expert_id": expert_id or None}
@@ -233,21 +225,3 @@ def _naming(card: Scorecard, expert_id: str | None) -> Scorecard:
         summary = Wording(lang).sentences(whose, grade.summary)
         grades[lang] = replace(grade, summary=summary, measures=measures)
     return scorecard(grades, card.lang, study=card.study)
-
-
-def _pool() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(WORKERS, multiprocessing.get_context("spawn"), _prepare_worker)
-
-
-def _prepare_worker() -> None:
-    if sys.platform != "win32":
-        os.nice(5)  # so that busy workers leave the server its share of the processor
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the server's to handle
-    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process would leak
-    threading.Thread(target=_end_with_the_server, daemon=True).start()
-
-
-def _end_with_the_server() -> None:
-    if server := multiprocessing.parent_process():
-        server.join()
-        os._exit(1)

@@ -1,44 +1,40 @@
-"""The folder that is served: its key, knowledge bases, assistants and cards."""
+"""The folder that is served: its knowledge bases, assistants and cards."""
 
-import hashlib
-import hmac
 import os
+import pkgutil
 import re
-import secrets
+import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from starlette.exceptions import HTTPException
+
 from ragaskit.errors import InputError, require_choice
-from ragaskit.files import error_context, replacing
-from ragaskit.privacy import keep_secret, redact
+from ragaskit.files import error_context
+from ragaskit.privacy import cause_of, redact
 from ragaskit.readers.formats import ENDINGS
 from ragaskit.retrieval.chunks import DOCUMENT_ENDINGS, read_corpus
 from ragaskit.retrieval.service import Service
 from ragaskit.scorecards.card import FOLDER, Scorecard
 from ragaskit.scorecards.kept_cards import KEPT_NAME, combined, kept_in, read_card
 from ragaskit.scorecards.rules import read_rules, read_toml
-from ragaskit.wording import Phrase, phrase
+from ragaskit.wording import Wording, phrase
 
 KNOWLEDGE_ENDINGS = (*ENDINGS, *DOCUMENT_ENDINGS)
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 _ASSISTANT_SETTINGS = ("function", "base_url", "model", "api_key_env", "system")
 
-
-@dataclass
-class RefusalError(Exception):
-    """A request that cannot be met: its HTTP status, and why."""
-
-    status: int
-    why: Phrase
+_read_card = cache(read_card)  # a kept card never changes
 
 
-def refusal(status: int, key: str, /, **facts: Any) -> RefusalError:
-    return RefusalError(status, phrase(f"server.refusal.{key}", **facts))
+def refusal(status: int, key: str, /, **facts: Any) -> HTTPException:
+    """An HTTP error whose detail is a Phrase, to be worded in the request's language."""
+    detail: Any = phrase(f"server.refusal.{key}", **facts)
+    return HTTPException(status, detail)
 
 
 class Workspace:
@@ -48,17 +44,11 @@ class Workspace:
         self.folder = folder = folder.expanduser().resolve()
         self.knowledge, self.cards = folder / "knowledge", folder / FOLDER
         with error_context(folder):
-            for needed in (self.knowledge, self.cards):
-                needed.mkdir(parents=True, exist_ok=True)
+            self.knowledge.mkdir(parents=True, exist_ok=True)
+            self.cards.mkdir(exist_ok=True)
         self.rules = folder / "rules.toml" if (folder / "rules.toml").is_file() else None
         self.pass_marks: dict[str, float] = read_rules(self.rules)["pass_marks"]
         self.assistants = _read_assistants(folder / "assistants.toml")
-        self._read_card = cache(read_card)  # a kept card never changes
-        self.new_key: str | None = None
-        self._key_digest = self._digest_of_key()
-
-    def is_key(self, given: str) -> bool:
-        return hmac.compare_digest(_digest(given), self._key_digest)
 
     def knowledge_bases(self) -> dict[str, Path]:
         """Each knowledge base's file or folder, by its id."""
@@ -82,11 +72,6 @@ class Workspace:
             raise refusal(422, "bad_name")
         if suffix not in KNOWLEDGE_ENDINGS:
             raise refusal(422, "bad_ending", endings=list(KNOWLEDGE_ENDINGS))
-        # Some file systems ignore case.
-        taken = {name.casefold(): path for name, path in self.knowledge_bases().items()}
-        old = taken.get(kb_id.casefold())
-        if old and (old.is_dir() or not replace):
-            raise refusal(409, "taken", id=kb_id)
         with tempfile.TemporaryDirectory(prefix=".", dir=self.knowledge) as scratch:
             draft = Path(scratch, kb_id + suffix)
             try:
@@ -94,49 +79,64 @@ class Workspace:
                     draft.write_bytes(content)
                 read_corpus(draft)
             except InputError as error:
-                raise refusal(422, "cause", cause=cause_in(error, Path(scratch))) from error
+                raise refusal(422, "cause", cause=without_folder(error, Path(scratch))) from error
+            # Look only now, as another upload may have taken the name during the reading.
+            taken = {name.casefold(): path for name, path in self.knowledge_bases().items()}
+            old = taken.get(kb_id.casefold())  # some file systems ignore case
+            if old and (old.is_dir() or not replace):
+                raise refusal(409, "taken", id=kb_id)
             kept = draft.replace(self.knowledge / draft.name)
         if old and old.exists() and not old.samefile(kept):
             old.unlink()
 
-    def history(self) -> tuple[list[Scorecard], list[str]]:
-        """The cards but summaries, oldest first, and the names of any that are damaged."""
-        cards, damaged = kept_in(self.cards, self._read_card)
-        return [card for card in cards if card.evaluation_type != "summary"], damaged
+    def load_assistant(self, name: str | None) -> Callable[..., Any]:
+        """The function that answers as this assistant. It may be the user's own code."""
+        if not name:
+            return _quote_best_chunk
+        if "function" not in self.assistants[name]:
+            return chat_assistant(self.assistants[name])
+        if str(self.folder) not in sys.path:
+            sys.path.insert(0, str(self.folder))
+        try:
+            function: Callable[..., Any] = pkgutil.resolve_name(self.assistants[name]["function"])
+        except (Exception, SystemExit) as error:
+            cause = f"the assistant cannot be loaded: {cause_of(error)}"
+            raise refusal(502, "cause", cause=without_folder(cause, self.folder)) from None
+        return function
+
+    def history(self, kb_id: str | None = None) -> list[Scorecard]:
+        """The cards of one knowledge base or of all, oldest first, without summaries."""
+        cards, _ = kept_in(self.cards, _read_card)
+        return [c for c in cards if c.evaluation_type != "summary" and kb_id in (None, c.target_id)]
 
     def card(self, evaluation_id: str) -> Scorecard:
         path = self.cards / f"{evaluation_id}.json"
         if not KEPT_NAME.fullmatch(evaluation_id) or not path.is_file():
             raise refusal(404, "no_report", id=evaluation_id[:80])
         try:
-            return self._read_card(path)
+            return _read_card(path)
         except InputError as error:
-            raise refusal(422, "cause", cause=cause_in(error, self.folder)) from error
+            raise refusal(422, "cause", cause=without_folder(error, self.folder)) from error
 
     def summary(self, kb_id: str) -> Scorecard:
-        cards, damaged = self.history()
-        own = [card for card in cards if card.target_id == kb_id]
+        cards, damaged = kept_in(self.cards, _read_card)
+        own = [c for c in cards if c.evaluation_type != "summary" and c.target_id == kb_id]
         if not own:
-            self.knowledge_base(kb_id)
+            self.knowledge_base(kb_id)  # which has a better refusal, if there is no such thing
             raise refusal(404, "not_graded", id=kb_id)
         return combined(own, damaged, kb_id, self.rules)
 
-    def _digest_of_key(self) -> str:
-        """Of a key that is made here, only the digest is saved."""
-        key, saved = os.environ.get("RAGASKIT_API_KEY", "").strip(), self.folder / ".key-digest"
-        if not key and saved.is_file():
-            return saved.read_text().strip()
-        if not key:
-            key = self.new_key = secrets.token_urlsafe(24)
-            with replacing(saved) as draft:
-                draft.write_text(_digest(key))
-        keep_secret(key)
-        return _digest(key)
 
-
-def cause_in(error: Exception | str, folder: Path) -> str:
+def without_folder(error: Exception | str, folder: Path) -> str:
     """An error's message, without keys or the place of the served folder."""
     return redact(str(error).replace(f"{folder}{os.sep}", "").replace(str(folder), "."))
+
+
+def _quote_best_chunk(question: str, contexts: list[str]) -> str:
+    """The built-in assistant."""
+    if contexts:
+        return contexts[0]
+    return Wording("en" if question.isascii() else "zh")("server.nothing_found")
 
 
 def chat_assistant(settings: dict[str, str]) -> Callable[..., Any]:
@@ -176,7 +176,3 @@ def _check_assistant(settings: Any) -> None:
         chat_assistant(settings)
     elif len(settings) > 1 or not re.fullmatch(r"[\w.]+:[\w.]+", settings.get("function", "")):
         raise InputError('give either base_url and model, or function = "module:name" alone')
-
-
-def _digest(key: str) -> str:
-    return hashlib.sha256(key.encode(errors="replace")).hexdigest()

@@ -1,7 +1,9 @@
 import re
 
 import pytest
+from starlette.exceptions import HTTPException
 
+from ragaskit.server.workspace import Workspace
 from ragaskit.wording import Wording
 from tests.test_browser import browser  # noqa: F401
 
@@ -129,3 +131,12 @@ def test_an_upload_replaces_its_namesake_only_when_told_to(server, visitor):
         sent = {"file": (name, b"Hold Reset.")}
         assert session.post(f"{server.url}/knowledge", {"token": token, **form}, files=sent).ok
     assert [path.name for path in server.folder.glob("knowledge/my*")] == ["my-notes.md"]
+
+
+def test_of_two_uploads_at_once_the_slower_replaces_nothing(tmp_path, monkeypatch):
+    workspace = Workspace(tmp_path)
+    quicker = workspace.knowledge / "faq.txt"
+    monkeypatch.setattr("ragaskit.server.workspace.read_corpus", lambda _: quicker.write_text("A."))
+    with pytest.raises(HTTPException, match="409"):
+        workspace.add_knowledge_base("faq", ".txt", b"B.", replace=False)
+    assert quicker.read_text() == "A."

@@ -2,6 +2,7 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from ragaskit.server.access import Access
 from ragaskit.server.workspace import Workspace
 from tests.server.served import Served, add_assistants
 
@@ -11,12 +12,12 @@ AT_ONCE = 3
 SMALL_SERVER = f"""
 import runpy
 from ragaskit.server import evaluations
-evaluations.WORKERS, evaluations.MOST_AT_ONCE = 1, {AT_ONCE}
+evaluations.WORKERS, evaluations.MAX_UNFINISHED = 1, {AT_ONCE}
 runpy.run_module("ragaskit", run_name="__main__")
 """
 
 
-def test_no_card_is_lost_to_a_crowd_a_crash_or_a_kill(tmp_path, monkeypatch):
+def test_no_card_is_lost_to_a_crowd_a_crash_or_a_kill(tmp_path, monkeypatch, capsys):
     add_assistants(tmp_path)
     server = Served(tmp_path, key="")
     server.command[1:3] = ["-c", SMALL_SERVER]
@@ -32,10 +33,10 @@ def test_no_card_is_lost_to_a_crowd_a_crash_or_a_kill(tmp_path, monkeypatch):
     assert (refused.status_code, "Retry-After" in refused.headers) == (429, True)
 
     monkeypatch.delenv("RAGASKIT_API_KEY", raising=False)
+    assert Access(tmp_path, 0).is_key(server.key) and "Your key" not in capsys.readouterr().out
     again = Workspace(tmp_path)
-    assert again.is_key(server.key) and again.new_key is None
     ids = {card["evaluation_id"], *(reply.json()["evaluation_id"] for reply in finished)}
-    assert {each.evaluation_id for each in again.history()[0]} == ids
+    assert {each.evaluation_id for each in again.history()} == ids
     kept = again.card(card["evaluation_id"]).to_dict()
     assert all(kept[key] == card[key] for key in card.keys() - {"raw_data"})
     saved = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
