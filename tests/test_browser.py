@@ -75,19 +75,23 @@ def test_the_erratum_precedes_the_checklist_and_each_heading_has_a_link(page, sa
 def test_figures_take_the_pages_colour_and_font(page, saved, scheme, ink):
     page.emulate_media(color_scheme=scheme)
     page.goto(saved["zh"])
-    label = page.locator("svg text", has_text="题数").first
-    assert style(label, "fill") == style(page.locator("h1"), "color") == f"rgb({ink})"
+    label = page.locator("figure .axis", has_text="题数").first
+    assert style(label, "color") == style(page.locator("h1"), "color") == f"rgb({ink})"
     assert style(label, "fontFamily") == style(page.locator("h1"), "fontFamily")
 
 
-def test_figures_share_no_id_and_each_reference_is_to_its_own(page, saved):
+@pytest.mark.parametrize("width", [390, 1366])
+def test_a_mark_stands_over_its_value_on_the_axis(page, saved, width):
+    def middle(locator):
+        box = locator.bounding_box()
+        return box["x"] + box["width"] / 2
+
+    page.set_viewport_size({"width": width, "height": 800})
     page.goto(saved["en"])
-    seen = []
-    for markup in page.locator("svg").evaluate_all("all => all.map(svg => svg.outerHTML)"):
-        ids = re.findall(r' id="([^"]+)"', markup)
-        assert set(re.findall(r'(?:url\(|href=")#(\w+)', markup)) <= set(ids)
-        seen += ids
-    assert len(seen) == len(set(seen)) > 5
+    rulers = page.locator("figure", has_text="the values that the mean can take")
+    left, right = (middle(rulers.locator(".ticks span", has_text=tick)) for tick in ("0.2", "0.8"))
+    dense = rulers.locator(".chart > svg").first.locator("path")
+    assert middle(dense) == pytest.approx(left + (right - left) * (0.35 - 0.2) / 0.6, abs=1)
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
@@ -114,7 +118,7 @@ def test_users_text_stays_text(page):
     rows = {"question": ["</table><script>x()</script>", "b?"], "faithfulness": [1, None]}
     page.set_content(rk.audit({name: rows}).to_html())
     assert page.locator("img").count() == 0
-    assert page.locator("svg text", has_text=name).count() > 0
+    assert page.locator("figure .name", has_text=name).count() > 0
     assert page.locator("td", has_text=rows["question"][0]).count() > 0
 
 
@@ -134,16 +138,12 @@ def test_a_notebook_display_leaves_the_page_around_it_alone(page):
 def test_figures_are_legible_on_a_phone(page, saved):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(saved["en"])
-    boxes = page.locator("figure text:visible").evaluate_all(
-        "all => all.map(text => text.getBoundingClientRect().toJSON())"
-    )
+    texts = page.locator("figure :is(span, b, text):visible")
+    boxes = texts.evaluate_all("all => all.map(text => text.getBoundingClientRect().toJSON())")
     assert len(boxes) > 50
     assert all(box["left"] >= 0 and box["right"] <= 390 for box in boxes)
-    sizes = page.locator("figure text:visible").evaluate_all(
-        """all => all.map(text => {
-            const {a, b} = text.getScreenCTM();
-            return Math.hypot(a, b) * parseFloat(getComputedStyle(text).fontSize);
-        })"""
+    sizes = texts.evaluate_all(
+        "all => all.map(text => parseFloat(getComputedStyle(text).fontSize))"
     )
     assert min(sizes) >= 10
 

@@ -96,7 +96,7 @@ def test_with_no_chinese_font_the_browser_is_left_to_draw_the_characters(lab):
     """
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source.rstrip())])
     chinese, english = outputs(NotebookClient(notebook, timeout=300).execute())
-    assert ">混合检索</text>" in chinese.data["text/html"] and "image/png" not in chinese.data
+    assert ">混合检索</text>" in chinese.data["image/svg+xml"] and "image/png" not in chinese.data
     assert "image/png" in english.data
 
 

@@ -1,11 +1,10 @@
+import html
 import io
 import os
 import re
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
-from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
@@ -17,8 +16,7 @@ from matplotlib.text import Text
 from scipy import stats
 
 import ragaskit as rk
-from ragaskit.plot import svg
-from ragaskit.plot.canvas import shortened
+from ragaskit.report.charts import short_names
 
 LEGAL = Path(__file__).parents[1] / "data" / "legal"
 OF_STUDIES = ["denominators", "steps", "replays", "verdicts", "differences"]
@@ -63,8 +61,13 @@ def notes(ax):
     return [text.get_text() for text in ax.texts]
 
 
-def svg_texts(markup):
-    return [node.text for node in ElementTree.fromstring(markup).iterfind(".//{*}text")]
+def charts_of(page):
+    return re.findall("<figure.*?</figure>", page, flags=re.DOTALL)
+
+
+def ruler_ticks(ax):
+    """Where the first ruler has its long ticks."""
+    return [x for (x, top), _ in ax.collections[1].get_segments() if top < 0]
 
 
 def test_denominators_stack_scored_missing_and_excluded():
@@ -95,7 +98,7 @@ def test_a_shared_bar_never_hides_which_configurations_lack_scores():
 
 def test_the_ruler_ticks_every_attainable_mean():
     ax = rk.plot.steps(rk.audit(recall(1, 1, 0, 0, 0), "context_recall: 0.50"))
-    ticks = [segment[0, 0] for segment in ax.collections[1].get_segments()]
+    ticks = ruler_ticks(ax)
     assert ticks == pytest.approx([0, 0.2, 0.4, 0.6, 0.8, 1])
     assert points(ax, "Measured")[:, 0] == pytest.approx([0.4])
     assert points(ax, "Published")[:, 0] == pytest.approx([0.5])
@@ -104,7 +107,7 @@ def test_the_ruler_ticks_every_attainable_mean():
 
 def test_a_crowded_ruler_says_how_many_questions_a_tick_is():
     ax = rk.plot.steps({"a": recall(*[1, 0] * 5000), "b": recall(*[1, 0, 0, 0] * 2500)})
-    ticks = [segment[0, 0] for segment in ax.collections[1].get_segments()]
+    ticks = ruler_ticks(ax)
     assert np.diff(ticks) == pytest.approx(100 / 10_000)
     assert "100 questions" in [text.get_text() for text in ax.get_legend().get_texts()]
 
@@ -251,7 +254,7 @@ def test_shortened_names_stay_different():
     for _ in range(200):
         words = ["_", "chunk", "检索" * 9, "512", " ", "x" * 30]
         names = list({"".join(rng.choice(words, rng.integers(1, 7))) for _ in range(6)})
-        labels = shortened(names).values()
+        labels = short_names(names).values()
         assert len(set(labels)) == len(names) and max(map(len, labels)) <= 34
 
 
@@ -259,9 +262,10 @@ def test_shortened_names_stay_different():
 def test_a_name_is_text_not_maths_or_markup(name):
     odd = r"$\x$ <b>&#000000 1.2345"
     runs = {odd: recall(1, None, 0, 1), "_b": recall(0, 0, 0, 1)}
-    plot = partial(getattr(rk.plot, name), runs)
-    plot().figure.savefig(io.BytesIO(), format="png")
-    assert any(odd in text for text in svg_texts(svg.drawn(plot)))
+    ax = getattr(rk.plot, name)(runs)
+    ax.figure.savefig(io.BytesIO(), format="png")
+    assert any(odd in text for text in row_labels(ax))
+    assert all(html.escape(odd) in chart for chart in charts_of(rk.audit(runs).to_html()))
 
 
 def test_labels_follow_the_reports_language():
@@ -324,8 +328,7 @@ def test_any_ragged_study_has_a_page(seed):
 
     runs = {name: [run() for _ in range(rng.integers(1, 4))] for name in "abc"[: seed % 3 + 1]}
     page = rk.audit(runs, ["context_recall: a 0.10 -> b 0.85", "rubrics_score: a 4.5"]).to_html()
-    figures = re.findall("<svg.*?</svg>", page, flags=re.DOTALL)
-    assert figures and not any("nan" in text for one in figures for text in svg_texts(one))
+    assert charts_of(page) and not any("nan" in chart for chart in charts_of(page))
 
 
 def test_a_metric_with_no_scores_still_has_a_report():
@@ -335,21 +338,18 @@ def test_a_metric_with_no_scores_still_has_a_report():
         rk.plot.steps(report)
 
 
-def test_the_page_is_the_same_in_another_process_and_under_another_style(report):
+def test_the_page_is_the_same_in_another_process_and_needs_no_matplotlib(report):
     script = (
         "import sys, ragaskit as rk\n"
         f"report = rk.audit({str(LEGAL / 'results')!r}, claims={str(LEGAL / 'post.md')!r})\n"
         "str(report), report.to_markdown(), report.to_json(), report._repr_html_()\n"
-        "assert 'matplotlib' not in sys.modules\n"
         "sys.stdout.buffer.write(report.to_html().encode())\n"
-        "assert not {'seaborn', 'matplotlib.pyplot'} & set(sys.modules)\n"
+        "assert 'matplotlib' not in sys.modules\n"
     )
     env = os.environ | {"PYTHONHASHSEED": "1"}
     other = subprocess.check_output([sys.executable, "-P", "-c", script], env=env).decode()
-    with pyplot.style.context("dark_background"):
-        own = report.to_html()
-    figures = partial(re.findall, "<svg.*?</svg>", flags=re.DOTALL)
-    assert len(figures(own)) >= 2 * 5 and figures(own) == figures(other)
+    own = charts_of(report.to_html())
+    assert len(own) >= 5 and own == charts_of(other)
 
 
 def test_a_report_on_10000_questions_is_small_and_has_few_figures():

@@ -3,10 +3,17 @@
 The data is a Report, whose claims are then drawn too, or anything that `load` takes.
 """
 
-from ragaskit.plot.changes import differences, power, verdicts
-from ragaskit.plot.means import denominators, replays, steps
-from ragaskit.plot.people import agreement
-from ragaskit.plot.slices import categories, history
+from ragaskit.plot.figures import (
+    agreement,
+    categories,
+    denominators,
+    differences,
+    history,
+    power,
+    replays,
+    steps,
+    verdicts,
+)
 
 __all__ = [
     "agreement",

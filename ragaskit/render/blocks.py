@@ -9,6 +9,7 @@ from typing import Any, Literal
 from rich.cells import cell_len, set_cell_size
 
 from ragaskit.privacy import redact
+from ragaskit.render.chart import Chart
 from ragaskit.text import printable
 
 Tone = Literal["error", "warning", "note", "good"]
@@ -93,9 +94,9 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """Shown in HTML alone, and drawn only then. `draw(phone=False)` returns SVG markup."""
+    """A chart. It is shown in saved HTML alone, and built only then."""
 
-    draw: Callable[..., str]
+    build: Callable[[], Chart]
     caption: str
 
 

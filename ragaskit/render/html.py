@@ -11,6 +11,7 @@ from urllib.parse import quote
 import jinja2
 from jinja2.runtime import Context
 from markupsafe import Markup, escape
+from rich.cells import cell_len
 
 from ragaskit.render.blocks import MARKS, Browser, Page, safe
 from ragaskit.wording import LINK, Wording
@@ -27,6 +28,7 @@ def render(page: Page, say: Wording, *, standalone: bool = True) -> str:
         script=Markup(_script()) if scripted else None,
         script_hash=Markup(base64.b64encode(digest).decode()),
         anchored=set(),
+        safe=cache(safe),  # most texts recur
     )
 
 
@@ -40,6 +42,9 @@ def _finalized(context: Context, value: object) -> object:
     """Make a text safe, and link the questions in it. Markup has been through here already."""
     if type(value) is not str:
         return value
+    text = context["safe"](value)
+    if not LINK.search(text):
+        return text
     groups = list(context["say"].links or ())
 
     def link(match: re.Match[str]) -> str:
@@ -52,8 +57,7 @@ def _finalized(context: Context, value: object) -> object:
         target = f'href="#{_anchor(id_)}" data-id="{escape(safe(id_))}"'
         return f'<a {target} data-named="{group}">{text}</a>'
 
-    text = safe(value)
-    return Markup(LINK.sub(link, escape(text))) if LINK.search(text) else text
+    return Markup(LINK.sub(link, escape(text)))
 
 
 def _anchor(question_id: str) -> str:
@@ -76,6 +80,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= {
     "kind": lambda block: type(block).__name__,
+    "width": cell_len,
     "anchor": _anchor,
     "embedded": _embedded,
 }

@@ -10,13 +10,13 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit import plot
 from ragaskit.checks import failures
 from ragaskit.checks.categories import Categories, Standout
 from ragaskit.checks.comparisons import DECIDED
 from ragaskit.checks.evidence import Evidence
 from ragaskit.render.blocks import Block, Heading, Paragraph, Point, Table, safe
 from ragaskit.render.document import records
+from ragaskit.report import charts
 from ragaskit.report.sections import figure, filled_table, worded_table
 from ragaskit.stats import TOLERANCE
 from ragaskit.study import history
@@ -115,7 +115,7 @@ def _category_section(evidence: Evidence, grouped: Categories, say: Wording) -> 
         yield Paragraph(say("explore.categories.none_behind"))
     for standout in grouped.behind[:_MOST_SHOWN]:
         yield Paragraph(say("explore.categories.questions", **vars(standout)))
-    yield figure(plot.categories, evidence, say)
+    yield figure(charts.categories, evidence, say)
     levels = grouped.levels()
     levels = levels[levels.groupby(["config", "metric"])["scored"].transform("any")]
     rows = _starred(levels, ["config"], grouped.behind, say)
@@ -236,7 +236,7 @@ def _history_section(evidence: Evidence, say: Wording) -> Iterator[Block]:
     if len({(made.made_at, made.superseded) for made in runs.values()}) < 2:
         return
     yield Heading(say("explore.history.title"))
-    yield figure(plot.history, evidence, say)
+    yield figure(charts.history, evidence, say)
     changes = history_table(evidence).groupby("config")[["testset_changed", "judge_changed"]].any()
     rows = []
     for config, made in reversed(runs.items()):

@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from ragaskit import limits, plot
+from ragaskit import limits
 from ragaskit.catalogue import ID
 from ragaskit.checks.evidence import CHECKS, Evidence
 from ragaskit.claims.claim import ClaimResult
 from ragaskit.finding import Finding
-from ragaskit.plot import svg
-from ragaskit.plot.subject import leading_metrics
 from ragaskit.render.blocks import Block, Card, Figure, Fold, Heading, Paragraph, Table
+from ragaskit.render.chart import Chart
+from ragaskit.report import charts
 from ragaskit.study.panel import by_config
 from ragaskit.wording import Phrase, Wording, phrase
 
@@ -191,34 +191,33 @@ def filled_table(columns: Sequence[Sequence[str]], rows: Rows, say: Wording) -> 
 
 
 def figure(
-    draw: Callable[..., Any], evidence: Evidence, say: Wording, metric: str | None = None
+    build: Callable[..., Chart], evidence: Evidence, say: Wording, metric: str | None = None
 ) -> Figure:
-    """Make a block of one of `plot`'s functions. Nothing is drawn until a page needs it."""
-    drawing = partial(draw, evidence, metric, lang=say.lang)
-    return Figure(partial(svg.drawn, drawing), say(f"plot.{draw.__name__}.caption"))
+    """Make a block of one of the functions in `charts`, which runs only if a page needs it."""
+    return Figure(partial(build, evidence, metric, say), say(f"plot.{build.__name__}.caption"))
 
 
 def _figures(evidence: Evidence, check: str, wrong: set[str], say: Wording) -> Iterator[Figure]:
     if check == "denominator" and any(p.count < len(p.questions) for p in evidence.panels):
-        yield figure(plot.denominators, evidence, say)
+        yield figure(charts.denominators, evidence, say)
     elif check == "step_size":
         stepped = {step.metric for step in evidence.steps.values() if step.grades}
         for metric in _metrics_to_draw(evidence, stepped, wrong):
-            yield figure(plot.steps, evidence, say, metric)
+            yield figure(charts.steps, evidence, say, metric)
     elif check == "noise":
         replayed = {noise.metric for noise in evidence.noise.values() if noise.basis == "replays"}
         for metric in _metrics_to_draw(evidence, replayed, wrong):
-            yield figure(plot.replays, evidence, say, metric)
+            yield figure(charts.replays, evidence, say, metric)
     elif check == "verdict_sets":
         for metric in _metrics_to_draw(evidence, set(evidence.study.metrics), wrong):
-            yield figure(plot.verdicts, evidence, say, metric)
+            yield figure(charts.verdicts, evidence, say, metric)
         if evidence.checkable:
-            yield figure(plot.differences, evidence, say)
+            yield figure(charts.differences, evidence, say)
     elif check == "agreement" and evidence.judge_check.corrected:
-        yield figure(plot.agreement, evidence, say)
+        yield figure(charts.agreement, evidence, say)
 
 
 def _metrics_to_draw(evidence: Evidence, among: set[str], wrong: set[str]) -> list[str]:
     """Choose the metrics whose published numbers are `wrong`, or else the leading one."""
-    metrics = [metric for metric in leading_metrics(evidence) if metric in among]
+    metrics = [metric for metric in charts.leading_metrics(evidence) if metric in among]
     return [metric for metric in metrics if metric in wrong][:_MOST_METRICS] or metrics[:1]
