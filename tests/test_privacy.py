@@ -80,6 +80,11 @@ def test_a_key_in_use_is_hidden_whatever_it_looks_like(monkeypatch):
         assert redact(f"Quota of {key} is used up") == "Quota of [key] is used up"
 
 
+def test_a_key_that_contains_another_is_hidden_whole(monkeypatch):
+    monkeypatch.setattr(privacy, "_keys_in_use", ["madeup", "madeup-and-more"])
+    assert redact("Quota of madeup-and-more") == "Quota of [key]"
+
+
 def test_settings_keep_keys_that_are_no_secret():
     settings = {"sort_key": "date", "content_key": "text", "cohere_key": "a", "key": "b"}
     assert recordable(settings) == settings | {"cohere_key": "[key]", "key": "[key]"}
