@@ -82,3 +82,8 @@ def test_a_returned_type_is_exported(name):
 def test_the_reference_lists_exactly_the_public_names():
     page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     assert set(re.findall(r"`rk\.([\w.]+)", page)) == set(EXPORTED)
+
+
+def test_editors_see_the_names_that_are_loaded_on_first_use():
+    source = (ROOT / "ragaskit" / "__init__.py").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"import \w+ as (\w+)", source)) == sorted(rk.__all__)

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 from operator import attrgetter
 
 import pytest
@@ -12,7 +13,7 @@ import pytest
 import ragaskit as rk
 from ragaskit import cli
 from ragaskit.cli.options import Parser
-from tests.examples import LEGAL, passing, rows
+from tests.examples import LEGAL, ROOT, passing, rows
 
 
 @pytest.fixture
@@ -115,16 +116,18 @@ def test_an_audit_loads_neither_ragas_nor_the_plotting_libraries(tmp_path):
     assert not {"ragas", "matplotlib", "datasets", "openai"} & set(loaded)
 
 
-HELPS = [
-    *cli.COMMANDS,
-    "grade retrieval",
-    "grade knowledge-base",
-    "grade assistant",
-    "grade dialogues",
-]
+RELEASED = tomllib.loads((ROOT / "tests" / "release" / "flags.toml").read_text())
+HELPS = [*RELEASED, "grade"]
 
 
-def test_no_command_loads_pandas_for_its_help(tmp_path):
+@pytest.mark.parametrize("command", RELEASED)
+def test_no_edit_of_a_docstring_takes_away_a_released_flag(ragaskit, command):
+    usage = ragaskit(*command.split(), "--help")[1]
+    flags = re.findall(r"(?:^  |, )(-[\w-]+)", usage, re.M)
+    assert set(RELEASED[command].split()) <= set(flags)
+
+
+def test_no_command_loads_a_heavy_library_for_its_help(tmp_path):
     script = """
 import contextlib, sys
 from ragaskit import cli
@@ -132,7 +135,7 @@ for command in sys.argv[1:]:
     sys.argv = ["ragaskit", *command.split(), "--help"]
     with contextlib.suppress(SystemExit):
         cli.main()
-print("pandas" in sys.modules)
+print(bool({"numpy", "pyarrow", "pandas"} & set(sys.modules)))
 """
     printed = python("-c", script, *HELPS, cwd=tmp_path).decode()
     assert printed.count("usage: ragaskit") == len(HELPS)
@@ -209,8 +212,3 @@ def test_the_gate_says_why_it_failed_and_appends_a_summary(ragaskit, tmp_path):
     posted = (tmp_path / "step").read_text(encoding="utf-8")
     assert posted.index("The gate fails") < posted.index("The gate passes")
     assert ragaskit(*command, "--summary", "old.csv")[0] == 2
-
-
-def test_help_loads_no_heavy_library():
-    code = "import sys, ragaskit.cli; print({'numpy', 'pyarrow', 'pandas'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

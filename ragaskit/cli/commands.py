@@ -30,6 +30,7 @@ def audit(parser: Parser) -> int:
     parser.add_sources("Result files or folders. Repeat a NAME for replays.", nargs="*")
     _add_audit(parser)
     options = parser.parse()
+    require_savable(options)
     return _deliver_report(call(rk.audit, options), options)
 
 
