@@ -23,7 +23,7 @@ import numpy as np
 
 import ragaskit as rk
 from benchmarks.running import METRICS, WORKERS, timed, with_ragas
-from ragaskit.running.settling import LAST_ALPHA, compare_under, early_looks, early_rule
+from ragaskit.running.schedule import LAST_ALPHA, compare_under, early_looks, early_rule
 from ragaskit.stats.intervals import estimate
 from ragaskit.study import Run
 from tests.mock_judge import MockJudge, sentences, vector, words

@@ -60,7 +60,7 @@ TEMPLATES = {
 }
 _OTHER_TEMPLATE = 700
 _SHORT_REPLY = 60
-_PLACE = ["replay", "key", "turn"]  # calls that are equal in these are one call
+_SAME_CALL = ["replay", "key", "turn"]  # calls that are equal in these are one call
 
 
 @dataclass(frozen=True)
@@ -75,96 +75,88 @@ class CostEstimate:
 
 
 def estimate(
-    runs: Sequence[Screening], price: tuple[float, float] | None, paid: Sequence[Run] = ()
+    screenings: Sequence[Screening], price: tuple[float, float] | None, paid: Sequence[Run] = ()
 ) -> CostEstimate:
-    """Estimate every replay of every configuration. A shared prompt is counted once.
+    """Estimate every replay of every configuration. A prompt that they share is counted once.
 
     The scores of `paid` were made by the same judge, and their prompts cost nothing again.
     """
     totals, stored_calls = np.zeros(3), 0
-    distinct = {id(screening.run.rows): screening for screening in runs}
-    for metric in runs[0].metrics:
-        for template in templates_of(metric):
-            needed = {
-                rows: _calls(s.run, s.to_judge(metric), metric, template)
-                for rows, s in distinct.items()
-            }
-            calls = pd.concat(needed[id(s.run.rows)].assign(replay=s.run.replay) for s in runs)
-            calls = calls.drop_duplicates(_PLACE).set_index(_PLACE)
-            stored_calls += len(calls)
+    for metric in screenings[0].metrics:
+        for template in _templates(metric):
+            needed = []
+            for screening in screenings:
+                calls = _calls(screening.run, screening.to_judge[metric.name], metric, template)
+                needed += [calls.assign(replay=replay) for replay in screening.replays]
+            new = distinct = pd.concat(needed).drop_duplicates(_SAME_CALL).set_index(_SAME_CALL)
             for run in paid:
                 if metric.name in run.scores:
                     made = _calls(run, run.scores[metric.name].notna().to_numpy(), metric, template)
-                    places = made.assign(replay=run.replay).set_index(_PLACE).index
-                    calls = calls[~calls.index.isin(places)]
-            stored_calls -= len(calls)
-            totals += (len(calls), calls["prompt"].sum(), calls["completion"].sum())
-    calls_made, prompt, completion = map(round, totals)
+                    made = made.assign(replay=run.replay).set_index(_SAME_CALL)
+                    new = new[~new.index.isin(made.index)]
+            stored_calls += len(distinct) - len(new)
+            totals += (len(new), new["prompt"].sum(), new["completion"].sum())
+    count, prompt, completion = map(round, totals)
     cost = None if price is None else (prompt * price[0] + completion * price[1]) / 1e6
-    return CostEstimate(calls_made, prompt, completion, cost, stored_calls)
+    return CostEstimate(count, prompt, completion, cost, stored_calls)
 
 
-def templates_of(metric: MetricSpec) -> list[Template]:
+def requests_per_score(metric: MetricSpec) -> int:
+    """Estimate how many requests one score needs, one after another."""
+    chats = [ASSUMED_CONTEXTS if EACH_CONTEXT in t.reads else 1 for t in _templates(metric)]
+    return sum(chats) + 2 * metric.embeds
+
+
+def _templates(metric: MetricSpec) -> list[Template]:
     if not metric.chats:
         return []
-    if metric.name in TEMPLATES:
-        return TEMPLATES[metric.name]
     sent = tuple(column for column in (*metric.reads, *metric.optional) if column in ASSUMED)
-    return [Template(_OTHER_TEMPLATE, sent)]
-
-
-def chain_length(metric: MetricSpec) -> int:
-    """About how many requests one score needs, one after another."""
-    each = [
-        ASSUMED_CONTEXTS if EACH_CONTEXT in template.reads else 1
-        for template in templates_of(metric)
-    ]
-    return sum(each) + 2 * metric.embeds
+    return TEMPLATES.get(metric.name, [Template(_OTHER_TEMPLATE, sent)])
 
 
 def _calls(run: Run, judged: Mask, metric: MetricSpec, template: Template) -> pd.DataFrame:
-    """One row for each call that a template makes on the `judged` rows."""
-    rows, per_call = np.arange(len(run)), []
+    """List the calls that a template makes on the `judged` rows, with their tokens.
+
+    Equal prompts have equal keys, and `turn` counts how often the run has sent that prompt before.
+    """
+    rows = np.arange(len(run))  # the row of each call
     keys = [run.digests[name] for name in (QUESTION, *template.reads) if name in run.digests]
+    key = fingerprint.combine([np.zeros(len(run), np.uint64), *keys])
     unsent = {EACH_CONTEXT, *(name for name in metric.optional if name not in run.rows)}
-    sent = [name for name in template.reads if name not in unsent]
-    prompt = template.tokens + _size(run.rows, sent)
-    completion = _SHORT_REPLY + 2 * _size(run.rows, template.repeats)
-    extra: float | NDArray[np.float64] = 0
+    prompt = template.tokens + _row_tokens(run, [n for n in template.reads if n not in unsent])
     if EACH_CONTEXT in template.reads and CONTEXTS in run.rows:
-        rows, contexts = _contexts(run.rows)
-        per_call, extra = [fingerprint.digest(contexts)], _tokens(contexts)
+        rows, contexts = _flat_contexts(run)
+        key = fingerprint.combine([key[rows], fingerprint.digest(contexts)])
+        prompt = prompt[rows] + _tokens(contexts)
     elif EACH_CONTEXT in template.reads:
-        rows, extra = rows.repeat(ASSUMED_CONTEXTS), ASSUMED[CONTEXTS] / ASSUMED_CONTEXTS
-    key = fingerprint.combine([np.zeros(len(rows), np.uint64), *(k[rows] for k in keys), *per_call])
-    calls = pd.DataFrame(
-        {"key": key, "prompt": prompt[rows] + extra, "completion": completion[rows]}
-    )
-    calls = calls[judged[rows]]
+        rows = rows.repeat(ASSUMED_CONTEXTS)
+        key, prompt = key[rows], prompt[rows] + ASSUMED[CONTEXTS] / ASSUMED_CONTEXTS
+    completion = _SHORT_REPLY + 2 * _row_tokens(run, template.repeats)[rows]
+    calls = pd.DataFrame({"key": key, "prompt": prompt, "completion": completion})[judged[rows]]
     return calls.assign(turn=calls.groupby("key").cumcount())
 
 
-def _contexts(rows: pd.DataFrame) -> tuple[NDArray[np.int64], pd.Series]:
-    """Every context, and the row that it belongs to."""
-    lists = pa.array(rows[CONTEXTS])
+def _flat_contexts(run: Run) -> tuple[NDArray[np.int64], pd.Series]:
+    """Give the row that each context belongs to, and the contexts."""
+    lists = pa.array(run.rows[CONTEXTS])
     return np.asarray(pc.list_parent_indices(lists)), pc.list_flatten(lists).to_pandas()
 
 
-def _size(rows: pd.DataFrame, columns: Sequence[str]) -> NDArray[np.float64]:
-    total = np.zeros(len(rows))
+def _row_tokens(run: Run, columns: Sequence[str]) -> NDArray[np.float64]:
+    total = np.zeros(len(run))
     for name in columns:
-        if name not in rows:
+        if name not in run.rows:
             total += ASSUMED[name]
         elif name == CONTEXTS:
-            owners, contexts = _contexts(rows)
-            total += np.bincount(owners, _tokens(contexts), len(rows))
+            rows, contexts = _flat_contexts(run)
+            total += np.bincount(rows, _tokens(contexts), len(run))
         else:
-            total += _tokens(rows[name])
+            total += _tokens(run.rows[name])
     return total
 
 
 def _tokens(texts: pd.Series) -> NDArray[np.float64]:
-    """A token is four Latin letters, or one Chinese character, which takes three bytes."""
+    """Count a token for four Latin letters, or for one Chinese character, which has three bytes."""
     cells = pa.array(texts.fillna(""), pa.large_string())
     characters, size = np.asarray(pc.utf8_length(cells)), np.asarray(pc.binary_length(cells))
     wide = (size - characters) / 2

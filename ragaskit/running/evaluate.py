@@ -1,10 +1,11 @@
 """`evaluate`: from rows to a Study of scores."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal, Self, cast
+from types import SimpleNamespace
+from typing import Any, Literal, cast
 
 import pandas as pd
 
@@ -22,13 +23,26 @@ from ragaskit.running.judge import (
     local_model,
 )
 from ragaskit.running.metrics import GivenMetrics, MetricSpec, specify, usual_metrics
-from ragaskit.running.preflight import require_scorable
-from ragaskit.running.screening import Exclude, Screening, screen
+from ragaskit.running.preflight import log_warnings, require_scorable
+from ragaskit.running.screening import Exclude, Screening, runs_by_config, screen
 from ragaskit.study import Run, Study
 from ragaskit.study.history import named_run, stored_name
 from ragaskit.study.run import EXCLUDED, SETTLED, Provenance
 
 DEFAULT_STORE = "ragaskit.db"
+
+# The other arguments of `ragas.evaluate`.
+_RAGAS_DEFAULTS = {
+    "dataset": None,
+    "run_config": None,
+    "column_map": None,
+    "experiment_name": None,
+    "batch_size": None,
+    "raise_exceptions": False,
+    "show_progress": True,
+    "allow_nest_asyncio": True,  # either way, asyncio is left alone
+}
+_RAGAS_REFUSED = ("callbacks", "token_usage_parser", "return_executor")
 
 
 def evaluate(
@@ -109,31 +123,33 @@ def evaluate(
     >>> rk.evaluate(rows, metrics=["keyword_hit_rate"]).scores["score"].tolist()
     [0.5]
     """
-    ragas = _RagasOptions.read(ragas_options)
+    ragas = _read_ragas_options(ragas_options)
     if isinstance(judge, list | tuple):  # RAGAS takes the metrics second, and the LLM third
         judge, metrics, llm = None, judge, llm or cast("UserLLM | None", metrics)
     if (source is None) == (ragas.dataset is None):
         raise InputError("evaluate needs the rows to score, once: as source or as dataset")
     if judge is not None and llm is not None:
         raise InputError("name the judge once: as judge or as llm")
-    study = load(ragas.dataset if source is None else source, {**ragas.columns, **(columns or {})})
-    study = _recorded(study, settings or {}, Provenance.now(note or ragas.experiment_name))
-    path = None if store is None else Path(store).expanduser()
-    study, baseline = with_baseline(study, baseline, path)
-    _require_rule(until, baseline, margin, study)
     if judge is not None and not isinstance(judge, Judge):
         judge = Judge(judge)
+    renamed = {theirs: ours for ours, theirs in (ragas.column_map or {}).items()}
+    study = load(ragas.dataset if source is None else source, {**renamed, **(columns or {})})
+    study = _add_settings(study, settings or {}, note or ragas.experiment_name)
+    path = None if store is None else Path(store).expanduser()
+    study, baseline = with_baseline(study, baseline, path)
+    _require_stopping_rule(until, baseline, margin, study)
     specs = specify(usual_metrics(study, judge) if metrics is None else metrics)
-    runs = screen(study, specs, exclude, replays)
-    require_scorable(runs)
+    screenings = screen(study, specs, exclude, replays)
+    require_scorable(screenings)
     # What an earlier run said of its scores is not true of these.
     notes = tuple(said for said in study.notes if not said.key.startswith("running."))
     if all(spec.is_ruler for spec in specs):
-        return Study(tuple(map(_measured, runs)), notes=notes)
+        return Study(tuple(_unjudged_runs(screenings)), notes=notes)
 
-    judge = ragas.limited(_judge_of(specs, judge, llm, embeddings))
+    judge = _choose_judge(specs, judge, llm, embeddings)
+    judge = _apply_ragas_limits(judge, ragas.run_config, ragas.batch_size)
     if local_model(judge):
-        _require_local_ability(judge, runs)
+        _require_local_judge_fits(judge, specs, study)
     try:
         from ragaskit.running.session import judge_study
     except ImportError as error:
@@ -141,60 +157,39 @@ def evaluate(
             f"RAGAS cannot be imported ({error}); run: "
             'pip install "ragas>=0.4.3,<0.5" "langchain-community<0.4.2"'
         ) from error
+    progress = progress and ragas.show_progress
+    if progress:
+        log_warnings(screenings)
     rule = (baseline, margin) if until and baseline else None
-    judged = judge_study(runs, judge, path, progress and ragas.show_progress, rule)
+    judged = judge_study(screenings, judge, path, progress, rule)
     if ragas.raise_exceptions:
         _require_no_failure(judged)
     titles = {spec.name: spec.title for spec in specs if spec.title}
     return Study(judged.runs, notes=notes + judged.notes, _titles=titles)
 
 
-@dataclass(frozen=True)
-class _RagasOptions:
-    """The other arguments of `ragas.evaluate`."""
-
-    dataset: Any = None
-    run_config: Any = None
-    column_map: dict[str, str] | None = None
-    experiment_name: str | None = None
-    batch_size: int | None = None
-    raise_exceptions: bool = False
-    show_progress: bool = True
-    allow_nest_asyncio: bool = True  # either way, asyncio is left alone
-
-    @classmethod
-    def read(cls, options: dict[str, Any]) -> Self:
-        known = [field.name for field in fields(cls)]
-        for name, value in options.items():
-            is_ragas = name in ("callbacks", "token_usage_parser", "return_executor")
-            if is_ragas and value:
-                raise InputError(
-                    f"evaluate takes no {name}: the result has each verdict and the tokens used"
-                )
-            if not is_ragas and name not in known:
-                raise InputError(f"evaluate has no argument {name!r}")
-        return cls(**{name: value for name, value in options.items() if name in known})
-
-    @property
-    def columns(self) -> dict[str, str]:
-        """`column_map` the way round that `load` takes it."""
-        return {theirs: ours for ours, theirs in (self.column_map or {}).items()}
-
-    def limited(self, judge: Judge) -> Judge:
-        """The judge within the limits of `run_config` and `batch_size`."""
-        config = self.run_config
-        if config:
-            workers = config.max_workers if config.max_workers > 0 else judge.workers
-            judge = replace(
-                judge, workers=workers, timeout=config.timeout, retries=config.max_retries
+def _read_ragas_options(options: dict[str, Any]) -> SimpleNamespace:
+    for name, value in options.items():
+        if name not in (*_RAGAS_DEFAULTS, *_RAGAS_REFUSED):
+            raise InputError(f"evaluate has no argument {name!r}")
+        if name in _RAGAS_REFUSED and value:
+            raise InputError(
+                f"evaluate takes no {name}: the result has each verdict and the tokens used"
             )
-        return replace(judge, workers=min(judge.workers, self.batch_size or judge.workers))
+    return SimpleNamespace(**_RAGAS_DEFAULTS | options)
+
+
+def _apply_ragas_limits(judge: Judge, config: Any, batch_size: int | None) -> Judge:
+    if config:
+        workers = config.max_workers if config.max_workers > 0 else judge.workers
+        judge = replace(judge, workers=workers, timeout=config.timeout, retries=config.max_retries)
+    return replace(judge, workers=min(judge.workers, batch_size or judge.workers))
 
 
 def with_baseline(
     study: Study, baseline: str | None, store: Path | None
 ) -> tuple[Study, str | None]:
-    """The study with the baseline's rows, from the store if it lacks them, and its name there."""
+    """Add the baseline's rows from the store if the study lacks them. Also give its name there."""
     if baseline is None or baseline in study.configs:
         return study, baseline
     if store is None or not store.exists():
@@ -222,7 +217,9 @@ def _is_resumed(name: str, study: Study, stored: Study) -> bool:
     return is_same and any(stored_name(run.config, run.provenance) == name for run in earlier)
 
 
-def _require_rule(until: str | None, baseline: str | None, margin: float, study: Study) -> None:
+def _require_stopping_rule(
+    until: str | None, baseline: str | None, margin: float, study: Study
+) -> None:
     require_choice("until", until, (None, "settled"))
     if not 0 < margin < 1:
         raise InputError(f"margin must lie between 0 and 1, not {margin}")
@@ -243,9 +240,11 @@ def _require_no_failure(study: Study) -> None:
         )
 
 
-def _recorded(study: Study, settings: Mapping[str, Mapping[str, Any]], made: Provenance) -> Study:
-    """The study with its settings and provenance, and no key in them or in its errors."""
-    made = replace(made, note=made.note and redact(str(made.note)))
+def _add_settings(
+    study: Study, settings: Mapping[str, Mapping[str, Any]], note: str | None
+) -> Study:
+    """Give each run its settings and provenance, with no key in them or in its errors."""
+    made = Provenance.now(note and redact(str(note)))
     if not isinstance(settings, Mapping):
         raise InputError("settings must be a dict such as {'dense': {'top_k': 5}}")
     for config, values in settings.items():
@@ -264,22 +263,22 @@ def _recorded(study: Study, settings: Mapping[str, Mapping[str, Any]], made: Pro
     return replace(study, runs=tuple(runs))
 
 
-def _measured(screening: Screening) -> Run:
-    """A run whose metrics all need no judge."""
-    tables = {metric.name: screening.unjudged(metric) for metric in screening.metrics}
-    scores = pd.DataFrame({name: table["score"] for name, table in tables.items()})
-    causes = pd.DataFrame({name: table["cause"] for name, table in tables.items()})
-    return replace(screening.run, scores=scores, causes=causes)
+def _unjudged_runs(screenings: Sequence[Screening]) -> Iterator[Run]:
+    """Give the runs of a study whose metrics all need no judge."""
+    for runs in runs_by_config(screenings).values():
+        for run, screening in runs.items():
+            causes = pd.DataFrame(screening.causes, dtype="str")
+            yield replace(run, scores=pd.DataFrame(screening.scores), causes=causes)
 
 
-def _judge_of(
+def _choose_judge(
     metrics: Sequence[MetricSpec], judge: Judge | None, llm: Any, embeddings: Any
 ) -> Judge:
-    """The judge that was named. Else, as in RAGAS, a metric's own model comes before `llm`."""
+    """Take the judge that was named. Else, as in RAGAS, a metric's own model comes before `llm`."""
     if judge is not None:
         return replace(judge, embedding_model=embeddings or judge.embedding_model)
-    chat = _one_model([metric for metric in metrics if metric.chats], "llm", llm)
-    embeddings = _one_model([m for m in metrics if m.embeds], "embeddings", embeddings)
+    chat = _common_model([metric for metric in metrics if metric.chats], "llm", llm)
+    embeddings = _common_model([m for m in metrics if m.embeds], "embeddings", embeddings)
     judge = Judge(chat or Judge.model, embedding_model=embeddings or Judge.embedding_model)
     if llm is not None:
         # Called as `ragas.evaluate` is, it sends the same prompts.
@@ -294,8 +293,8 @@ def _judge_of(
     return judge
 
 
-def _one_model(metrics: Sequence[MetricSpec], attribute: str, usual: Any) -> Any:
-    """The model that all these metrics would use, however often it was wrapped for RAGAS."""
+def _common_model(metrics: Sequence[MetricSpec], attribute: str, usual: Any) -> Any:
+    """Give the model that all these metrics would use, however often it was wrapped for RAGAS."""
     wrapped = "langchain_llm" if attribute == "llm" else "embeddings"
     models = [getattr(metric.given, attribute, None) or usual for metric in metrics]
     distinct = {id(getattr(model, wrapped, model)): model for model in models if model}
@@ -307,15 +306,15 @@ def _one_model(metrics: Sequence[MetricSpec], attribute: str, usual: Any) -> Any
     return next(iter(distinct.values()), usual)
 
 
-def _require_local_ability(judge: Judge, runs: Sequence[Screening]) -> None:
-    for metric in runs[0].metrics:
+def _require_local_judge_fits(judge: Judge, metrics: Sequence[MetricSpec], study: Study) -> None:
+    for metric in metrics:
         if not metric.is_ruler:
             require_choice("a metric for the local judge", metric.name, LOCAL_METRICS)
     if local_model(judge) != LOCAL_MODEL:
         return
-    for screening in runs:
-        for column in screening.run.rows.columns.intersection([REFERENCE, ANSWER]):
-            texts = screening.run.rows[column].fillna("")
+    for run in study.runs:
+        for column in run.rows.columns.intersection([REFERENCE, ANSWER]):
+            texts = run.rows[column].fillna("")
             if (2 * texts.str.count(r"[^\x00-ɏ]") > texts.str.len()).any():
                 raise InputError(
                     "the local judge's own model reads only English, but some of these texts are "

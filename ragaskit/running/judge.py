@@ -5,9 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from ragaskit.errors import InputError, RagaskitError, require_choice, require_count
+from ragaskit.privacy import one_line, redact
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
@@ -21,16 +22,30 @@ Family = Literal["current", "legacy"]
 ReplyFormat = Literal["json", "schema", "text"]
 
 OPENAI = "https://api.openai.com/v1"
-AZURE_DEPLOYMENTS = "/openai/deployments/"
 LOCAL = "local"
 LOCAL_MODEL = "cross-encoder/nli-deberta-v3-small"
 LOCAL_METRICS = ("faithfulness", "context_precision", "context_recall")
 
-_REASONING_MODEL = re.compile(r"o[1-9]($|[-_])|gpt-([5-9]|1\d)($|[-_.])|codex-mini$", re.IGNORECASE)
+# Why a call failed. `replies` has the causes that lie in a reply's content.
+RATE_LIMITED, TIMEOUT, SERVER_ERROR = "rate_limited", "timeout", "server_error"
+REJECTED, UNREACHABLE = "rejected", "unreachable"
 
 
 class JudgeError(RagaskitError):
     """A judge that cannot be used at all, so that the run stops."""
+
+
+class CallError(Exception):
+    """One call that failed. Unless a retry works, its score will be missing with this `cause`."""
+
+    def __init__(
+        self, code: str, detail: str = "", *, wait: float | None = None, reply: str | None = None
+    ) -> None:
+        super().__init__(code)
+        self.code, self.detail = code, one_line(redact(detail))
+        self.cause = f"{code}: {self.detail}" if self.detail else code
+        self.wait = wait  # the seconds that the server asked for
+        self.reply = reply and redact(reply)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -117,7 +132,7 @@ class Judge:
             raise InputError("model must be a model's name, such as 'gpt-4o-mini', not empty")
         for url in (self.base_url, self.embedding_base_url):
             if url:
-                _api_root(url)
+                api_root(url)
 
     def _check_user_model(self) -> None:
         if not hasattr(self.model, "agenerate") and not hasattr(self.model, "agenerate_text"):
@@ -132,25 +147,11 @@ class Judge:
             return f"Judge({type(self.model).__name__}, workers={self.workers})"
         if local_model(self):
             return f"Judge('{LOCAL}:{local_model(self)}')"
-        return f"Judge({self.model!r} at {chat_address(self).host}, workers={self.workers})"
-
-
-@dataclass(frozen=True)
-class Address:
-    """One model on one server."""
-
-    url: str
-    model: str
-    key: str | None = field(repr=False)
-
-    @property
-    def host(self) -> str:
-        """The part of the address that is safe to show."""
-        return urlsplit(self.url).netloc
+        return f"Judge({self.model!r} at {urlsplit(chat_url(self)).netloc}, workers={self.workers})"
 
 
 def local_model(judge: Judge) -> str | None:
-    """The NLI model of the keyless judge, which is named `local` or `local:MODEL`."""
+    """Give the NLI model of a judge that is named `local` or `local:MODEL`; None for others."""
     if not isinstance(judge.model, str) or judge.base_url:
         return None
     kind, _, name = judge.model.partition(":")
@@ -159,49 +160,17 @@ def local_model(judge: Judge) -> str | None:
     return name or LOCAL_MODEL
 
 
-def chat_address(judge: Judge) -> Address:
-    key = judge.api_key or os.environ.get("OPENAI_API_KEY")
-    return Address(_api_root(judge.base_url or _usual_url()), str(judge.model), key)
+def chat_url(judge: Judge) -> str:
+    return api_root(judge.base_url or default_url())
 
 
-def embedding_address(judge: Judge) -> Address:
-    """Where embeddings come from. A key goes only to the service that it belongs to."""
-    chat = chat_address(judge)
-    model, url = str(judge.embedding_model), _api_root(judge.embedding_base_url or chat.url)
-    keys = {_usual_url().rstrip("/"): os.environ.get("OPENAI_API_KEY"), chat.url: chat.key}
-    key = judge.embedding_api_key or keys.get(url)
-    if not judge.embedding_base_url:
-        # On Azure, each model has an address of its own.
-        url = re.sub(rf"(?<={AZURE_DEPLOYMENTS})[^/?]+", quote(model, safe=""), url)
-    return Address(url, model, key)
-
-
-def sampling(judge: Judge, family: Family) -> dict[str, Any]:
-    """What every chat request says about sampling. Legacy metrics add their own temperature."""
-    fields: dict[str, Any] = {}
-    if _REASONING_MODEL.match(str(judge.model)):
-        fields = {"temperature": 1.0}
-    elif family == "current" and judge.temperature is None:
-        fields = {"temperature": 0.01, "top_p": 0.1}
-    if judge.temperature is not None:
-        fields["temperature"] = judge.temperature
-    if judge.top_p is not None:
-        fields["top_p"] = judge.top_p
-    return fields | dict(judge.options)
-
-
-def reply_format(judge: Judge, family: Family) -> ReplyFormat:
-    if judge.reply_format:
-        return judge.reply_format
-    return "json" if family == "current" else "text"
-
-
-def _usual_url() -> str:
+def default_url() -> str:
     return os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE") or OPENAI
 
 
-def _api_root(url: str) -> str:
-    # The address is not repeated: it may be a key that was passed in the wrong place.
+def api_root(url: str) -> str:
+    """Check an API's address, and take `/chat/completions` off its end."""
+    # The message does not repeat the address: it may be a key that was passed in the wrong place.
     if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?(/\S*)?", url.strip()):
         raise InputError(
             "a base URL must start with http:// or https:// and hold no password, such as "

@@ -11,6 +11,7 @@ from typing import Any
 
 from ragaskit import text
 from ragaskit.errors import missing_extra
+from ragaskit.running.clients import Client
 from ragaskit.running.judge import LOCAL, JudgeError
 from ragaskit.running.replies import ChatRequest, Completion, Sample
 
@@ -18,17 +19,16 @@ THRESHOLD = 0.5
 _BATCH = 16
 _LONGEST_PASSAGE = 1500  # characters that are sure to fit the model's 512 tokens with a statement
 _LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+", re.MULTILINE)
-_one_at_a_time = threading.Lock()
+_model_lock = threading.Lock()
 
 
-class LocalChat:
+class LocalJudge(Client):
     def __init__(self, name: str) -> None:
         if not find_spec("sentence_transformers"):
             raise missing_extra("local", "the local judge")
+        super().__init__(f"{LOCAL}:{name}", [name, THRESHOLD])
         self._repository = name
-        self.name = f"{LOCAL}:{name}"
-        self.identity: object = [name, THRESHOLD]
-        self.sampling: dict[str, Any] = {"deterministic": True}
+        self.sampling = {"deterministic": True}
 
     async def complete(self, request: ChatRequest, n: int) -> Completion:
         reply = await asyncio.to_thread(self._reply, request)
@@ -41,22 +41,22 @@ class LocalChat:
             return {"statements": statements}
         support = [self._support(statement, task["context"]) for statement in statements]
         if "verdict" in wanted:
-            return _ruling(max(support, default=0), "verdict")
+            return _verdict(max(support, default=0), "verdict")
         listed, field = "statements", "verdict"
         if "classifications" in wanted:
             listed, field = "classifications", "attributed"
-        rulings = zip(statements, support, strict=True)
-        return {listed: [{"statement": said} | _ruling(chance, field) for said, chance in rulings]}
+        pairs = zip(statements, support, strict=True)
+        return {listed: [{"statement": said} | _verdict(chance, field) for said, chance in pairs]}
 
     def _support(self, statement: str, context: str) -> float:
-        """The chance of entailment, from the first batch of passages in which one entails it."""
-        with _one_at_a_time:
+        """Give the chance of entailment, stopping at the first passages that entail it."""
+        with _model_lock:
             model, entailment = _load(self._repository)
         passages, best = _passages(context, statement), 0.0
-        # The likeliest passage goes alone, since it usually settles the matter.
+        # The most similar passage goes alone, since it usually settles the matter.
         for start, end in pairwise([0, *range(1, len(passages), _BATCH), len(passages)]):
             pairs = [(passage, statement) for passage in passages[start:end]]
-            with _one_at_a_time:
+            with _model_lock:
                 chances = model.predict(pairs, apply_softmax=True, show_progress_bar=False)
             best = max(best, float(chances[:, entailment].max()))
             if best >= THRESHOLD:
@@ -65,7 +65,7 @@ class LocalChat:
 
 
 def _statements(prose: str) -> list[str]:
-    """The sentences that state something, without bullets or the line that introduces them.
+    """List the sentences that state something, without bullets or the line that introduces them.
 
     >>> _statements("Terms:\\n- Art. 5 applies. Rent is due.")
     ['Art. 5 applies.', 'Rent is due.']
@@ -75,7 +75,7 @@ def _statements(prose: str) -> list[str]:
 
 
 def _passages(context: str, statement: str) -> list[str]:
-    """The context, if it fits, and its pairs of sentences; those most like the statement first."""
+    """List the context, if it fits, and its pairs of sentences; most like the statement first."""
     windows = [" ".join(pair) for pair in pairwise(_statements(context))]
     whole = [context] if len(context) <= _LONGEST_PASSAGE or not windows else []
     words = set(statement.lower().split())
@@ -83,7 +83,7 @@ def _passages(context: str, statement: str) -> list[str]:
     return sorted(passages, key=lambda passage: -len(words & set(passage.lower().split())))
 
 
-def _ruling(chance: float, field: str) -> dict[str, Any]:
+def _verdict(chance: float, field: str) -> dict[str, Any]:
     holds = chance >= THRESHOLD
     reason = f"{'Entailed' if holds else 'Not entailed'}, at a probability of {chance:.2f}."
     return {"reason": reason, field: int(holds)}

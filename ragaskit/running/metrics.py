@@ -1,17 +1,18 @@
 """The metrics that a run was asked for, and the inputs that they read. Needs no RAGAS."""
 
+import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ragaskit import catalogue
 from ragaskit.catalogue import ANSWER, CONTEXTS, DOCUMENT, QUESTION, REFERENCE, TITLES, Metric
 from ragaskit.errors import InputError, require_choice
+from ragaskit.readers.names import role_of
 from ragaskit.retrieval.ruler_metrics import EXPECTED_IDS, RANK_METRIC, RETRIEVED_IDS, RULER_METRICS
 from ragaskit.running.judge import LOCAL_METRICS, Family, Judge, local_model
-from ragaskit.running.user_metrics import UserMetric, is_user_metric, required_parameters
 from ragaskit.study import Study, scales
 
 if TYPE_CHECKING:
@@ -48,6 +49,12 @@ NAMED |= {
 # RAGAS imports these only when it comes to score a row.
 _PACKAGES = {"bleu_score": "sacrebleu", "chrf_score": "sacrebleu", "rouge_score": "rouge_score"}
 _NOT_PLAIN_TEXT = ("MultiModal", "AgentGoal", "ToolCall", "TopicAdherence")
+
+# Labels that say which end of a list scores 1. Good and bad ones also say which end is better.
+_GOOD = {"pass", "correct", "good", "excellent", "通过", "正确"}
+_BAD = {"fail", "incorrect", "bad", "poor", "不通过", "错误"}
+_HIGH, _LOW = _GOOD | {"yes", "true", "high", "是"}, _BAD | {"no", "false", "low", "否"}
+_EXTREMES = {"pass", "fail", "correct", "incorrect", "yes", "no", "true", "false"}
 
 
 @dataclass(frozen=True)
@@ -95,13 +102,18 @@ class MetricSpec:
 
     name: str
     reads: tuple[str, ...]
-    given: Any = None  # a Rubric, a UserMetric or a RAGAS object; None for a metric that was named
+    given: Any = None  # a Rubric, a function or a RAGAS object; None for a metric that was named
     optional: tuple[str, ...] = ()  # inputs that it is shown when the rows have them
     family: Family | None = None  # None when it suits either
     chats: bool = True
     embeds: bool = False
     scale: Metric | None = None  # None when only its scores can tell
     title: str | None = None  # its column in the table of `ragas.evaluate`
+    # For a metric that the user wrote: what to call, the column that each of its parameters takes,
+    # and the score of each label that it may return.
+    function: Any = None
+    parameters: Mapping[str, str] = field(default_factory=dict)
+    labels: Mapping[Any, float] = field(default_factory=dict)
 
     @property
     def is_ruler(self) -> bool:
@@ -110,17 +122,13 @@ class MetricSpec:
         )
 
     @property
-    def is_object(self) -> bool:
-        return self.given is not None and not isinstance(self.given, Rubric)
-
-    @property
     def uses(self) -> list[str]:
         """The models that its scores depend on."""
         return [kind for kind, used in (("chat", self.chats), ("embeddings", self.embeds)) if used]
 
 
 def usual_metrics(study: Study, judge: Judge | None = None) -> Sequence[str]:
-    """RAGAS's classic four; or the ruler's, for rows with its columns and no references."""
+    """Choose RAGAS's classic four; or the ruler's, for rows with its columns and no references."""
     if judge and local_model(judge):
         return LOCAL_METRICS
     columns = {*OUTPUTS, *study.runs[0].rows.columns}
@@ -132,7 +140,7 @@ def specify(metrics: GivenMetrics) -> list[MetricSpec]:
     """Describe each of the metrics that the user asked for."""
     if isinstance(metrics, str) or not isinstance(metrics, Iterable):
         metrics = [metrics]
-    specs = [_spec(metric) for metric in metrics]
+    specs = [_specify_one(metric) for metric in metrics]
     if not specs:
         raise InputError(f"metrics must name at least one metric, such as {CLASSIC[0]!r}")
     name, count = Counter(spec.name for spec in specs).most_common(1)[0]
@@ -155,25 +163,30 @@ def is_legacy(metric: object) -> bool:
     return hasattr(metric, "single_turn_ascore")
 
 
-def _spec(metric: Any) -> MetricSpec:
+def _specify_one(metric: Any) -> MetricSpec:
     if isinstance(metric, str):
-        return _named(metric)
+        return _from_name(metric)
     if isinstance(metric, Rubric):
         reads = (QUESTION, ANSWER)
-        scale = scales.declared(metric.name, 1, 5, reads=reads, lattice="ratio", grades=4)
+        scale = _rubric_scale(metric.name, reads)
         return MetricSpec(metric.name, reads, metric, (REFERENCE, CONTEXTS), scale=scale)
-    if is_user_metric(metric):
-        own = UserMetric(metric)
-        return MetricSpec(own.name, own.reads, own, own.optional, chats=own.chats, scale=own.scale)
-    if not isinstance(metric, type) and (is_legacy(metric) or hasattr(metric, "ascore")):
-        return _ragas_object(metric)
+    if not isinstance(metric, type):
+        # RAGAS's decorators keep their function in `_func`; its prompt metrics have variables.
+        if (
+            inspect.isfunction(metric)
+            or hasattr(metric, "_func")
+            or hasattr(metric, "get_variables")
+        ):
+            return _from_function(metric)
+        if is_legacy(metric) or hasattr(metric, "ascore"):
+            return _from_ragas_object(metric)
     raise InputError(
         "a metric must be a name, a function, a Rubric, or an instance of a single-turn RAGAS "
         f"metric, not {getattr(metric, '__name__', type(metric).__name__)}"
     )
 
 
-def _named(given: str) -> MetricSpec:
+def _from_name(given: str) -> MetricSpec:
     if RANK_METRIC.fullmatch(given):
         scale = scales.declared(given, 0, 1, judged=False, reads=())
         ids = (EXPECTED_IDS, RETRIEVED_IDS)
@@ -184,7 +197,7 @@ def _named(given: str) -> MetricSpec:
     return MetricSpec(name, facts.reads, chats=facts.judged, embeds=facts.cosine, scale=facts)
 
 
-def _ragas_object(metric: Any) -> MetricSpec:
+def _from_ragas_object(metric: Any) -> MetricSpec:
     with_mode = f"{metric.name}(mode={getattr(metric, 'mode', None)})"
     name = catalogue.canonical(with_mode) or catalogue.canonical(metric.name) or str(metric.name)
     kind = type(metric).__name__
@@ -203,7 +216,9 @@ def _ragas_object(metric: Any) -> MetricSpec:
     family: Family | None = None
     if chats:
         family = "legacy" if is_legacy(metric) else "current"
-    scale = _scale_of(metric, name, reads)
+    scale = catalogue.METRICS[name] if name in NAMED else None
+    if "Rubrics" in kind and type(metric).__module__.startswith("ragas.metrics.collections"):
+        scale = _rubric_scale(name, reads)
     title = None
     if is_legacy(metric):
         title = with_mode if hasattr(metric, "mode") else metric.name
@@ -211,7 +226,7 @@ def _ragas_object(metric: Any) -> MetricSpec:
 
 
 def _inputs(metric: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The inputs that a RAGAS object needs, and those that it can do without."""
+    """Give the inputs that a RAGAS object needs, and those that it can do without."""
     if is_legacy(metric):
         needed = metric.get_required_columns(False).get("SINGLE_TURN", set())
         known = metric.get_required_columns(True).get("SINGLE_TURN", set())
@@ -220,17 +235,85 @@ def _inputs(metric: Any) -> tuple[tuple[str, ...], tuple[str, ...]]:
         if metric.with_reference:
             return (QUESTION, ANSWER, REFERENCE), (CONTEXTS,)
         return (QUESTION, ANSWER), (CONTEXTS,)
-    parameters = required_parameters(metric.ascore)
-    required = tuple(name for name, is_required in parameters.items() if is_required)
-    return required, tuple(name for name in parameters if name not in required)
+    return _parameters(metric.ascore)
 
 
-def _scale_of(metric: Any, name: str, reads: tuple[str, ...]) -> Metric | None:
-    """The scale of an object whose kind fixes it, whatever the user called it."""
-    kind = type(metric).__name__
-    if "Rubrics" in kind and type(metric).__module__.startswith("ragas.metrics.collections"):
-        return scales.declared(name, 1, 5, reads=reads, lattice="ratio", grades=4)
-    listed = catalogue.METRICS.get(name)
-    if listed and name in NAMED:
-        return listed
-    return None
+def _parameters(function: Callable[..., Any]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Give the names of a function's required parameters, and of its optional ones."""
+    parameters = inspect.signature(function).parameters.values()
+    named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+    required = tuple(p.name for p in named if p.default is p.empty)
+    return required, tuple(p.name for p in named if p.name not in required)
+
+
+def _rubric_scale(name: str, reads: tuple[str, ...]) -> Metric:
+    return scales.declared(name, 1, 5, reads=reads, lattice="ratio", grades=4)
+
+
+def _from_function(metric: Any) -> MetricSpec:
+    """Describe a plain function, or one of RAGAS's discrete, numeric and decorated metrics."""
+    name = str(getattr(metric, "name", None) or metric.__name__)
+    if name == "<lambda>":
+        raise InputError("a metric needs a name: write it with def, not lambda")
+    if hasattr(metric, "get_variables"):
+        function, required = metric.ascore, (*dict.fromkeys(metric.get_variables()), "llm")
+        names = required
+    else:
+        function = getattr(metric, "_func", metric)
+        required, optional = _parameters(function)
+        names = required + optional
+    columns = {parameter: role_of(parameter) or parameter for parameter in names}
+    chats = columns.pop("llm", None) is not None
+    if not columns:
+        raise InputError(
+            f"the metric {name!r} must name the columns that it reads, such as response"
+        )
+    reads = tuple(column for parameter, column in columns.items() if parameter in required)
+    scale, labels = _scale_and_labels(name, getattr(metric, "allowed_values", None), reads)
+    return MetricSpec(
+        name,
+        reads,
+        metric,
+        optional=tuple(column for column in columns.values() if column not in reads),
+        chats=chats,
+        scale=scale,
+        function=function,
+        parameters=columns,
+        labels=labels,
+    )
+
+
+def _scale_and_labels(
+    name: str, allowed: Any, reads: tuple[str, ...]
+) -> tuple[Metric | None, dict[Any, float]]:
+    """Read a metric's `allowed_values`, which are a range or a list of labels."""
+    if allowed is None:
+        return None, {}
+    if isinstance(allowed, int):
+        raise InputError(f"the metric {name!r} gives a ranking, which is not a score")
+    labels = _score_labels(name, allowed) if isinstance(allowed, list) else {}
+    values = labels.values() or allowed
+    scale = scales.declared(name, min(values), max(values), reads=reads)
+    if not {str(label).lower() for label in labels} & (_GOOD | _BAD):
+        named = scales.infer(name, [[]])  # with the direction that its name states
+        scale = replace(
+            scale, lower_is_better=named.lower_is_better, direction_known=named.direction_known
+        )
+    return scale, labels
+
+
+def _score_labels(name: str, labels: Sequence[Any]) -> dict[Any, float]:
+    """Give each label a score. Numbers stand for themselves; words are spread from 0 to 1."""
+    if len(set(labels)) < 2:
+        raise InputError(f"the metric {name!r} needs at least two allowed values")
+    if all(str(label).replace(".", "", 1).isdecimal() for label in labels):
+        return {label: float(label) for label in labels}
+    words = [str(label).lower() for label in labels]
+    if set(words[1:-1]) & _EXTREMES:
+        raise InputError(
+            f"the values of {name!r} become scores in their order, so list them from one end to "
+            f"the other, such as ['fail', 'unsure', 'pass']; not {list(labels)}"
+        )
+    if words[0] in _HIGH or words[-1] in _LOW:
+        labels = labels[::-1]
+    return {label: at / (len(labels) - 1) for at, label in enumerate(labels)}

@@ -1,18 +1,19 @@
 """Checking a test set before any call is paid for, and showing what the check found."""
 
+import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ragaskit.catalogue import CONTEXTS
 from ragaskit.errors import InputError, PreflightError
-from ragaskit.finding import SEVERITIES, Finding, Severity
+from ragaskit.finding import SEVERITIES, Severity
 from ragaskit.readers.load import Source, load
 from ragaskit.render.blocks import Block, Heading, Page, Paragraph, Point, Points, Table
 from ragaskit.render.document import Document, records
@@ -23,7 +24,7 @@ from ragaskit.running.metrics import OUTPUTS, GivenMetrics, MetricSpec, specify,
 from ragaskit.running.screening import EMPTY_RETRIEVAL, Exclude, Screening, screen
 from ragaskit.store import StoreError
 from ragaskit.study import Run
-from ragaskit.wording import Wording, phrase
+from ragaskit.wording import Wording
 
 _SPLITS_SHOWN = 5
 _FINDING_COLUMNS = ["code", "severity", "message", "configs", "metrics", "column", "questions"]
@@ -90,29 +91,25 @@ def preflight(
     study = load(source, columns)
     if judge is not None and not isinstance(judge, Judge):
         judge = Judge(judge)
-    if metrics is None:
-        runs = screen(
-            study, specify(usual_metrics(study, judge)), exclude, replays, awaited=OUTPUTS
-        )
-    else:
-        runs = screen(study, specify(metrics), exclude, replays)
-    require_scorable(runs)
+    specs = specify(usual_metrics(study, judge) if metrics is None else metrics)
+    screenings = screen(study, specs, exclude, replays, awaited=OUTPUTS if metrics is None else ())
+    require_scorable(screenings)
     paid = None
     if judge and store and Path(store).expanduser().exists():
         with suppress(StoreError):  # such as the empty one that a refused key leaves
-            paid = _paid_for(load(store).runs, judge, runs[0].metrics)
-    return PreflightReport(runs, price, lang, paid)
+            paid = _runs_of_judge(load(store).runs, judge, specs)
+    return PreflightReport(screenings, price, lang, paid)
 
 
-def _paid_for(stored: Sequence[Run], judge: Judge, metrics: Sequence[MetricSpec]) -> list[Run]:
-    """The stored runs of this judge, with only the metrics whose prompts are the same."""
-    from ragaskit.running.workload import Models  # imports RAGAS
+def _runs_of_judge(stored: Sequence[Run], judge: Judge, metrics: Sequence[MetricSpec]) -> list[Run]:
+    """Give the stored runs of this judge, with only the metrics whose prompts are the same."""
+    from ragaskit.running.session import Models  # imports RAGAS
 
     def asked(record: Mapping[str, Any], metric: str) -> object:
         sampling = {**record.get("sampling", {}), "embedding_model": None}
         return record.get("model"), sampling, record.get("prompt_hashes", {}).get(metric)
 
-    record, paid = Models(judge, metrics).record, []
+    record, paid = Models(judge, metrics).record(), []
     for run in stored:
         same = [
             name for name in run.scores.columns if asked(run.judge, name) == asked(record, name)
@@ -121,14 +118,16 @@ def _paid_for(stored: Sequence[Run], judge: Judge, metrics: Sequence[MetricSpec]
     return paid
 
 
-def require_scorable(runs: Sequence[Screening]) -> None:
-    if any(finding.severity == "error" for run in _distinct(runs) for finding in _obstacles(run)):
-        raise NotReadyError(PreflightReport(runs))
+def require_scorable(screenings: Sequence[Screening]) -> None:
+    for screening in screenings:
+        if any(problem.severity == "error" for problem in _blocking_problems(screening)):
+            raise NotReadyError(PreflightReport(screenings))
 
 
-def warnings_on(runs: Sequence[Screening]) -> list[str]:
-    say = Wording()
-    return [_message(f, say) for f in _findings(runs) if f.severity == "warning"]
+def log_warnings(screenings: Sequence[Screening]) -> None:
+    for problem in _problems(screenings):
+        if problem.severity == "warning":
+            logging.getLogger("ragaskit").warning(problem.message(Wording()))
 
 
 class NotReadyError(PreflightError):
@@ -154,7 +153,7 @@ class NotReadyError(PreflightError):
     def __init__(self, report: "PreflightReport") -> None:
         super().__init__(report._refusal())
         self.report = report
-        ids = (question for finding in report._errors for question in finding.questions)
+        ids = (question for problem in report._errors for question in problem.questions)
         self.questions = list(dict.fromkeys(ids))
 
 
@@ -171,15 +170,15 @@ class PreflightReport(Document):
 
     def __init__(
         self,
-        runs: Sequence[Screening],
+        screenings: Sequence[Screening],
         price: tuple[float, float] | None = None,
         lang: str = "en",
         paid: Sequence[Run] | None = None,
     ) -> None:
         self._paid = paid  # None when no store was consulted
-        self._runs, self._price, self.lang = runs, price, Wording(lang).lang
-        self._findings = _findings(runs)
-        self._errors = [finding for finding in self._findings if finding.severity == "error"]
+        self._screenings, self._price, self.lang = screenings, price, Wording(lang).lang
+        self._problems = _problems(screenings)
+        self._errors = [problem for problem in self._problems if problem.severity == "error"]
 
     @property
     def findings(self) -> pd.DataFrame:
@@ -195,10 +194,9 @@ class PreflightReport(Document):
     def denominators(self) -> pd.DataFrame:
         """For each configuration and metric, the questions asked and those that can be scored."""
         rows = []
-        for screening in _distinct(self._runs):
-            for metric in screening.metrics:
-                scored = int(screening.unjudged(metric)["cause"].isna().sum())
-                rows.append((screening.run.config, metric.name, len(screening.run), scored))
+        for screening in self._screenings:
+            for metric, causes in screening.causes.items():
+                rows.append((screening.run.config, metric, len(causes), pd.isna(causes).sum()))
         table = pd.DataFrame(rows, columns=["config", "metric", "questions", "scored"])
         return table.drop_duplicates(ignore_index=True)
 
@@ -206,15 +204,14 @@ class PreflightReport(Document):
     def splits(self) -> dict[str, list[str]]:
         """For each compound reference, by its question's id, the points that it could become."""
         found: dict[str, list[str]] = {}
-        for screening in _distinct(self._runs):
-            ids = screening.ids(list(screening.compound))
-            found.update(zip(ids, screening.compound.values(), strict=True))
+        for screening in self._screenings:
+            found |= screening.compound_references
         return found
 
     @cached_property
     def estimate(self) -> CostEstimate:
         """The run's `calls`, `prompt_tokens`, `completion_tokens`, `cost` and `stored_calls`."""
-        return estimate(self._runs, self._price, self._paid or ())
+        return estimate(self._screenings, self._price, self._paid or ())
 
     def to_dict(self, lang: str | None = None) -> dict[str, Any]:
         """Give the check as plain data for JSON.
@@ -241,38 +238,38 @@ class PreflightReport(Document):
 
     @property
     def _inputs(self) -> list[Path]:
-        return [s.run.origin.path for s in self._runs if s.run.origin.path]
+        return [s.run.origin.path for s in self._screenings if s.run.origin.path]
 
     def _finding_rows(self, say: Wording) -> list[dict[str, Any]]:
         return [
             {
-                "code": finding.code,
-                "severity": finding.severity,
-                "message": _message(finding, say),
-                "configs": list(finding.configs),
-                "metrics": list(finding.detail.facts["metrics"]),
-                "column": finding.detail.facts["column"],
-                "questions": list(finding.questions),
+                "code": problem.code,
+                "severity": problem.severity,
+                "message": problem.message(say),
+                "configs": list(problem.configs),
+                "metrics": list(problem.metrics),
+                "column": problem.column,
+                "questions": list(problem.questions),
             }
-            for finding in self._findings
+            for problem in self._problems
         ]
 
     def _refusal(self) -> str:
         say = Wording()
         counts = self.denominators.drop(columns="config").drop_duplicates().to_numpy()
         shares = [f"{metric} {scored:,} of {asked:,}" for metric, asked, scored in counts]
-        lines = [f"  {_message(finding, say, every_id=True)}" for finding in self._errors]
+        lines = [f"  {problem.message(say, every_id=True)}" for problem in self._errors]
         ending = say.sentences(say("running.check.would_score", shares=shares), self._remedy(say))
         return "\n".join([say("running.check.refused"), *lines, ending])
 
     def _remedy(self, say: Wording) -> str:
-        lacks_column = any(finding.code == "missing_column" for finding in self._errors)
+        lacks_column = any(problem.code == "missing_column" for problem in self._errors)
         return say("running.check.name_columns" if lacks_column else "running.check.remedy")
 
     def _outline(self, say: Wording) -> Page:
         points = [
-            Point(finding.severity, _message(finding, say, every_id=finding.severity == "error"))
-            for finding in self._findings
+            Point(problem.severity, problem.message(say, every_id=problem.severity == "error"))
+            for problem in self._problems
         ]
         blocks: list[Block] = [Points(points or [Point("good", say("running.check.clean"))])]
         if self.failed:
@@ -299,92 +296,86 @@ class PreflightReport(Document):
         if not self.estimate.calls + self.estimate.stored_calls:
             return
         cost = "running.estimate.no_price" if self._price is None else "running.estimate.cost"
-        facts = asdict(self.estimate) | {"replays": max(s.run.replay for s in self._runs)}
+        facts = asdict(self.estimate) | {"replays": max(s.replays[-1] for s in self._screenings)}
         yield Heading(say("running.estimate.title"), 3)
         yield Paragraph(say.sentences(say("running.estimate.calls", **facts), say(cost, **facts)))
         stored = "running.estimate.no_store" if self._paid is None else "running.estimate.stored"
         notes = [say(stored, **facts), say("running.estimate.assumptions")]
-        if any(finding.code == "awaited" for finding in self._findings):
+        if any(problem.code == "awaited" for problem in self._problems):
             notes.append(say("running.estimate.assumed_sizes", **ASSUMED, k=ASSUMED_CONTEXTS))
         yield Paragraph(say.sentences(*notes), muted=True)
 
 
-def _distinct(runs: Sequence[Screening]) -> list[Screening]:
-    """The runs without the replays of the same rows, which have the same problems."""
-    return list({(s.run.config, id(s.run.rows)): s for s in runs}.values())
+class Problem(NamedTuple):
+    """Something in the rows that the user should know of. `code` is a key of its wording."""
+
+    code: str
+    severity: Severity
+    questions: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = ()
+    column: str = ""
+    configs: tuple[str, ...] = ()  # empty when all have it
+
+    def message(self, say: Wording, every_id: bool = False) -> str:
+        ids = say.format_field(list(self.questions), "" if every_id else "few")
+        facts = {"n": len(self.questions), "metrics": list(self.metrics), "column": self.column}
+        text = say(f"running.found.{self.code}", ids=ids, **facts)
+        if self.severity == "note" and self.metrics:
+            text = say.sentences(text, say("running.check.left_out"))
+        if self.configs:
+            return say("common.labelled", label=self.configs, text=text)
+        return text
 
 
-def _findings(runs: Sequence[Screening]) -> list[Finding]:
-    """Each problem once, the worst first. It names its configurations unless all have it."""
-    problems: dict[str, Finding] = {}
-    holders: dict[str, dict[str, None]] = {}
-    for screening in _distinct(runs):
-        for finding in (*_obstacles(screening), *_cautions(screening)):
-            key = repr(finding)
-            problems[key] = finding
-            holders.setdefault(key, {})[screening.run.config] = None
-    everyone = {screening.run.config for screening in runs}
-    findings = []
-    for key, finding in problems.items():
-        if holders[key].keys() != everyone:
-            finding = replace(finding, configs=tuple(holders[key]))
-        findings.append(finding)
-    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+def _problems(screenings: Sequence[Screening]) -> list[Problem]:
+    """List each problem once, the worst first."""
+    configs_with: dict[Problem, dict[str, None]] = {}
+    for screening in screenings:
+        for problem in (*_blocking_problems(screening), *_other_problems(screening)):
+            configs_with.setdefault(problem, {})[screening.run.config] = None
+    all_configs = {screening.run.config for screening in screenings}
+    problems = []
+    for problem, configs in configs_with.items():
+        if configs.keys() != all_configs:
+            problem = problem._replace(configs=tuple(configs))
+        problems.append(problem)
+    return sorted(problems, key=lambda problem: SEVERITIES.index(problem.severity))
 
 
-def _obstacles(screening: Screening) -> Iterator[Finding]:
-    """What keeps a question from being scored."""
-    needing: dict[str, list[str]] = {}
-    spoilt: dict[tuple[str, tuple[str, ...]], list[str]] = {}
-    for metric in screening.metrics:
-        for column in screening.absent(metric):
-            needing.setdefault(column, []).append(metric.name)
-        for code, rows in screening.problems[metric.name].items():
+def _blocking_problems(screening: Screening) -> Iterator[Problem]:
+    """Give what keeps questions from being scored, with the metrics that it affects."""
+    severity: Severity = "note" if screening.excludes_unusable else "error"
+    metrics_with: dict[Problem, list[str]] = {}
+    for metric, columns in screening.missing_columns.items():
+        for column in columns:
+            problem = Problem("missing_column", "error", column=column)
+            metrics_with.setdefault(problem, []).append(metric)
+    for metric, flaws in screening.flaws.items():
+        for code, rows in flaws.items():
             if rows.any():
-                spoilt.setdefault((code, tuple(screening.ids(rows))), []).append(metric.name)
-    for column, metrics in needing.items():
-        yield _finding("missing_column", "error", metrics=metrics, column=column)
-    for (code, ids), metrics in spoilt.items():
-        yield _finding(code, "note" if screening.exclude_unusable else "error", ids, metrics)
+                problem = Problem(code, severity, screening.ids(rows))
+                metrics_with.setdefault(problem, []).append(metric)
+    for problem, metrics in metrics_with.items():
+        yield problem._replace(metrics=tuple(metrics))
 
 
-def _cautions(screening: Screening) -> Iterator[Finding]:
-    """What is worth knowing, but stops nothing."""
-    read = {column for metric in screening.metrics for column in metric.reads}
+def _other_problems(screening: Screening) -> Iterator[Problem]:
+    """Give what is worth knowing, but stops nothing."""
+    read = screening.columns_read
     warnings = {
         QUERY_FAILED: screening.ids(screening.failed),
-        EMPTY_RETRIEVAL: screening.ids(screening.empty_retrieval) if CONTEXTS in read else [],
-        "duplicate_questions": screening.ids(screening.duplicates),
-        "compound_reference": screening.ids(list(screening.compound)),
+        EMPTY_RETRIEVAL: screening.ids(screening.empty_retrieval) if CONTEXTS in read else (),
+        "duplicate_questions": screening.duplicate_questions(),
+        "compound_reference": tuple(screening.compound_references),
     }
     for code, ids in warnings.items():
         if ids:
-            yield _finding(code, "warning", ids)
+            yield Problem(code, "warning", ids)
     if screening.excluded.any():
-        yield _finding("excluded", "note", screening.ids(screening.excluded))
+        yield Problem("excluded", "note", screening.ids(screening.excluded))
     awaited = [name for name in screening.awaited if name in read - set(screening.run.rows)]
     if awaited:
-        yield _finding("awaited", "note", column=", ".join(awaited))
-
-
-def _finding(
-    code: str,
-    severity: Severity,
-    ids: Sequence[str] = (),
-    metrics: Sequence[str] = (),
-    column: str = "",
-) -> Finding:
-    detail = phrase(f"running.found.{code}", n=len(ids), metrics=list(metrics), column=column)
-    return Finding(code, severity, (), None, list(ids), detail)
-
-
-def _message(finding: Finding, say: Wording, every_id: bool = False) -> str:
-    text = say(finding.detail, ids=say.format_field(finding.questions, "" if every_id else "few"))
-    if finding.severity == "note" and finding.detail.facts["metrics"]:
-        text = say.sentences(text, say("running.check.left_out"))
-    if finding.configs:
-        return say("common.labelled", label=finding.configs, text=text)
-    return text
+        yield Problem("awaited", "note", column=", ".join(awaited))
 
 
 def _require_price(price: object) -> None:

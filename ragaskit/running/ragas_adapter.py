@@ -1,12 +1,20 @@
-"""RAGAS's metrics, wired so that each of their calls goes to the job in hand."""
+"""Running one metric on one row.
 
+RAGAS's own code does the scoring. Its models are replaced by stand-ins, which pass each call to the
+current `Job`. A metric also gets a signature, so that a stored score is reused only for the same
+prompts, parameters and code.
+"""
+
+import asyncio
 import copy
 import dis
 import inspect
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache
 from types import CodeType
 from typing import Any, NoReturn
@@ -23,18 +31,20 @@ from ragas.llms.base import BaseRagasLLM, InstructorBaseRagasLLM
 from ragas.metrics import collections as current
 from ragas.run_config import RunConfig
 
-from ragaskit.running.judge import Family
+from ragaskit.privacy import cause_of, redact
+from ragaskit.running import replies
+from ragaskit.running.judge import CallError, Family
 from ragaskit.running.metrics import NAMED, MetricSpec, Rubric, is_legacy, specify
-from ragaskit.running.replies import ChatRequest, Reply, verdicts_behind
-from ragaskit.running.requests import CURRENT_JOB
-from ragaskit.running.user_metrics import UserMetric
-from ragaskit.store.writing import Verdict, key_of
+from ragaskit.running.replies import ChatRequest, Reply
+from ragaskit.running.requests import Job, NotEmbeddedError
+from ragaskit.store import Result, Verdict, key_of
 
 RAGAS_VERSION = ragas.__version__
+METRIC_FAILED = "metric_failed"
 
+_CURRENT_JOB: ContextVar[Job] = ContextVar("job")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "{}`"}
-_NOT_ITS_OWN = ("llm", "embeddings", "name")
 
 
 def silence_telemetry() -> None:
@@ -43,43 +53,86 @@ def silence_telemetry() -> None:
 
 
 class Scorer:
-    """A RAGAS metric of our own: a new one, or a copy of the user's."""
+    """Runs one metric. A RAGAS object of the user's is copied, and never changed."""
 
     def __init__(self, spec: MetricSpec, family: Family) -> None:
         self.spec = spec
-        self.metric: Any = spec.given
-        if isinstance(spec.given, UserMetric):
-            self.signature = key_of(_behaviour(spec.given.given)).hex()[:12]
+        is_given = spec.given is not None and not isinstance(spec.given, Rubric)
+        if spec.function:
+            self.signature = key_of(_describe_function(spec.given)).hex()[:12]
         else:
-            self.metric = _wired(spec.given) if spec.is_object else _built(spec, family)
-            self.signature = signature(self.metric, spec.reads)
+            self._metric = _copy_with_our_models(spec.given) if is_given else _build(spec, family)
+            self.signature = _signature(self._metric, spec.reads)
         self.is_changed = False  # a standard metric with other prompts or parameters
-        if spec.is_object and spec.name in NAMED:
+        if is_given and spec.name in NAMED:
             self.is_changed = self.signature != Scorer(specify(spec.name)[0], family).signature
 
-    async def score(self, inputs: Mapping[str, Any]) -> tuple[float, list[Verdict]]:
-        """A row's score, and the verdicts that it rests on."""
-        job = CURRENT_JOB.get()
-        if isinstance(self.metric, UserMetric):
-            llm = _CurrentLLM(bare=True)
-            score, label, reason = await self.metric.score(inputs, llm, job.limiter.worker)
-            return score, [(label, score, reason)] if reason else []
-        if is_legacy(self.metric):
-            # Left to make its own manager, LangChain would send traces if the environment says so.
-            sample, silent = SingleTurnSample(**inputs), CallbackManager([])
-            value = await self.metric.single_turn_ascore(sample, silent)
+    async def score(self, job: Job, inputs: Mapping[str, Any]) -> Result:
+        """Give one row's score, or the cause of its absence. Each job needs a task of its own."""
+        _CURRENT_JOB.set(job)
+        score, cause = math.nan, f"{METRIC_FAILED}: its result is not a number"
+        try:
+            run = self._run_function if self.spec.function else self._run_ragas
+            score, verdicts = await run(job, inputs)
+        except CallError as error:
+            cause = error.cause
+        except Exception as error:  # a metric may raise anything, and one row must not end the run
+            cause = f"{METRIC_FAILED}: {cause_of(error)}"
+        if job.failure:
+            return Result(cause=job.failure.cause, unusable_reply=job.failure.reply)
+        if replies.lacks_statements(job.replies):
+            return Result(cause=replies.NO_STATEMENTS)
+        if not math.isfinite(score):
+            return Result(cause=cause)
+        verdicts = [(statement, verdict, redact(reason)) for statement, verdict, reason in verdicts]
+        return Result(score, verdicts=verdicts, replies=job.keys)
+
+    async def _run_ragas(self, job: Job, inputs: Mapping[str, Any]) -> tuple[float, list[Verdict]]:
+        try:
+            if is_legacy(self._metric):
+                # Left to make its own manager, LangChain sends traces if the environment says so.
+                sample, no_tracing = SingleTurnSample(**inputs), CallbackManager([])
+                value = await self._metric.single_turn_ascore(sample, no_tracing)
+            else:
+                value = (await self._metric.ascore(**inputs)).value
+        except NotEmbeddedError as error:
+            # Some metrics embed without awaiting. They start again once the vectors are stored.
+            await job.embed(error.texts)
+            job.start_again()
+            return await self._run_ragas(job, inputs)
+        return float(value), replies.verdicts_behind(self.spec.name, job.replies)
+
+    async def _run_function(
+        self, job: Job, inputs: Mapping[str, Any]
+    ) -> tuple[float, list[Verdict]]:
+        spec = self.spec
+        arguments = {name: inputs[col] for name, col in spec.parameters.items() if col in inputs}
+        if spec.chats:
+            result = spec.function(**arguments, llm=_CurrentLLM(describes_form=False))
+            result = await result if inspect.isawaitable(result) else result
         else:
-            value = (await self.metric.ascore(**inputs)).value
-        return float(value), verdicts_behind(self.spec.name, job.replies)
+            async with job.fetcher.limiter.worker:  # it may block, or call a model of its own
+                result = await asyncio.to_thread(spec.function, **arguments)
+                result = await result if inspect.isawaitable(result) else result
+        value, reason = getattr(result, "value", result), getattr(result, "reason", None)
+        if value is None:
+            return math.nan, []
+        if spec.labels and value in spec.labels:
+            score, label = spec.labels[value], str(value)
+        elif spec.labels or (spec.scale and not spec.scale.low <= value <= spec.scale.high):
+            raise CallError(replies.OUT_OF_RANGE, repr(value))
+        else:
+            score, label = float(value), ""
+        return score, [(label, score, reason)] if reason else []
 
 
 class _CurrentLLM(InstructorBaseRagasLLM):
-    def __init__(self, samples: int = 1, bare: bool = False) -> None:
-        self._samples, self._bare = samples, bare
+    def __init__(self, samples: int = 1, describes_form: bool = True) -> None:
+        self._samples, self._describes_form = samples, describes_form
 
     async def agenerate(self, prompt: str, response_model: Any) -> Any:
-        request = ChatRequest(prompt, response_model, bare=self._bare)
-        reply = await CURRENT_JOB.get().ask_ahead(request, self._samples)
+        request = ChatRequest(prompt, response_model, describes_form=self._describes_form)
+        (reply,) = await _CURRENT_JOB.get().ask(request, self._samples, one_by_one=True)
         return reply.parsed
 
     def generate(self, *_: Any, **__: Any) -> NoReturn:
@@ -87,7 +140,7 @@ class _CurrentLLM(InstructorBaseRagasLLM):
 
 
 class _LegacyLLM(BaseRagasLLM):
-    """Is sent text alone, and knows the form of the reply by the prompt's opening."""
+    """Legacy metrics send text alone, so the form of a reply is found by the prompt's opening."""
 
     def __init__(self, metric: Any) -> None:
         super().__init__()
@@ -101,8 +154,8 @@ class _LegacyLLM(BaseRagasLLM):
         text = prompt.to_string()
         form = next((form for start, form in self._forms.items() if text.startswith(start)), None)
         temperature = self.get_temperature(n) if temperature is None else temperature
-        replies = await CURRENT_JOB.get().ask(ChatRequest(text, form, temperature), n)
-        return LLMResult(generations=[[Generation(text=_for_parser(r)) for r in replies]])
+        samples = await _CURRENT_JOB.get().ask(ChatRequest(text, form, temperature), n)
+        return LLMResult(generations=[[Generation(text=_for_legacy_parser(s)) for s in samples]])
 
     generate = agenerate_text  # the inherited one would add a second layer of retries
 
@@ -115,13 +168,13 @@ class _LegacyLLM(BaseRagasLLM):
 
 class _Embeddings(BaseRagasEmbedding):
     async def aembed_texts(self, texts: list[str], **_: Any) -> Any:
-        return [vector.astype(float) for vector in await CURRENT_JOB.get().embed(texts)]
+        return await _CURRENT_JOB.get().embed(texts)
 
     async def aembed_text(self, text: str, **_: Any) -> Any:
         return (await self.aembed_texts([text]))[0]
 
     def embed_texts(self, texts: list[str], **_: Any) -> Any:
-        return [vector.astype(float) for vector in CURRENT_JOB.get().embedded(texts)]
+        return _CURRENT_JOB.get().embeddings.stored(texts)
 
     def embed_text(self, text: str, **_: Any) -> Any:
         return self.embed_texts([text])[0]
@@ -130,27 +183,26 @@ class _Embeddings(BaseRagasEmbedding):
     embed_documents, embed_query = embed_texts, embed_text
 
 
-def _built(spec: MetricSpec, family: Family) -> Any:
+def _build(spec: MetricSpec, family: Family) -> Any:
     rubric = spec.given
     if isinstance(rubric, Rubric):
         return current.DomainSpecificRubrics(_CurrentLLM(), dict(rubric.rubrics), name=rubric.name)
     kind, mode = NAMED[spec.name]
     options: dict[str, Any] = {"mode": mode} if mode else {}
     if family == "legacy":
-        return _wired(getattr(legacy, f"_{kind}")(**options))
+        return _copy_with_our_models(getattr(legacy, f"_{kind}")(**options))
     if spec.chats:
         options["llm"] = _CurrentLLM()
     if spec.embeds:
         options["embeddings"] = _Embeddings()
-    return _wired(getattr(current, kind)(**options))
+    return _copy_with_our_models(getattr(current, kind)(**options))
 
 
-def _wired(original: Any) -> Any:
-    """A copy of a metric, with our stand-ins for its models."""
+def _copy_with_our_models(original: Any) -> Any:
     metric = copy.copy(original)
     for name, part in vars(original).items():
         if is_legacy(part):
-            setattr(metric, name, _wired(part))
+            setattr(metric, name, _copy_with_our_models(part))
     if hasattr(metric, "llm") and is_legacy(metric):
         metric.llm = _LegacyLLM(metric)
     elif hasattr(metric, "llm"):
@@ -163,14 +215,14 @@ def _wired(original: Any) -> Any:
     for name, prompt in vars(original).items():
         if hasattr(prompt, "output_model"):
             quicker = copy.copy(prompt)
-            quicker.output_model = _with_ready_schema(prompt.output_model)
+            quicker.output_model = _with_cached_schema(prompt.output_model)
             setattr(metric, name, quicker)
     return metric
 
 
 @cache
-def _with_ready_schema(form: type[BaseModel]) -> type:
-    """RAGAS derives a reply's schema anew for every prompt, which takes most of a run's CPU."""
+def _with_cached_schema(form: type[BaseModel]) -> type:
+    """Subclass a reply's form. RAGAS derives its schema for every prompt, at most of the CPU."""
     schema = form.model_json_schema()
     ready = {
         "model_json_schema": staticmethod(lambda *_, **__: schema),
@@ -179,57 +231,58 @@ def _with_ready_schema(form: type[BaseModel]) -> type:
     return type(form.__name__, (form,), ready)
 
 
-def _for_parser(reply: Reply) -> str:
-    """RAGAS's legacy parser counts braces and looks for fences even inside strings."""
+def _for_legacy_parser(reply: Reply) -> str:
+    """Escape braces and fences inside strings, which RAGAS's legacy parser takes for syntax."""
     if reply.parsed is None:
         return reply.text
     text = reply.parsed.model_dump_json(by_alias=True)
     return _JSON_STRING.sub(lambda string: string[0].translate(_ESCAPES), text)
 
 
-def signature(metric: Any, reads: Sequence[str]) -> str:
-    """A hash of what makes a metric score as it does: its prompts, parameters and own code."""
+def _signature(metric: Any, reads: Sequence[str]) -> str:
+    """Hash what makes a metric score as it does: its prompts, parameters and own code."""
     # RAGAS has several names for one judged metric, but keeps unjudged ones together in a module.
     kind = type(metric).__module__ if hasattr(metric, "llm") else type(metric).__qualname__
-    return key_of(kind, sorted(reads), _plain(metric)).hex()[:12]
+    return key_of(kind, sorted(reads), _describe(metric)).hex()[:12]
 
 
-def _plain(part: Any) -> Any:
+def _describe(part: Any) -> Any:
+    """Turn a metric, or any part of one, into plain data."""
     if isinstance(part, Mapping):
-        return {str(name): _plain(value) for name, value in part.items()}
+        return {str(name): _describe(value) for name, value in part.items()}
     if isinstance(part, list | tuple):
-        return list(map(_plain, part))
+        return list(map(_describe, part))
     if isinstance(part, set | frozenset):
         return sorted(map(repr, part))
     if hasattr(part, "output_model"):
         texts = [getattr(part, name, None) for name in ("instruction", "examples")]
-        return [_plain(texts), part.output_model.model_json_schema(), _own_code(part)]
+        return [_describe(texts), part.output_model.model_json_schema(), _describe_methods(part)]
     if hasattr(part, "ascore") or is_legacy(part):
-        settings = {name: value for name, value in vars(part).items() if name not in _NOT_ITS_OWN}
-        return [_plain(settings), _own_code(part)]
+        settings = {k: v for k, v in vars(part).items() if k not in ("llm", "embeddings", "name")}
+        return [_describe(settings), _describe_methods(part)]
     if inspect.isfunction(part):
         with suppress(OSError):
             return inspect.getsource(part)
         return [
             part.__code__.co_code.hex(),
-            _plain(part.__code__.co_consts),
+            _describe(part.__code__.co_consts),
             part.__code__.co_names,
         ]
     return re.sub(r" at 0x\w+", "", repr(part))
 
 
-def _behaviour(part: Any, depth: int = 3) -> Any:
-    """A user's metric with the values and helpers that it uses, any of which may be edited."""
+def _describe_function(part: Any, depth: int = 3) -> Any:
+    """Describe a user's metric with the values and helpers that it uses, which may be edited."""
     if hasattr(part, "_func"):
-        return [_behaviour(part._func), repr(part.allowed_values)]
+        return [_describe_function(part._func), repr(part.allowed_values)]
     if not inspect.isfunction(part):
-        return _plain(part)
+        return _describe(part)
     values = {}
     if depth:
         used = {name: part.__globals__.get(name) for name in _global_names(part.__code__)}
         used |= inspect.getclosurevars(part).nonlocals
-        values = {name: _behaviour(value, depth - 1) for name, value in used.items()}
-    return [_plain(part), _plain(part.__defaults__), _plain(part.__kwdefaults__), values]
+        values = {name: _describe_function(value, depth - 1) for name, value in used.items()}
+    return [_describe(part), _describe(part.__defaults__), _describe(part.__kwdefaults__), values]
 
 
 def _global_names(code: CodeType) -> list[str]:
@@ -238,7 +291,7 @@ def _global_names(code: CodeType) -> list[str]:
     return names + [name for part in inner for name in _global_names(part)]
 
 
-def _own_code(part: object) -> list[Any]:
-    """The methods of a user's subclass, so that editing one never brings back an old score."""
+def _describe_methods(part: object) -> list[Any]:
+    """Describe the methods of a user's subclass, so that editing one brings back no old score."""
     kinds = [k for k in type(part).__mro__ if not k.__module__.startswith(("ragas.", "typing"))]
-    return [_plain(f) for kind in kinds for f in vars(kind).values() if inspect.isfunction(f)]
+    return [_describe(f) for kind in kinds for f in vars(kind).values() if inspect.isfunction(f)]

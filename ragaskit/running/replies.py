@@ -4,15 +4,15 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from ragaskit.readers.reasons import verdicts_in
-from ragaskit.running.retry import REJECTED, CallError
-from ragaskit.store.writing import Verdict
+from ragaskit.running.judge import REJECTED, CallError
+from ragaskit.store import Verdict
 from ragaskit.text import plain_name, sentences
 
 UNPARSEABLE, TRUNCATED = "unparseable", "truncated"
@@ -20,7 +20,7 @@ NO_STATEMENTS, OMITTED, OUT_OF_RANGE = "no_statements", "verdicts_omitted", "ver
 REPEATED, PROMPT_CUT = "verdicts_repeated", "prompt_cut"
 
 # What the judge is told when it is asked again.
-CORRECTIONS = {
+_CORRECTIONS = {
     UNPARSEABLE: "Reply with one JSON object that follows the schema, and nothing else.",
     TRUNCATED: "That reply was cut off. Reply with the whole JSON object, and be brief.",
     NO_STATEMENTS: "That list is empty. Reply again, and cover every statement.",
@@ -29,15 +29,18 @@ CORRECTIONS = {
     OUT_OF_RANGE: "That reply has a value outside the allowed range. Reply again within it.",
 }
 
-_MOST_MISSES = 64
-_MARK = re.compile(r'</think>|\{(?=\s*")')
+_MOST_FALSE_STARTS = 64
+_OBJECT_OR_END_OF_THINKING = re.compile(r'</think>|\{(?=\s*")')
 _YES_OR_NO = ("verdict", "attributed", "noncommittal")
-_TASK = "\ninput: {"  # a line break cannot occur inside the JSON strings that follow it
-_GENERATED = {
+_TASK_START = "\ninput: {"  # a line break cannot occur inside the JSON strings that follow it
+_QUESTION_REASONS = {
     False: "A question that the judge inferred from the answer.",
     True: "A question that the judge inferred from the answer, which it found evasive.",
 }
-_FOUND = {True: "Among the entities of the contexts.", False: "No context has this entity."}
+_ENTITY_REASONS = {
+    True: "Among the entities of the contexts.",
+    False: "No context has this entity.",
+}
 _WORD = re.compile(r"[一-鿿]{2}|[^\W\d_]\w*")
 
 
@@ -46,16 +49,17 @@ class ChatRequest:
     prompt: str
     form: type[BaseModel] | None  # None when the metric reads plain text
     temperature: float | None = None  # set where RAGAS chooses it call by call
-    # An unusable reply and what is wrong with it, when the judge is being asked again.
-    correction: tuple[str, str] | None = None
-    bare: bool = False  # True when the prompt does not describe the form itself
+    describes_form: bool = True  # False for a user's own prompt
+    # When the judge is being asked again: its unusable reply, and what is wrong with that.
+    bad_reply: str = ""
+    correction: str = ""
 
     @cached_property
     def task(self) -> dict[str, Any]:
         """The inputs that RAGAS wrote at the end of the prompt."""
-        start = self.prompt.rfind(_TASK)
+        start = self.prompt.rfind(_TASK_START)
         try:
-            task = json.JSONDecoder().raw_decode(self.prompt, start + len(_TASK) - 1)[0]
+            task = json.JSONDecoder().raw_decode(self.prompt, start + len(_TASK_START) - 1)[0]
         except ValueError:
             return {}
         return task if start >= 0 else {}
@@ -63,51 +67,48 @@ class ChatRequest:
     @property
     def prompt_with_form(self) -> str:
         """The prompt, for a judge that is told the form in no other way."""
-        if not self.bare or self.form is None:
+        if self.describes_form or self.form is None:
             return self.prompt
         schema = json.dumps(self.form.model_json_schema(), ensure_ascii=False)
         return f"{self.prompt}\n\nReply with one JSON object that follows this schema: {schema}"
 
-    @property
-    def reminder(self) -> str:
-        """The correction, to follow the prompt where a judge takes no conversation."""
-        return f"\n\n{self.correction[1]}" if self.correction else ""
+    def corrected(self, flaw: CallError) -> "ChatRequest":
+        """Add what was wrong with a reply, since the same prompt alone would get it again."""
+        bad_reply = (flaw.reply or "")[:2000]
+        return replace(self, bad_reply=bad_reply, correction=_CORRECTIONS[flaw.code])
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(NamedTuple):
     text: str
     cut_off: bool = False
     refusal: str | None = None  # why the judge or its filter would not answer
 
 
-@dataclass(frozen=True)
-class Completion:
+class Completion(NamedTuple):
     samples: Sequence[Sample]  # at least one, and perhaps fewer than were asked for
-    tokens: tuple[int, int] = (0, 0)  # prompt, completion
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(NamedTuple):
     """A sample that has the form that was asked for."""
 
-    key: bytes
     request: ChatRequest
     text: str
     parsed: BaseModel | None
     fields: dict[str, Any]
 
 
-def read(key: bytes, request: ChatRequest, sample: Sample) -> Reply:
+def read(request: ChatRequest, sample: Sample) -> Reply:
     """Parse a sample, or raise a CallError that says why it cannot be."""
     if sample.refusal:
         raise CallError(REJECTED, str(sample.refusal))
     if request.form is None:
         if sample.cut_off:
             raise CallError(TRUNCATED, reply=sample.text)
-        return Reply(key, request, sample.text, None, {})
+        return Reply(request, sample.text, None, {})
     parsed = _parse(sample, request.form)
-    return Reply(key, request, sample.text, parsed, parsed.model_dump())
+    return Reply(request, sample.text, parsed, parsed.model_dump())
 
 
 def require_sound(reply: Reply, earlier: Sequence[Reply]) -> None:
@@ -115,15 +116,15 @@ def require_sound(reply: Reply, earlier: Sequence[Reply]) -> None:
     form = reply.request.form
     if form is None or not form.__module__.startswith("ragas."):
         return  # the fields of a user's own prompt may mean anything
-    code = _flaw(reply.request, reply.fields, earlier)
+    code = _find_flaw(reply.request.task, reply.fields, earlier)
     if code:
         raise CallError(code, reply=reply.text)
 
 
 def _parse(sample: Sample, form: type[BaseModel]) -> BaseModel:
-    """The one object of the right form in the reply, whatever fence or chatter is around it."""
+    """Find the one object of the right form, whatever fence or chatter is around it."""
     found: list[BaseModel] = []
-    for candidate in _objects(sample.text):
+    for candidate in _json_objects(sample.text):
         with suppress(ValueError):
             parsed = form.model_validate(candidate)
             parsed.model_dump_json()  # fails on half a character, which no file can hold
@@ -136,13 +137,13 @@ def _parse(sample: Sample, form: type[BaseModel]) -> BaseModel:
     raise CallError(UNPARSEABLE, sample.text.strip() or "(empty)", reply=sample.text)
 
 
-def _objects(text: str) -> list[Any]:
-    """The JSON objects in a text, without the drafts in a reasoning model's thinking."""
-    decoder, end, misses = json.JSONDecoder(strict=False), 0, 0
+def _json_objects(text: str) -> list[Any]:
+    """Find the JSON objects in a text, without the drafts in a reasoning model's thinking."""
+    decoder, end, false_starts = json.JSONDecoder(strict=False), 0, 0
     objects: list[Any] = []
     thinking = text.lstrip().startswith("<think>")
-    while misses < _MOST_MISSES:
-        mark = _MARK.search(text, end)
+    while false_starts < _MOST_FALSE_STARTS:
+        mark = _OBJECT_OR_END_OF_THINKING.search(text, end)
         if not mark:
             break
         end = mark.end()
@@ -153,17 +154,18 @@ def _objects(text: str) -> list[Any]:
             value, end = decoder.raw_decode(text, mark.start())
             objects.append(value)
         except (ValueError, RecursionError):
-            misses += 1
+            false_starts += 1
     return [] if thinking else objects
 
 
-def _flaw(request: ChatRequest, fields: dict[str, Any], earlier: Sequence[Reply]) -> str | None:
-    task = request.task
+def _find_flaw(
+    task: dict[str, Any], fields: dict[str, Any], earlier: Sequence[Reply]
+) -> str | None:
     entries = fields.get("classifications") or fields.get("statements") or [fields]
-    rulings = [entry for entry in entries if isinstance(entry, dict)]
-    if any(ruling.get(name, 0) not in (0, 1) for ruling in rulings for name in _YES_OR_NO):
+    verdicts = [entry for entry in entries if isinstance(entry, dict)]
+    if any(verdict.get(name, 0) not in (0, 1) for verdict in verdicts for name in _YES_OR_NO):
         return OUT_OF_RANGE
-    if _repeats_a_verdict(rulings, task):
+    if _repeats_a_verdict(verdicts, task):
         return REPEATED
     match fields:
         case {"feedback": _, "score": score} if not 1 <= score <= 5:
@@ -171,7 +173,7 @@ def _flaw(request: ChatRequest, fields: dict[str, Any], earlier: Sequence[Reply]
         case {"classifications": []} | {"question": "", "noncommittal": 0}:
             return NO_STATEMENTS
         case {"classifications": [{"statement": _}, *_]}:
-            omitted = _skips_a_sentence(task.get("answer", ""), [r["statement"] for r in rulings])
+            omitted = _skips_a_sentence(task.get("answer", ""), [v["statement"] for v in verdicts])
         case {"statements": statements} if "statements" in task:
             omitted = len(statements) != len(task["statements"])
         case {"TP": [], "FP": [], "FN": []}:
@@ -184,9 +186,9 @@ def _flaw(request: ChatRequest, fields: dict[str, Any], earlier: Sequence[Reply]
     return OMITTED if omitted else None
 
 
-def _repeats_a_verdict(rulings: list[dict[str, Any]], task: dict[str, Any]) -> bool:
+def _repeats_a_verdict(verdicts: list[dict[str, Any]], task: dict[str, Any]) -> bool:
     """Whether the judge ruled on a statement again, more often than the text repeats itself."""
-    ruled = [str(ruling["statement"]).strip() for ruling in rulings if "statement" in ruling]
+    ruled = [str(verdict["statement"]).strip() for verdict in verdicts if "statement" in verdict]
     given = task.get("statements") or sentences(str(task.get("answer", "")))
     return len(ruled) - len(set(ruled)) > len(given) - len(set(map(plain_name, given)))
 
@@ -212,19 +214,19 @@ def lacks_statements(replies: Sequence[Reply]) -> bool:
 
 
 def verdicts_behind(metric: str, replies: Sequence[Reply]) -> list[Verdict]:
-    """The statements, verdicts and reasons that a score rests on."""
+    """List the statements, verdicts and reasons that a score rests on."""
     match [reply.fields for reply in replies]:
         case [{"entities": wanted}, {"entities": found}]:
-            return [(name, int(name in found), _FOUND[name in found]) for name in wanted]
+            return [(name, int(name in found), _ENTITY_REASONS[name in found]) for name in wanted]
     if metric.startswith("noise_sensitivity"):
         # Its score counts the answer's statements, which the last call holds to the reference.
         replies = replies[-1:]
-    return [verdict for reply in replies for verdict in _verdicts(reply)]
-
-
-def _verdicts(reply: Reply) -> list[Verdict]:
-    match reply.fields:
-        case {"question": str(question), "noncommittal": int(evasive)}:
-            return [(question, 1 - evasive, _GENERATED[bool(evasive)])]
-    task = reply.request.task
-    return list(verdicts_in(reply.fields, str(task.get("context") or task.get("response") or "")))
+    verdicts: list[Verdict] = []
+    for reply in replies:
+        match reply.fields:
+            case {"question": str(question), "noncommittal": int(evasive)}:
+                verdicts.append((question, 1 - evasive, _QUESTION_REASONS[bool(evasive)]))
+            case _:
+                subject = reply.request.task.get("context") or reply.request.task.get("response")
+                verdicts += verdicts_in(reply.fields, str(subject or ""))
+    return verdicts

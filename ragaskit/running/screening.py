@@ -1,8 +1,9 @@
-"""Which questions of a run each metric can score, and what stands in the way of the others."""
+"""Which questions each metric can score, and what stands in the way of the others."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,75 +21,87 @@ from ragaskit.study.run import EXCLUDED
 
 Mask = NDArray[np.bool_]
 Exclude = bool | Iterable[str | int]
+# A question's fingerprint, and how many earlier rows of its table ask the same.
+QuestionKey = tuple[int, int]
 
 EMPTY_RETRIEVAL = "empty_retrieval"
 _BLANK = r"[\s\x{a0}\x{3000}\x{200b}]*"
 
 
-@dataclass(frozen=True, eq=False)
 class Screening:
-    """One run's rows, held against the metrics that are to score them."""
+    """One table of rows, checked against the metrics that are to score it.
 
-    run: Run
-    metrics: Sequence[MetricSpec]
-    exclude_unusable: bool = False
-    excluded_ids: Collection[str] = ()
-    awaited: Collection[str] = ()  # columns that a bare test set is not expected to have yet
+    `replays` are the numbers of the runs that will judge it. `awaited` are the columns that a bare
+    test set is not expected to have yet.
+    """
 
-    @cached_property
-    def failed(self) -> Mask:
-        return ruler.failed(self.run.rows)
+    def __init__(
+        self,
+        run: Run,
+        replays: range,
+        metrics: Sequence[MetricSpec],
+        exclude: bool | set[str],
+        awaited: Collection[str],
+    ) -> None:
+        self.run, self.replays, self.metrics, self.awaited = run, replays, metrics, awaited
+        self.columns_read = {column for metric in metrics for column in metric.reads}
+        self.excludes_unusable = exclude is True
+        self.excluded = run.rows[ID].isin(exclude if isinstance(exclude, set) else []).to_numpy()
+        self.failed = ruler.failed(run.rows)
+        self.empty_retrieval = _has_empty_contexts(run) & ~self.failed
+        # Each of these is by metric.
+        self.missing_columns: dict[str, list[str]] = {}
+        self.flaws: dict[str, dict[str, Mask]] = {}  # for each kind of flaw, the rows that have it
+        self.left_out: dict[str, Mask] = {}
+        self.scores: dict[str, NDArray[np.float64]] = {}  # those that need no judge
+        self.causes: dict[str, NDArray[Any]] = {}  # why a row will have no score, or None
+        self.to_judge: dict[str, Mask] = {}
+        for metric in metrics:
+            self._find_flaws(metric)
+            self._score_without_judge(metric)
 
-    @cached_property
-    def excluded(self) -> Mask:
-        return self.run.rows[ID].isin(list(self.excluded_ids)).to_numpy()
+    def _find_flaws(self, metric: MetricSpec) -> None:
+        missing = self._find_missing_columns(metric)
+        flaws: dict[str, Mask] = {}
+        if not metric.is_ruler:
+            for column in metric.reads:
+                if column in self.run.rows:
+                    code, rows = self._empty_cells[column]
+                    flaws[code] = rows | flaws.get(code, False)
+        elif not missing:
+            flaws = ruler.unusable(self.run.rows, metric.name)
+        flaws = {code: rows & ~self.failed & ~self.excluded for code, rows in flaws.items()}
+        self.missing_columns[metric.name], self.flaws[metric.name] = missing, flaws
+        self.left_out[metric.name] = np.any([self.excluded, *flaws.values()], 0) | bool(missing)
 
-    @cached_property
-    def empty_retrieval(self) -> Mask:
-        if CONTEXTS not in self.run.rows:
-            return self._none
-        lists = pa.array(self.run.rows[CONTEXTS])
-        has_text = pc.invert(pc.match_substring_regex(pc.list_flatten(lists), f"^{_BLANK}$"))
-        empty: Mask = self.run.rows[CONTEXTS].notna().to_numpy(copy=True)
-        empty[np.asarray(pc.list_parent_indices(lists).filter(has_text))] = False
-        return empty & ~self.failed
-
-    def absent(self, metric: MetricSpec) -> list[str]:
-        """The columns that the metric reads and the run lacks."""
+    def _find_missing_columns(self, metric: MetricSpec) -> list[str]:
         if metric.is_ruler and ruler.is_by_id(self.run.rows, metric.name):
             return []
-        outputs = OUTPUTS if self.failed.all() else ()
         # A dict is spread over columns such as `rubrics.score1`.
-        nested = [name.partition(".")[0] for name in self.run.rows.columns]
-        present = {*self.run.rows, *nested, *self.awaited, *outputs}
+        parents = [name.partition(".")[0] for name in self.run.rows.columns]
+        present = {*self.run.rows, *parents, *self.awaited}
+        if self.failed.all():
+            present.update(OUTPUTS)
         return [name for name in metric.reads if name not in present]
 
     @cached_property
-    def problems(self) -> dict[str, dict[str, Mask]]:
-        """For each metric and each kind of problem, the rows that have it."""
-        columns = {column for metric in self.metrics for column in metric.reads}
-        flaws = {name: self._flaws(name) for name in columns if name in self.run.rows}
+    def _empty_cells(self) -> dict[str, tuple[str, Mask]]:
+        """For each column that is read, the name of its flaw and the rows that have it."""
         found = {}
-        for metric in self.metrics:
-            own: dict[str, Mask] = {}
-            if not metric.is_ruler:
-                for name in metric.reads:
-                    for code, rows in flaws.get(name, {}).items():
-                        own[code] = rows | own.get(code, self._none)
-            elif not self.absent(metric):
-                own = ruler.unusable(self.run.rows, metric.name)
-            asked = ~self.failed & ~self.excluded
-            found[metric.name] = {code: rows & asked for code, rows in own.items()}
+        for name in self.columns_read.intersection(self.run.rows.columns):
+            column = self.run.rows[name]
+            if name == REFERENCE:
+                is_empty = self.run.empty_reference | references.says_no_answer(column)
+                found[name] = "empty_reference", is_empty
+            elif name in (QUESTION, ANSWER):
+                code = "empty_question" if name == QUESTION else "empty_answer"
+                found[name] = code, _is_blank(column)
+            else:
+                code = "missing_contexts" if name == CONTEXTS else "missing_input"
+                found[name] = code, column.isna().to_numpy()
         return found
 
-    def unusable(self, metric: MetricSpec) -> Mask:
-        rows = np.full(len(self.run), bool(self.absent(metric)))
-        for flawed in self.problems[metric.name].values():
-            rows |= flawed
-        return rows
-
-    def unjudged(self, metric: MetricSpec) -> pd.DataFrame:
-        """Each row's `score` or `cause` where no judge is needed for it; else neither."""
+    def _score_without_judge(self, metric: MetricSpec) -> None:
         scores = np.full(len(self.run), np.nan)
         causes = np.full(len(self.run), None, dtype=object)
         if metric.is_ruler:
@@ -101,49 +114,55 @@ class Screening:
                 scores[self.empty_retrieval] = catalogue.METRICS[metric.name].low
         if self.failed.any():
             causes[self.failed] = ruler.failure_causes(self.run.rows)[self.failed]
-        causes[self.unusable(metric) | self.excluded] = EXCLUDED
+        causes[self.left_out[metric.name]] = EXCLUDED
         scores[pd.notna(causes)] = np.nan
-        return pd.DataFrame({"score": scores, "cause": pd.array(causes, dtype="str")})
+        self.scores[metric.name], self.causes[metric.name] = scores, causes
+        self.to_judge[metric.name] = np.isnan(scores) & pd.isna(causes)
 
-    def to_judge(self, metric: MetricSpec) -> Mask:
-        return self.unjudged(metric).isna().all(axis="columns").to_numpy()
+    def ids(self, rows: Mask) -> tuple[str, ...]:
+        return tuple(self.run.rows[ID][rows].tolist())
 
-    @cached_property
-    def duplicates(self) -> Mask:
+    def duplicate_questions(self) -> tuple[str, ...]:
         if QUESTION not in self.run.rows:
-            return self._none
-        asked = pd.Series(self.run.digests[QUESTION])
-        return asked.duplicated(keep=False).to_numpy() & ~self._blank(QUESTION)
+            return ()
+        is_repeated = pd.Series(self.run.digests[QUESTION]).duplicated(keep=False).to_numpy()
+        return self.ids(is_repeated & ~_is_blank(self.run.rows[QUESTION]))
 
     @cached_property
-    def compound(self) -> dict[int, list[str]]:
-        """The rows whose reference holds several requirements in one sentence, with its points."""
-        if REFERENCE not in self.run.rows or all(REFERENCE not in m.reads for m in self.metrics):
+    def compound_references(self) -> dict[str, list[str]]:
+        """By question id, the points of each reference that holds several in one sentence."""
+        if REFERENCE not in self.run.rows or REFERENCE not in self.columns_read:
             return {}
         points = map(references.compound_points, self.run.rows[REFERENCE].fillna(""))
-        return {row: found for row, found in enumerate(points) if found}
+        by_id = zip(self.run.rows[ID].tolist(), points, strict=True)
+        return {question: found for question, found in by_id if found}
 
-    def ids(self, rows: Mask | list[int]) -> list[str]:
-        return list(self.run.rows[ID].iloc[rows])
+    @cached_property
+    def questions(self) -> dict[QuestionKey, int]:
+        """The row of each question, by a key that is the same in every configuration."""
+        asked = pd.Series(self.run.digests.get(QUESTION, self.run.rows[ID]))
+        keys = zip(asked.tolist(), asked.groupby(asked).cumcount().tolist(), strict=True)
+        return {key: row for row, key in enumerate(keys)}
 
-    @property
-    def _none(self) -> Mask:
-        return np.zeros(len(self.run), dtype=bool)
+    def inputs(self, metric: MetricSpec, row: int) -> dict[str, Any]:
+        """Give the cells of one row that a metric reads."""
+        read = (*metric.reads, *metric.optional)
+        inputs: dict[str, Any] = {}
+        for name, column in self._input_columns.items():
+            parent, _, key = name.partition(".")
+            if name in read:
+                inputs[name] = column[row].as_py()
+            elif parent in read and parent not in self._input_columns and column[row].is_valid:
+                inputs.setdefault(parent, {})[key] = column[row].as_py()
+        if REFERENCE in metric.optional and self.run.empty_reference[row]:
+            inputs[REFERENCE] = None  # a placeholder must not be taken for the truth
+        return inputs
 
-    def _blank(self, name: str) -> Mask:
-        return self.run.rows[name].fillna("").str.fullmatch(_BLANK).to_numpy(dtype=bool)
-
-    def _flaws(self, name: str) -> dict[str, Mask]:
-        column = self.run.rows[name]
-        if name == REFERENCE:
-            no_answer = references.says_no_answer(column)
-            return {"empty_reference": self.run.empty_reference | no_answer}
-        if name == QUESTION:
-            return {"empty_question": self._blank(name)}
-        if name == ANSWER:
-            return {"empty_answer": self._blank(name)}
-        code = "missing_contexts" if name == CONTEXTS else "missing_input"
-        return {code: column.isna().to_numpy()}
+    @cached_property
+    def _input_columns(self) -> dict[str, Any]:
+        read = self.columns_read.union(*(metric.optional for metric in self.metrics))
+        names = [name for name in self.run.rows.columns if {name, name.partition(".")[0]} & read]
+        return {name: pa.array(self.run.rows[name]) for name in names}
 
 
 def screen(
@@ -153,28 +172,41 @@ def screen(
     replays: int,
     awaited: Sequence[str] = (),
 ) -> list[Screening]:
-    """One screening for each run that is to be made. Given runs take turns to fill the replays."""
+    """Screen each of the study's runs. A configuration's runs take turns to fill its replays."""
     require_count("replays", replays)
-    ids = _excluded_ids(study, exclude)
+    excluded = exclude is True or _excluded_ids(study, exclude)
     scales = {metric.name: metric.scale for metric in metrics if metric.scale}
     screenings = []
     for config in study.configs:
         given = [run for run in study.runs if run.config == config]
-        for replay in range(max(replays, len(given))):
-            run = _unscored(given[replay % len(given)])
-            run = replace(run, replay=replay + 1, scales=scales)
-            screenings.append(Screening(run, metrics, exclude is True, ids, awaited))
+        for first, run in enumerate(given, 1):
+            turns = range(first, max(replays, len(given)) + 1, len(given))
+            bare = replace(_without_scores(run), scales=scales)
+            screenings.append(Screening(bare, turns, metrics, excluded, awaited))
     return screenings
 
 
-def _unscored(run: Run) -> Run:
-    """The run's rows and settings, without anything that an earlier judge made of them."""
-    columns = {
-        ours: theirs for ours, theirs in run.origin.columns.items() if ours not in run.scores
-    }
-    origin = replace(run.origin, columns=columns)
-    bare = Run(run.config, run.rows, run.scores[[]], settings=run.settings, origin=origin)
-    return replace(bare, provenance=run.provenance)
+def runs_by_config(screenings: Sequence[Screening]) -> dict[str, dict[Run, Screening]]:
+    """Give each configuration's runs in the order of their replays, each with its screening."""
+    configs: dict[str, dict[Run, Screening]] = {s.run.config: {} for s in screenings}
+    for replay in range(1, max(screening.replays[-1] for screening in screenings) + 1):
+        for screening in screenings:
+            if replay in screening.replays:
+                configs[screening.run.config][replace(screening.run, replay=replay)] = screening
+    return configs
+
+
+def _without_scores(run: Run) -> Run:
+    """Keep a run's rows and settings, but nothing that an earlier judge made of them."""
+    columns = {ours: name for ours, name in run.origin.columns.items() if ours not in run.scores}
+    return Run(
+        run.config,
+        run.rows,
+        run.scores[[]],
+        settings=run.settings,
+        origin=replace(run.origin, columns=columns),
+        provenance=run.provenance,
+    )
 
 
 def _excluded_ids(study: Study, exclude: Exclude) -> set[str]:
@@ -186,3 +218,18 @@ def _excluded_ids(study: Study, exclude: Exclude) -> set[str]:
         examples = ", ".join(study.runs[0].rows[ID][:5])
         raise InputError(f"no question has the id {min(unknown)!r}; ids look like {examples}")
     return ids
+
+
+def _is_blank(texts: pd.Series) -> Mask:
+    return texts.fillna("").str.fullmatch(_BLANK).to_numpy(dtype=bool)
+
+
+def _has_empty_contexts(run: Run) -> Mask:
+    """Find the rows whose contexts are a list with no text in it. A null is not one."""
+    if CONTEXTS not in run.rows:
+        return np.zeros(len(run), dtype=bool)
+    lists = pa.array(run.rows[CONTEXTS])
+    has_text = pc.invert(pc.match_substring_regex(pc.list_flatten(lists), f"^{_BLANK}$"))
+    is_empty: Mask = run.rows[CONTEXTS].notna().to_numpy(copy=True)
+    is_empty[np.asarray(pc.list_parent_indices(lists).filter(has_text))] = False
+    return is_empty

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import ragaskit as rk
-from ragaskit.running import retry, session
-from ragaskit.running.retry import retry_after
+from ragaskit.running import requests, session
+from ragaskit.running.clients import retry_after
 from tests.mock_judge import FAULTS, MockJudge
 from tests.running.rows import binary, codes, notes, scores, varied
 
@@ -130,7 +130,7 @@ def test_a_dead_endpoint_stops_the_run_and_hides_no_earlier_one(judge):
 
 
 def test_an_endpoint_that_dies_midway_stops_the_run_and_keeps_its_replies(monkeypatch):
-    monkeypatch.setattr(retry, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(requests, "FIRST_WAIT", 0.001)
     with MockJudge() as doomed:
         doomed.reset(latency_ms=10)
 

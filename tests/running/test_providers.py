@@ -6,7 +6,7 @@ import time
 import pytest
 
 import ragaskit as rk
-from ragaskit.running import retry
+from ragaskit.running import requests
 from ragaskit.running.session import ask
 from tests.running.rows import binary, codes, notes, scores
 from tests.running.standin import HANG_UP, Handler, refusal, standin
@@ -17,7 +17,7 @@ RIGHT = [1, 1, 1, 0]
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(retry, "FIRST_WAIT", 0.001)
+    monkeypatch.setattr(requests, "FIRST_WAIT", 0.001)
 
 
 def run(rule, rows=ROWS, metrics="context_recall", path="/v1", **options):
@@ -260,7 +260,7 @@ def test_a_reply_over_the_limit_is_not_read(monkeypatch, status):
     def endless(call):
         return (status, {"text": "x" * 2**20}, {}) if "Question 1?" in call.prompt else None
 
-    monkeypatch.setattr("ragaskit.running.endpoint.REPLY_BYTES", 2**20)
+    monkeypatch.setattr("ragaskit.running.clients.REPLY_BYTES", 2**20)
     study, _ = run(endless)
     assert study.scores["cause"][0] == "rejected: the reply is over the limit of 1 MB"
     assert list(scores(study)[1:]) == RIGHT[1:]

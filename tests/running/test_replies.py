@@ -7,8 +7,8 @@ from ragas.metrics.collections.context_precision.util import ContextPrecisionOut
 from ragas.metrics.collections.context_recall.util import ContextRecallOutput
 
 from ragaskit.running import replies
+from ragaskit.running.judge import CallError
 from ragaskit.running.replies import ChatRequest, Sample
-from ragaskit.running.retry import CallError
 
 YES, NO = '{"reason": "r", "verdict": 1}', '{"reason": "r", "verdict": 0}'
 
@@ -16,7 +16,7 @@ YES, NO = '{"reason": "r", "verdict": 1}', '{"reason": "r", "verdict": 0}'
 def read(text, form=ContextPrecisionOutput, **task):
     try:
         request = ChatRequest(f"Rule on this.\ninput: {json.dumps(task)}\nOutput: ", form)
-        reply = replies.read(b"", request, Sample(text))
+        reply = replies.read(request, Sample(text))
         replies.require_sound(reply, ())
         return reply.fields
     except CallError as error:

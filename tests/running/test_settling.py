@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import ragaskit as rk
-from ragaskit.running.settling import early_looks
+from ragaskit.running.schedule import early_looks
 from tests.running.rows import binary, codes
 
 N = 200

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 import ragaskit as rk
-from ragaskit.store import database as store_file
+from ragaskit import store as store_file
 from tests.running.rows import binary, codes, notes, scores, varied
 
 STORE = Path("ragaskit.db")
@@ -218,11 +218,11 @@ def test_the_upgrade_is_whole_or_nothing_and_reading_never_makes_it(judge, monke
     with monkeypatch.context() as patch:
         # The upgrade's last statement then fails, after its first has been carried out.
         patch.setattr(store_file, "FORMAT", type("Broken", (int,), {"__str__": lambda _: "("})(2))
-        with pytest.raises(rk.RagaskitError, match="syntax error"), store_file.writing(STORE):
+        with pytest.raises(rk.RagaskitError, match="syntax error"), store_file.open_store(STORE):
             pass
     assert (STORE.read_bytes(), list(Path().iterdir())) == (released, [STORE])
-    with store_file.writing(STORE) as upgraded:
-        assert store_file.format_of(upgraded) == 2
+    with store_file.open_store(STORE), closing(sqlite3.connect(STORE)) as upgraded:
+        assert upgraded.execute("PRAGMA user_version").fetchone() == (2,)
     assert contents(STORE) == before | {"runs": [(*row, "{}") for row in before["runs"]]}
 
 
