@@ -75,7 +75,7 @@ def _from_slides(path: Path) -> str:
     blocks = []
     for number, slide in enumerate(Presentation(str(path)).slides, 1):
         title = slide.shapes.title
-        blocks += [marker("slide", number), f"## {title.text if title else ''}"]
+        blocks += [marker(f"slide {number}"), f"## {title.text if title else ''}"]
         blocks += _slide_blocks([shape for shape in slide.shapes if shape != title])
     return "\n\n".join(blocks)
 

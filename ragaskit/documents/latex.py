@@ -42,7 +42,7 @@ def read_latex(source: str) -> str:
             body, *rest = _TABULAR_END.split(_TABULAR.sub("", piece), maxsplit=1)
             below, is_float, after = "".join(rest).partition("\\end{table")
             caption = caption or _caption(body) or (_caption(below) if is_float else "")
-            blocks += [marker("line", line), caption, pipe_table(_rows(body))]
+            blocks += [marker(f"line {line}"), caption, pipe_table(_rows(body))]
             text, caption = after if is_float else below, ""
         line += piece.count("\n")
         blocks += _paragraphs(text, line - text.count("\n"))
@@ -68,7 +68,8 @@ def _paragraphs(text: str, line: int) -> Iterator[str]:
         line, text = line + heading[0].count("\n"), text[heading.end() :]
     for paragraph in re.split(r"(\n\s*\n)", text):
         if _FIGURE.search(paragraph):
-            yield marker("line", line + paragraph.startswith("\n"))
+            start = line + 1 if paragraph.startswith("\n") else line
+            yield marker(f"line {start}")
             items = [" ".join(item.split()) for item in re.split(r"\n\s*\* ", _plain(paragraph))]
             yield "\n- ".join(items)
         line += paragraph.count("\n")

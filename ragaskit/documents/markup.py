@@ -1,12 +1,13 @@
-"""The two pieces of Markdown that every converter of documents writes."""
+"""The pieces of Markdown and HTML that the converters and the reader of claims share."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from html import unescape
 
 
-def marker(unit: str, number: int, files: Sequence[str] = ()) -> str:
-    """A comment that says where in the original the next blocks stand, and which files it names."""
-    named = f": {' '.join(files)}" if files else ""
-    return f"<!-- at {unit} {number}{named} -->"
+def marker(place: str) -> str:
+    """A comment that says where in the original the next blocks stand, such as `page 3`."""
+    return f"<!-- at {place} -->"
 
 
 def pipe_table(rows: Sequence[Sequence[str]]) -> str:
@@ -17,3 +18,17 @@ def pipe_table(rows: Sequence[Sequence[str]]) -> str:
         cells = [" ".join(cell.replace("|", "\\|").split()) for cell in row]
         lines.append("| " + " | ".join(cells + [""] * (width - len(row))) + " |")
     return "\n".join([*lines[:1], "|---" * width + "|", *lines[1:]]) if width else ""
+
+
+def html_tables(html: str, line: int = 1) -> Iterator[list[tuple[int, list[str]]]]:
+    """Each table that has no merged cells, as rows with their line numbers. Bold becomes `**`."""
+    rows: list[tuple[int, list[str]]] = []
+    for piece in re.split(r"(?i)(?=<tr\b|</table)", html):
+        if piece[:3].lower() == "<tr":
+            cells = re.split(r"(?i)<t[dh]\b[^<>]*>", re.sub(r"</?(?:b|strong)>", "**", piece))[1:]
+            rows.append((line, [unescape(re.sub(r"<[^<>]*>", "", cell)).strip() for cell in cells]))
+        elif rows:
+            if len({len(cells) for _, cells in rows}) == 1:
+                yield rows
+            rows = []
+        line += piece.count("\n")

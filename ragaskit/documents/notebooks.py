@@ -10,7 +10,7 @@ import pandas as pd
 
 from ragaskit import catalogue
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION
-from ragaskit.documents.markup import marker, pipe_table
+from ragaskit.documents.markup import html_tables, marker, pipe_table
 from ragaskit.errors import InputError
 from ragaskit.readers import names
 from ragaskit.readers.json_files import read_json
@@ -61,9 +61,10 @@ def read_notebook(path: Path) -> Notebook:
             source = "".join(cell.get("source") or "")
             if cell["cell_type"] == "markdown":
                 # A fence that is left open ends with its cell.
-                blocks += [marker("cell", number), source + "\n```" * (source.count("```") % 2)]
+                blocks += [marker(f"cell {number}"), source + "\n```" * (source.count("```") % 2)]
             elif cell.get("outputs"):
-                blocks.append(marker("cell", number, _DATA_FILE.findall(source)))
+                files = " ".join(_DATA_FILE.findall(source))  # that the code reads or writes
+                blocks.append(marker(f"cell {number} output {files}"))
                 for part in _output_parts(cell["outputs"]):
                     if isinstance(part, str):
                         blocks.append(part)
@@ -101,23 +102,17 @@ def _output_parts(outputs: list[dict[str, Any]]) -> Iterator[str | _Frame]:
 
 
 def _html_parts(html: str) -> Iterator[str | _Frame]:
-    from bs4 import BeautifulSoup  # slow to import, and most notebooks show no table
-
-    for table in BeautifulSoup(html, "html.parser").find_all("table"):
-        rows = [
-            [cell.get_text().strip() for cell in row.find_all(["th", "td"])]
-            for row in table.find_all("tr")
-        ]
+    for table in html_tables(html):
+        rows = [cells for _, cells in table]
         if len(rows) > 2 and not any(rows[1][1:]):  # the index's name has a row of its own
             rows[0][:1] = rows.pop(1)[:1]
         if len(rows) < 2 or not rows[0]:
             continue
         header, *body = rows
         frame = _Frame(header=[name for name in header if name], stated_rows=_stated_rows(html))
-        if all(len(row) == len(header) for row in body):
-            cells = map(list, zip(*body, strict=True))
-            frame.columns = dict(zip(unique_names(header), cells, strict=True))
-            frame.index = [] if header[0] else frame.columns.pop(next(iter(frame.columns)))
+        cells = map(list, zip(*body, strict=True))
+        frame.columns = dict(zip(unique_names(header), cells, strict=True))
+        frame.index = [] if header[0] else frame.columns.pop(next(iter(frame.columns)))
         yield frame if _has_a_row_per_question(frame) else pipe_table(rows)
 
 

@@ -55,7 +55,7 @@ def read_pdf(path: Path) -> str:
             text_page = page.get_textpage()
             text = text_page.get_text_range()
             if _SCORE.search(text) and catalogue.mentions(" ".join(text.split())):
-                blocks += [marker("page", number), *_blocks(_lines(text_page, text))]
+                blocks += [marker(f"page {number}"), *_blocks(_lines(text_page, text))]
             page.close()
     finally:
         document.close()

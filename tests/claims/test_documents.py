@@ -147,10 +147,6 @@ TABLES = {
         "```\n     faithfulness  mrr\ncount  20.0  18.0\nmean  0.7  0.5\n25%  0.1  0.2\n```",
         [F + "0.7 n=20", "mrr: 0.5 n=18"],
     ),
-    "an arrow in a cell": (
-        table("Metric | Score", "Faithfulness | 0.70 → 0.80"),
-        [F + "before 0.70 -> after 0.80"],
-    ),
     "a bold winner": (
         table("Setup | Faithfulness", "Dense | 0.70", "Hybrid | **0.80**", "Big | 0.60"),
         [*BOTH, F + "Big 0.60", F + "Dense 0.70 -> Hybrid 0.80"],
@@ -256,6 +252,7 @@ def test_markdown(read, text, expected):
         "- Faithfulness: 1 LLM call\n- Context recall: step 1",
         table("Metric | Threshold | Weight", "Faithfulness | 0.8 | 0.4"),
         table("Metric | Score", "Faithfulness | > 0.8", "Context recall | 0.7–0.9", "MRR | 0.5 s"),
+        table("Metric | Score", "Faithfulness | 0.70 → 0.80"),
         table("Question | Faithfulness", "Who signs | 0.5", "Who pays | 1.0"),
         table("Faithfulness | Context recall", "0.5 | 0.1", "1.0 | 0.2"),
         table("Metric | Score", "Faithfulness | 4.2"),

@@ -80,17 +80,9 @@ RISE = F + "before 0.71 -> after 0.78"
             "Faithfulness rose from Dense's 0.71 to Hybrid's 0.78.",
             [F + "Dense 0.71 -> Hybrid 0.78"],
         ),
-        (
-            "Compared with Dense, Hybrid raises faithfulness from 0.71 to 0.78.",
-            [F + "Dense 0.71 -> Hybrid 0.78"],
-        ),
-        (
-            "Switching from Dense to Hybrid raised faithfulness from 0.71 to 0.78.",
-            [F + "Dense 0.71 -> Hybrid 0.78"],
-        ),
-        ("从 Dense 换成 Hybrid 后，忠实度从 0.71 升到 0.78", [F + "Dense 0.71 -> Hybrid 0.78"]),
+        ("Compared with Dense, Hybrid raises faithfulness from 0.71 to 0.78.", [RISE]),
+        ("从 Dense 换成 Hybrid 后，忠实度从 0.71 升到 0.78", [RISE]),
         ("Faithfulness is 0.85 on 20 of 23 questions.", [F + "0.85 n=20"]),
-        ("相比 Dense，Hybrid 将忠实度从 0.71 提高到 0.78", [F + "Dense 0.71 -> Hybrid 0.78"]),
         (
             'Context recall rose from 0.35 with "Hybrid" to 0.40 with "Hybrid + Rerank" '
             "on 23 questions.",

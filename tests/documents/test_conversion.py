@@ -10,7 +10,7 @@ from pptx import Presentation
 import ragaskit as rk
 from ragaskit.documents import to_markdown
 from tests.readers.helpers import write
-from tests.scanning.repositories import notebook, printed
+from tests.scanning.repositories import METRICS, notebook, printed, rows, save, shown
 
 TABLE = [
     ["System", "Faithfulness", "Context recall"],
@@ -102,9 +102,9 @@ def as_pdf(folder):
     return folder / "paper.pdf"
 
 
-@pytest.mark.parametrize("save", [as_latex, as_html, as_notebook, as_word, as_slides, as_pdf])
-def test_every_kind_of_document(tmp_path, save):
-    path = save(tmp_path)
+@pytest.mark.parametrize("convert", [as_latex, as_html, as_notebook, as_word, as_slides, as_pdf])
+def test_every_kind_of_document(tmp_path, convert):
+    path = convert(tmp_path)
     for report in (rk.audit(claims=path), rk.scan(tmp_path)):
         levels = report.claims.query("kind == 'level'")
         assert sorted(zip(levels["metric"], levels["value"], strict=True)) == sorted(CLAIMS)
@@ -127,6 +127,13 @@ def test_merged_latex_cells_are_repeated(tmp_path):
     lines = to_markdown(write(tmp_path, source, "a.tex")).splitlines()
     assert lines[-4] == "| Model | k | Faithfulness Dense | Faithfulness Hybrid |"
     assert lines[-2:] == ["| Small | 3 | 71.0% | 0,82 |", "| Small | 5 | 0.5 | 0.6 |"]
+
+
+def test_a_table_that_a_cell_shows_is_a_programs_output(tmp_path):
+    save(tmp_path, "dense.csv", rows(1))
+    means = rows(2)[METRICS].mean().to_frame("score")
+    notebook(tmp_path, "eval.ipynb", shown(means, "pd.read_csv('dense.csv').mean()"))
+    assert rk.scan(tmp_path).claims.verdict.tolist() == ["uncheckable"] * len(METRICS)
 
 
 @pytest.mark.parametrize("name", ["a.pdf", "a.docx", "a.pptx", "a.ipynb"])

@@ -264,7 +264,7 @@ def _tie_by_place(document: Sequence[Series], index: RowsIndex, scanned: bool) -
 
 def _agrees_enough(series: Series, match: Match) -> bool:
     """Whether the only run gives enough of a series to be its run."""
-    if series.passage.kind in ("table", "list"):
+    if series.passage.rows or series.passage.kind in ("table", "list"):
         return match.chance < 1
     return _is_headline(series.passage) and not series.label and match.chance < 0.5
 

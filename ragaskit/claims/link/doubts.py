@@ -241,7 +241,7 @@ def _has_another_name(series: Series, rows: ConfigRows) -> bool:
     for name in names:
         words = keywords.take_counts(name.replace("_", " "), certain=True)[1]
         words = re.sub(r"\bv?\d+\b", "", keywords.RESULTS_TITLE.sub("", words))
-        if not keywords.is_plain(words) and not rows.has_words_of(keywords.name_in(words)):
+        if not keywords.is_filler(words) and not rows.has_words_of(keywords.name_in(words)):
             return True
     return False
 
@@ -261,7 +261,7 @@ def _has_remark(section: Section, labels: set[str]) -> bool:
         if is_about_a_row and (metrics or is_comparison):
             continue
         words = re.sub(r"\d", "", keywords.take_counts(sentence, certain=True)[1])
-        if not keywords.is_plain(words) and not _PICTURE_CAPTION.match(sentence):
+        if not keywords.is_filler(words) and not _PICTURE_CAPTION.match(sentence):
             return True
     return _has_caveat(section)
 

@@ -1,4 +1,4 @@
-"""The words that tell a result from a target, a part from the whole, and a name from filler."""
+"""The English and Chinese words that mark targets, subsets, changes, filler and counts."""
 
 import re
 from collections.abc import Sequence
@@ -15,13 +15,14 @@ Item = TypeVar("Item")
 def any_of(words: str, chinese: str = "", edge: str = "a-z0-9") -> str:
     """A pattern for any of the space-separated words, in which `~` stands for a space.
 
-    The first kind must stand alone; Chinese has no spaces, so its words may be anywhere.
+    Those in `words` must stand alone. Chinese has no spaces, so its words match anywhere.
     """
     spaced = "|".join(words.split()).replace("~", "[ _-]")
     return "|".join([rf"(?<![{edge}])(?:{spaced})(?![{edge}])", *chinese.split()])
 
 
 def pattern(*alternatives: str) -> re.Pattern[str]:
+    """Compile the alternatives as one pattern that ignores case."""
     return re.compile("|".join(alternatives), re.IGNORECASE)
 
 
@@ -48,7 +49,7 @@ def narrow(text: str) -> str:
 
 # What is not a mean over the test set
 
-_WISH = any_of(
+_TARGET = any_of(
     "thresholds? targets? goals? aims? gates? cut-?offs? floors? expect desired required umbral "
     "seuil expected(?!~(?:answer|output|doc)) objetivo objectif "
     "requirements? ideal(?:ly)? acceptable sl[ao]s? criteri(?:a|on) weights? pass~marks? "
@@ -57,7 +58,7 @@ _WISH = any_of(
     "阈值 目[标標] 门槛 期望 预期 要求 合格 及格 达标线 权重 示例 样例 例如 比如 理想 建议 参考值",
 )
 _DIFFERENCE = any_of("diff difference deltas? gap", "[Δ∆] 差值 差异 差距")
-_SPREAD = any_of(
+_STATISTIC = any_of(
     "std stdev stddev sd se sem stderr deviation var variance min minimum max maximum median "
     r"ranges? ci interval p~?val(?:ue)? p\d\d iqr cohen.s correlation pearson spearman kappa",
     "σ 标准差 方差 中位 最大 最小 最[高低][值分] 范围 区间",
@@ -66,22 +67,23 @@ _MOVEMENT = any_of(
     "changes? gains? improvements? increase decrease drop lift uplift boost reduction relative",
     "变化 [增降涨]幅 幅度",
 )
-_SUPPOSITION = any_of(
+_CONDITION = any_of(
     r"if whether unless when(?:ever)? should must would could will needs? wants? hopes? "
     r"suppose assum\w+ imagine say e\.g not never cannot requires? ensure assert "
     "fails?~(?:under|below) at~least at~most between var(?:y|ies|ied) ranged ranging alerts?",
     "如果 假[如设] 若 一旦 应[该当达] 需要 必须 希望 争取 计划 预计 至少 "
     "不[低高]于 未达 没有 (?<![-=])> [<≤≥]",
 )
-# In a sentence, before a figure.
-UNREAL = pattern(_WISH, _SPREAD, _DIFFERENCE, _SUPPOSITION)
+# In a sentence, before a figure: it is a target, a statistic, a difference or a supposition.
+NOT_A_RESULT = pattern(_TARGET, _STATISTIC, _DIFFERENCE, _CONDITION)
 # In a heading, or in the line that introduces a list or table.
-UNREAL_TITLE = pattern(
-    _WISH,
+NOT_A_RESULT_TITLE = pattern(
+    _TARGET,
     any_of("if should must wants? minimum at~least coverage std correlations?", "如果 必须 希望"),
     any_of("^medians? median~(?:scores?|values?) looks?~like something~like", "中位 形如"),
     r"^\W*(?:deltas?|differences?)\W*$|至少|标准差",
 )
+# In a heading: what follows is measured.
 RESULTS_TITLE = pattern(
     any_of(
         r"r[eé]sult\w* scores measured actual achieved output [eé]valua\w+ benchmarks? summary "
@@ -92,8 +94,8 @@ RESULTS_TITLE = pattern(
 # In the name of a row, a column or a JSON key.
 DELTA = pattern(_DIFFERENCE, _MOVEMENT, r"^(?:vs\b|提升|下降$|\+/-$)|提升$")
 NOT_A_LEVEL = pattern(
-    _WISH,
-    _SPREAD,
+    _TARGET,
+    _STATISTIC,
     DELTA.pattern,
     any_of(
         "coverage missing nans? nulls? fail(?:ed|ures?)? errors? passed pass~rate latency cost "
@@ -103,8 +105,11 @@ NOT_A_LEVEL = pattern(
     ),
     r"^(?:p|d|t|n|rate|rank|time|pass|limit|low|high|[257][05]%)$|\((?:items|s|ms)\)",
 )
-MOVEMENT = pattern(_MOVEMENT, any_of("higher lower better worse more less points? pp", "提升 下降"))
-MOVES = pattern(
+# In a sentence: the figure may be the size of a change, and not a level.
+MOVEMENT_NOUN = pattern(
+    _MOVEMENT, any_of("higher lower better worse more less points? pp", "提升 下降")
+)
+MOVEMENT_VERB = pattern(
     any_of(
         r"r[io]ses? risen rais(?:es?|ed|ing) improv(?:es?|ed|ing) (?:in|de)creas(?:es?|ed|ing) "
         "f[ae]lls? fallen drop(?:s|ped)? declin(?:es|ed) jump(?:s|ed) climb(?:s|ed) gr[eo]ws? went "
@@ -115,7 +120,8 @@ MOVES = pattern(
         "略微? 直接 已经? [把将使让升涨降跌掉推提↑↓]",
     )
 )
-ONE_QUESTION = pattern(
+
+_ONE_QUESTION = pattern(
     any_of(
         r"(?:by|per)~(?:question|quer[yi]|sample|case|turn|item)(?!~(?:type|categor))\w* "
         r"q-?\d+ (?:question|sample|case|query|test)~#?\d+ worst bottom~\d+ failures "
@@ -131,8 +137,8 @@ BY_CATEGORY = pattern(
     )
 )
 # Any part of the test set.
-PART = pattern(
-    ONE_QUESTION.pattern,
+SUBSET = pattern(
+    _ONE_QUESTION.pattern,
     BY_CATEGORY.pattern,
     r"(?:\d ?%|\b(?:half|most|some|none|\d+)) (?:out )?of (?:the |our |all )?(?:\d+ )?"
     r"(?:questions|queries|cases|samples|answers)\b|\d ?% ?的(?:问题|题|样本|回答)",
@@ -181,13 +187,13 @@ GLUE = pattern(
         edge=r"a-zà-ÿ0-9_\-",
     )
 )
-_PLAIN = pattern(GENERIC.pattern, WHOLE, _FILLER, GLUE.pattern, r"(?<![\w.])\d+\.\d+\.\d+")
+_ANY_FILLER = pattern(GENERIC.pattern, WHOLE, _FILLER, GLUE.pattern, r"(?<![\w.])\d+\.\d+\.\d+")
 _NAME = re.compile(r"(?:[+−]\s?)?[^\W_](?:.*[^\W_])?\+*", re.DOTALL)
 
 
-def is_plain(text: str) -> bool:
+def is_filler(text: str) -> bool:
     """Whether the text is only filler, such as `our final results`, and so names nothing."""
-    return not re.search(r"[^\W_]", _PLAIN.sub("", text))
+    return not re.search(r"[^\W_]", _ANY_FILLER.sub("", text))
 
 
 def name_in(text: str) -> str | None:
@@ -195,7 +201,7 @@ def name_in(text: str) -> str | None:
     text = text.strip()
     found = _NAME.search(GLUE.sub(lambda glue: " " * len(glue[0]), text))
     name = text[found.start() : found.end()] if found else ""
-    if is_plain(name):
+    if is_filler(name):
         return None
     if name.count("(") > name.count(")"):
         name += ")"
@@ -217,7 +223,7 @@ def without_file_pointers(sentence: str) -> str:
 # Metrics
 
 Metrics = tuple[str, ...]  # names to recognise beside the catalogue's
-_HALF_NAMES = {
+_SYNONYMS = {
     "relevance": "relevancy",
     "召回率": "recall",
     "精确率": "precision",
@@ -239,11 +245,11 @@ def metric_named(name: str, metrics: Metrics) -> str | None:
     return own[0] if own else catalogue.canonical(name)
 
 
-def metric_hinted(name: str, metrics: Sequence[str]) -> str | None:
+def metric_abbreviated(name: str, metrics: Sequence[str]) -> str | None:
     """The one metric that initials such as `CP`, or a word such as `Recall`, can stand for."""
     if name in _INITIALS:
         return _INITIALS[name]
-    word = _HALF_NAMES.get(plain_name(name), plain_name(name))
+    word = _SYNONYMS.get(plain_name(name), plain_name(name))
     for full, short in catalogue.SHORT_WORDS.items():
         if word == full or word in short:
             usual = metrics or ("answer_relevancy", "answer_correctness")
@@ -265,7 +271,7 @@ _COUNT_NAME = (
     r"(?:样本|问题|题目?|用例)(?:总?数量?|量)"
 )
 COUNT_NAME = pattern(_COUNT_NAME, "count|(?:n[ _])?(?:scored|valid|rows)|数量|条数")
-_STATED = pattern(
+_STATED_COUNT = pattern(
     rf"(?<![A-Za-z_-])(?:{_COUNT_NAME}) ?[:=] ?{_COUNT}",
     rf"(?P<on>\b(?:on|over|across) (?:(?:all|the|this|our|an?) )?|[在共] ?|基于 ?)?{_COUNT}"
     r"(?P<of> (?:out )?of (?:the |our |all )?\d+)?"
@@ -277,11 +283,11 @@ _ABOUT_A_TEST = pattern(
     any_of(r"eval\w* test\w* benchmark\w* datasets? golden ragas scor\w+ results?", "评[测估] 测试")
 )
 _A_TRIAL = pattern(any_of("pilot trial smoke dry~run quick sanity", "试了 试跑 试点 冒烟 先拿"))
-_SOME_BEFORE = pattern(
+_BEFORE_A_SUBSET = pattern(
     r"(?:\b(?:top|first|last|bottom|worst|best|other|remaining|another|to|least|about|than|unit)"
     r"[ -]|(?:[第前后约每]|其中有?|另有|其余) ?|[~<>≥≤] ?)$"
 )
-_SOME_AFTER = pattern(
+_AFTER_A_SUBSET = pattern(
     r" ?(?:(?:fail\w*|(?:were|was|are) (?!used|eval|scor)\w+|had|have|has|got|lack\w*|without|"
     r"scored \d|per (?:second|minute|chunk|doc\w*|category))\b|失败|没有|缺|为空)"
 )
@@ -297,8 +303,8 @@ def take_counts(text: str, certain: bool = False) -> tuple[set[int], str]:
 
     def take(found: re.Match[str]) -> str:
         before, after = text[max(found.start() - 12, 0) : found.start()], text[found.end() :]
-        is_some = found["of"] or _SOME_BEFORE.search(before) or _SOME_AFTER.match(after)
-        if is_some and not found["on"]:
+        is_subset = found["of"] or _BEFORE_A_SUBSET.search(before) or _AFTER_A_SUBSET.match(after)
+        if is_subset and not found["on"]:
             return found[0]
         if not certain:
             stands_alone = not re.search(r"\w\W? ?$", before.rpartition("(")[2])
@@ -308,8 +314,12 @@ def take_counts(text: str, certain: bool = False) -> tuple[set[int], str]:
         counts.add(int((found[1] or found[3]).replace(",", "")))
         return " " * len(found[0])
 
-    rest = _STATED.sub(take, text)
-    return counts, rest
+    return counts, _STATED_COUNT.sub(take, text)
+
+
+def stated_count(text: str) -> int | None:
+    """The one count of questions in a short text about scores, such as `(n=20)`."""
+    return only(take_counts(text, certain=True)[0])
 
 
 def only(items: set[Item]) -> Item | None:

@@ -1,9 +1,8 @@
-"""Markdown as a list of blocks: text, tables and code, each in its section."""
+"""Split Markdown into blocks of text, tables and code, and give each its section."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from html import unescape
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
@@ -12,13 +11,14 @@ from markdown_it.token import Token
 from ragaskit.claims.claim import Section
 from ragaskit.claims.parse import keywords
 from ragaskit.claims.parse.keywords import FIGURE, narrow
+from ragaskit.documents.markup import html_tables
 from ragaskit.text import sentences
 
 Row = tuple[int, list[str]]  # a line's number, and its cells with their markup
 
 # A block belongs to the nearest block above it that is less deep. Headings are less deep than 0.
 _TITLE, _BOLD_LINE, _PARAGRAPH = -7, -1, 0
-_LONGEST_CAPTION = 60
+_MAX_CAPTION = 60
 
 # Most text has no markup, so inline parsing is left until some is met.
 _BLOCK_PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
@@ -54,30 +54,25 @@ class Block:
 def read_blocks(markdown: str) -> list[Block]:
     """Split a document into blocks, and give each its section."""
     blocks = list(_blocks(markdown))
-    lines = markdown.split("\n")
-    open_sections, has_title = [(_TITLE - 1, Section())], False
+    lines = markdown.replace("\\_", "_").split("\n")
+    document, has_title = Section(), False
+    open_sections = [(_TITLE - 1, document)]  # each with the depth of the block that opened it
     ends = [block.line for block in blocks[1:]] + [len(lines) + 1]
     for block, end in zip(blocks, ends, strict=False):
         while open_sections[-1][0] >= block.depth:
             open_sections.pop()
         block.section = open_sections[-1][1]
         if not block.rows and block.language is None:
-            said = sentences(narrow(block.text))
-            section = _section_under(block, said)
+            section = _open_section(block)
             if section.level == 1 and has_title:
                 section.level = 2  # only the first is the document's title
             has_title |= section.level == 1
             open_sections.append((block.depth, section))
-            # What a paragraph says of the count holds for all that stands under its heading.
-            section.heading.counts |= section.counts
-            if section.level is None:
-                section.heading.sentences += said
-            else:
-                open_sections[0][1].outline.append(section)
-        source = "\n".join(lines[block.line - 1 : end - 1]).replace("\\_", "_")
-        files = set(keywords.DATA_FILE.findall(source))
+            if section.level:
+                document.outline.append(section)
+        files = keywords.DATA_FILE.findall("\n".join(lines[block.line - 1 : end - 1]))
         for _, section in open_sections:
-            section.files |= files
+            section.files.update(files)
     return blocks
 
 
@@ -148,11 +143,12 @@ def _blocks(markdown: str) -> Iterator[Block]:
             yield Block(depth + 1, line, token.content, language="")
         elif token.type == "html_block" and not token.content.startswith("<!--"):
             yield from _badges(token.content, depth + 1, line)
-            for rows in _html_tables(token.content, line):
+            for rows in html_tables(token.content, line):
                 yield Block(depth + 1, line, rows=rows)
 
 
 def _badges(markup: str, depth: int, line: int) -> Iterator[Block]:
+    """Each shields.io badge, as a bullet that says `name: value`."""
     for down, text in enumerate(markup.split("\n")):
         for badge in _BADGE.findall(text):
             yield Block(depth, line + down, unquote(badge).replace("_", " ").replace("-", ": "))
@@ -172,17 +168,18 @@ def _paragraph(markup: str, depth: int, line: int) -> Iterator[Block]:
         yield from (Block(depth + 1, rows[0][0], rows=rows) for rows in tables)
         return
     entries = [len(lines) > 1 and bool(_ENTRY.match(each)) for each in lines]
-    starts = [at for at in range(len(lines)) if at == 0 or _starts_anew(lines, entries, at)]
+    starts = [at for at in range(len(lines)) if at == 0 or _starts_a_block(lines, entries, at)]
     for start, end in zip(starts, [*starts[1:], len(lines)], strict=True):
         is_item = entries[start] and not lines[start].rstrip().endswith((":", "："))
         yield Block(depth + 1 if is_item else depth, line + start, "\n".join(lines[start:end]))
 
 
-def _starts_anew(lines: list[str], entries: list[bool], at: int) -> bool:
+def _starts_a_block(lines: list[str], entries: list[bool], at: int) -> bool:
+    """Whether a line is a new entry or follows a finished one, and is not merely wrapped text."""
     above = lines[at - 1].rstrip()
     if entries[at - 1]:
         return entries[at] or not (above[-1:].isalpha() or above.endswith(","))
-    is_wrapped = len(above) > _LONGEST_CAPTION and above[-1].isalpha()
+    is_wrapped = len(above) > _MAX_CAPTION and above[-1].isalpha()
     return entries[at] and not is_wrapped
 
 
@@ -198,27 +195,18 @@ def _table_rows(tokens: Iterator[Token]) -> list[Row]:
     return rows
 
 
-def _html_tables(html: str, line: int) -> Iterator[list[Row]]:
-    """The rows of each table that has no merged cells."""
-    rows: list[Row] = []
-    for piece in re.split(r"(?i)(?=<tr\b|</table)", html):
-        if piece[:3].lower() == "<tr":
-            cells = re.split(r"(?i)<t[dh]\b[^<>]*>", re.sub(r"</?(?:b|strong)>", "**", piece))[1:]
-            rows.append((line, [unescape(re.sub(r"<[^<>]*>", "", cell)).strip() for cell in cells]))
-        elif rows:
-            if len({len(cells) for _, cells in rows}) == 1:
-                yield rows
-            rows = []
-        line += piece.count("\n")
-
-
-def _section_under(block: Block, said: list[str]) -> Section:
+def _open_section(block: Block) -> Section:
     """The section that a heading opens, or that a paragraph or a bullet introduces."""
+    said = sentences(narrow(block.text))
     section = Section(_title(said, block.depth), block.section, holds=block.section.holds)
     section.level = block.depth - _TITLE + 1 if block.depth < _PARAGRAPH else None
     if re.search(r"\d", block.text):
         for sentence in said:
             section.counts |= keywords.take_counts(sentence)[0]
+    if not section.level:
+        # What a paragraph says holds for all that stands under its heading.
+        section.heading.counts |= section.counts
+        section.heading.sentences += said
     if not section.title:
         return section
     words = keywords.take_counts(_NUMBERING.sub("", section.title), certain=True)[1]
@@ -227,11 +215,11 @@ def _section_under(block: Block, said: list[str]) -> Section:
         return section
     # `Results against targets` holds results too.
     has_results = keywords.RESULTS_TITLE.search(words) and _BESIDE.search(words)
-    if keywords.UNREAL_TITLE.search(words) and not has_results:
+    if keywords.NOT_A_RESULT_TITLE.search(words) and not has_results:
         section.holds = "no means"
     elif keywords.BY_CATEGORY.search(words) and section.holds == "means":
         section.holds = "categories"
-    elif keywords.PART.search(keywords.without_file_pointers(words)):
+    elif keywords.SUBSET.search(keywords.without_file_pointers(words)):
         section.holds = "no means"
     return section
 
@@ -241,5 +229,5 @@ def _title(said: list[str], depth: int) -> str:
     if depth < _PARAGRAPH:
         return " ".join(said)[:200]
     last = said[-1] if said else "."
-    is_caption = len(said) == 1 and len(last) <= _LONGEST_CAPTION and last[-1] not in ".。"
+    is_caption = len(said) == 1 and len(last) <= _MAX_CAPTION and last[-1] not in ".。"
     return last[-200:] if is_caption or last.endswith(":") else ""
