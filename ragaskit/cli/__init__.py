@@ -6,7 +6,7 @@ import io
 import os
 import sys
 
-from ragaskit.cli import commands, grade, launch
+from ragaskit.cli import commands, launch
 from ragaskit.cli.options import Parser
 from ragaskit.errors import RagaskitError
 from ragaskit.text import printable
@@ -18,7 +18,7 @@ COMMANDS = {
     "run": commands.run,
     "plan": commands.plan,
     "label": commands.label,
-    "grade": grade.grade,
+    "grade": commands.grade,
     "serve": launch.serve,
     "lab": launch.lab,
 }

@@ -1,4 +1,4 @@
-"""The commands that audit, check, run, plan and label. Each returns its exit code."""
+"""The commands that audit, check, run, plan, label and grade. Each returns its exit code."""
 
 import os
 import sys
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ragaskit.render.document import Document
 
 _TEST_SET = "A table of questions, answers, contexts and references for each configuration."
+_CASES = "A test set with expected keywords."
 _READING = ("columns", "encoding")
 
 
@@ -21,8 +22,8 @@ def scan(parser: Parser) -> int:
     parser.add_positional("source", "PATH_OR_URL", "A folder, or a git URL.")
     _add_report_output(parser)
     options = parser.parse()
-    require_savable(options)
-    return _deliver_report(call(rk.scan, options), options)
+    _require_savable(options)
+    return _output_report(call(rk.scan, options), options)
 
 
 def audit(parser: Parser) -> int:
@@ -30,17 +31,17 @@ def audit(parser: Parser) -> int:
     parser.add_sources("Result files or folders. Repeat a NAME for replays.", nargs="*")
     _add_audit(parser)
     options = parser.parse()
-    require_savable(options)
-    return _deliver_report(call(rk.audit, options), options)
+    _require_savable(options)
+    return _output_report(call(rk.audit, options), options)
 
 
 def check(parser: Parser) -> int:
     """Check a test set, and estimate the cost of judging it. Makes no call."""
-    add_rows(parser, _TEST_SET)
+    _add_rows(parser, _TEST_SET)
     parser.add_options("preflight")
-    add_output(parser)
+    _add_output(parser)
     options = parser.parse()
-    return _preflight(load_rows(options), options)
+    return _output_preflight(_load_rows(options), options)
 
 
 def run(parser: Parser) -> int:
@@ -52,7 +53,7 @@ def run(parser: Parser) -> int:
     Keys are read from OPENAI_API_KEY and, for --embedding-base-url, from EMBEDDING_API_KEY.
     After a crash or Ctrl-C, the same command judges only what is left.
     """
-    add_rows(parser, _TEST_SET)
+    _add_rows(parser, _TEST_SET)
     about = "Only check the rows and estimate the cost. Makes no call."
     parser.add_argument("--dry-run", action="store_true", help=about)
     parser.add_options("preflight", only=["price"])
@@ -69,19 +70,19 @@ def run(parser: Parser) -> int:
     from ragaskit.running.evaluate import DEFAULT_STORE, with_baseline
 
     options["judge"] = make_judge(options)
-    rows = load_rows(options)
+    rows = _load_rows(options)
     store = Path(options.get("store", DEFAULT_STORE)).expanduser()
     # Once the run is in the store, a name such as `new@previous` would mean another one.
     with_stored, baseline = with_baseline(rows, options.get("baseline"), store)
     if "dry_run" in options:
-        return _preflight(with_stored, options)
+        return _output_preflight(with_stored, options)
     _check_audit_options(options, with_stored, store)
     try:
         study = call(rk.evaluate, options, source=rows)
     except KeyboardInterrupt:
         print(f"Interrupted. {store} has the replies; run this again to resume.", file=sys.stderr)
         raise
-    return _deliver_report(call(rk.audit, options, source=study, baseline=baseline), options)
+    return _output_report(call(rk.audit, options, source=study, baseline=baseline), options)
 
 
 def plan(parser: Parser) -> int:
@@ -89,13 +90,13 @@ def plan(parser: Parser) -> int:
     parser.add_sources("Results of a pilot study, if there is one.", nargs="*")
     parser.add_options("plan", skip=["pilot"])
     parser.add_options("load")
-    add_output(parser)
+    _add_output(parser)
     options = parser.parse()
     if "source" in options:
         options["pilot"] = call(rk.load, options)
     elif options.keys() & {*_READING, "scales"}:
         raise InputError("there is no pilot for the options about reading to apply to")
-    deliver(call(rk.plan, options), options)
+    _output(call(rk.plan, options), options)
     return 0
 
 
@@ -121,13 +122,92 @@ def label(parser: Parser) -> int:
     return 0
 
 
-def add_rows(parser: Parser, help: str) -> None:
-    """Add the options of `load_rows`."""
+def grade(parser: Parser) -> int:
+    """Score retrieval, or grade a knowledge base, an assistant or dialogues."""
+    return parser.dispatch(
+        {
+            "retrieval": _grade_retrieval,
+            "knowledge-base": _grade_knowledge_base,
+            "assistant": _grade_assistant,
+            "dialogues": _grade_dialogues,
+            "summary": _grade_summary,
+            "show": _grade_show,
+        }
+    )
+
+
+def _grade_retrieval(parser: Parser) -> int:
+    """Score retrieval with the ruler, overall and by category."""
+    _add_rows(parser, "Retrieved results, with each case's expectations.")
+    parser.add_options("ruler", skip=["rows"])
+    _add_output(parser)
+    options = parser.parse()
+    rows = _load_rows(options)
+    _output(call(rk.ruler, options, rows=rows), options)
+    return 0
+
+
+def _grade_knowledge_base(parser: Parser) -> int:
+    """Grade authority, content quality and structure."""
+    parser.add_positional("chunks", "CHUNKS", "A table of chunks, or a folder of documents.")
+    parser.add_argument("--cases", dest="topics", metavar="FILE", help=_CASES)
+    parser.add_options("scorecards.knowledge_base")
+    options = _parse_card_options(parser)
+    return _output_card(call(rk.scorecards.knowledge_base, options), options)
+
+
+def _grade_assistant(parser: Parser) -> int:
+    """Grade relevance, completeness, accuracy and speed."""
+    parser.add_positional("answers", "ANSWERS", "A table of questions and answers.")
+    parser.add_argument("--cases", dest="questions", metavar="FILE", help=_CASES)
+    about = "The knowledge base's chunks."
+    parser.add_argument("--corpus", dest="knowledge", metavar="PATH", help=about)
+    parser.add_options("scorecards.assistant", only=["columns", "target", "pass_mark", "rules"])
+    options = _parse_card_options(parser)
+    return _output_card(call(rk.scorecards.assistant, options), options)
+
+
+def _grade_dialogues(parser: Parser) -> int:
+    """Have --judge grade dialogues on six dimensions."""
+    parser.add_positional("source", "FILE", "Dialogues, or a table of questions and answers.")
+    parser.add_options("scorecards.dialogues", skip=["judge", "assistant"])
+    parser.add_options("evaluate", only=["store"])
+    add_judge(parser)
+    options = _parse_card_options(parser)
+    more = {"judge": make_judge(options)}
+    options.pop("options", None)  # the judge's, and not `**options`
+    if "store" in options:
+        more["store"] = options["store"]
+    return _output_card(call(rk.scorecards.dialogues, options, **more), options)
+
+
+def _grade_summary(parser: Parser) -> int:
+    """Combine the cards that --keep put in a folder."""
+    parser.add_positional("cards", "DIR", "The folder of cards.")
+    parser.add_options("scorecards.summary")
+    options = _parse_card_options(parser)
+    return _output_card(call(rk.scorecards.summary, options), options)
+
+
+def _grade_show(parser: Parser) -> int:
+    """Reopen a card from --keep, or from a JSON file."""
+    parser.add_positional("evaluation_id", "ID", "The card's id, or its file.")
+    options = _parse_card_options(parser)
+    if "keep" in options:
+        options["folder"] = options.pop("keep")
+    return _output_card(call(rk.scorecards.reopen, options), options)
+
+
+# The options that commands share, and the functions that use them.
+
+
+def _add_rows(parser: Parser, help: str) -> None:
+    """Add the options of `_load_rows`."""
     parser.add_sources(help)
     parser.add_options("load", only=_READING)
 
 
-def load_rows(options: Options) -> "rk.Study":
+def _load_rows(options: Options) -> "rk.Study":
     """Read the sources, and take the options that this uses up out of `options`."""
     reading = {name: options.pop(name) for name in _READING if name in options}
     return rk.load(options["source"], **reading)
@@ -152,8 +232,8 @@ def make_judge(options: Options) -> "rk.Judge | None":
     return None
 
 
-def add_output(parser: Parser) -> None:
-    """Add the options of `deliver`."""
+def _add_output(parser: Parser) -> None:
+    """Add the options of `_output`."""
     parser.begin_section("output")
     about = "Also save as .html, .md, .json or .txt."
     parser.add_argument("--output", "-o", metavar="FILE", action="append", type=Path, help=about)
@@ -161,7 +241,7 @@ def add_output(parser: Parser) -> None:
     parser.add_argument("--lang", choices=("en", "zh"), help="The report's language.")
 
 
-def require_savable(options: Options, *inputs: str | Path | None) -> None:
+def _require_savable(options: Options, *inputs: str | Path | None) -> None:
     """Refuse a mistake in `--output` before the long or paid work."""
     from ragaskit.render.document import SUFFIXES
 
@@ -175,7 +255,7 @@ def require_savable(options: Options, *inputs: str | Path | None) -> None:
             raise InputError(f"cannot write {path}; save under another name")
 
 
-def deliver(document: "Document", options: Options) -> None:
+def _output(document: "Document", options: Options) -> None:
     """Save the document where asked, then print it."""
     saved = [call(document.save, options, path=path) for path in options.get("output", ())]
     if "json" in options:
@@ -194,8 +274,8 @@ def _add_audit(parser: Parser) -> None:
 
 
 def _add_report_output(parser: Parser) -> None:
-    """Add the options of `_deliver_report`."""
-    add_output(parser)
+    """Add the options of `_output_report`."""
+    _add_output(parser)
     about = "Exit 1 on a regression, an error, or a claim that is wrong or unchecked."
     parser.add_argument("--strict", action="store_true", help=about)
     about = "Print all, not just one screen."
@@ -206,14 +286,14 @@ def _add_report_output(parser: Parser) -> None:
     parser.add_argument("--summary", metavar="FILE", type=Path, help=about)
 
 
-def _deliver_report(report: "rk.Report", options: Options) -> int:
+def _output_report(report: "rk.Report", options: Options) -> int:
     """Print and save an audit, and give the exit code."""
     from ragaskit.files import error_context
 
     summary = options.get("summary")
     if summary and summary.resolve() in {path.resolve() for path in report._inputs}:
         raise InputError(f"{summary} is one of the inputs; give --summary another file")
-    deliver(report, options)
+    _output(report, options)
     if summary:
         with error_context(summary), summary.open("a", encoding="utf-8") as file:
             file.write(report.to_markdown(full=False) + "\n")
@@ -226,14 +306,33 @@ def _deliver_report(report: "rk.Report", options: Options) -> int:
     return 0
 
 
-def _preflight(rows: "rk.Study", options: Options) -> int:
+def _parse_card_options(parser: Parser) -> Options:
+    """Add the options of `_output_card`, then parse."""
+    _add_output(parser)
+    parser.add_argument("--keep", metavar="DIR", help="The folder that keeps cards by id.")
+    parser.add_argument("--strict", action="store_true", help="Exit 1 unless it passes.")
+    options = parser.parse()
+    _require_savable(options, options.get("store"))
+    return options
+
+
+def _output_card(card: "rk.scorecards.Scorecard", options: Options) -> int:
+    """Keep, save and print a scorecard, and give the exit code."""
+    if "keep" in options:
+        print(f"Kept {card.keep(options['keep'])}", file=sys.stderr)
+    _output(card, options)
+    return int("strict" in options and not card.passed)
+
+
+def _output_preflight(rows: "rk.Study", options: Options) -> int:
+    """Check the rows, print and save what was found, and give the exit code."""
     from ragaskit.running.preflight import NotReadyError
 
     try:
         report = call(rk.preflight, options, source=rows)
     except NotReadyError as error:
         report = error.report
-    deliver(report, options)
+    _output(report, options)
     return int(report.failed)
 
 
@@ -245,7 +344,7 @@ def _check_audit_options(options: Options, rows: "rk.Study", store: Path) -> Non
 
     claims = options.get("claims", [])
     documents = [claim for claim in claims if isinstance(claim, Path)]
-    require_savable(options, store, *rows._inputs, *documents)
+    _require_savable(options, store, *rows._inputs, *documents)
     for config in [*options.get("labels", {}).values(), *options.get("configs", ())]:
         require_choice("a configuration's name", config, rows.configs)
     specs = specify(options.get("metrics") or usual_metrics(rows, options["judge"]))

@@ -86,24 +86,26 @@ class _Sources(argparse.Action):
             setattr(namespace, self.dest, sources)
 
 
-def _pairs(flag: str, metavar: str, read: Callable[[str], Any], **more: str) -> dict[str, Any]:
+def _pairs_option(
+    flag: str, metavar: str, read: Callable[[str], Any], **more: str
+) -> dict[str, Any]:
     return {"flags": [flag], "metavar": metavar, "action": _Pairs, "const": read, **more}
 
 
 # The keywords of `add_argument`, for each parameter that is not one word, number or switch.
-_SPELLINGS: dict[str, dict[str, Any]] = {
-    "columns": _pairs(
+_SPECIAL_OPTIONS: dict[str, dict[str, Any]] = {
+    "columns": _pairs_option(
         "--column",
         "NAME=MEANING",
         str,
         help="What a column holds, such as gold=reference, fa=faithfulness or notes=ignore.",
     ),
-    "scales": _pairs(
+    "scales": _pairs_option(
         "--scale", "METRIC=WORST:BEST", _scale, help="A metric's worst score and its best."
     ),
-    "labels": _pairs("--label", "LABEL=NAME", str),
-    "floors": _pairs("--floor", "METRIC=VALUE", float),
-    "options": _pairs("--option", "NAME=VALUE", _json_or_text),
+    "labels": _pairs_option("--label", "LABEL=NAME", str),
+    "floors": _pairs_option("--floor", "METRIC=VALUE", float),
+    "options": _pairs_option("--option", "NAME=VALUE", _json_or_text),
     "claims": {"flags": ["--claim"], "metavar": "TEXT", "action": "append"},
     "metrics": {"flags": ["--metric", "-m"], "metavar": "NAME", "action": "extend", "type": _names},
     "metric": {"flags": ["--metric", "-m"], "metavar": "NAME"},
@@ -165,8 +167,8 @@ class Parser(argparse.ArgumentParser):
         for names, kind, default, description in _ENTRY.findall(_docstring(function)):
             for name in names.split(", "):
                 if name not in taken and (name in only or not only):
-                    keywords = _keywords(name, kind, default, description)
-                    keywords |= _SPELLINGS.get(name, {})
+                    keywords = _plain_option(name, kind, default, description)
+                    keywords |= _SPECIAL_OPTIONS.get(name, {})
                     self.add_argument(*keywords.pop("flags"), dest=name, **keywords)
 
     def parse(self) -> Options:
@@ -176,7 +178,7 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see `{self.prog} --help`")
 
 
-def _keywords(name: str, kind: str, default: str, description: str) -> dict[str, Any]:
+def _plain_option(name: str, kind: str, default: str, description: str) -> dict[str, Any]:
     """The keywords of `add_argument` for one entry of a docstring."""
     flag = name.replace("_", "-")
     about = sentences(" ".join(description.split()))[0].replace("`", "").replace("%", "%%")
