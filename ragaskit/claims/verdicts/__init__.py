@@ -1,6 +1,11 @@
-"""A verdict on each claim: a level or a change, against its rows or else its own digits."""
+"""Give each linked claim a verdict.
+
+A change is checked here, against its pair's comparison. `levels` checks a single number against its
+rows, and `digits` examines what has no rows.
+"""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -55,55 +60,71 @@ def published(claims: Sequence[Claim], part: tuple[str, str] | None = None) -> l
 def check(claims: Sequence[Claim], evidence: Evidence) -> list[ClaimResult]:
     """A result for each linked claim. A change is followed by its two numbers as levels."""
     claims = _with_levels(claims)
-    by_part: dict[tuple[str, str] | None, list[Claim]] = {}
+    by_part: dict[tuple[str, str] | None, list[Claim]] = defaultdict(list)
     results: dict[Claim, ClaimResult] = {}
     for claim in claims:
-        ties = [quote.tie for quote in claim.quotes if quote.tie and not quote.tie.is_past]
-        first = claim.quotes[0].tie
-        if len(ties) == len(claim.quotes):
-            by_part.setdefault(ties[0].part, []).append(claim)
-        elif first and not claim.is_change:
-            problem = phrase("claims.level.past", file=first.file, commit=first.commit)
+        tie = claim.quotes[0].tie
+        if tie and all(quote.tie and not quote.tie.is_past for quote in claim.quotes):
+            by_part[tie.part].append(claim)
+        elif tie and not claim.is_change:
+            problem = phrase("claims.level.past", file=tie.file, commit=tie.commit)
             results[claim] = ClaimResult(claim, "reproduced", "keep", problem, cause="past")
     for part, own in by_part.items():
-        results |= _check_against(own, _of_category(evidence, part, own) if part else evidence)
-    results |= _on_wrong_numbers(results)
-    loose = digits.check_digits([claim for claim in claims if claim not in results])
-    results |= {claim: _untied(result, evidence) for claim, result in loose.items()}
-    for claim, result in results.items():
-        a, b = (evidence.panel(claim.quotes[end].config, claim.metric) for end in (0, -1))
-        caveat = evidence.judge_check.caveat(a, b) if a and b else None
-        if caveat and result.cite_as and not claim.quotes[0].category:
-            cite_as = phrase("agreement.cite.qualified", cite=result.cite_as, caveat=caveat)
-            results[claim] = replace(result, cite_as=cite_as)
-            if result.remedy == "keep":
-                results[claim] = replace(results[claim], remedy="qualify", problem=caveat)
+        results |= _check_against(own, _evidence_of(part, own, evidence) if part else evidence)
+    _qualify_changes(results)
+    for claim, result in digits.check_digits([c for c in claims if c not in results]).items():
+        results[claim] = _explain_unchecked(result) if evidence.study.configs else result
+
     # Beside claims that the user asked about, a stored average matters only if it fails.
-    asked = not all(map(_is_unasked, claims))
-    return [results[c] for c in claims if not (asked and _is_unasked(c)) or results[c].failed]
+    if not all(map(_is_unasked, claims)):
+        claims = [claim for claim in claims if not _is_unasked(claim) or results[claim].failed]
+    return [_with_judge_caveat(results[claim], evidence) for claim in claims]
 
 
 def _is_unasked(claim: Claim) -> bool:
+    """Whether a claim is an average that `audit` came across beside the rows."""
     return claim.passage.kind == "stored" and not claim.passage.document
 
 
-def _of_category(evidence: Evidence, part: tuple[str, str], claims: list[Claim]) -> Evidence:
-    configs = {quote.config for claim in claims for quote in claim.quotes if quote.config}
+def _key(claim: Claim, quote: Quote) -> tuple[str | None, ...]:
+    """What is equal for two places where a document states the same number."""
+    return claim.passage.document, claim.metric, quote.name, quote.number.text
+
+
+def _with_levels(claims: Sequence[Claim]) -> list[Claim]:
+    """Follow each change with its two numbers as levels, unless they are stated elsewhere."""
+    stated = {_key(claim, claim.quotes[0]) for claim in claims if not claim.is_change}
+    expanded = []
+    for claim in claims:
+        expanded.append(claim)
+        for quote in claim.quotes:
+            if _key(claim, quote) not in stated:
+                stated.add(_key(claim, quote))
+                expanded.append(replace(claim, quotes=(quote,)))
+    return expanded
+
+
+def _evidence_of(part: tuple[str, str], claims: list[Claim], evidence: Evidence) -> Evidence:
+    """The evidence of one category's rows, or of all the configurations' rows together."""
     whole = joined_run(evidence.study.runs) if part == JOINED else None
-    study = (
-        Study((whole,)) if whole else evidence.study.select(sorted(configs), None, **dict([part]))
-    )
-    changes = published(claims, part)
+    configs = sorted({quote.config for claim in claims for quote in claim.quotes if quote.config})
+    study = Study((whole,)) if whole else evidence.study.select(configs, None, **dict([part]))
+    numbers = published(claims, part)
     return Evidence(
-        study, margin=evidence.margin, published=changes, experiments=evidence.experiments
+        study, margin=evidence.margin, published=numbers, experiments=evidence.experiments
     )
+
+
+def _panels(claim: Claim, evidence: Evidence) -> list[Panel | None]:
+    """The scores behind a claim's first and last number."""
+    return [evidence.panel(claim.quotes[end].config, claim.metric) for end in (0, -1)]
 
 
 def _check_against(claims: list[Claim], evidence: Evidence) -> dict[Claim, ClaimResult]:
     levels: dict[Claim, Panel] = {}
     results: dict[Claim, ClaimResult] = {}
     for claim in claims:
-        a, b = (evidence.panel(claim.quotes[end].config, claim.metric) for end in (0, -1))
+        a, b = _panels(claim, evidence)
         if a and not claim.is_change:
             levels[claim] = a
         elif a and b and a is not b:
@@ -111,43 +132,22 @@ def _check_against(claims: list[Claim], evidence: Evidence) -> dict[Claim, Claim
     return results | check_levels(levels, evidence)
 
 
-def _gist(claim: Claim, quote: Quote) -> tuple[str | None, ...]:
-    return claim.passage.document, claim.metric, quote.name, quote.number.text
+def _qualify_changes(results: dict[Claim, ClaimResult]) -> None:
+    """Qualify each change that holds, but not between the numbers that were published."""
+    wrong = {_key(c, c.quotes[0]) for c in results if results[c].remedy in ("correct", "relabel")}
+    for claim, result in results.items():
+        holds = claim.is_change and result.remedy == "keep" and result.verdict != "equivalent"
+        if holds and any(_key(claim, quote) in wrong for quote in claim.quotes):
+            problem = phrase("claims.change.other_numbers")
+            results[claim] = replace(result, remedy="qualify", problem=problem)
 
 
-def _with_levels(claims: Sequence[Claim]) -> list[Claim]:
-    said = {_gist(claim, claim.quotes[0]) for claim in claims if not claim.is_change}
-    expanded = []
-    for claim in claims:
-        expanded.append(claim)
-        for quote in claim.quotes:
-            if _gist(claim, quote) not in said:
-                said.add(_gist(claim, quote))
-                expanded.append(replace(claim, quotes=(quote,)))
-    return expanded
-
-
-def _on_wrong_numbers(results: dict[Claim, ClaimResult]) -> dict[Claim, ClaimResult]:
-    """The changes that hold, though not between the numbers that were published."""
-    wrong = {
-        _gist(c, c.quotes[0]) for c, r in results.items() if r.remedy in ("correct", "relabel")
-    }
-    return {
-        claim: replace(result, remedy="qualify", problem=phrase("claims.change.other_numbers"))
-        for claim, result in results.items()
-        if claim.is_change and result.remedy == "keep" and result.verdict != "equivalent"
-        if any(_gist(claim, quote) in wrong for quote in claim.quotes)
-    }
-
-
-def _untied(result: ClaimResult, evidence: Evidence) -> ClaimResult:
-    """Where there are rows, but not for this claim, say what is missing."""
-    claim, configs = result.claim, evidence.study.configs
-    if not configs:
-        return result
-    loose = [quote for quote in claim.quotes if not quote.tie]
-    if loose:
-        problem = loose[0].doubt or result.problem
+def _explain_unchecked(result: ClaimResult) -> ClaimResult:
+    """Where there are rows, but none for this claim, say what is missing."""
+    claim = result.claim
+    untied = [quote for quote in claim.quotes if not quote.tie]
+    if untied:
+        problem = untied[0].doubt or result.problem
     elif any(quote.tie and quote.tie.is_past for quote in claim.quotes):
         problem = phrase("claims.untied.past")
     elif claim.is_change and claim.quotes[0].config == claim.quotes[1].config:
@@ -155,6 +155,21 @@ def _untied(result: ClaimResult, evidence: Evidence) -> ClaimResult:
     else:
         problem = phrase("claims.untied.metric", metric=claim.metric)
     return ClaimResult(claim, "uncheckable", "unknown", problem, result.evidence, result.cite_as)
+
+
+def _with_judge_caveat(result: ClaimResult, evidence: Evidence) -> ClaimResult:
+    """Qualify a result whose judge disagrees with people's labels."""
+    a, b = _panels(result.claim, evidence)
+    caveat = evidence.judge_check.caveat(a, b) if a and b else None
+    if not caveat or not result.cite_as or result.claim.quotes[0].category:
+        return result
+    cite_as = phrase("agreement.cite.qualified", cite=result.cite_as, caveat=caveat)
+    if result.remedy == "keep":
+        return replace(result, cite_as=cite_as, remedy="qualify", problem=caveat)
+    return replace(result, cite_as=cite_as)
+
+
+# Changes
 
 
 def _check_change(claim: Claim, a: Panel, b: Panel, row: Comparison) -> ClaimResult:
@@ -167,7 +182,7 @@ def _check_change(claim: Claim, a: Panel, b: Panel, row: Comparison) -> ClaimRes
         return ClaimResult(claim, "uncheckable", "unknown", problem)
     (before, unit_a), (after, unit_b) = (q.number.on_scale(a.metric) for q in claim.quotes)
     claimed, slack = float(after - before), float(unit_a + unit_b) / 2
-    outcome = _change_outcome(row, claimed, slack) if claimed else _tie_outcome(row)
+    outcome = _change_outcome(row, claimed, slack) if claimed else _no_change_outcome(row)
     verdict, remedy = _OUTCOMES[outcome]
     decimals = deserved_decimals(row.low, row.high)
     figures = {name: f"{getattr(row, name):+z.{decimals}f}" for name in ("delta", "low", "high")}
@@ -178,6 +193,7 @@ def _check_change(claim: Claim, a: Panel, b: Panel, row: Comparison) -> ClaimRes
 
 
 def _change_outcome(row: Comparison, claimed: float, slack: float) -> str:
+    """The outcome for a claimed difference, which rounding may have moved by `slack`."""
     if claimed * row.delta < 0 and row.verdict in DECIDED:
         return "contradicted" if row.wins else "reversed"
     if row.verdict == "supported" and abs(claimed) - slack > max(-row.low, row.high):
@@ -187,7 +203,8 @@ def _change_outcome(row: Comparison, claimed: float, slack: float) -> str:
     return row.label
 
 
-def _tie_outcome(row: Comparison) -> str:
+def _no_change_outcome(row: Comparison) -> str:
+    """The outcome for a claim that two configurations score the same."""
     if row.negligible:
         return "tie_equivalent"
     return "tie_contradicted" if row.wins else "tie_inconclusive"
