@@ -105,7 +105,7 @@ class Fold:
     """Detail: closed in HTML, written out in Markdown, left out of the terminal. Built lazily."""
 
     title: str
-    build: Callable[[], Sequence["Block"]]
+    build: Callable[[], Iterable["Block"]]
 
 
 @dataclass(frozen=True)

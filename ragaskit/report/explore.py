@@ -20,7 +20,7 @@ from ragaskit.report import charts
 from ragaskit.report.sections import figure, filled_table, worded_table
 from ragaskit.stats import TOLERANCE
 from ragaskit.study import history
-from ragaskit.study.browser import Mark
+from ragaskit.study.browser import Filter
 from ragaskit.text import excerpt
 from ragaskit.wording import Phrase, Wording, phrase
 
@@ -58,16 +58,16 @@ def blocks(evidence: Evidence, say: Wording) -> Iterator[Block]:
         yield from _history_section(evidence, say)
 
 
-def marks(evidence: Evidence, say: Wording) -> Iterator[Mark]:
+def filters(evidence: Evidence, say: Wording) -> Iterator[Filter]:
     """Yield the browser's filters: where people dispute the judge, and each stage of failure."""
-    disputed: dict[str, str] = {}
+    lines: dict[str, str] = {}
     for panel, items in evidence.judge_check.items.items():
         for place, item in items[items["disputed"]].iterrows():
             id_ = panel.questions.ids[place]
             scores = {"judge": panel.to_scale(item.judge), "human": panel.to_scale(item.human)}
             line = say("agreement.mark", config=panel.config, metric=panel.metric.name, **scores)
-            disputed[id_] = say.sentences(disputed.get(id_), line)
-    yield Mark(say("agreement.filter"), disputed)
+            lines[id_] = say.sentences(lines.get(id_), line)
+    yield say("agreement.filter"), lines
 
     for at, stage in enumerate(failures.STAGES):
         configs: dict[str, tuple[str, ...]] = {}
@@ -77,7 +77,7 @@ def marks(evidence: Evidence, say: Wording) -> Iterator[Mark]:
         # Thousands of questions share a few sentences.
         said = {own: say("explore.failures.where", configs=own) for own in set(configs.values())}
         label = say("explore.failures.mark", stage=phrase(f"explore.stage.{stage}"))
-        yield Mark(label, {id_: said[own] for id_, own in configs.items()})
+        yield label, {id_: said[own] for id_, own in configs.items()}
 
 
 def _agreement_points(evidence: Evidence, say: Wording) -> Iterator[Point]:

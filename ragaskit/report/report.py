@@ -289,7 +289,7 @@ class Report(Document):
         evidence = self._evidence
         if evidence.panels:
             listing = browser.Listing(evidence.study, evidence.panels, evidence.by)
-            yield listing.block(say, limits, explore.marks(evidence, say), say("browser.title"))
+            yield listing.block(say, limits, explore.filters(evidence, say), say("browser.title"))
 
 
 def frame(kind: Any, rows: Iterable[object]) -> pd.DataFrame:

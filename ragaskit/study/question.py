@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, DOCUMENT, INPUTS, KEYWORDS, QUESTION, REFERENCE
 from ragaskit.render.blocks import Block, Browser, Card, Heading, Page, Paragraph, Table
 from ragaskit.render.document import Displayed
+from ragaskit.stats import Indices
 from ragaskit.study.run import LIST_COLUMNS, Run, cause_phrase, run_labels
 from ragaskit.wording import Wording
 
@@ -44,8 +43,9 @@ class Question(Displayed):
         self._places = [
             (run, int(row)) for run in study.runs for row in np.flatnonzero(study.keys[run] == key)
         ]
-        self._texts_by_row = [(run, texts_of(run, np.array([row]))[0]) for run, row in self._places]
         self._labels = run_labels(run for run, _ in self._places)
+        rows = texts_of(study, np.array([key]))[key]
+        self._texts_by_row = [(study.runs[number], texts) for number, texts in rows]
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -91,7 +91,7 @@ class Question(Displayed):
             return listing.data(np.array([self._key]), say, NOTEBOOK.text_bytes) | {"alone": True}
 
         page = self._outline(say)
-        return replace(page, blocks=[Browser("", data, lambda: page.blocks)])
+        return Page(page.title, [Browser("", data, lambda: page.blocks)])
 
     def _score_table(self, say: Wording) -> Table:
         metrics = list(self.scores["metric"].unique())
@@ -145,21 +145,32 @@ class Question(Displayed):
         yield Table(say.template("study.question.verdict_header"), rows)
 
 
-def texts_of(run: Run, rows: NDArray[np.intp]) -> list[dict[str, Any]]:
+def texts_of(study: Study, keys: Indices) -> dict[int, list[tuple[int, dict[str, Any]]]]:
+    """Return, by key, each row that asks the question: its run's number, and its texts."""
+    found: dict[int, list[Any]] = {key: [] for key in keys.tolist()}
+    for number, run in enumerate(study.runs):
+        rows = np.flatnonzero(np.isin(study.keys[run], keys))
+        for row, texts in _row_texts(run, rows).items():
+            found[study.keys[run][row]].append((number, texts))
+    return found
+
+
+def _row_texts(run: Run, rows: Indices) -> dict[int, dict[str, Any]]:
     """Return these rows' inputs, and their `verdicts` as lists of four texts."""
     found: dict[int, dict[str, Any]] = {row: {} for row in rows.tolist()}
     for column in INPUTS:
-        if column in run.digests:
-            cells = pa.array(run.rows[column].iloc[rows]).to_pylist()
-            for texts, cell in zip(found.values(), cells, strict=True):
-                if isinstance(cell, list):
-                    texts[column] = [item or "" for item in cell]
-                elif cell is not None or column not in LIST_COLUMNS:
-                    texts[column] = cell or ""
+        if column not in run.digests:
+            continue
+        cells = pa.array(run.rows[column].iloc[rows]).to_pylist()
+        for texts, cell in zip(found.values(), cells, strict=True):
+            if isinstance(cell, list):
+                texts[column] = [item or "" for item in cell]
+            elif cell is not None or column not in LIST_COLUMNS:
+                texts[column] = cell or ""
     verdicts = run.verdicts.loc[run.verdicts["row"].isin(rows), ["row", *_VERDICT]]
     for row, *cells in verdicts.to_numpy():
         found[row].setdefault("verdicts", []).append(list(map(_as_text, cells)))
-    return list(found.values())
+    return found
 
 
 def _as_text(cell: str | float | None) -> str:
