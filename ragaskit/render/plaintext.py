@@ -123,10 +123,7 @@ def markdown(page: blocks.Page, say: Wording) -> str:
     """Write a page as Markdown, with its folds opened and without its figures."""
     parts = [f"# {_escaped(page.title)}"]
     for block in page.blocks:
-        if isinstance(block, blocks.Browser):
-            parts.append(f"## {_escaped(block.title)}")
-        for inner in _without_browser([block]):
-            parts += _markdown_parts(inner, say)
+        parts += _markdown_parts(block, say)
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -150,13 +147,14 @@ def _markdown_parts(block: blocks.Block, say: Wording) -> Iterator[str]:
             rule = _row("--:" if numeric else "---" for numeric in block.numeric)
             body = [_row(map(_escaped, row)) for row in rows]
             yield "\n".join([_row(map(_escaped, header)), rule, *body])
-        case blocks.Fold(title, build):
-            yield f"#### {_escaped(title)}"
+        case blocks.Fold(title, build) | blocks.Browser(title, fallback=build):
+            yield f"{'####' if isinstance(block, blocks.Fold) else '##'} {_escaped(title)}"
             for inner in build():
                 yield from _markdown_parts(inner, say)
 
 
 def _escaped(text: str) -> str:
+    """Put a text on one line, on which Markdown's syntax has no effect."""
     line = " ".join(safe(text).split())
     return _LIST_NUMBER.sub(r"\1\\\2", _MARKDOWN_SYNTAX.sub(r"\\\g<0>", line))
 

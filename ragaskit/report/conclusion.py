@@ -1,4 +1,8 @@
-"""The sentences that open a report: the answer, what stands in its way, and the next step."""
+"""The sentences that open a report: the answer, what stands in its way, and the next step.
+
+`points` puts them in order: the gate, which configuration to use, who beats whom, and then the
+problems. The sentences themselves are in `wording/en/conclusion.toml`.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -37,16 +41,17 @@ def points(evidence: Evidence, results: Sequence[ClaimResult], say: Wording) -> 
     wins = _wins(evidence)
     # A judge that people contradict puts all that follows in doubt.
     disputed = [finding for finding in evidence.findings if finding.code == UNRELIABLE]
-    doubts = [finding for finding in _doubts(evidence) if _affects(finding, wins)]
+    doubts = [f for f in evidence.findings if _is_doubt(f) and _affects(f, wins)]
     lead = [*_gate(evidence, results, say), *_headlines(disputed, say)]
     answer = [
         *_choices(evidence, wins, say),
         *_headlines(doubts, say),
         *_differences(evidence, doubts, say),
     ]
-    rest = list(_problems(evidence, disputed + doubts, say))
+    rest = []
     if not (disputed or evidence.checkable or evidence.published):
-        rest[:0] = _widest_interval(evidence, say)
+        rest += _widest_interval(evidence, say)
+    rest += _problems(evidence, disputed + doubts, say)
     rest += [Point("note", say(note)) for note in evidence.study.notes]
     rest += explore.points(evidence, say)
     renumbered = sections.renumbering_note(evidence.findings_of("gate"), evidence)
@@ -85,7 +90,7 @@ def _gate(evidence: Evidence, results: Sequence[ClaimResult], say: Wording) -> l
     said = [say("conclusion.gate.passed")]
     if evidence.floors:
         said.append(say("conclusion.gate.floors"))
-    missed = {}  # by share of the scale
+    missed = {}  # the share of the scale that could be lost unseen: the metric
     for (a, b), row in evidence.checkable.items():
         # With no judge, any drop past the margin fails. A gain or a tie leaves no room for one.
         if (a.repeatable and b.repeatable) or row.negligible or row.wins:
@@ -121,11 +126,8 @@ def net_wins(evidence: Evidence) -> Counter[str]:
 
 
 def _is_doubt(finding: Finding) -> bool:
+    """Whether a finding can make a win mean something else."""
     return finding.severity != "note" and finding.detail.key.startswith(_DOUBTS)
-
-
-def _doubts(evidence: Evidence) -> list[Finding]:
-    return list(filter(_is_doubt, evidence.findings))
 
 
 def _affects(finding: Finding, rows: list[Comparison]) -> bool:
@@ -157,7 +159,7 @@ def _choice(
     net = net_wins(evidence)
     beaten = {row.behind for row in wins} | {config for config, _ in evidence.regressions}
     unbeaten = [name for name in evidence.study.configs if name in group and name not in beaten]
-    leaders = sorted(filter(net.get, unbeaten), key=net.__getitem__, reverse=True)
+    leaders = sorted([name for name in unbeaten if net[name]], key=lambda name: -net[name])
     if not leaders:
         return Point("warning", say("conclusion.choice.trade_off"))
     # Candidates meet only the baseline, so one that has not lost has shown nothing by that.
@@ -175,7 +177,7 @@ def _choice(
     }
     if len(leaders) > 1:
         key = "several_beat" if evidence.baseline else "several"
-    elif any(_affects(finding, own) for finding in _doubts(evidence)):
+    elif any(_is_doubt(finding) and _affects(finding, own) for finding in evidence.findings):
         return Point("warning", say("conclusion.choice.doubted", **facts))
     elif leaders == [evidence.baseline]:
         return Point("note", say("conclusion.choice.keep", **facts))
@@ -216,9 +218,9 @@ def _differences(evidence: Evidence, doubts: list[Finding], say: Wording) -> Ite
 
     undecided = rows["inconclusive"]
     counts = Counter(row.doubt for row in undecided)
-    counts["equivalent"] = len(rows["equivalent"]) + len(rows["negligible"])
+    counts.update("equivalent" for _ in rows["equivalent"] + rows["negligible"])
     parts: list[Phrase] = []
-    for why, n in (+counts).most_common():
+    for why, n in counts.most_common():
         count = phrase("conclusion.count" if parts else "conclusion.differences", n=n)
         parts.append(phrase(f"conclusion.doubt.{why}", count=count, n=n, margin=evidence.margin))
     if not parts:
@@ -263,6 +265,7 @@ def _who_beats_whom(rows: list[Comparison], evidence: Evidence) -> dict[str, obj
 
 
 def _gap(rows: list[Comparison]) -> Phrase:
+    """Say on which metric, and by how much. Of one pair, also count the questions each way."""
     first, sizes = rows[0], [abs(row.delta) for row in rows]
     decimals = 2 if min(sizes) >= 0.02 else 3
     low, high = f"{min(sizes):.{decimals}f}", f"{max(sizes):.{decimals}f}"
@@ -284,20 +287,21 @@ def _more(count: int) -> Phrase | str:
 
 
 def _widest_interval(evidence: Evidence, say: Wording) -> list[Point]:
-    """With nothing to compare, the answer is how far the means can be trusted."""
+    """Name the least certain mean. With nothing to compare, that is the answer."""
     errors = [f for f in evidence.findings_of("validity") if f.severity == "error"]
     invalid = {(finding.configs[0], finding.metric) for finding in errors}
     panels = [p for p in evidence.current if p.count and (p.config, p.metric.name) not in invalid]
     if not panels:
         return []
-    widest = max(panels, key=_width)
-    whose = phrase("conclusion.whose", config=widest.config) if evidence.study.configs[1:] else ""
-    if _width(widest) > _TOO_WIDE:
+    widest = max(panels, key=_interval_share)
+    whose = phrase("conclusion.whose", config=widest.config) if len(evidence.study.configs) > 1 else ""
+    if _interval_share(widest) > _TOO_WIDE:
         return [Point("warning", say("conclusion.too_few", **vars(widest.level), whose=whose))]
     return [Point("note", say("conclusion.range", **vars(widest.level), whose=whose))]
 
 
-def _width(panel: Panel) -> float:
+def _interval_share(panel: Panel) -> float:
+    """Return the share of the scale that the mean's interval covers."""
     return (panel.level.high - panel.level.low) / panel.metric.span
 
 
@@ -328,6 +332,7 @@ def _by_kind(findings: list[Finding], say: Wording) -> Iterator[list[MergedFindi
 
 
 def _headlines(findings: list[Finding], say: Wording) -> Iterator[Point]:
+    """Yield one sentence for each kind of finding, with a count of the others of its kind."""
     for merged, *others in _by_kind(findings, say):
         yield Point(merged.first.severity, merged.headline(say, _more(len(others))))
 
@@ -382,7 +387,7 @@ def _step_with_no_winner(evidence: Evidence, results: Sequence[ClaimResult], say
     if promising:
         nearest = min(promising, key=attrgetter("questions_needed"))
         return say("conclusion.next.questions", **vars(nearest) | {"gap": abs(nearest.delta)})
-    if any(panel.count and _width(panel) > _TOO_WIDE for panel in evidence.current):
+    if any(panel.count and _interval_share(panel) > _TOO_WIDE for panel in evidence.current):
         return say("conclusion.next.more_questions")
     if (evidence.baseline or evidence.floors) and not gate_failures(evidence, results, say):
         return say("conclusion.next.go_ahead")

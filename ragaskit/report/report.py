@@ -18,7 +18,7 @@ from ragaskit.claims.claim import ClaimResult
 from ragaskit.render.blocks import Block, Fold, Page, Point, safe
 from ragaskit.render.document import Document, plain
 from ragaskit.report import conclusion, erratum, explore, passed_over, record, sections, summary
-from ragaskit.report.record import Request as Request
+from ragaskit.report.record import Request
 from ragaskit.study import Study, browser
 from ragaskit.study.panel import Level
 from ragaskit.wording import Wording

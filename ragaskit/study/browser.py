@@ -207,14 +207,24 @@ class Listing:
             return numbers[value]
 
         texts: dict[int, list[Any]] = {}
-        for start in range(0, len(wanted), _BATCH):
-            for key, rows in texts_of(self.study, wanted[start : start + _BATCH]).items():
-                count = len(numbers)
-                found = [[run, pooled(row)] for run, row in rows]
-                if room < 0:
-                    return list(numbers)[:count], texts
-                texts[key] = found
+        for key, rows in self._rows(wanted):
+            count = len(numbers)
+            found = [[run, pooled(row)] for run, row in rows]
+            if room < 0:
+                return list(numbers)[:count], texts
+            texts[key] = found
         return list(numbers), texts
+
+    def _rows(self, wanted: Indices) -> Iterator[tuple[int, list[tuple[int, dict[str, Any]]]]]:
+        """Yield each key with the rows that ask it: the number of the run, and the row's texts."""
+        for start in range(0, len(wanted), _BATCH):
+            batch = wanted[start : start + _BATCH]
+            found: dict[int, list[Any]] = {key: [] for key in batch.tolist()}
+            for number, run in enumerate(self.study.runs):
+                keys = self.study.keys[run]
+                for row, texts in texts_of(run, np.flatnonzero(np.isin(keys, batch))).items():
+                    found[keys[row]].append((number, texts))
+            yield from found.items()
 
     def _static_blocks(self, say: Wording, limits: Limits) -> Iterator[Block]:
         """Yield what stands in for the browser in Markdown, and where scripts do not run."""

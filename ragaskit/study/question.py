@@ -39,19 +39,18 @@ class Question(Displayed):
         self.id: str = study._ids[key]
         self.lang = study.lang
         self._study, self._key = study, key
-        # Each run that asked it, and the row.
-        self._places = [
-            (run, int(row)) for run in study.runs for row in np.flatnonzero(study.keys[run] == key)
-        ]
-        self._labels = run_labels(run for run, _ in self._places)
-        rows = texts_of(study, np.array([key]))[key]
-        self._texts_by_row = [(study.runs[number], texts) for number, texts in rows]
+        # Each row that asks it: the run, the row's place there, and its texts.
+        self._rows: list[tuple[Run, int, dict[str, Any]]] = []
+        for run in study.runs:
+            for row, texts in texts_of(run, np.flatnonzero(study.keys[run] == key)).items():
+                self._rows.append((run, row, texts))
+        self._labels = run_labels(run for run, _, _ in self._rows)
 
     @property
     def scores(self) -> pd.DataFrame:
         """One row per run and metric."""
         rows = []
-        for run, row in self._places:
+        for run, row, _ in self._rows:
             for metric in run.scores.columns:
                 rows.append((run.config, run.replay, metric, run.scores[metric].iloc[row]))
         return pd.DataFrame(rows, columns=["config", "replay", "metric", "score"])
@@ -60,7 +59,7 @@ class Question(Displayed):
     def contexts(self) -> pd.DataFrame:
         """One row per run and retrieved context."""
         rows = []
-        for run, texts in self._texts_by_row:
+        for run, _, texts in self._rows:
             for rank, context in enumerate(texts.get(CONTEXTS, ()), 1):
                 rows.append((run.config, run.replay, rank, context))
         return pd.DataFrame(rows, columns=["config", "replay", "rank", "context"])
@@ -69,7 +68,7 @@ class Question(Displayed):
     def verdicts(self) -> pd.DataFrame:
         """One row per run and statement, with the judge's verdict and reason."""
         rows = []
-        for run, row in self._places:
+        for run, row, _ in self._rows:
             for verdict in run.verdicts.loc[run.verdicts["row"] == row, _VERDICT].to_numpy():
                 rows.append((run.config, run.replay, *verdict))
         return pd.DataFrame(rows, columns=["config", "replay", *_VERDICT])
@@ -96,14 +95,14 @@ class Question(Displayed):
     def _score_table(self, say: Wording) -> Table:
         metrics = list(self.scores["metric"].unique())
         rows = []
-        for run, row in self._places:
+        for run, row, _ in self._rows:
             rows.append([self._labels[run], *(_score(run, row, name, say) for name in metrics)])
         return Table([say("study.question.run"), *metrics], rows)
 
     def _versions(self, column: str) -> dict[str, list[str]]:
         """Return each distinct text of an input, with the runs that had it."""
         versions: dict[str, list[str]] = {}
-        for run, texts in self._texts_by_row:
+        for run, _, texts in self._rows:
             if column in texts:
                 text = ", ".join(texts[column]) if column == KEYWORDS else texts[column]
                 versions.setdefault(text, []).append(self._labels[run])
@@ -122,7 +121,7 @@ class Question(Displayed):
 
     def _context_list(self, say: Wording) -> Iterator[Block]:
         ranks: dict[str, list[str]] = {}
-        for run, texts in self._texts_by_row:
+        for run, _, texts in self._rows:
             for rank, context in enumerate(texts.get(CONTEXTS, ()), 1):
                 said = say("study.question.rank", rank=rank, run=self._labels[run])
                 ranks.setdefault(context, []).append(said)
@@ -134,7 +133,7 @@ class Question(Displayed):
 
     def _verdict_table(self, say: Wording) -> Iterator[Block]:
         runs_of: dict[tuple[str, ...], list[str]] = {}
-        for run, texts in self._texts_by_row:
+        for run, _, texts in self._rows:
             for verdict in texts.get("verdicts", ()):
                 runs_of.setdefault(tuple(verdict), []).append(self._labels[run])
         if not runs_of:
@@ -145,18 +144,8 @@ class Question(Displayed):
         yield Table(say.template("study.question.verdict_header"), rows)
 
 
-def texts_of(study: Study, keys: Indices) -> dict[int, list[tuple[int, dict[str, Any]]]]:
-    """Return, by key, each row that asks the question: its run's number, and its texts."""
-    found: dict[int, list[Any]] = {key: [] for key in keys.tolist()}
-    for number, run in enumerate(study.runs):
-        rows = np.flatnonzero(np.isin(study.keys[run], keys))
-        for row, texts in _row_texts(run, rows).items():
-            found[study.keys[run][row]].append((number, texts))
-    return found
-
-
-def _row_texts(run: Run, rows: Indices) -> dict[int, dict[str, Any]]:
-    """Return these rows' inputs, and their `verdicts` as lists of four texts."""
+def texts_of(run: Run, rows: Indices) -> dict[int, dict[str, Any]]:
+    """Return, by row, its inputs, and its `verdicts` as lists of four texts."""
     found: dict[int, dict[str, Any]] = {row: {} for row in rows.tolist()}
     for column in INPUTS:
         if column not in run.digests:
