@@ -32,10 +32,10 @@ class Displayed(ABC):
 
     @abstractmethod
     def _outline(self, say: Wording) -> Page:
-        """Everything that the result has to say."""
+        """Return everything that the result has to say."""
 
     def _glance(self, say: Wording) -> Page:
-        """The short form, for a notebook cell or one screen of a terminal."""
+        """Return the short form, for a notebook cell or one screen of a terminal."""
         return self._outline(say)
 
     def translated(self, lang: str) -> Self:
@@ -45,6 +45,10 @@ class Displayed(ABC):
         ----------
         lang : {"en", "zh"}
             The language.
+
+        Returns
+        -------
+        A copy of the result.
 
         Examples
         --------

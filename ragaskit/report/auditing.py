@@ -16,7 +16,7 @@ from ragaskit.readers.load import Source, load, read_source
 from ragaskit.render.blocks import Page, Points
 from ragaskit.render.document import Displayed
 from ragaskit.report import sections, summary
-from ragaskit.report.record import Request
+from ragaskit.report.record import AuditInputs
 from ragaskit.report.report import Report, frame
 from ragaskit.study import Study, fingerprint
 from ragaskit.study.history import named_run
@@ -120,8 +120,8 @@ def audit(
     evidence = Evidence(
         study, baseline, margin, verdicts.published(published), floors=floors, by=by, labels=people
     )
-    request = Request(given, labels or {}, documents, whole)
-    return Report(evidence, verdicts.check(published + stored, evidence), request, lang)
+    inputs = AuditInputs(given, labels or {}, documents, whole)
+    return Report(evidence, verdicts.check(published + stored, evidence), inputs, lang)
 
 
 def _metric_name(name: str, study: Study) -> str:
@@ -190,6 +190,8 @@ class CheckResult(Displayed):
     ----------
     table : DataFrame
         The check's figures.
+    findings : DataFrame
+        One row per problem, worst first.
 
     Examples
     --------
@@ -219,7 +221,7 @@ class CheckResult(Displayed):
 
 
 def _without_claims(source: Source, lang: str, baseline: str | None = None) -> Report:
-    return Report(Evidence(load(source), baseline), [], Request(), lang)
+    return Report(Evidence(load(source), baseline), [], AuditInputs(), lang)
 
 
 def check_denominator(source: Source, *, lang: str = "en") -> CheckResult:

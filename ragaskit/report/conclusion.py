@@ -294,7 +294,9 @@ def _widest_interval(evidence: Evidence, say: Wording) -> list[Point]:
     if not panels:
         return []
     widest = max(panels, key=_interval_share)
-    whose = phrase("conclusion.whose", config=widest.config) if len(evidence.study.configs) > 1 else ""
+    whose = (
+        phrase("conclusion.whose", config=widest.config) if len(evidence.study.configs) > 1 else ""
+    )
     if _interval_share(widest) > _TOO_WIDE:
         return [Point("warning", say("conclusion.too_few", **vars(widest.level), whose=whose))]
     return [Point("note", say("conclusion.range", **vars(widest.level), whose=whose))]

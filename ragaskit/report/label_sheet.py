@@ -92,7 +92,7 @@ def label_sheet(
     # With no text to read, a person must be told whose answer to look up.
     if len(whole.configs) == 1 or ANSWER in sheet or CONTEXTS in sheet:
         sheet = sheet.drop(columns=CONFIG).drop_duplicates(ITEM)
-    # The codes are hashes, so the sides of one question come in no telling order.
+    # The codes are hashes, so the sides of one question come in an order that gives nothing away.
     sheet = sheet.sort_values(["draw", ITEM]).drop(columns="draw").reset_index(drop=True)
     sheet[DECIDE] = _task(facts, say)
     sheet[[f"human_{facts.name}", "notes"]] = None
@@ -103,7 +103,7 @@ def label_sheet(
 
 
 def _sample(panel: Panel, n: int, seed: int) -> pd.DataFrame:
-    """The `n` scored questions that come first in an order set by their text and the seed."""
+    """Take the first `n` scored questions, in an order set by their text and the seed."""
     parts = []
     for run in panel.runs:
         shown = shown_inputs(panel.metric, run)
@@ -120,12 +120,13 @@ def _sample(panel: Panel, n: int, seed: int) -> pd.DataFrame:
 
 
 def _numbered(contexts: list[str] | None) -> str:
+    """Put the contexts in one text, each after its rank."""
     listed = contexts if isinstance(contexts, list) else []
     return "\n\n".join(f"({rank}) {text}" for rank, text in enumerate(listed, 1))
 
 
 def _task(metric: Metric, say: Wording) -> str:
-    """The sentence that says what to decide."""
+    """Return the sentence that tells a labeller what to decide."""
     is_listed = metric.name in say.template("agreement.decide") and metric.span == 1
     return say(f"agreement.decide.{metric.name if is_listed else 'other'}", **vars(metric))
 
@@ -142,7 +143,7 @@ def _save(sheet: pd.DataFrame, path: Path) -> None:
 
 
 def _write_workbook(sheet: pd.DataFrame, path: Path) -> None:
-    """Wrapped text under a frozen header, with the cells to fill in coloured."""
+    """Write wrapped text under a frozen header, and colour the cells to fill in."""
     from xlsxwriter import Workbook
 
     # A text too long for one cell goes on in the next column.

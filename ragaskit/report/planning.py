@@ -21,6 +21,13 @@ from ragaskit.wording import Wording
 class Plan(Document):
     """What it takes to show a gain. Get one from `plan`.
 
+    Attributes
+    ----------
+    table : DataFrame
+        By metric and number of replays: the questions needed, the cost, and today's reach.
+    curves : DataFrame
+        By metric, replays and questions: the chance that the gain would be supported.
+
     Examples
     --------
     >>> import ragaskit as rk
@@ -54,6 +61,10 @@ class Plan(Document):
         ----------
         lang : {"en", "zh"}, optional
             Accepted as by every document. A plan's data holds no sentences.
+
+        Returns
+        -------
+        dict
 
         Examples
         --------

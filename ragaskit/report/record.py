@@ -20,7 +20,7 @@ _JSON_ONLY = ("tokens", "prompt_hashes")  # long, or different in every run
 
 
 @dataclass(frozen=True)
-class Request:
+class AuditInputs:
     """What `audit` or `scan` was given, so far as the evidence does not hold it."""
 
     claims: Sequence[str | Path] = ()
@@ -32,12 +32,13 @@ class Request:
     passed_over: Mapping[str, Phrase] = field(default_factory=dict)  # by file, why
 
 
-def as_dict(evidence: Evidence, request: Request, say: Wording) -> dict[str, Any]:
+def as_dict(evidence: Evidence, given: AuditInputs, say: Wording) -> dict[str, Any]:
+    """Return the JSON report's `record`."""
     hashes = {run.origin.path: run.origin.sha256 for run in evidence.study.runs if run.origin.path}
-    hashes |= {**request.documents, **evidence.labels.files}
+    hashes |= {**given.documents, **evidence.labels.files}
     return {
         "ragaskit": ragaskit.__version__,
-        "command": _command(evidence, request, say.lang),
+        "command": _command(evidence, given, say.lang),
         "files": [{"path": shown_path(path), "sha256": sha256} for path, sha256 in hashes.items()],
         "baseline": evidence.baseline,
         "floors": evidence.floors,
@@ -47,6 +48,7 @@ def as_dict(evidence: Evidence, request: Request, say: Wording) -> dict[str, Any
 
 
 def run_as_dict(run: Run) -> dict[str, Any]:
+    """Return one entry of the JSON report's `runs`."""
     return {
         "config": run.config,
         "replay": run.replay,
@@ -62,12 +64,12 @@ def run_as_dict(run: Run) -> dict[str, Any]:
     }
 
 
-def _command(evidence: Evidence, request: Request, lang: str) -> str | None:
+def _command(evidence: Evidence, given: AuditInputs, lang: str) -> str | None:
     """Return the command that makes the report again; None for a slice or for rows from memory."""
     language = [] if lang == "en" else ["--lang", lang]
-    if request.scanned:
-        return shlex.join(["ragaskit", "scan", request.scanned, *language])
-    whole = request.whole or evidence.study
+    if given.scanned:
+        return shlex.join(["ragaskit", "scan", given.scanned, *language])
+    whole = given.whole or evidence.study
     configs: dict[Path, set[str]] = {}
     for run in whole.runs:
         if run.origin.path is None or run.places_in_whole is not None:
@@ -82,29 +84,29 @@ def _command(evidence: Evidence, request: Request, lang: str) -> str | None:
             words.append(shown_path(path))
         else:
             words.append(f"{name}={shown_path(path)}")
-    options = [*_reading_options(whole, evidence, request), *_gate_options(whole, evidence)]
+    options = [*_reading_options(whole, evidence, given), *_gate_options(whole, evidence)]
     for option in dict.fromkeys(options):
         words += option
     return shlex.join(words + language)
 
 
 def _reading_options(
-    whole: Study, evidence: Evidence, request: Request
+    whole: Study, evidence: Evidence, given: AuditInputs
 ) -> Iterator[tuple[str, str]]:
     for run in whole.runs:
-        given = run.origin.options
-        for column, meaning in given.get("columns", {}).items():
+        options = run.origin.options
+        for column, meaning in options.get("columns", {}).items():
             yield "--column", f"{column}={meaning}"
-        for metric, (worst, best) in given.get("scales", {}).items():
+        for metric, (worst, best) in options.get("scales", {}).items():
             yield "--scale", f"{metric}={worst:g}:{best:g}"
-        if "encoding" in given:
-            yield "--encoding", given["encoding"]
-    for claim in request.claims:
-        if any(Path(claim).name == path.name for path in request.documents):
+        if "encoding" in options:
+            yield "--encoding", options["encoding"]
+    for claim in given.claims:
+        if any(Path(claim).name == path.name for path in given.documents):
             yield "--claims", shown_path(Path(claim))
         else:
             yield "--claim", str(claim)
-    for label, config in request.labels.items():
+    for label, config in given.labels.items():
         yield "--label", f"{label}={config}"
     for path in evidence.labels.files:
         yield "--human", shown_path(path)
@@ -127,8 +129,9 @@ def _gate_options(whole: Study, evidence: Evidence) -> Iterator[tuple[str, str]]
         yield "--margin", str(evidence.margin)
 
 
-def blocks(evidence: Evidence, request: Request, say: Wording) -> Iterator[Block]:
-    study, record = evidence.study, as_dict(evidence, request, say)
+def blocks(evidence: Evidence, given: AuditInputs, say: Wording) -> Iterator[Block]:
+    """Yield the last two sections of the page."""
+    study, record = evidence.study, as_dict(evidence, given, say)
     if study.runs:
         yield Heading(say("record.read"))
     for fields, configs in _shared(study, [_reading(run, study, say) for run in study.runs], say):

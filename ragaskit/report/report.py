@@ -1,4 +1,8 @@
-"""The Report: its DataFrames, its JSON, and the order of its page."""
+"""The Report: its DataFrames, its JSON, and the order of its page.
+
+`_outline` lists the whole page as blocks, and `_glance` the one screen that `print` gives.
+`render/document.py` turns either into text, Markdown or HTML.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
@@ -18,7 +22,7 @@ from ragaskit.claims.claim import ClaimResult
 from ragaskit.render.blocks import Block, Fold, Page, Point, safe
 from ragaskit.render.document import Document, plain
 from ragaskit.report import conclusion, erratum, explore, passed_over, record, sections, summary
-from ragaskit.report.record import Request
+from ragaskit.report.record import AuditInputs
 from ragaskit.study import Study, browser
 from ragaskit.study.panel import Level
 from ragaskit.wording import Wording
@@ -32,6 +36,23 @@ class Report(Document):
 
     Get one from `audit`.
 
+    Attributes
+    ----------
+    failed : bool
+        Whether the gate fails.
+    findings, claims, passed_over : DataFrame
+        The problems, the verdicts on published numbers, and the files that a scan did not use.
+    runs, levels, steps, noise, verdict_sets, categories, history : DataFrame
+        The means, and how far each can be trusted.
+    comparisons, category_changes : DataFrame
+        The differences between configurations.
+    outcomes, changes, failures : DataFrame
+        The questions one by one.
+    agreement, corrected_changes : DataFrame
+        The judge against people's labels.
+    study : Study
+        What was audited.
+
     Examples
     --------
     >>> import ragaskit as rk
@@ -44,9 +65,9 @@ class Report(Document):
     """
 
     def __init__(
-        self, evidence: Evidence, results: Sequence[ClaimResult], request: Request, lang: str
+        self, evidence: Evidence, results: Sequence[ClaimResult], given: AuditInputs, lang: str
     ) -> None:
-        self._evidence, self._results, self._request = evidence, results, request
+        self._evidence, self._results, self._given = evidence, results, given
         self.lang = Wording(lang).lang
 
     @property
@@ -89,7 +110,7 @@ class Report(Document):
     @property
     def passed_over(self) -> pd.DataFrame:
         """For `scan`: one row per file that was not used, and why."""
-        return passed_over.table(self._request.passed_over, Wording(self.lang))
+        return passed_over.table(self._given.passed_over, Wording(self.lang))
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -195,6 +216,10 @@ class Report(Document):
             Whether to include references, answers, contexts and the judge's reasons. They are
             then saved with the notebook.
 
+        Returns
+        -------
+        Explorer
+
         Examples
         --------
         >>> import ragaskit as rk
@@ -210,6 +235,10 @@ class Report(Document):
         ----------
         lang : {"en", "zh"}, optional
             The language of its sentences. By default, the report's.
+
+        Returns
+        -------
+        dict
 
         Examples
         --------
@@ -236,16 +265,16 @@ class Report(Document):
             "category_changes": self.category_changes,
             "failures": explore.failure_table(self._evidence, _FAILURES_IN_JSON),
             "history": self.history,
-            "passed_over": passed_over.table(self._request.passed_over, say),
+            "passed_over": passed_over.table(self._given.passed_over, say),
             "findings": sections.findings_table(self._evidence.findings, say),
-            "record": record.as_dict(self._evidence, self._request, say),
+            "record": record.as_dict(self._evidence, self._given, say),
         }
         return dict(plain(data))
 
     @property
     def _inputs(self) -> list[Path]:
-        study = self._request.whole or self.study
-        return [*study._inputs, *self._request.documents, *self._evidence.labels.files]
+        study = self._given.whole or self.study
+        return [*study._inputs, *self._given.documents, *self._evidence.labels.files]
 
     def __str__(self) -> str:
         return self.to_text(full=False)
@@ -258,8 +287,8 @@ class Report(Document):
             *sections.blocks(evidence, results, say),
             *explore.blocks(evidence, say),
             *self._browser(say, browser.PAGE),
-            *passed_over.blocks(self._request.passed_over, say),
-            *record.blocks(evidence, self._request, say),
+            *passed_over.blocks(self._given.passed_over, say),
+            *record.blocks(evidence, self._given, say),
         ]
         return Page(self._title(say), blocks)
 

@@ -41,6 +41,7 @@ def blocks(evidence: Evidence, results: Sequence[ClaimResult], say: Wording) -> 
 
 
 def shown_checks(evidence: Evidence) -> list[str]:
+    """List the checks that get a section."""
     if not evidence.panels:
         return []
     return [name for name, check in CHECKS.items() if check.answer or evidence.findings_of(name)]

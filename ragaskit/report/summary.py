@@ -69,6 +69,7 @@ def _ending(evidence: Evidence, results: Sequence[ClaimResult], say: Wording) ->
 
 
 def checklist(evidence: Evidence, checks: Iterable[str], say: Wording) -> list[Point]:
+    """Give each check's answer in one line, marked by the worst that it found."""
     points = []
     for check in checks:
         answer = CHECKS[check].answer

@@ -15,7 +15,8 @@ from ragaskit.claims.link import Repository, link
 from ragaskit.errors import InputError
 from ragaskit.files import error_context
 from ragaskit.privacy import shown_path
-from ragaskit.report.report import Report, Request
+from ragaskit.report.record import AuditInputs
+from ragaskit.report.report import Report
 from ragaskit.scanning import experiments, git, search
 from ragaskit.study import Run, Study, fingerprint
 from ragaskit.wording import Phrase, Wording, phrase
@@ -86,7 +87,7 @@ def _audit(folder: Path, shown: str, scratch: Path, lang: str) -> Report:
     groups = experiments.find_experiments(study)
     study = replace(study, notes=tuple(_notes(found, groups, has_claims=bool(claims))))
     evidence = Evidence(study, published=verdicts.published(claims), experiments=groups)
-    request = Request(documents=hashes, scanned=shown, passed_over=found.passed_over)
+    request = AuditInputs(documents=hashes, scanned=shown, passed_over=found.passed_over)
     return Report(evidence, verdicts.check(claims, evidence), request, lang)
 
 

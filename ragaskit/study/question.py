@@ -27,6 +27,13 @@ class Question(Displayed):
 
     Get one from `Study.question`.
 
+    Attributes
+    ----------
+    id : str
+        The id that reports know it by.
+    scores, contexts, verdicts : DataFrame
+        Each has a row per run and metric, context or statement.
+
     Examples
     --------
     >>> import ragaskit as rk

@@ -49,7 +49,7 @@ def phrase(key: str, /, **facts: Any) -> Phrase:
 
 
 def span_phrase(low: float, high: float) -> Phrase:
-    """`0.30 to 0.43`, with the digits that tell the ends apart; or one number, if none do."""
+    """Phrase a range with the digits on which its ends differ, or one number if none do."""
     for decimals in (3, 4):
         ends = f"{low:.{decimals}f}", f"{high:.{decimals}f}"
         if ends[0] != ends[1]:
@@ -99,8 +99,8 @@ class Wording(Formatter):
     def linked_ids(self) -> list[str]:
         """Return the questions named so far, first those that a sentence spells out."""
         groups = list(self.links or ())
-        spelt = [id_ for group in groups for id_ in group[:_FEW]]
-        return list(dict.fromkeys(spelt + [id_ for group in groups for id_ in group[_FEW:]]))
+        first = [id_ for group in groups for id_ in group[:_FEW]]
+        return list(dict.fromkeys(first + [id_ for group in groups for id_ in group[_FEW:]]))
 
     def get_value(self, key: int | str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         value = super().get_value(key, args, kwargs)
@@ -109,6 +109,7 @@ class Wording(Formatter):
         return value
 
     def template(self, key: str) -> Any:
+        """Return what the wording has under a key: a text, a list or a table."""
         topic, *path = key.split(".")
         entry: Any = _topic(self.lang, topic)
         for step in path:
@@ -116,7 +117,7 @@ class Wording(Formatter):
         return entry
 
     def sentences(self, *sentences: str | Phrase | None) -> str:
-        """Finished sentences and phrases, run together as one paragraph."""
+        """Join finished sentences and phrases into one paragraph."""
         return self._listed([sentence for sentence in sentences if sentence], "sentences")
 
     def format_field(self, value: Any, format_spec: str) -> str:
