@@ -3,7 +3,6 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, cast
@@ -20,22 +19,22 @@ from ragaskit.retrieval.chunks import CONTENT, read_corpus
 from ragaskit.retrieval.collect import collect, read_cases, require_questions
 from ragaskit.retrieval.ruler_metrics import failed, lists, texts
 from ragaskit.retrieval.system import Function
-from ragaskit.scorecards.card import Scorecard, shown
+from ragaskit.scorecards.card import Scorecard
 from ragaskit.scorecards.grading import (
     OVERALL,
     TARGET,
     WORST_CASE,
-    Averages,
-    Grading,
+    CardBuilder,
+    DimensionDraft,
+    GivenRules,
     Issue,
-    Measured,
-    NoScoresError,
+    Rules,
+    reaches,
     refuse_unused,
     require_one_config,
-    weighted,
+    weighted_mean,
 )
 from ragaskit.scorecards.question_generator import QUESTIONS, generate_questions
-from ragaskit.scorecards.rules import GivenRules, Rules
 from ragaskit.study import Run, Study
 from ragaskit.text import sentences
 from ragaskit.wording import phrase
@@ -57,6 +56,7 @@ _FAULTS = {
     "unsupported": ("accuracy", "agreement"),
     "slow": ("speed", "speed"),
 }
+_OUTPUTS = [ANSWER, CONTEXTS, LATENCY, ERROR]
 _FAST = 90  # the lowest score in the guide's top band of speed
 
 # List numbers and citation marks are not figures that the answer claims.
@@ -130,11 +130,12 @@ def assistant(
     >>> [(dimension.name, round(dimension.score)) for dimension in card.dimensions]
     [('relevance', 100), ('completeness', 57), ('accuracy', 100), ('speed', 95)]
     """
-    grading = Grading("assistant", target, pass_mark, rules, lang)
-    grading.sources += paths_in(answers, questions, knowledge)
-    own = grading.rules["assistant"]
-    corpus = None if knowledge is None else read_corpus(knowledge)
-    search = None if corpus is None else bm25.Retriever(corpus, top_k=own["evidence_chunks"])
+    builder = CardBuilder("assistant", target, pass_mark, rules, lang)
+    builder.sources += paths_in(answers, questions, knowledge)
+    corpus = search = None
+    if knowledge is not None:
+        corpus = read_corpus(knowledge)
+        search = bm25.Retriever(corpus, top_k=builder.rules["evidence_chunks"])
     is_live = callable(answers) or hasattr(answers, "invoke")
     if questions is not None or not is_live:
         given = {"n": n != QUESTIONS, "seed": seed != 0, "judge": judge is not None}
@@ -145,18 +146,21 @@ def assistant(
                 raise InputError("a live assistant needs questions=, or knowledge= to make some")
             questions = generate_questions(corpus, n, seed, judge)
             origin = "scorecards.generated" if judge is None else "scorecards.written"
-            grading.warnings.append(phrase(origin, seed=seed))
+            builder.warnings.append(phrase(origin, seed=seed))
         how: dict[str, Any] = {"replays": replays, "workers": workers, "progress": progress}
         study = collect(
-            questions, answer=cast(Function, answers), name=grading.target, columns=columns, **how
+            questions, answer=cast(Function, answers), name=builder.target, columns=columns, **how
         )
     else:
         refuse_unused("these answers are recorded", replays=replays != 1, workers=workers != 1)
-        study = _recorded(load(cast(Source, answers), columns), questions)
-    return _graded(grading, study, {run: _points(run.rows, search, own) for run in study.runs})
+        study = _read_answers(cast(Source, answers), questions, columns)
+    builder.check_answers(study)
+    return _grade(builder, study, search)
 
 
-def _recorded(study: Study, questions: Source | None) -> Study:
+def _read_answers(answers: Source, questions: Source | None, columns: Columns | None) -> Study:
+    """Read recorded answers. Given a test set, line them up with its questions."""
+    study = load(answers, columns)
     require_one_config(study)
     for run in study.runs:
         if QUESTION not in run.rows or ANSWER not in run.rows:
@@ -171,132 +175,119 @@ def _recorded(study: Study, questions: Source | None) -> Study:
     if questions is None:
         return study
     cases = read_cases(questions).rows
-    return replace(study, runs=tuple(_answering(cases, run) for run in study.runs))
+    return replace(study, runs=tuple(_join_answers(cases, run) for run in study.runs))
 
 
-def _answering(cases: pd.DataFrame, run: Run) -> Run:
-    """The test set's rows, each with the recorded answer to the same question."""
+def _join_answers(cases: pd.DataFrame, run: Run) -> Run:
+    """Give each of the test set's rows the recorded answer to the same question."""
     asked, answered = cases[QUESTION].str.strip(), run.rows[QUESTION].str.strip()
     twice = answered[answered.duplicated()]
     if len(twice):
         raise InputError(f"{twice.iloc[0]!r} has several recorded answers; number them in `replay`")
-    outputs = [name for name in (ANSWER, CONTEXTS, LATENCY, ERROR) if name in run.rows]
-    found = run.rows[outputs].set_axis(answered).reindex(asked).reset_index(drop=True)
+    found = run.rows.filter(_OUTPUTS).set_axis(answered).reindex(asked).reset_index(drop=True)
     errors = pd.Series(texts(found, ERROR), dtype="str")
     found[ERROR] = errors.where(asked.isin(answered), "no recorded answer")
-    rows = cases.drop(columns=[ANSWER, CONTEXTS, LATENCY, ERROR], errors="ignore").join(found)
+    rows = cases.drop(columns=_OUTPUTS, errors="ignore").join(found)
     return Run(run.config, rows, rows[[]], run.replay, settings=run.settings, origin=run.origin)
 
 
-def _graded(grading: Grading, study: Study, points: dict[Run, pd.DataFrame]) -> Scorecard:
-    for run in study.runs:
-        grading.warnings += ruler_metrics.failure_warnings(run)
-    averages, rules = Averages(points), grading.rules["assistant"]
-    if OVERALL not in averages.means:
-        cause = grading.warnings[-1].facts["cause"]
-        raise NoScoresError(f"the assistant answered no question. Cause: {cause}")
-    overall = grading.count(averages)
+# From points to a card
+
+
+def _grade(builder: CardBuilder, study: Study, search: bm25.Retriever | None) -> Scorecard:
+    points = {run: _points(run.rows, search, builder.rules) for run in study.runs}
+    overall = builder.average(points, "scorecards.mean")
     faults = {}
     for fault, (dimension, measure) in _FAULTS.items():
-        least = _FAST if dimension == "speed" else rules["fault_below"]
-        faults[fault] = averages.below(measure, least)
-    _summarise(grading, study, averages, faults)
-    answered = averages.by_question.dropna(subset=OVERALL)
+        least = _FAST if dimension == "speed" else builder.rules["fault_below"]
+        faults[fault] = builder.ids_below(measure, least)
+    for name in _PARTS:
+        if name in builder.means:
+            builder.dimensions[name] = _dimension(builder, name, faults)
+    answered = builder.by_question.dropna(subset=OVERALL)
     for name in ("accuracy", "speed"):
-        ids = list(answered.index[answered[name].isna()])
-        if ids:
-            grading.warnings.append(phrase(f"scorecards.unmeasured.{name}", n=len(ids), ids=ids))
-    measured = [name for name in _PARTS if name in averages.means]
-    dimensions = [_dimension(name, averages, faults, rules) for name in measured]
+        builder.warn_of(f"unmeasured.{name}", list(answered.index[answered[name].isna()]))
+    _add_measures(builder, study, faults)
     runs = tuple(_with_scores(run, table) for run, table in points.items())
-    return grading.finish(overall, dimensions, replace(study, runs=runs))
+    return builder.build(overall, replace(study, runs=runs))
 
 
-def _summarise(
-    grading: Grading, study: Study, averages: Averages, faults: dict[str, list[str]]
-) -> None:
-    """Give the card its pass rate, latency and commonest faults, as figures and as sentences."""
-    overall, asked = averages.means[OVERALL], len(averages.by_question)
-    answered = overall.scored or 0
-    passes = answered - len(averages.below(OVERALL, grading.pass_mark or 0))
-    counts = Counter({fault: len(ids) for fault, ids in faults.items()})
-    counts["failed"] = asked - answered
-    commonest = {fault: n for fault, n in counts.most_common() if n}
-    latency = None
-    if "speed" in averages.means:
-        timed = [run.rows[LATENCY][~failed(run.rows)] for run in study.runs if LATENCY in run.rows]
-        latency = float(pd.concat(timed).mean())
-    grading.measures = {
-        "pass_rate": passes / asked,
-        "mean_score": overall.score,
-        "mean_latency": latency,
-        "faults": commonest,
-    }
-    grading.sentences += [
-        phrase("scorecards.mean", asked=asked, mean=shown(overall.score), **vars(overall)),
-        phrase("scorecards.pass_rate", n=passes, asked=asked, rate=passes / asked),
-    ]
-    if latency is not None:
-        grading.sentences.append(phrase("scorecards.latency", seconds=latency))
-    if commonest:
-        named = [phrase(f"scorecards.fault.{fault}", n=n) for fault, n in commonest.items()]
-        grading.sentences.append(phrase("scorecards.commonest", faults=named[:3]))
-
-
-def _dimension(
-    name: str, averages: Averages, faults: dict[str, list[str]], rules: Rules
-) -> Measured:
-    mean = averages.means[name]
-    parts = {part: averages.means[part].score for part in _PARTS[name] if part in averages.means}
+def _dimension(builder: CardBuilder, name: str, faults: dict[str, list[str]]) -> DimensionDraft:
+    means, rules = builder.means, builder.rules
+    parts = {part: means[part].score for part in _PARTS[name] if part in means}
     issues, breakdown = [], []
     for fault, (dimension, measure) in _FAULTS.items():
         if dimension == name and faults[fault]:
-            facts = {"n": len(faults[fault]), "total": mean.scored, "ids": faults[fault]}
+            facts = {"n": len(faults[fault]), "total": means[name].scored, "ids": faults[fault]}
             problem = phrase(f"scorecards.issue.{fault}", **facts, **rules)
-            cost = (100 - averages.means[measure].score) / len(parts)
+            cost = (100 - means[measure].score) / len(parts)
             issues.append(Issue(problem, phrase(f"scorecards.fix.{fault}"), cost))
     for part, score in parts.items():
         label = phrase(f"scorecards.answer_part.{part}")
         breakdown.append(phrase("scorecards.share", name=label, score=score))
     description = phrase("scorecards.list", items=breakdown)
-    return Measured(name, mean, rules["weights"][name], description, issues, parts)
+    return DimensionDraft(means[name], rules["weights"][name], description, issues, parts)
+
+
+def _add_measures(builder: CardBuilder, study: Study, faults: dict[str, list[str]]) -> None:
+    """Give the card its pass rate, latency and commonest faults, as figures and as sentences."""
+    scores = builder.by_question[OVERALL]
+    asked, passes = len(scores), int(reaches(scores, builder.pass_mark).sum())
+    builder.sentences.append(
+        phrase("scorecards.pass_rate", n=passes, asked=asked, rate=passes / asked)
+    )
+    latency = None
+    if "speed" in builder.means:
+        timed = [run.rows[LATENCY][~failed(run.rows)] for run in study.runs if LATENCY in run.rows]
+        latency = float(pd.concat(timed).mean())
+        builder.sentences.append(phrase("scorecards.latency", seconds=latency))
+    counts = Counter({fault: len(ids) for fault, ids in faults.items()})
+    counts["failed"] = int(scores.isna().sum())
+    commonest = {fault: n for fault, n in counts.most_common() if n}
+    if commonest:
+        named = [phrase(f"scorecards.fault.{fault}", n=n) for fault, n in commonest.items()]
+        builder.sentences.append(phrase("scorecards.commonest", faults=named[:3]))
+    builder.measures = {
+        "pass_rate": passes / asked,
+        "mean_score": builder.means[OVERALL].score,
+        "mean_latency": latency,
+        "faults": commonest,
+    }
 
 
 def _with_scores(run: Run, points: pd.DataFrame) -> Run:
-    """The run with each dimension as a metric from 0 to 1, for `audit`."""
-    failures = ruler_metrics.failure_causes(run.rows).fillna("not measured")
-    scores, causes, declared = run.scores.copy(), run.causes.reindex(run.rows.index), {}
-    for dimension in [*_PARTS, OVERALL]:
-        if points[dimension].notna().any():
-            name = f"assistant_{dimension}"
-            scores[name] = (points[dimension] / 100).clip(0, 1)
-            causes[name] = failures.where(scores[name].isna())
-            declared[name] = METRICS[name]
-    return replace(run, scores=scores, causes=causes, scales={**run.scales, **declared})
+    """Add each measured dimension to the run as a metric from 0 to 1, for `audit`."""
+    measured = points[[*_PARTS, OVERALL]].dropna(axis="columns", how="all").add_prefix("assistant_")
+    scores = {name: (measured[name] / 100).clip(0, 1).to_numpy() for name in measured.columns}
+    declared = {**run.scales, **{name: METRICS[name] for name in scores}}
+    return ruler_metrics.with_scores(replace(run, scales=declared), scores, "not measured")
+
+
+# Each answer's points
 
 
 def _points(rows: pd.DataFrame, search: bm25.Retriever | None, rules: Rules) -> pd.DataFrame:
-    """Each answer's parts, dimensions and overall score, out of 100; NaN where unmeasured."""
+    """Score each answer's parts, dimensions and total, out of 100; NaN where unmeasured."""
     questions, answers = texts(rows, QUESTION), texts(rows, ANSWER)
     keywords, contexts = ruler_metrics.expected_keywords(rows), lists(rows, CONTEXTS)
     truths = pd.Series(texts(rows, REFERENCE), dtype="str")
     truths = truths.mask(references.is_empty(truths), "")
-    measured = []
+    shares = []
     for at, (question, answer, truth) in enumerate(zip(questions, answers, truths, strict=True)):
-        sought = " ".join([question, *keywords[at]])
-        found = contexts[at]
+        subject = " ".join([question, *keywords[at]])
         if search:
-            found = [chunk[CONTENT] for chunk in search(f"{sought} {truth}")]
-        evidence = [text for text in (truth, *found) if text]
-        shares = {
-            "overlap": _share(_terms(question), _terms(answer)),
-            "topic": _on_topic(answer, [sought, *evidence]),
-            "coverage": _share(_terms(truth or sought), _terms(answer)),
-            "length": min(1, _length(answer) / rules["full_length"]),
-            "agreement": _agreement(question, answer, evidence) if evidence or search else None,
-        }
-        measured.append(shares)
-    points = 100 * pd.DataFrame(measured, dtype=float)
+            contexts[at] = [chunk[CONTENT] for chunk in search(f"{subject} {truth}")]
+        sources = [text for text in (truth, *contexts[at]) if text]
+        shares.append(
+            {
+                "overlap": _share(_stems(question), _stems(answer)),
+                "topic": _share_on_topic(answer, [subject, *sources]),
+                "coverage": _share(_stems(truth or subject), _stems(answer)),
+                "length": min(1, _length(answer) / rules["full_length"]),
+                "agreement": _agreement(question, answer, sources) if sources or search else None,
+            }
+        )
+    points = 100 * pd.DataFrame(shares, dtype=float)
     points["keywords"] = 100 * ruler_metrics.hit_rates(keywords, [[answer] for answer in answers])
     points["latency"] = math.nan
     if LATENCY in rows:
@@ -304,13 +295,13 @@ def _points(rows: pd.DataFrame, search: bm25.Retriever | None, rules: Rules) -> 
     points.loc[failed(rows)] = math.nan
     for dimension, parts in _PARTS.items():
         points[dimension] = points[parts].mean(axis="columns")
-    points[OVERALL] = weighted(points[list(_PARTS)], rules["weights"])
+    points[OVERALL] = weighted_mean(points[list(_PARTS)], rules["weights"])
     points[WORST_CASE] = points[OVERALL].fillna(0)
     return points
 
 
 def _speed(seconds: float, rules: Rules) -> float:
-    """The guide's three bands, joined by straight lines and a tail that never reaches 0."""
+    """Score a latency by the guide's three bands: two straight lines, and a tail above 0."""
     fast, slow = rules["fast_seconds"], rules["slow_seconds"]
     if seconds < fast:
         return float(100 - 10 * seconds / fast)
@@ -319,37 +310,33 @@ def _speed(seconds: float, rules: Rules) -> float:
     return float(59 * slow / seconds)
 
 
-def _on_topic(answer: str, sources: list[str]) -> float:
-    """The share of the answer's distinct sentences that have a word of the sources."""
-    topic = _all_terms(sources)
-    said = [_terms(sentence) for sentence in set(sentences(_NUMBERING.sub(" ", answer)))]
-    touching = [not topic.isdisjoint(terms) for terms in said if terms]
-    return sum(touching) / len(touching) if touching else 0
+def _share_on_topic(answer: str, sources: list[str]) -> float:
+    """Compute the share of the answer's distinct sentences that have a word of the sources."""
+    topic = frozenset().union(*map(_stems, sources))
+    by_sentence = [_stems(sentence) for sentence in set(sentences(_NUMBERING.sub(" ", answer)))]
+    on_topic = [not topic.isdisjoint(stems) for stems in by_sentence if stems]
+    return sum(on_topic) / len(on_topic) if on_topic else 0
 
 
 def _length(answer: str) -> int:
-    """An answer's characters. Saying a sentence twice adds none."""
+    """Count an answer's characters. Saying a sentence twice adds none."""
     return min(len(answer.strip()), len(" ".join(set(sentences(answer)))))
 
 
-def _agreement(question: str, answer: str, evidence: list[str]) -> float:
-    """The share of what the answer adds that the evidence has, times the same for its figures."""
+def _agreement(question: str, answer: str, sources: list[str]) -> float:
+    """Compute the share of the answer's new words in the sources, times that of its new figures."""
     claimed = _NUMBERING.sub(" ", answer)
-    added = _terms(claimed) - _terms(question)
+    added = _stems(claimed) - _stems(question)
     if not added:
         return 0
     figures = _figures(claimed) - _figures(question)
-    known = _share(figures, _figures(" ".join(evidence))) if figures else 1
-    return _share(added, _all_terms(evidence)) * known
+    figures_known = _share(figures, _figures(" ".join(sources))) if figures else 1
+    return _share(added, frozenset().union(*map(_stems, sources))) * figures_known
 
 
 @lru_cache(maxsize=4096)
-def _terms(text: str) -> frozenset[str]:
+def _stems(text: str) -> frozenset[str]:
     return frozenset(bm25.stems(text))
-
-
-def _all_terms(texts: Iterable[str]) -> frozenset[str]:
-    return frozenset().union(*map(_terms, texts))
 
 
 def _figures(text: str) -> frozenset[str]:

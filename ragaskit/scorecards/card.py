@@ -183,6 +183,11 @@ class Scorecard(Grade, Document):
             "translations": translations,
         }
 
+    @classmethod
+    def _from_grades(cls, grades: Mapping[str, Grade], lang: str, **fields: Any) -> Self:
+        """Make a card from its grade in each language. It shows the one in `lang`."""
+        return cls(**vars(grades[lang]), _grades=grades, lang=lang, **fields)
+
     @property
     def _inputs(self) -> list[Path]:
         paths = [*self._sources, *(self.study._inputs if self.study else ())]
@@ -204,13 +209,8 @@ class Scorecard(Grade, Document):
         return say("common.labelled", label=kind, text=self.target_id)
 
 
-def scorecard(grades: Mapping[str, Grade], lang: str, **fields: Any) -> Scorecard:
-    """A card from its grade in each language, showing the one in `lang`."""
-    return Scorecard(**vars(grades[lang]), _grades=grades, lang=lang, **fields)
-
-
-def shown(score: float) -> str:
-    """One decimal, never rounded up to a whole number: 69.96 must not look like a pass at 70."""
+def format_score(score: float) -> str:
+    """Give one decimal, but never round up to a whole number: 69.96 must not look like 70."""
     tenths = round(score, 1)
     if tenths % 1 == 0 and tenths > score + 1e-9:
         tenths = math.floor(score * 10) / 10
@@ -220,7 +220,7 @@ def shown(score: float) -> str:
 def _blocks(grade: Grade, say: Wording) -> list[Block]:
     headline = say(
         "scorecards.headline.passed" if grade.passed else "scorecards.headline.failed",
-        score=shown(grade.overall_score),
+        score=format_score(grade.overall_score),
         level=say(f"scorecards.level.{grade.quality_level}"),
     )
     blocks: list[Block] = [Card("good" if grade.passed else "error", headline, [grade.summary])]
@@ -246,7 +246,7 @@ def _dimension_table(grade: Grade, say: Wording) -> Table:
     over_questions = any(dimension.scored for dimension in grade.dimensions)
     rows = []
     for dimension in grade.dimensions:
-        row = [say(f"scorecards.name.{dimension.name}"), shown(dimension.score)]
+        row = [say(f"scorecards.name.{dimension.name}"), format_score(dimension.score)]
         if dimension.scored:
             row += [f"{dimension.scored:,}", f"{dimension.low:.0f} – {dimension.high:.0f}"]
         elif over_questions:

@@ -14,9 +14,8 @@ from ragaskit import limits
 from ragaskit.errors import InputError, require_choice
 from ragaskit.files import error_context, read_text
 from ragaskit.readers.load import load
-from ragaskit.scorecards.card import FOLDER, FORMAT, Grade, Scorecard, scorecard, shown
-from ragaskit.scorecards.grading import Grading, Issue, Mean, Measured
-from ragaskit.scorecards.rules import GivenRules
+from ragaskit.scorecards.card import FOLDER, FORMAT, Grade, Scorecard, format_score
+from ragaskit.scorecards.grading import CardBuilder, DimensionDraft, GivenRules, Issue, Mean
 from ragaskit.wording import LANGUAGES, Wording, phrase
 
 KINDS = ("knowledge_base", "assistant", "llm_judge")
@@ -60,7 +59,9 @@ def reopen(
     """
     path = Path(evaluation_id).expanduser()
     if path.suffix.lower() != ".json":
-        path = _path_of(str(evaluation_id), Path(folder).expanduser())
+        path = Path(folder).expanduser() / f"{evaluation_id}.json"
+        if not path.is_file():
+            raise InputError(f"{folder} has no scorecard {str(evaluation_id)!r}")
     card = read_card(path)
     scores = path.with_name(f"{card.evaluation_id}.parquet")
     if scores.is_file():
@@ -103,47 +104,81 @@ def summary(
     """
     damaged: list[str] = []
     if isinstance(cards, str | os.PathLike):
-        cards, damaged = kept_in(Path(cards).expanduser())
-    return combined(
-        [cards] if isinstance(cards, Scorecard) else list(cards), damaged, target, rules, lang
-    )
+        cards, damaged = read_cards(Path(cards).expanduser())
+    elif isinstance(cards, Scorecard):
+        cards = [cards]
+    return combine_cards(list(cards), damaged, target, rules, lang)
 
 
-def combined(
+def combine_cards(
     cards: list[Scorecard],
     damaged: list[str],
     target: str | None,
     rules: GivenRules = None,
     lang: str | None = None,
 ) -> Scorecard:
-    """The summary of these cards. It warns of the `damaged` files, as one may be the latest."""
+    """Make the summary. It warns of the `damaged` files, since one of them may be the latest."""
     if damaged and not cards:
         raise InputError(f"no scorecard can be read; damaged or too new: {', '.join(damaged)}")
-    latest = _latest(cards, target)
-    grading = Grading("summary", latest[0].target_id, None, rules, lang or latest[0].lang)
-    overall = Mean(fmean(card.overall_score for card in latest))
-    mean = phrase("scorecards.combined.mean", n=len(latest), mean=shown(overall.score))
-    grading.sentences.append(mean)
-    present = [card.evaluation_type for card in latest]
-    absent = [phrase(f"scorecards.name.{kind}") for kind in KINDS if kind not in present]
-    if absent:
-        grading.sentences.append(phrase("scorecards.combined.absent", names=absent))
+    latest = _latest_of_each_kind(cards, target)
+    builder = CardBuilder("summary", latest[0].target_id, None, rules, lang or latest[0].lang)
     if damaged:
-        grading.warnings.append(phrase("scorecards.combined.damaged", names=damaged))
+        builder.warnings.append(phrase("scorecards.combined.damaged", names=damaged))
     for card in latest:
+        builder.dimensions[card.evaluation_type] = _as_dimension(card)
         name = phrase(f"scorecards.name.{card.evaluation_type}")
         if not card.passed:
-            grading.blockers.append(phrase("scorecards.combined.failed", name=name))
+            builder.blockers.append(phrase("scorecards.combined.failed", name=name))
         if card.straddles_pass_mark:
-            grading.warnings.append(phrase("scorecards.combined.straddles", name=name))
+            builder.warnings.append(phrase("scorecards.combined.straddles", name=name))
         if card.ceiling is not None:
-            grading.ceiling = card.ceiling
-            grading.blockers.append(phrase("scorecards.combined.held", score=shown(card.ceiling)))
-    return grading.finish(overall, [_as_dimension(card) for card in latest], cards=latest)
+            builder.ceiling = card.ceiling
+            score = format_score(card.ceiling)
+            builder.blockers.append(phrase("scorecards.combined.held", score=score))
+    overall = Mean(fmean(card.overall_score for card in latest))
+    mean = format_score(overall.score)
+    builder.sentences.append(phrase("scorecards.combined.mean", n=len(latest), mean=mean))
+    absent = [phrase(f"scorecards.name.{kind}") for kind in KINDS if kind not in builder.dimensions]
+    if absent:
+        builder.sentences.append(phrase("scorecards.combined.absent", names=absent))
+    return builder.build(overall, cards=latest)
+
+
+def _latest_of_each_kind(cards: list[Scorecard], target: str | None) -> list[Scorecard]:
+    if not all(isinstance(card, Scorecard) for card in cards):
+        raise InputError("a summary takes a list of scorecards, or the folder that keeps them")
+    cards = [card for card in cards if card.evaluation_type in KINDS]
+    targets = list(dict.fromkeys(card.target_id for card in cards))
+    if not targets:
+        raise InputError("there is no scorecard to summarise; save one with card.keep()")
+    if target is not None or len(targets) > 1:
+        require_choice("target", target, targets)
+    by_kind: dict[str, Scorecard] = {}
+    for card in sorted(cards, key=lambda card: card.evaluated_at):
+        if target in (None, card.target_id):
+            by_kind[card.evaluation_type] = card
+    return [by_kind[kind] for kind in KINDS if kind in by_kind]
+
+
+def _as_dimension(card: Scorecard) -> DimensionDraft:
+    """Make a card one line of the summary, with its first recommendation."""
+    issues = []
+    if card.recommendations and (card.weaknesses or not card.passed):
+        problem, fix = {}, {}
+        for lang, grade in card._grades.items():
+            faults = grade.blockers or grade.weaknesses or [grade.summary]
+            problem[lang] = Wording(lang).format_field(faults, "")
+            fix[lang] = grade.recommendations[0]
+        issues.append(Issue(problem, fix, 100 - card.overall_score))
+    mean = Mean(card.overall_score)
+    if card.ceiling is None:  # a capped score is not the mean that the interval is for
+        mean = Mean(card.overall_score, card.scored, card.low, card.high)
+    verdict = "scorecards.combined.passes" if card.passed else "scorecards.combined.fails"
+    return DimensionDraft(mean, 1, phrase(verdict, mark=card.pass_mark), issues)
 
 
 def read_card(path: Path) -> Scorecard:
-    """The scorecard in one JSON file, without its per-question scores."""
+    """Read the scorecard in one JSON file, without its per-question scores."""
     with error_context(path):
         limits.require_within("its size", path.stat().st_size, limits.TREE_BYTES)
         text = read_text(path)
@@ -158,10 +193,10 @@ def read_card(path: Path) -> Scorecard:
             raise InputError(f"the scorecard is damaged: {cause:.200}") from error
 
 
-def kept_in(
+def read_cards(
     folder: Path, read: Callable[[Path], Scorecard] = read_card
 ) -> tuple[list[Scorecard], list[str]]:
-    """A folder's scorecards, oldest first, and the names of those that cannot be read."""
+    """Read a folder's scorecards, oldest first, and name the files that cannot be read."""
     with error_context(folder):
         # A name that starts with a dot is a draft, which may be half written.
         paths = [p for p in folder.iterdir() if p.suffix == ".json" and not p.name.startswith(".")]
@@ -174,17 +209,6 @@ def kept_in(
         except InputError:
             damaged.append(path.name)
     return sorted(cards, key=lambda card: card.evaluated_at), damaged
-
-
-def _path_of(evaluation_id: str, folder: Path) -> Path:
-    """The file that `keep` wrote, or else one that the card was saved to under another name."""
-    kept = folder / f"{evaluation_id}.json"
-    if kept.is_file():
-        return kept
-    for card in kept_in(folder)[0] if folder.is_dir() else []:
-        if card.evaluation_id == evaluation_id:
-            return card._sources[0]
-    raise InputError(f"{folder} has no scorecard {evaluation_id!r}")
 
 
 def _from_dict(data: Any) -> Scorecard:
@@ -202,7 +226,9 @@ def _from_dict(data: Any) -> Scorecard:
                 raise ValueError(f"no dimension is called {dimension.name!r}")
             if dimension.scored and None in (dimension.low, dimension.high):
                 raise ValueError(f"{dimension.name} has no interval")
-    return scorecard(grades, data["lang"], cards=[_from_dict(card) for card in data["cards"]])
+    return Scorecard._from_grades(
+        grades, data["lang"], cards=[_from_dict(card) for card in data["cards"]]
+    )
 
 
 @cache
@@ -210,36 +236,3 @@ def _validator() -> Callable[[Any], Grade]:
     from pydantic import TypeAdapter  # only reopening needs it, and it is slow to import
 
     return TypeAdapter(Grade).validate_python
-
-
-def _latest(cards: list[Scorecard], target: str | None) -> list[Scorecard]:
-    if not all(isinstance(card, Scorecard) for card in cards):
-        raise InputError("a summary takes a list of scorecards, or the folder that keeps them")
-    cards = [card for card in cards if card.evaluation_type in KINDS]
-    targets = list(dict.fromkeys(card.target_id for card in cards))
-    if not targets:
-        raise InputError("there is no scorecard to summarise; save one with card.keep()")
-    if target is not None or len(targets) > 1:
-        require_choice("target", target, targets)
-    by_kind: dict[str, Scorecard] = {}
-    for card in sorted(cards, key=lambda card: card.evaluated_at):
-        if target in (None, card.target_id):
-            by_kind[card.evaluation_type] = card
-    return [by_kind[kind] for kind in KINDS if kind in by_kind]
-
-
-def _as_dimension(card: Scorecard) -> Measured:
-    """A card as one line of the summary, with its first recommendation."""
-    issues = []
-    if card.recommendations and (card.weaknesses or not card.passed):
-        problem, fix = {}, {}
-        for lang, grade in card._grades.items():
-            faults = grade.blockers or grade.weaknesses or [grade.summary]
-            problem[lang] = Wording(lang).format_field(faults, "")
-            fix[lang] = grade.recommendations[0]
-        issues.append(Issue(problem, fix, 100 - card.overall_score))
-    mean = Mean(card.overall_score)
-    if card.ceiling is None:
-        mean = Mean(card.overall_score, card.scored, card.low, card.high)
-    verdict = "scorecards.combined.passes" if card.passed else "scorecards.combined.fails"
-    return Measured(card.evaluation_type, mean, 1, phrase(verdict, mark=card.pass_mark), issues)

@@ -1,10 +1,9 @@
 """`knowledge_base`: chunks graded on authority, content quality and structure."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,8 +29,16 @@ from ragaskit.retrieval.chunks import (
 from ragaskit.retrieval.collect import read_cases
 from ragaskit.retrieval.ruler_metrics import absent_from, expected_keywords, fold
 from ragaskit.scorecards.card import Scorecard
-from ragaskit.scorecards.grading import TARGET, Grading, Issue, Mean, Measured, weighted
-from ragaskit.scorecards.rules import GivenRules, Rules
+from ragaskit.scorecards.grading import (
+    TARGET,
+    CardBuilder,
+    DimensionDraft,
+    GivenRules,
+    Issue,
+    Mean,
+    Rules,
+    weighted_mean,
+)
 from ragaskit.stats import Flags
 from ragaskit.text import means_missing
 from ragaskit.wording import phrase
@@ -87,108 +94,130 @@ def knowledge_base(
     >>> card.dimension("structure").issues[-1]
     '1 of 2 chunks repeats an earlier one (chunk 2).'
     """
-    grading = Grading("knowledge_base", target, pass_mark, rules, lang)
-    own = grading.rules["knowledge_base"]
+    builder = CardBuilder("knowledge_base", target, pass_mark, rules, lang)
+    builder.sources += paths_in(chunks, topics)
     corpus = read_corpus(chunks)
     # A document is the same however its title's case and spaces were typed.
-    corpus[TITLE] = corpus[TITLE].map({t: _spaced(t).strip() for t in set(corpus[TITLE])})
-    parts = _authority(corpus, own) | _form(corpus, _read_topics(topics), own)
+    corpus[TITLE] = corpus[TITLE].map({t: _spaced_words(t).strip() for t in set(corpus[TITLE])})
+    parts = _authority_parts(corpus, builder.rules) | _text_parts(corpus, topics, builder.rules)
     wanted = {"authority": authority, "content_quality": quality, "structure": True}
-    dimensions = [
-        _dimension(name, own["points"][name], weight, parts)
-        for name, weight in own["weights"].items()
-        if wanted[name]
-    ]
-    scores = pd.DataFrame([{each.name: each.mean.score for each in dimensions}])
-    grading.sources += paths_in(chunks, topics)
-    grading.measures = {"chunks": len(corpus), "documents": len(set(corpus[TITLE]) - {""})}
-    grading.sentences.append(phrase("scorecards.counted", **grading.measures))
-    empty = [number for number, text in enumerate(corpus[CONTENT], 1) if not text.strip()]
-    if empty:
-        grading.warnings.append(phrase("scorecards.empty", n=len(empty), ids=empty))
-    return grading.finish(Mean(float(weighted(scores, own["weights"]).iloc[0])), dimensions)
+    weights = builder.rules["weights"]
+    for name, points in builder.rules["points"].items():
+        if wanted[name]:
+            builder.dimensions[name] = _dimension(points, weights[name], parts)
+    builder.measures = {"chunks": len(corpus), "documents": len(set(corpus[TITLE]) - {""})}
+    builder.sentences.append(phrase("scorecards.counted", **builder.measures))
+    builder.warn_of("empty", [n for n, text in enumerate(corpus[CONTENT], 1) if not text.strip()])
+    scores = pd.DataFrame([{name: draft.mean.score for name, draft in builder.dimensions.items()}])
+    return builder.build(Mean(float(weighted_mean(scores, weights).iloc[0])))
 
 
-@dataclass(frozen=True)
-class _Share:
-    """How much of a part was earned, from 0 to 1, and the facts for its sentence."""
+class _Part(NamedTuple):
+    """One part of a dimension, as it was measured."""
 
-    share: float
-    facts: dict[str, Any]
-    code: str | None = None  # its wording's key, where that is not the part's name
+    share: float  # of its points, from 0 to 1
+    facts: dict[str, Any]  # for its sentences
+    wording: str | None = None  # their key, where that is not the part's name
 
 
-def _authority(chunks: pd.DataFrame, rules: Rules) -> dict[str, _Share]:
-    """A chunk that is silent on its publisher, say, has that of its document's other chunks."""
+def _dimension(
+    points: Mapping[str, float], weight: float, parts: Mapping[str, _Part]
+) -> DimensionDraft:
+    total = sum(points.values())
+    earned, issues, breakdown = {}, [], []
+    for name, most in points.items():
+        if not most:
+            continue
+        share, facts, wording = parts[name]
+        earned[name] = most * share
+        label = phrase(f"scorecards.part.{name}")
+        breakdown.append(phrase("scorecards.points", name=label, earned=earned[name], most=most))
+        if share < 1:
+            problem = phrase(f"scorecards.issue.{wording or name}", **facts)
+            fix = phrase(f"scorecards.fix.{wording or name}", **facts)
+            issues.append(Issue(problem, fix, 100 * (most - earned[name]) / total))
+    score = Mean(100 * sum(earned.values()) / total)
+    return DimensionDraft(score, weight, phrase("scorecards.list", items=breakdown), issues, earned)
+
+
+def _authority_parts(chunks: pd.DataFrame, rules: Rules) -> dict[str, _Part]:
+    """Measure authority. A chunk that states no publisher, say, takes its document's."""
     tests: dict[str, Callable[[str], bool]] = {
-        PUBLISHER: partial(_has_a_name, [_spaced(name) for name in rules["publishers"]]),
-        AUTHOR: partial(_has_a_name, [_spaced(name) for name in rules["authors"]]),
+        PUBLISHER: partial(_has_a_name, [_spaced_words(name) for name in rules["publishers"]]),
+        AUTHOR: partial(_has_a_name, [_spaced_words(name) for name in rules["authors"]]),
         ISBN: lambda text: isbn.is_valid(_ISBN_LABEL.sub("", text)),
         EDITION: _is_stated,
     }
-    shares = {}
+    parts = {}
     for field, test in tests.items():
-        own = _each(chunks[field], test)
-        vouched = chunks[TITLE].isin(set(chunks[TITLE][own]) - {""}).to_numpy()
-        shares[field] = _passing(own | (vouched & ~_each(chunks[field], _is_stated)))
-    return shares
+        passes = _test_cells(chunks[field], test)
+        document_passes = chunks[TITLE].isin(set(chunks[TITLE][passes]) - {""}).to_numpy()
+        is_blank = ~_test_cells(chunks[field], _is_stated)
+        parts[field] = _share_passing(passes | (is_blank & document_passes))
+    return parts
 
 
-def _form(chunks: pd.DataFrame, topics: list[str] | None, rules: Rules) -> dict[str, _Share]:
-    """The parts of content quality and of structure."""
+def _text_parts(chunks: pd.DataFrame, topics: Source | None, rules: Rules) -> dict[str, _Part]:
+    """Measure content quality and structure."""
     texts = pc.utf8_trim_whitespace(pa.array(chunks[CONTENT].tolist(), pa.large_string()))
     # A Chinese character says about as much as two letters, and takes three bytes.
     letters, size = np.asarray(pc.utf8_length(texts)), np.asarray(pc.binary_length(texts))
     sizes = letters + (size - letters) // 2
     well_sized = (rules["smallest_chunk"] <= sizes) & (sizes <= rules["largest_chunk"])
-    plain = [hash("".join(text.casefold().split())) for text in chunks[CONTENT]]
-    is_new = ~pd.Index(plain).duplicated()
-    page, section = _each(chunks[PAGE], _is_stated), _each(chunks[SECTION], _is_stated)
+    hashes = [hash("".join(text.casefold().split())) for text in chunks[CONTENT]]
+    is_new = ~pd.Index(hashes).duplicated()
+    page, section = (_test_cells(chunks[field], _is_stated) for field in (PAGE, SECTION))
     lacking = {"pages": int((~page).sum()), "sections": int((~section).sum()), "total": len(page)}
-    ends = np.asarray(pc.match_substring_regex(texts, _ENDS_WHOLE))
-    starts = np.asarray(pc.match_substring_regex(texts, _STARTS_MIDWAY))
-    if topics:
-        coverage = _of_topics(topics, chunks[CONTENT].tolist())
-    else:
+    ends_whole = np.asarray(pc.match_substring_regex(texts, _ENDS_WHOLE))
+    starts_midway = np.asarray(pc.match_substring_regex(texts, _STARTS_MIDWAY))
+    if topics is None:
         # Only well-sized chunks count, or words cut in half would pass for new ones.
-        coverage = _of_vocabulary(chunks[CONTENT][well_sized & is_new], rules["full_vocabulary"])
+        coverage = _vocabulary(chunks[CONTENT][well_sized & is_new], rules["full_vocabulary"])
+    else:
+        coverage = _topic_coverage(chunks[CONTENT], topics)
     return {
-        "volume": _towards(int(sizes[is_new].sum()), rules["full_volume"]),
-        "chunk_size": _passing(well_sized, median=int(np.median(sizes)), **rules),
+        "volume": _share_of(int(sizes[is_new].sum()), rules["full_volume"]),
+        "chunk_size": _share_passing(well_sized, median=int(np.median(sizes)), **rules),
         "coverage": coverage,
-        "metadata": _Share(float(page.mean() + section.mean()) / 2, lacking),
-        "continuity": _passing(ends & ~starts),
-        "diversity": _passing(is_new),
+        "metadata": _Part(float(page.mean() + section.mean()) / 2, lacking),
+        "continuity": _share_passing(ends_whole & ~starts_midway),
+        "diversity": _share_passing(is_new),
     }
 
 
-def _of_topics(topics: list[str], texts: list[str]) -> _Share:
-    nowhere = absent_from(texts, topics)
-    missing = [topic for topic in topics if topic in nowhere]
-    facts = {"n": len(missing), "total": len(topics), "topics": missing}
-    return _Share(1 - len(missing) / len(topics), facts, "topics")
+def _topic_coverage(texts: pd.Series, source: Source) -> _Part:
+    if isinstance(source, list | tuple | set) and all(isinstance(each, str) for each in source):
+        listed = [topic.strip() for topic in source if topic.strip()]
+    else:
+        listed = [word for case in expected_keywords(read_cases(source).rows) for word in case]
+    if not listed:
+        raise InputError("topics must be a list of words, or a test set with expected_keywords")
+    topics, absent = dict.fromkeys(listed), absent_from(texts.tolist(), listed)
+    facts = {"n": len(absent), "total": len(topics), "topics": [t for t in topics if t in absent]}
+    return _Part(1 - len(absent) / len(topics), facts, "topics")
 
 
-def _of_vocabulary(texts: Iterable[str], full: int) -> _Share:
+def _vocabulary(texts: pd.Series, full: int) -> _Part:
     vocabulary: set[str] = set()
     for text in texts:
-        vocabulary.update(term for term in bm25.stems(text) if term.isalpha())
+        vocabulary.update(stem for stem in bm25.stems(text) if stem.isalpha())
         if len(vocabulary) >= full:
             break
-    return _towards(len(vocabulary), full)
+    return _share_of(len(vocabulary), full)
 
 
-def _each(column: pd.Series, test: Callable[[str], bool]) -> Flags:
+def _share_passing(passes: Flags, **facts: Any) -> _Part:
+    ids = (np.flatnonzero(~passes) + 1).tolist()
+    return _Part(float(passes.mean()), {"n": len(ids), "total": len(passes), "ids": ids, **facts})
+
+
+def _share_of(amount: int, full: float) -> _Part:
+    return _Part(min(1.0, amount / full), {"amount": amount, "full": full})
+
+
+def _test_cells(column: pd.Series, test: Callable[[str], bool]) -> Flags:
+    """Apply a test to a column, once for each distinct text."""
     return column.map({text: test(text) for text in column.unique()}).to_numpy(dtype=bool)
-
-
-def _passing(good: Flags, **facts: Any) -> _Share:
-    bad = (np.flatnonzero(~good) + 1).tolist()
-    return _Share(float(good.mean()), {"n": len(bad), "total": len(good), "ids": bad, **facts})
-
-
-def _towards(amount: int, full: float) -> _Share:
-    return _Share(min(1.0, amount / full), {"amount": amount, "full": full})
 
 
 def _is_stated(text: str) -> bool:
@@ -197,42 +226,11 @@ def _is_stated(text: str) -> bool:
 
 def _has_a_name(names: list[str], text: str) -> bool:
     """Whether any of the names is there as whole words: `Manning` is not in `Manningham`."""
-    spaced = _spaced(text)
+    spaced = _spaced_words(text)
     return any(name in spaced for name in names if name.strip())
 
 
-def _spaced(text: str) -> str:
+def _spaced_words(text: str) -> str:
+    """Fold a text, and put one space on each side of every word and Chinese character."""
     apart = bm25.CHINESE.sub(r" \g<0> ", fold(text))
     return re.sub(r"[\W_]+", " ", f" {apart} ")
-
-
-def _read_topics(topics: Source | None) -> list[str] | None:
-    if topics is None:
-        return None
-    if isinstance(topics, list | tuple | set) and all(isinstance(each, str) for each in topics):
-        listed = [topic.strip() for topic in topics if topic.strip()]
-    else:
-        listed = [word for case in expected_keywords(read_cases(topics).rows) for word in case]
-    if not listed:
-        raise InputError("topics must be a list of words, or a test set with expected_keywords")
-    return list(dict.fromkeys(listed))
-
-
-def _dimension(
-    name: str, points: Mapping[str, float], weight: float, parts: Mapping[str, _Share]
-) -> Measured:
-    total = sum(points.values())
-    earned, issues, breakdown = {}, [], []
-    for part, most in points.items():
-        if not most:
-            continue
-        found = parts[part]
-        earned[part] = most * found.share
-        label = phrase(f"scorecards.part.{part}")
-        breakdown.append(phrase("scorecards.points", name=label, earned=earned[part], most=most))
-        if found.share < 1:
-            problem = phrase(f"scorecards.issue.{found.code or part}", **found.facts)
-            fix = phrase(f"scorecards.fix.{found.code or part}", **found.facts)
-            issues.append(Issue(problem, fix, 100 * (most - earned[part]) / total))
-    score = Mean(100 * sum(earned.values()) / total)
-    return Measured(name, score, weight, phrase("scorecards.list", items=breakdown), issues, earned)

@@ -4,9 +4,9 @@ import math
 import random
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import rjieba
@@ -24,14 +24,14 @@ if TYPE_CHECKING:
 
 QUESTIONS = 20
 
-_EXPECTED = 3  # keywords in an answer
+_KEYWORDS_PER_QUESTION = 3
 _SAMPLE = 2000  # chunks, which are enough to tell rare words from common ones
 _LONGEST_HEADING, _LONGEST_QUESTION, _LONGEST_PASSAGE = 80, 200, 3000
 _NUMBERING = re.compile(
     r"^[#*\s]*(第[\d一二三四五六七八九十百]+[章节部篇条]分?|[(（]?[\d一二三四五六七八九十]+[、)）]"
     r"|(?i:chapter|section|part|step) \d+[.:]?|\d+(\.\d+)*\.?(?=\s)|(Q\d*|问|question)[:：])?\s*"
 )
-_SAYS_NOTHING = re.compile(
+_GENERIC_HEADING = re.compile(
     "overview|introduction|summary|notes?|general|other|faq|概述|简介|前言|总则|其他|说明", re.I
 )
 _AFTER_ARTICLE = re.compile(r"\b(?:the|an?|your|its|each|every) ([a-z]+)(?= ([a-z]+)|)")
@@ -40,20 +40,20 @@ _WORD = rf"(?!(?i:{_NO_SUBJECT})\b)[\w-]+"
 _SUBJECT = rf"(?=[A-Z])((?:{_WORD} ){{0,3}}?{_WORD})"
 # What a heading or a sentence starts with, and the question that it then answers. A question adds
 # only stop words, since an answer's relevance is the share of the question's words that it has.
-_OF_HEADING = (
+_HEADING_FORMS = (
     (r"(.+[?？])$", r"\1"),
     (r"([A-Z]+\d+)$", r"What does \1 mean?"),
     (r"(?i:how to) (.+)", r"How do I \1?"),
     (r"([A-Z][a-z]{2,}ing\b(?! [A-Z]).*)", r"What should I know about \1?"),
     (r"(.+)", r"What do I need to know about “\1”?"),
 )
-_OF_CHINESE_HEADING = (
+_CHINESE_HEADING_FORMS = (
     (r"(.+[?？])$", r"\1"),
     (r"([A-Z]+\d+)$", r"\1 是什么意思？"),
     (r"((?:如何|怎么|怎样|为什么|什么是).+)", r"\1？"),
     (r"(.+)", r"关于“\1”，需要了解什么？"),
 )
-_OF_SENTENCE = (
+_SENTENCE_FORMS = (
     (r"(.{5,150}[?？])$", r"\1"),
     (r"To ([a-z][^,]{3,70}),", r"How do you \1?"),
     (r"(?:If|When) ([^,]{5,70}),", r"What if \1?"),
@@ -114,95 +114,110 @@ def generate_questions(
     corpus = read_corpus(chunks).drop_duplicates(CONTENT)
     size = min(len(corpus), max(_SAMPLE, 2 * n))
     sample = corpus.iloc[random.Random(seed).sample(range(len(corpus)), size)]
-    table = pd.DataFrame(islice(_cases(sample), n))
+    table = pd.DataFrame(islice(_draft_cases(sample), n))
     if table.empty:
         raise InputError("no chunk has the content words that a question needs")
     if judge is not None:
-        table[QUESTION] = _written(table, judge)
+        table[QUESTION] = _ask_judge(table, judge)
     table[ID] = (table.index + 1).astype("str")
     table[KEYWORDS] = [
-        _unsaid(keywords, question)[:_EXPECTED] or keywords[:_EXPECTED]
+        (_not_given_away(keywords, question) or keywords)[:_KEYWORDS_PER_QUESTION]
         for keywords, question in zip(table[KEYWORDS], table[QUESTION], strict=True)
     ]
     cases = table[[ID, QUESTION, KEYWORDS]]
     return cases.assign(**{DOCUMENT: table[TITLE]}) if table[TITLE].all() else cases
 
 
-def _cases(sample: pd.DataFrame) -> Iterator[dict[Hashable, object]]:
-    """Each chunk that has a question of its own, with that question and its keywords."""
+def _draft_cases(sample: pd.DataFrame) -> Iterator[dict[Any, Any]]:
+    """Yield each chunk that has a question of its own, with that question and all its keywords."""
     counts = [Counter(filter(_is_keyword, bm25.words(text))) for text in sample[CONTENT]]
-    spread = Counter(word for count in counts for word in count)
+    chunks_with = Counter(word for count in counts for word in count)
     asked = set()
-    for count, (_, chunk) in zip(counts, sample.iterrows(), strict=True):
-        # Nouns come first, since an answer in other words still tends to keep them.
-        nouns = _likely_nouns(chunk[CONTENT])
-        weights = {}
-        for word, times in count.items():
-            weights[word] = word in nouns, times * math.log(1 + len(sample) / spread[word])
-        stems: dict[str, str] = {}  # one form of each word: `filters` adds nothing to `filter`
-        for word in sorted(weights, key=weights.__getitem__, reverse=True):
-            stems.setdefault("".join(bm25.stems(word)), word)
-        keywords = list(stems.values())
-        for question in _questions(chunk, keywords[:1]):
-            if question not in asked and _unsaid(keywords, question):
+    for count, chunk in zip(counts, sample.to_dict("records"), strict=True):
+        tf_idf = {w: n * math.log(1 + len(sample) / chunks_with[w]) for w, n in count.items()}
+        keywords = _rank_keywords(tf_idf, _likely_nouns(chunk[CONTENT]))
+        if not keywords:
+            continue
+        for question in _candidate_questions(chunk[CONTENT], chunk[SECTION], keywords[0]):
+            if question not in asked and _not_given_away(keywords, question):
                 asked.add(question)
-                yield {**chunk.to_dict(), QUESTION: question, KEYWORDS: keywords}
+                yield {**chunk, QUESTION: question, KEYWORDS: keywords}
                 break
 
 
+# Keywords
+
+
+def _is_keyword(word: str) -> bool:
+    return not word[0].isdigit() and len(word) >= (2 if bm25.CHINESE.match(word) else 3)
+
+
+def _rank_keywords(weights: dict[str, float], nouns: set[str]) -> list[str]:
+    """Sort words by weight. Nouns come first, since a paraphrase still tends to keep them."""
+    by_stem: dict[str, str] = {}  # one form of each word: `filters` adds nothing to `filter`
+    for word in sorted(weights, key=lambda word: (word in nouns, weights[word]), reverse=True):
+        by_stem.setdefault("".join(bm25.stems(word)), word)
+    return list(by_stem.values())
+
+
 def _likely_nouns(text: str) -> set[str]:
-    """Chinese words tagged as nouns; English ones that follow an article; and codes such as E04."""
+    """Find Chinese words tagged as nouns, English ones after an article, and codes such as E04."""
     plain = fold(text)
     tagged = rjieba.tag(plain) if bm25.CHINESE.search(plain) else []
     nouns = {word for word, tag in tagged if "n" in tag} | set(re.findall(r"\b[a-z]+\d+\b", plain))
     for first, second in _AFTER_ARTICLE.findall(plain):
         # The second word in `the tallest leaf`, but the first in `the pump stops`.
-        goes_on = second and second not in bm25.STOPWORDS and not second.endswith(("s", "ed", "ly"))
-        nouns.add(second if goes_on else first)
+        is_noun = second and second not in bm25.STOPWORDS and not second.endswith(("s", "ed", "ly"))
+        nouns.add(second if is_noun else first)
     return nouns
 
 
-def _questions(chunk: pd.Series, nouns: list[str]) -> Iterator[str]:
-    """Ways to ask about a chunk, the most natural first."""
-    lines = sentences(chunk[CONTENT])
-    marked = [line for line in lines[:1] if line.startswith("#")]
-    heading = _heading(chunk[SECTION] or "".join(marked))
-    prose = [_NUMBERING.sub("", line) for line in lines if not line.startswith(("#", "|", "`"))]
-    is_chinese = bm25.CHINESE.search(heading + "".join(nouns)) or bm25.CHINESE.search(
-        "".join(prose[:1])
-    )
-    of_heading = _OF_CHINESE_HEADING if is_chinese else _OF_HEADING
-    if prose and prose[0].endswith(("?", "？")):
-        yield from _asking(_OF_SENTENCE, prose[0])
-    yield from islice(_asking(of_heading, heading), 1)
-    for opening in prose[:1]:
-        yield from _asking(_OF_SENTENCE, opening)
-    for noun in nouns:
-        yield from _asking(of_heading, noun)
+def _not_given_away(keywords: list[str], question: str) -> list[str]:
+    """List the keywords that are not in the question, in any form."""
+    text, stems = fold(question), set(bm25.stems(question))
+    return [word for word in keywords if word not in text and stems.isdisjoint(bm25.stems(word))]
 
 
-def _asking(forms: Sequence[tuple[str, str]], text: str) -> Iterator[str]:
-    """The question of each form that a text has."""
-    for start, question in forms:
-        match = re.match(start, text)
+# Questions
+
+
+def _candidate_questions(content: str, section: str, keyword: str) -> Iterator[str]:
+    """Yield the ways to ask about a chunk, the most natural first."""
+    lines = sentences(content)
+    heading = _clean_heading(section or (lines[0] if lines[0].startswith("#") else ""))
+    prose = [line for line in lines if not line.startswith(("#", "|", "`"))]
+    opening = _NUMBERING.sub("", prose[0]) if prose else ""
+    is_chinese = bm25.CHINESE.search(heading + keyword + opening)
+    heading_forms = _CHINESE_HEADING_FORMS if is_chinese else _HEADING_FORMS
+    if opening.endswith(("?", "？")):
+        yield from _fill_forms(_SENTENCE_FORMS, opening)
+    yield from islice(_fill_forms(heading_forms, heading), 1)
+    yield from _fill_forms(_SENTENCE_FORMS, opening)
+    yield from _fill_forms(heading_forms, keyword)
+
+
+def _fill_forms(forms: Sequence[tuple[str, str]], text: str) -> Iterator[str]:
+    """Yield the question of each form whose pattern matches the start of the text."""
+    for pattern, template in forms:
+        match = re.match(pattern, text)
         if match:
-            asked, said = match.expand(question), match[1]
+            question, quoted = match.expand(template), match[1]
             # A capital that only began the text has no place in the middle of a question.
-            if match.start(1) == 0 and said[1:].islower():
-                asked = asked.replace(f" {said}", f" {said.lower()}")
-            yield asked
+            if match.start(1) == 0 and quoted[1:].islower():
+                question = question.replace(f" {quoted}", f" {quoted.lower()}")
+            yield question
 
 
-def _heading(text: str) -> str:
-    """A heading without its number; blank if that says nothing, or is a paragraph."""
+def _clean_heading(text: str) -> str:
+    """Remove a heading's number. It becomes blank if it says nothing, or is a paragraph."""
     heading = _NUMBERING.sub("", text).strip(" *#:：.。")
-    if means_missing(heading) or _SAYS_NOTHING.fullmatch(heading):
+    if means_missing(heading) or _GENERIC_HEADING.fullmatch(heading):
         return ""
     return heading if any(map(str.isalpha, heading)) and len(heading) <= _LONGEST_HEADING else ""
 
 
-def _written(table: pd.DataFrame, judge: "Judge | str") -> list[str]:
-    """A model's question for each chunk. Where its reply is no new question, ours stays."""
+def _ask_judge(table: pd.DataFrame, judge: "Judge | str") -> list[str]:
+    """Have a model write each chunk's question. Where its reply is no new question, ours stays."""
     from ragaskit.running.judge import Judge
     from ragaskit.running.session import ask
 
@@ -216,13 +231,3 @@ def _written(table: pd.DataFrame, judge: "Judge | str") -> list[str]:
         is_question = last.endswith(("?", "？")) and len(last) <= _LONGEST_QUESTION
         questions.append(last if is_question and last not in questions else ours)
     return questions
-
-
-def _unsaid(keywords: list[str], question: str) -> list[str]:
-    """The keywords that the question does not give away."""
-    text, said = fold(question), set(bm25.stems(question))
-    return [word for word in keywords if word not in text and said.isdisjoint(bm25.stems(word))]
-
-
-def _is_keyword(word: str) -> bool:
-    return not word[0].isdigit() and len(word) >= (2 if bm25.CHINESE.match(word) else 3)

@@ -26,7 +26,7 @@ from ragaskit.retrieval import bm25
 from ragaskit.retrieval.chunks import CONTENT, read_corpus
 from ragaskit.retrieval.system import System
 from ragaskit.running.judge import Judge, JudgeError
-from ragaskit.scorecards.card import Scorecard, scorecard
+from ragaskit.scorecards.card import Scorecard
 from ragaskit.scorecards.grading import NoScoresError
 from ragaskit.server.workspace import Workspace, refusal, without_folder
 from ragaskit.wording import Wording, phrase
@@ -224,4 +224,4 @@ def _with_assistant_name(card: Scorecard, expert_id: str | None) -> Scorecard:
     for lang, grade in card._grades.items():
         summary = Wording(lang).sentences(whose, grade.summary)
         grades[lang] = replace(grade, summary=summary, measures=measures)
-    return scorecard(grades, card.lang, study=card.study)
+    return Scorecard._from_grades(grades, card.lang, study=card.study)

@@ -12,7 +12,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from ragaskit.readers.load import load
 from ragaskit.render.document import records
-from ragaskit.scorecards.card import Scorecard, shown
+from ragaskit.scorecards.card import Scorecard, format_score
 from ragaskit.server.access import SIGN_IN, UPLOAD, UPLOAD_MB
 from ragaskit.server.api import Pool, language_of
 from ragaskit.server.evaluations import (
@@ -44,7 +44,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     undefined=jinja2.StrictUndefined,
 )
-_TEMPLATES.filters["score"] = shown
+_TEMPLATES.filters["score"] = format_score
 
 Ending = Literal["html", "md", "json"]
 

@@ -19,8 +19,8 @@ from ragaskit.readers.formats import ENDINGS
 from ragaskit.retrieval.chunks import DOCUMENT_ENDINGS, read_corpus
 from ragaskit.retrieval.service import Service
 from ragaskit.scorecards.card import FOLDER, Scorecard
-from ragaskit.scorecards.kept_cards import KEPT_NAME, combined, kept_in, read_card
-from ragaskit.scorecards.rules import read_rules, read_toml
+from ragaskit.scorecards.grading import read_rules, read_toml
+from ragaskit.scorecards.kept_cards import KEPT_NAME, combine_cards, read_card, read_cards
 from ragaskit.wording import Wording, phrase
 
 KNOWLEDGE_ENDINGS = (*ENDINGS, *DOCUMENT_ENDINGS)
@@ -106,7 +106,7 @@ class Workspace:
 
     def history(self, kb_id: str | None = None) -> list[Scorecard]:
         """The cards of one knowledge base or of all, oldest first, without summaries."""
-        cards, _ = kept_in(self.cards, _read_card)
+        cards, _ = read_cards(self.cards, _read_card)
         return [c for c in cards if c.evaluation_type != "summary" and kb_id in (None, c.target_id)]
 
     def card(self, evaluation_id: str) -> Scorecard:
@@ -119,12 +119,12 @@ class Workspace:
             raise refusal(422, "cause", cause=without_folder(error, self.folder)) from error
 
     def summary(self, kb_id: str) -> Scorecard:
-        cards, damaged = kept_in(self.cards, _read_card)
+        cards, damaged = read_cards(self.cards, _read_card)
         own = [c for c in cards if c.evaluation_type != "summary" and c.target_id == kb_id]
         if not own:
             self.knowledge_base(kb_id)  # which has a better refusal, if there is no such thing
             raise refusal(404, "not_graded", id=kb_id)
-        return combined(own, damaged, kb_id, self.rules)
+        return combine_cards(own, damaged, kb_id, self.rules)
 
 
 def without_folder(error: Exception | str, folder: Path) -> str:

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import ragaskit as rk
-from ragaskit.scorecards.transcripts import read_dialogues
+from ragaskit.scorecards.dialogue_card import read_dialogues
 from tests.mock_judge import MockJudge
 
 NAMES = ["accuracy", "relevance", "empathy", "actionability", "completeness", "safety"]

@@ -7,8 +7,8 @@ import pytest
 
 import ragaskit as rk
 from ragaskit import cli
-from ragaskit.scorecards.card import shown
-from ragaskit.scorecards.rules import pass_mark_of, quality_of, read_rules
+from ragaskit.scorecards.card import format_score
+from ragaskit.scorecards.grading import pass_mark_of, quality_of, read_rules
 
 MANUAL = Path(__file__).parents[2] / "data" / "manual"
 NAMES = ["accuracy", "relevance", "empathy", "actionability", "completeness", "safety"]
@@ -51,7 +51,7 @@ def test_levels_and_pass_marks():
     uses = ("general", "professional", "medical", "legal", "enterprise", 62.5)
     assert [pass_mark_of(use, rules) for use in uses] == [50, 70, 80, 80, 85, 62.5]
     assert rk.scorecards.dialogues(GRADES, pass_mark=60).passed
-    assert [shown(score) for score in (69.96, 70 - 1e-12, 70.26)] == ["69.9", "70.0", "70.3"]
+    assert [format_score(score) for score in (69.96, 70 - 1e-12, 70.26)] == ["69.9", "70.0", "70.3"]
 
 
 def test_a_summary_is_the_mean_and_passes_only_if_each_does(cards):
@@ -162,8 +162,8 @@ def test_a_translated_card_has_translated_attributes(cards):
     assert cards[0].weaknesses[0].startswith("Authority")
 
 
-def test_a_card_is_found_under_any_name_but_a_half_written_draft_is_not(cards, tmp_path):
+def test_a_summary_finds_a_card_under_any_name_but_not_a_half_written_draft(cards, tmp_path):
     text = cards[0].save(tmp_path / "mine.json").read_text("utf-8")
     (tmp_path / ".0123abcd.json").write_text(text[:200], "utf-8")
-    assert rk.scorecards.reopen(cards[0].evaluation_id, tmp_path).to_dict() == cards[0].to_dict()
+    assert rk.scorecards.summary(tmp_path).cards[0].to_dict() == cards[0].to_dict()
     assert rk.scorecards.summary(tmp_path).warnings == []
