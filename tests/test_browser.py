@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import nbformat
@@ -111,6 +112,17 @@ def test_it_prints_in_black_within_the_paper_even_with_12_configurations(page, t
     assert overflow(page) == 0
     assert style(page.locator("h1"), "color") == "rgb(0, 0, 0)"
     assert not page.locator("nav").is_visible()
+
+
+@pytest.mark.parametrize("width", [375, PAPER, 1100])
+def test_the_ids_under_a_full_heat_map_do_not_overlap(page, width):
+    rows = {"faithfulness": [1, 0] * 100}
+    page.set_viewport_size({"width": width, "height": 800})
+    page.set_content(rk.audit({"hybrid_bge_large_with_reranker": rows}).to_html())
+    ids = [span.bounding_box() for span in page.locator(".ticks.columns span").all()]
+    ids.sort(key=lambda box: (box["y"], box["x"]))
+    assert len(ids) == 50
+    assert all(a["y"] < b["y"] or a["x"] + a["width"] <= b["x"] for a, b in pairwise(ids))
 
 
 def test_users_text_stays_text(page):

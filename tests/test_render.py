@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from ragaskit.render.blocks import Card, Code, Fold, Heading, Page, Paragraph, Point, Points, Table
+from ragaskit.render.chart import Chart
 from ragaskit.render.document import Document, plain, records
 
 FORMS = ["to_text", "to_markdown", "to_html", "to_json", "_repr_html_", "__repr__"]
@@ -59,6 +60,19 @@ def test_plain_data_is_strict_json():
     data = [np.float32(0.5), ["a", np.nan], np.arange(2), PurePosixPath("a/b"), date(2025, 1, 2)]
     assert json.dumps(plain(data)) == '[0.5, ["a", null], [0, 1], "a/b", "2025-01-02"]'
     assert records(table) == [{"n": 1, "mean": None}, {"n": None, "mean": 0.5}]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "is_count", "labels"),
+    [
+        (-0.02, 1.02, False, "0.0 0.2 0.4 0.6 0.8 1.0"),
+        (-0.012, 0.007, False, "-0.010 -0.005 0.000 0.005"),
+        (0, 2, True, "0 1 2"),
+        (0, 5000, True, "0 1,000 2,000 3,000 4,000 5,000"),
+    ],
+)
+def test_an_axis_has_round_numbers(low, high, is_count, labels):
+    assert list(Chart("", "", is_count=is_count).ticks(low, high).values()) == labels.split()
 
 
 def test_tab_shows_only_what_a_user_wants():

@@ -15,6 +15,7 @@ BLUE, ORANGE, GREY, GREEN, PINK = "#2f86c9", "#e06c00", "#8c8c8c", "#009e73", "#
 # From a mark's `x` to its `end`: a "bar", a "cell" of a heat map, a horizontal "line", and a
 # "link" down to another row. At `x`: a vertical "tick", or one of these markers of matplotlib's.
 Shape = Literal["bar", "cell", "line", "link", "tick", "o", "D", "v", "<", ">", "x", "_"]
+Pattern = Literal["solid", "dashed", "dotted", "hollow", "hatched"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Style:
     size: float  # a share of the row's height for a bar, cell or tick; otherwise in points
     colour: str = BLUE
     label: str = ""
-    pattern: Literal["solid", "dashed", "dotted", "hollow", "hatched"] = "solid"
+    pattern: Pattern = "solid"
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,12 @@ class Chart:
     styles: list[Style] = field(default_factory=list)
 
     def style(
-        self, shape: Shape, size: float, colour: str = BLUE, label: str = "", pattern: Any = "solid"
+        self,
+        shape: Shape,
+        size: float,
+        colour: str = BLUE,
+        label: str = "",
+        pattern: Pattern = "solid",
     ) -> Style:
         """Add a kind of mark. It is drawn over the earlier ones, and follows them in the legend."""
         self.styles.append(Style(shape, size, colour, label, pattern))
