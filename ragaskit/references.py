@@ -24,25 +24,27 @@ _BOUNDARY = re.compile(rf"[;；、]|，[并且]?|,(?!\d)|{_CONJUNCTION}")
 
 
 def _are_among(references: pd.Series, texts: list[str]) -> NDArray[np.bool_]:
+    """Flag the references that are one of these texts, apart from case and outer spaces."""
     cells = pc.utf8_trim(pa.array(references.astype("str")), SPACES).fill_null("")
     # Few references are short enough to match, and looking only at those is far quicker.
     found = np.asarray(pc.binary_length(cells)) <= max(len(text.encode()) for text in texts)
-    found[found] = pc.is_in(pc.ascii_lower(cells.filter(found)), pa.array(texts, cells.type))
+    if found.any():
+        found[found] = pc.is_in(pc.ascii_lower(cells.filter(found)), pa.array(texts, cells.type))
     return found
 
 
 def is_empty(references: pd.Series) -> NDArray[np.bool_]:
-    """Which references are null, blank, or a stand-in such as `nan` or `TODO`."""
+    """Flag the references that are null, blank, or a stand-in such as `nan` or `TODO`."""
     return _are_among(references, [*MISSING_WORDS, "[]"])
 
 
 def says_no_answer(references: pd.Series) -> NDArray[np.bool_]:
-    """Which references are the sentence that RAGAS's generator writes when it finds no answer."""
+    """Flag the sentence that RAGAS's generator writes as a reference when it finds no answer."""
     return _are_among(references, _NO_ANSWER)
 
 
 def compound_points(reference: str) -> list[str]:
-    """The parts of one sentence that holds several requirements; empty for any other reference.
+    """Split one sentence that holds several requirements. Any other reference gives no parts.
 
     A judge tends to make one statement of such a sentence, and then scores it all or nothing.
 

@@ -1,9 +1,6 @@
 """Check 1. How many questions is the mean really over?"""
 
-from __future__ import annotations
-
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -15,42 +12,44 @@ from ragaskit.catalogue import ANSWER, CONTEXTS, REFERENCE
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE, Flags
 from ragaskit.study.fingerprint import BLANK
-from ragaskit.study.pairing import QuestionSet
-from ragaskit.study.panel import Panel, by_config
+from ragaskit.study.pairing import QuestionSet, is_first
+from ragaskit.study.panel import Panel, by_config, group_by
 from ragaskit.study.run import EXCLUDED, cause_phrase
 from ragaskit.wording import Phrase, phrase, span_phrase
 
 if TYPE_CHECKING:
     from ragaskit.checks.evidence import Evidence
 
+HARMLESS_SHARE = 0.05  # of the rows, which may lack a score without that being an error
 _REFUSAL = re.compile(
-    r"(?i)\b(i (do not|don't|cannot|can't|am unable)|i'm (sorry|unable)|not enough information|"
+    r"\b(i (do not|don't|cannot|can't|am unable)|i'm (sorry|unable)|not enough information|"
     r"no (relevant )?information|does not (contain|mention|provide))"
     r"|无法回答|不知道|没有(找到)?相关"
 )
-HARMLESS_SHARE = 0.05  # of the rows, which may lack a score without that being an error
 _FEW_GROUPS = 10  # below this, intervals were found to cover too seldom
 _ABOUT_COUNTS = ("rows_dropped", "empty_reference", "denominators_differ", "duplicate_questions")
 _EMPTY_INPUTS = {ANSWER: "empty_answer", CONTEXTS: "empty_retrieval", REFERENCE: "empty_reference"}
 
 
-def is_refusal(answer: str) -> bool:
-    """Whether an answer opens by saying that it cannot answer."""
-    return bool(_REFUSAL.search(answer, endpos=300))
+def refusals(answers: pd.Series) -> Flags:
+    """Flag the answers that open by saying that they cannot answer."""
+    openings = [answer[:300].lower() for answer in answers.fillna("").tolist()]
+    return np.array([bool(_REFUSAL.search(text)) for text in openings], dtype=bool)
 
 
-def findings(evidence: Evidence) -> Iterator[Finding]:
+def findings(evidence: "Evidence") -> Iterator[Finding]:
     for panel in evidence.panels:
         yield from _dropped_rows(panel, evidence)
         yield from _impossible_scores(panel, evidence)
     for questions, own in by_config(evidence.panels).items():
         yield from _empty_references(questions, own, evidence)
         yield from _uneven_counts(questions, own)
-        yield from _doubtful_rows(questions)
+        yield from _duplicates(questions)
+        yield from _unusable_inputs(questions)
         yield from _related_questions(questions)
 
 
-def answer(evidence: Evidence) -> Iterator[Phrase]:
+def answer(evidence: "Evidence") -> Iterator[Phrase]:
     levels = [panel.level for panel in evidence.panels]
     sampled = [panel.level for panel in evidence.panels if panel.settled.any()]
     short = [p.level for p in evidence.panels if not (p.scored | p.settled).all()]
@@ -65,17 +64,18 @@ def answer(evidence: Evidence) -> Iterator[Phrase]:
     elif not sampled:
         asked = sorted({level.questions for level in levels})
         yield phrase("checklist.denominator.whole", asked=asked)
-    codes = {finding.code for finding in evidence.findings_of("denominator")}
+    own = evidence.findings_of("denominator")
+    codes = {finding.code for finding in own}
     if "duplicate_questions" in codes:
         yield phrase("checklist.denominator.duplicates")
     if "rows_dropped" in codes and not short:
         yield phrase("checklist.denominator.patched")
-    problems = [f.code for f in evidence.findings_of("denominator") if f.severity != "note"]
-    for code in [code for code in problems if code not in _ABOUT_COUNTS][:1]:
-        yield phrase("checklist.denominator.also", title=phrase(f"findings.{code}.title"))
+    others = [f.code for f in own if f.severity != "note" and f.code not in _ABOUT_COUNTS]
+    if others:
+        yield phrase("checklist.denominator.also", title=phrase(f"findings.{others[0]}.title"))
 
 
-def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
+def tables(evidence: "Evidence") -> dict[str, list[dict[str, Any]]]:
     rows = []
     for panel in evidence.panels:
         printed = ["–" if np.isnan(mean) else f"{mean:.4f}" for mean in panel.printed_means]
@@ -85,48 +85,40 @@ def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
 
 
 def _causes(panel: Panel, missing: Flags) -> list[str]:
-    """For each of these rows with no score, the recorded cause, or else the likeliest one."""
+    """Give each of these rows the recorded cause of its missing score, or the most likely one."""
     metric, rows = panel.metric, panel.rows
-    causes = np.full(len(rows), "unknown" if metric.judged else "unrecorded", dtype=object)
+    causes = np.full(missing.sum(), "unknown" if metric.judged else "unrecorded", dtype=object)
     if metric.lattice == "ratio" and ANSWER in metric.reads:
-        answers = rows.cells(ANSWER, missing).fillna("").tolist()
-        causes[np.flatnonzero(missing)[list(map(is_refusal, answers))]] = "refusal"
+        causes[refusals(rows.cells(ANSWER, missing))] = "refusal"
     for name, cause in _EMPTY_INPUTS.items():
         if name in metric.reads:
-            causes[rows.digests(name) == BLANK] = cause
-    for run in panel.runs:
-        if metric.name in run.causes:
-            recorded = run.causes[metric.name].dropna()
-            causes[rows.of(run)][recorded.index] = recorded
-    return list(causes[missing])
+            causes[rows.digests(name)[missing] == BLANK] = cause
+    recorded = panel.by_row.causes[missing]
+    return list(np.where(recorded == "", causes, recorded))
 
 
-def _severity(lost: int, rows: int, config: str, evidence: Evidence) -> Severity:
-    """Lost scores are an error when they are many. Those of a baseline never fail a candidate."""
+def _severity(lost: int, rows: int, config: str, evidence: "Evidence") -> Severity:
+    """Call lost scores an error when they are many, unless they are the baseline's."""
     if not lost:
         return "note"
     return "error" if lost > HARMLESS_SHARE * rows and config != evidence.baseline else "warning"
 
 
-def _dropped_rows(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
+def _dropped_rows(panel: Panel, evidence: "Evidence") -> Iterator[Finding]:
     by_row, metric = panel.by_row, panel.metric
     unscored = np.isnan(by_row.raw)
     missing = unscored & ~by_row.settled
     if not missing.any():
         return
     # Causes of one kind differ in their detail, of which one example is enough.
-    kinds: Counter[str] = Counter()
-    examples: dict[str, str] = {}
-    for cause, count in Counter(_causes(panel, missing)).items():
-        kind = cause.partition(": ")[0]
-        kinds[kind] += count
-        examples.setdefault(kind, cause)
-    gaps, total = kinds.total(), np.nansum(by_row.raw)
+    kinds = group_by(_causes(panel, missing), lambda cause: cause.partition(": ")[0])
+    commonest = sorted(kinds.values(), key=len, reverse=True)[:3]
+    gaps, total = int(missing.sum()), np.nansum(by_row.raw)
     rows = gaps + int((~unscored).sum())
     failed = int((unscored & ~by_row.out_of_scope).sum())
     yield found(
         "rows_dropped.none" if unscored.all() else "rows_dropped",
-        _severity(gaps - kinds[EXCLUDED], rows, panel.config, evidence),
+        _severity(gaps - len(kinds.get(EXCLUDED, ())), rows, panel.config, evidence),
         panel.config,
         metric.name,
         panel.ids_of(missing),
@@ -135,13 +127,13 @@ def _dropped_rows(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
         lost=failed,
         rows=rows,
         count=panel.count,
-        causes=[cause_phrase(examples[kind]) for kind, _ in kinds.most_common(3)],
+        causes=[cause_phrase(causes[0]) for causes in commonest],
         bounds=span_phrase((total + gaps * metric.low) / rows, (total + gaps * metric.high) / rows),
     )
 
 
 def counts_phrase(panels: list[Panel]) -> Phrase:
-    """Scored rows of all rows, run by run: `20 of 23`, or `12, 10, 12 of 25`."""
+    """Say how many rows have a score, run by run: `20 of 23`, or `12, 10, 12 of 25`."""
     counts = [(p.rows_scored(run), len(run)) for p in panels for run in p.runs]
     counts = counts[:1] if len(set(counts)) == 1 else counts
     if len({rows for _, rows in counts}) == 1:
@@ -150,7 +142,7 @@ def counts_phrase(panels: list[Panel]) -> Phrase:
     return phrase("findings.each", each=each)
 
 
-def _impossible_scores(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
+def _impossible_scores(panel: Panel, evidence: "Evidence") -> Iterator[Finding]:
     metric = panel.metric
     impossible = {"score_out_of_range": panel.by_row.out_of_range}
     if CONTEXTS in metric.reads and metric.judged and not metric.lower_is_better:
@@ -165,7 +157,7 @@ def _impossible_scores(panel: Panel, evidence: Evidence) -> Iterator[Finding]:
 
 
 def _empty_references(
-    questions: QuestionSet, panels: list[Panel], evidence: Evidence
+    questions: QuestionSet, panels: list[Panel], evidence: "Evidence"
 ) -> Iterator[Finding]:
     ids = questions.ids_of(questions.rows.question[questions.rows.empty_reference])
     if not ids:
@@ -187,7 +179,7 @@ def _empty_references(
 
 
 def _effect_of_empty_references(panel: Panel) -> Phrase:
-    """The mean of the rows with and without them, and nothing else changed."""
+    """Give the mean of the rows with and without them."""
     scores, empty = pd.Series(panel.by_row.raw), panel.rows.empty_reference
     given = scores[empty].dropna()
     how = "zeros" if (given.abs() <= TOLERANCE).all() else "judged"
@@ -210,23 +202,28 @@ def _uneven_counts(questions: QuestionSet, panels: list[Panel]) -> Iterator[Find
             return
 
 
-def _doubtful_rows(questions: QuestionSet) -> Iterator[Finding]:
-    rows, config = questions.rows, questions.config
-    repeated = rows.counts[rows.question, rows.replay] > 1
-    if repeated.any():
+def _duplicates(questions: QuestionSet) -> Iterator[Finding]:
+    rows = questions.rows
+    if rows.has_repeats:
+        repeated = rows.counts[rows.question, rows.replay] > 1
         counts = rows.counts[:, rows.replay[repeated.argmax()]]  # of the first run with repeats
         facts = {"rows": int(counts.sum()), "distinct": np.count_nonzero(counts)}
         ids = questions.ids_of(rows.question[repeated])
-        yield found("duplicate_questions", "warning", config, None, ids, **facts)
+        yield found("duplicate_questions", "warning", questions.config, None, ids, **facts)
+
+
+def _unusable_inputs(questions: QuestionSet) -> Iterator[Finding]:
+    rows = questions.rows
     # Replays mostly have the same references, and each is read once.
     digests = rows.digests(REFERENCE)
-    distinct = ~pd.Index(digests).duplicated()
+    distinct = is_first(digests)
     placeholders = digests[distinct][references.says_no_answer(rows.cells(REFERENCE, distinct))]
     if len(placeholders):
         ids = questions.ids_of(rows.question[np.isin(digests, placeholders)])
-        yield found("placeholder_reference", "warning", config, None, ids)
-    if not rows.sum(rows.digests(CONTEXTS) != BLANK).any(0).all():
-        yield found("nothing_retrieved", "error", config)
+        yield found("placeholder_reference", "warning", questions.config, None, ids)
+    contexts_by_run = np.bincount(rows.replay, rows.digests(CONTEXTS) != BLANK)
+    if not contexts_by_run.all():
+        yield found("nothing_retrieved", "error", questions.config)
 
 
 def _related_questions(questions: QuestionSet) -> Iterator[Finding]:

@@ -13,7 +13,6 @@ from ragaskit.checks import (
     comparisons,
     denominator,
     gate,
-    judging,
     noise,
     step_size,
     validity,
@@ -54,7 +53,7 @@ CHECKS = {
     "noise": Check(noise.findings, noise.answer, noise.tables),
     "verdict_sets": Check(verdict_sets.findings, verdict_sets.answer, verdict_sets.tables),
     "validity": Check(validity.findings),
-    "judging": Check(judging.findings),
+    "judging": Check(validity.judging_findings),
     "agreement": Check(agreement.findings, tables=agreement.tables),
 }
 

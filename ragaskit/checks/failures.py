@@ -8,7 +8,7 @@ import pandas as pd
 
 from ragaskit.catalogue import ANSWER, CONTEXTS, QUESTION, REFERENCE, TITLES
 from ragaskit.checks.comparisons import Pairs
-from ragaskit.checks.denominator import is_refusal
+from ragaskit.checks.denominator import refusals
 from ragaskit.stats import TOLERANCE, Flags, Indices
 from ragaskit.study.fingerprint import BLANK
 from ragaskit.study.pairing import QuestionSet
@@ -99,8 +99,7 @@ class Failures:
     def _stages_that_fit(self, suspect: Flags) -> dict[str, Flags]:
         """Test every question for every stage. Only the `suspect` have their answers read."""
         declined = np.zeros(len(self.questions), dtype=bool)
-        answers = self.questions.column(ANSWER)[suspect].fillna("").str.slice(stop=300)
-        declined[suspect] = [is_refusal(answer) for answer in answers.tolist()]
+        declined[suspect] = refusals(self.questions.column(ANSWER)[suspect])
         # RAGAS gives exactly 0 when its judge finds an answer evasive, in any language.
         evasive = self._zero_on(["answer_relevancy"])
         recall_unknown = np.isnan(self._merit[:, self._among(_FINDS)]).all(axis=1)

@@ -1,7 +1,5 @@
 """The gate: is a candidate worse than the baseline, under a floor, or impossible to check?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -23,7 +21,7 @@ if TYPE_CHECKING:
 _SLACK = 1e-9
 
 
-def findings(evidence: Evidence) -> Iterator[Finding]:
+def findings(evidence: "Evidence") -> Iterator[Finding]:
     panels = by_config(evidence.current)
     candidates = {
         questions: own for questions, own in panels.items() if questions.config != evidence.baseline
@@ -48,7 +46,7 @@ def findings(evidence: Evidence) -> Iterator[Finding]:
             )
 
 
-def _regressions(pairs: Pairs, evidence: Evidence, metrics: int) -> Iterator[Finding]:
+def _regressions(pairs: Pairs, evidence: "Evidence", metrics: int) -> Iterator[Finding]:
     metric, margin = pairs.metric, evidence.margin
     rows = [evidence.comparisons[pairs.a, b] for b in pairs.others]
     seen = pairs.test(pairs.before, pairs.after)
@@ -107,7 +105,7 @@ def _fails(
 
 
 def _lost_answers(
-    baseline: QuestionSet, questions: QuestionSet, panels: list[Panel], evidence: Evidence
+    baseline: QuestionSet, questions: QuestionSet, panels: list[Panel], evidence: "Evidence"
 ) -> Iterator[Finding]:
     """Questions that the baseline answered, and that the candidate left blank or had excluded."""
     theirs, ours = common_places(baseline, questions)

@@ -1,7 +1,5 @@
 """Check 2. How many questions is a difference, and how many digits does a mean deserve?"""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,10 +7,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from ragaskit.catalogue import REFERENCE
-from ragaskit.finding import Finding, Severity, found
+from ragaskit.finding import Finding, found
 from ragaskit.references import compound_points
 from ragaskit.stats.intervals import deserved_decimals
 from ragaskit.study.panel import Panel
@@ -27,6 +24,8 @@ _COARSE = 0.01  # a step that shows in the two decimals that people quote
 
 @dataclass(frozen=True)
 class Step:
+    """How coarsely one configuration's mean on one metric moves."""
+
     config: str
     metric: str
     all_or_nothing: bool
@@ -38,12 +37,10 @@ class Step:
 
 
 def measure(panel: Panel) -> Step:
-    statements = _statements(panel)
-    grades = panel.grades
+    statements, grades = _statement_counts(panel), panel.grades
     if grades and panel.metric.lattice == "ratio":
         # A score of 1 may be 3 verdicts of 3, which only the judge's record can tell.
-        recorded = int(statements.max()) if len(statements) else 1
-        grades = panel.metric.grades or max(grades, recorded)
+        grades = panel.metric.grades or max([grades, *statements])
     return Step(
         panel.config,
         panel.metric.name,
@@ -52,47 +49,47 @@ def measure(panel: Panel) -> Step:
         panel.one_question / grades if grades else math.nan,
         panel.one_question,
         deserved_decimals(panel.level.low, panel.level.high),
-        float(statements.mean()) if len(statements) else math.nan,
+        float(np.mean(statements)) if statements else math.nan,
     )
 
 
-def _statements(panel: Panel) -> pd.Series:
-    """The number of verdicts behind each score."""
-    recorded = (run.verdicts.dropna(subset="verdict") for run in panel.runs if len(run.verdicts))
-    counts = [v.loc[v["metric"] == panel.metric.name, "row"].value_counts() for v in recorded]
-    return pd.concat(counts) if counts else pd.Series([], dtype=int)
+def _statement_counts(panel: Panel) -> list[int]:
+    """Count the recorded verdicts behind each score."""
+    counts: list[int] = []
+    for run in panel.runs:
+        if len(run.verdicts):
+            own = run.verdicts[run.verdicts["metric"] == panel.metric.name]
+            counts += own.dropna(subset="verdict")["row"].value_counts().tolist()
+    return counts
 
 
-def findings(evidence: Evidence) -> Iterator[Finding]:
+def findings(evidence: "Evidence") -> Iterator[Finding]:
     points = cache(compound_points)  # configurations mostly have the same references
     for panel in evidence.panels:
         if not panel.all_or_nothing or panel.count < _TOO_FEW_TO_TELL or panel.metric.grades == 1:
             continue
         where = (panel.config, panel.metric.name)
         coarse = 1 / panel.count >= _COARSE and panel.metric.lattice == "ratio"
-        severity: Severity = "warning" if coarse else "note"
-        yield found(
-            "all_or_nothing", severity, *where, question=panel.one_question, scored=panel.count
-        )
+        facts = {"question": panel.one_question, "scored": panel.count}
+        yield found("all_or_nothing", "warning" if coarse else "note", *where, **facts)
         if panel.metric.name == "context_recall":
             texts = panel.questions.column(REFERENCE).fillna("").tolist()
             compound = panel.scored & np.array([bool(points(text)) for text in texts])
-            if ids := panel.questions.ids_of(compound):
+            ids = panel.questions.ids_of(compound)
+            if ids:
                 parts = len(points(texts[compound.argmax()]))
                 yield found("compound_references", "note", *where, ids, first=ids[0], parts=parts)
 
 
-def answer(evidence: Evidence) -> Iterator[Phrase]:
+def answer(evidence: "Evidence") -> Iterator[Phrase]:
     steps = [step for panel, step in evidence.steps.items() if panel.count]
     if not steps:
         yield phrase("checklist.step_size.unscored")
         return
     warnings = [f for f in evidence.findings_of("step_size") if f.severity != "note"]
-    coarse = {(finding.configs[0], finding.metric) for finding in warnings}
-    jumpy = [step for step in steps if (step.config, step.metric) in coarse]
-    if jumpy:
-        metrics = list(dict.fromkeys(step.metric for step in jumpy))
-        question = max(step.question for step in jumpy)
+    if warnings:
+        metrics = list(dict.fromkeys(finding.metric for finding in warnings))
+        question = max(finding.detail.facts["question"] for finding in warnings)
         yield phrase(
             "checklist.step_size.coarse", metrics=metrics, n=len(metrics), question=question
         )
@@ -101,7 +98,7 @@ def answer(evidence: Evidence) -> Iterator[Phrase]:
     yield phrase("checklist.step_size.decimals", n=min(step.decimals for step in steps))
 
 
-def tables(evidence: Evidence) -> dict[str, list[dict[str, Any]]]:
+def tables(evidence: "Evidence") -> dict[str, list[dict[str, Any]]]:
     steps = [step for step in evidence.steps.values() if step.grades]
     rows = []
     for step in steps:

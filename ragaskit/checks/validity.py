@@ -1,17 +1,22 @@
-"""Are the scores what their column's name says? Placeholders, failures and other metrics."""
+"""Are the scores what their column's name says, and were they made in the usual way?
 
+Two checks: `findings` looks for placeholders, failures and other metrics under a known name.
+`judging_findings` looks for a run that stopped early, other prompts, and a judge's other language.
+"""
+
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, REFERENCE
+from ragaskit.catalogue import ANSWER, CONTEXTS, ERROR, ID, QUESTION, REFERENCE
 from ragaskit.checks.denominator import HARMLESS_SHARE
 from ragaskit.finding import Finding, Severity, found
-from ragaskit.stats import TOLERANCE, Flags, lattice
+from ragaskit.stats import TOLERANCE, lattice
 from ragaskit.study import Run, fingerprint
-from ragaskit.study.panel import Panel
+from ragaskit.study.panel import Panel, by_metric
 from ragaskit.study.run import TEXTS
 from ragaskit.text import plain_name
 
@@ -25,7 +30,8 @@ _NEARLY_ALL = 0.9
 _WORD_OVERLAP = ("bleu_score", "rouge_score")
 _OVERALL = ("ragasscore", "overall", "overallscore", "totalscore", "综合得分", "总分")
 _UNSPACED = "[一-鿿ぁ-ヿ]{4}"  # Chinese and Japanese
-_REFERENCE_CONTEXTS = "reference_contexts"
+_RELEVANCY = "answer_relevancy"
+_NOT_LATIN = re.compile(r"[^\W\d_\x00-\u024f\u1e00-\u1eff]")
 
 
 def findings(evidence: "Evidence") -> Iterator[Finding]:
@@ -57,11 +63,8 @@ def _only_score(panel: Panel) -> float | None:
     return panel.to_scale(means[0])
 
 
-def _zeros(panel: Panel) -> Flags:
-    return np.asarray(panel.means == 0)
-
-
 def _constant(panel: Panel) -> Finding | None:
+    """Find a metric that gives every question the same score, where that is not plausible."""
     metric, score = panel.metric, _only_score(panel)
     if score is None or panel.count < _FEWEST:
         return None
@@ -76,12 +79,12 @@ def _constant(panel: Panel) -> Finding | None:
 
 
 def _unsplit_words(panel: Panel) -> Finding | None:
-    """BLEU and ROUGE split text at spaces, so that a Chinese sentence is one word, or none."""
+    """Find BLEU or ROUGE of Chinese: they split at spaces, so a sentence is one word, or none."""
     if panel.metric.name not in _WORD_OVERLAP:
         return None
     answers = panel.questions.column(ANSWER).fillna("")
     unspaced = panel.scored & answers.str.contains(_UNSPACED).to_numpy(dtype=bool)
-    zeros = unspaced & _zeros(panel)
+    zeros = unspaced & (panel.means == 0)
     exact = zeros & (answers == panel.questions.column(REFERENCE)).to_numpy(dtype=bool)
     # BLEU is often 0 for a short answer however it is split, but never for nearly every answer.
     nearly_all = unspaced.sum() >= _FEWEST and zeros.sum() >= _NEARLY_ALL * unspaced.sum()
@@ -92,7 +95,8 @@ def _unsplit_words(panel: Panel) -> Finding | None:
 
 
 def _failures_as_zero(panel: Panel) -> Finding | None:
-    zeros = _zeros(panel)
+    """Find zeros that stand for a failed call, and not for a bad answer."""
+    zeros = panel.means == 0
     if not zeros.any() or panel.metric.lower_is_better:
         return None
     failed = np.zeros_like(zeros)
@@ -100,7 +104,7 @@ def _failures_as_zero(panel: Panel) -> Finding | None:
         failed = zeros & panel.questions.column(ERROR).notna().to_numpy()
     if failed.any():
         variant, zeros = "errors", failed
-    elif panel.metric.name == "answer_relevancy":
+    elif panel.metric.name == _RELEVANCY:
         # RAGAS gives an evasive answer 0, so some zeros are usual.
         if panel.count < _FEWEST or 2 * zeros.sum() <= panel.count:
             return None
@@ -118,6 +122,7 @@ def _failures_as_zero(panel: Panel) -> Finding | None:
 
 
 def _not_a_ratio(panel: Panel) -> Finding | None:
+    """Find a share of statements whose scores are not fractions."""
     metric = panel.metric
     if metric.lattice != "ratio" or not metric.judged or metric.span != 1:
         return None
@@ -132,6 +137,7 @@ def _not_a_ratio(panel: Panel) -> Finding | None:
 
 
 def _overall_of_nothing(run: Run) -> Iterator[Finding]:
+    """Find an overall score of 0 in rows where every other score is missing."""
     for name in run.scores.columns:
         if plain_name(name) not in _OVERALL or len(run.scores.columns) == 1:
             continue
@@ -145,16 +151,57 @@ def _overall_of_nothing(run: Run) -> Iterator[Finding]:
 
 
 def _contexts_from_references(run: Run) -> Iterator[Finding]:
+    """Find a run whose contexts were copied from the test set, and not retrieved."""
     if CONTEXTS not in run.digests or len(run) < _FEWEST:
         return
     retrieved = run.digests[CONTEXTS]
     same = np.zeros(len(run), dtype=bool)
     if REFERENCE in run.digests:
         same |= retrieved == run.digests[REFERENCE]
-    gold: pd.Series | None = run.rows.get(_REFERENCE_CONTEXTS)
+    gold: pd.Series | None = run.rows.get("reference_contexts")
     if gold is not None and gold.dtype == TEXTS:
         same |= retrieved == fingerprint.digest(gold)
     same &= retrieved != fingerprint.BLANK
     if same.mean() >= _NEARLY_ALL:
         ids = run.rows[ID][same].tolist()
         yield found("contexts_are_references", "warning", run.config, None, ids, rows=len(run))
+
+
+def judging_findings(evidence: "Evidence") -> Iterator[Finding]:
+    """Find what is unusual in how the scores were made."""
+    yield from _stopped_early(evidence)
+    for panels in evidence.related:
+        for metric, peers in by_metric(panels).items():
+            ours = [p.config for p in peers if p.judge and p.judge.prompts == "current"]
+            theirs = [p.config for p in peers if not any(run.judge for run in p.runs)]
+            if ours and theirs:
+                yield found("prompts_may_differ", "warning", ours, metric, others=theirs)
+    for panel in evidence.panels:
+        if panel.metric.name == _RELEVANCY:
+            ids = [question for run in panel.runs for question in _in_another_script(run)]
+            if ids:
+                yield found("questions_in_another_script", "warning", panel.config, _RELEVANCY, ids)
+
+
+def _stopped_early(evidence: "Evidence") -> Iterator[Finding]:
+    skipped = sum(int(panel.by_row.settled.sum()) for panel in evidence.current)
+    total = sum(len(panel.rows) for panel in evidence.current)
+    if skipped:
+        counts = {"judged": total - skipped, "total": total, "saved": skipped / total}
+        yield found("stopped_early", "warning", (), **counts)
+
+
+def _in_another_script(run: Run) -> list[str]:
+    """List the questions for which the judge generated one in another script."""
+    if run.verdicts.empty or QUESTION not in run.rows:
+        return []
+    generated = run.verdicts[run.verdicts["metric"] == _RELEVANCY]
+    asked = run.rows.iloc[generated["row"]]
+    ours = asked[QUESTION].fillna("").map(_is_latin).to_numpy()
+    theirs = generated["statement"].map(_is_latin).to_numpy()
+    return list(asked[ID][ours != theirs])
+
+
+def _is_latin(text: str) -> bool:
+    """Whether Latin letters prevail. One other character counts as much as a Latin word."""
+    return len(_NOT_LATIN.findall(text)) < len(re.findall(r"[a-zA-Z]+", text))

@@ -142,10 +142,8 @@ class Report(Document):
     @property
     def verdict_sets(self) -> pd.DataFrame:
         """By run and metric: how many scores are full, partial, zero or absent."""
-        rows: list[verdict_sets.VerdictSets] = []
-        for panel in self._evidence.panels:
-            rows += verdict_sets.measure(panel)
-        return frame(verdict_sets.VerdictSets, rows)
+        rows = verdict_sets.set_sizes(self._evidence.panels)
+        return pd.DataFrame(rows, columns=verdict_sets.SIZE_COLUMNS)
 
     @property
     def outcomes(self) -> pd.DataFrame:

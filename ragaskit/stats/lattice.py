@@ -12,7 +12,7 @@ PrintedValue = tuple[Fraction, Fraction]  # the value, and the worth of its last
 
 
 def finest_denominator(scores: Floats, most: int) -> int | None:
-    """The largest m among scores that are all j/m in lowest terms; None if one is no such j/m."""
+    """Return the largest m, where every score is some j/m in lowest terms; else None."""
     left = np.unique(scores[~np.isnan(scores)])
     if not len(left) or len(left) > most**2:
         return None
@@ -27,7 +27,7 @@ def finest_denominator(scores: Floats, most: int) -> int | None:
 
 
 def are_ratios(scores: Floats, most: int) -> Flags:
-    """Which scores are some j/m, with m up to `most`."""
+    """Flag the scores that are some j/m, with m up to `most`."""
     slack = _rounding(scores)
     fits = np.zeros(len(scores), dtype=bool)
     for m in range(most // 2, most + 1):  # a smaller m divides one of these
@@ -36,12 +36,15 @@ def are_ratios(scores: Floats, most: int) -> Flags:
 
 
 def _rounding(scores: Floats) -> float:
-    """How far from its fraction a score may sit, going by the decimals that were saved."""
-    rounded = (d for d in (2, 3, 4, 5) if np.allclose(scores, scores.round(d), rtol=0, atol=1e-12))
-    return 0.5 * 10.0 ** -next(rounded, 6) + 1e-9
+    """Return how far from its fraction a score may sit, going by the decimals that were saved."""
+    decimals = 2
+    while decimals < 6 and (np.abs(scores - scores.round(decimals)) > 1e-12).any():
+        decimals += 1
+    return 0.5 * 10.0**-decimals + 1e-9
 
 
 def prints_as(mean: float, printed: PrintedValue, truncated: bool = False) -> bool:
+    """Whether a mean, rounded or cut off, gives the printed digits."""
     value, unit = map(float, printed)
     slack = 1e-9  # RAGAS adds 1e-10 to some denominators
     if truncated:
@@ -60,7 +63,7 @@ def is_attainable(printed: PrintedValue, steps: int, truncated: bool = False) ->
 def fitting_counts(
     values: Iterable[PrintedValue], most: int, grades: int = 1, truncated: bool = False
 ) -> list[int]:
-    """The counts of questions up to `most` on which rows scored in 1/grades give every value."""
+    """List the counts of questions, up to `most`, on which steps of 1/grades give every value."""
     counts = list(range(1, most + 1))
     for value in set(values):
         counts = [
@@ -72,7 +75,7 @@ def fitting_counts(
 
 
 def coincidence(values: Iterable[PrintedValue], most: int, grades: int = 1) -> float:
-    """The chance that arbitrary digits would fit some count up to `most`."""
+    """Return the chance that arbitrary digits would fit some count up to `most`."""
     steps = np.arange(1, most + 1) * grades
     chances = np.ones(most)
     for _, unit in set(values):

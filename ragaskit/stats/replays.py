@@ -19,7 +19,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, scores: Floats) -> "Moments":
-        """From a table with a row per question and a column per replay."""
+        """Sum up a table with a row per question and a column per replay."""
         known = ~np.isnan(scores)
         zeroed = np.where(known, scores, 0.0)
         return cls(known.sum(1, dtype=float), zeroed.sum(1), np.square(zeroed).sum(1))
@@ -28,11 +28,11 @@ class Moments(NamedTuple):
         return Moments(self.n[at], self.total[at], self.squares[at])
 
     def only(self, which: Flags) -> "Moments":
-        """The moments had the other questions got no score."""
+        """Keep the scores of these questions alone."""
         return Moments(self.n * which, self.total * which, self.squares * which)
 
     def filled(self, gaps: np.ndarray, score: Floats | float) -> "Moments":
-        """The moments had each question got this score `gaps` more times."""
+        """Add this score to each question, `gaps` times."""
         added = score * gaps
         return Moments(self.n + gaps, self.total + added, self.squares + score * added)
 
@@ -49,7 +49,7 @@ class Moments(NamedTuple):
 
 
 def replay_sd(repeated: Moments, questions: int) -> tuple[float, float, float]:
-    """The SD of one run's mean over `questions`, and its interval, from those scored repeatedly."""
+    """Estimate the SD of a run's mean over `questions`, and its interval, from repeated scores."""
     n, variances = repeated.n, repeated.variances
     largest_possible = (np.floor(n / 2) * np.ceil(n / 2) / (n * (n - 1))).max()
     shares = (variances.mean() / largest_possible, *mean_interval(variances / largest_possible))
@@ -58,12 +58,12 @@ def replay_sd(repeated: Moments, questions: int) -> tuple[float, float, float]:
 
 
 def ranges(scores: Floats) -> Floats:
-    """Each row's highest score less its lowest; NaN where it has none."""
+    """Return each row's highest score less its lowest; NaN where it has none."""
     return np.asarray(np.fmax.reduce(scores, 1) - np.fmin.reduce(scores, 1))
 
 
 def disagreement(group: np.ndarray, scores: Floats, groups: int) -> Floats:
-    """For each group of scores, the share of its pairs that differ; NaN with under two scores."""
+    """Return the share of each group's pairs of scores that differ; NaN with under two scores."""
     # Scores lie from -1 to 1, so one sort of these numbers orders them within their groups.
     ordered = np.sort(4 * group + 2 + scores)
     group = (ordered / 4).astype(int)
@@ -75,17 +75,17 @@ def disagreement(group: np.ndarray, scores: Floats, groups: int) -> Floats:
 
 
 def rerun_band(sd: float, questions: int, replays: int, reruns: int) -> float:
-    """How far one run may lie from the mean of `reruns` others, given the SD from `replays`."""
+    """Return how far a run may lie from the mean of `reruns` others, by the SD from `replays`."""
     return Z * math.sqrt(((sd * questions) ** 2 + 1 / replays) * (1 + 1 / reruns)) / questions
 
 
 def unmeasured_band(mean: float, questions: int) -> float:
-    """The band when there is one run: as if every verdict were a toss of a weighted coin."""
+    """Return the band for a single run, as if every verdict were a toss of a weighted coin."""
     return Z * math.sqrt((questions * max(mean * (1 - mean), 0) + 1) * 2) / questions
 
 
 def rerun_z(a: Moments, b: Moments, among: Flags | bool = True) -> Floats:
-    """The normal approximation to swapping the two sides' scores within each question.
+    """Return the z of the rerun test, which swaps the two sides' scores within each question.
 
     It works along the last axis, on the questions `among`, which must be scored on both sides.
     """

@@ -25,21 +25,21 @@ _recent: dict[bytes, Digests] = {}
 
 
 def digest(column: pd.Series) -> Digests:
-    """One number per cell of text or of a list of texts. The order within a list counts."""
+    """Give a number to each cell of text, or of a list of texts. The order within a list counts."""
     key = exact_key(column)
     digests = _recent.get(key)
     if digests is None:
-        batches = pa.table([pa.array(column)], ["cells"]).to_batches(_BATCH)
-        contents = (content for batch in batches for content in _contents(batch["cells"]))
-        digests = np.fromiter(map(xxh3_64_intdigest, contents), np.uint64, len(column))
+        numbers: list[int] = []
+        for batch in pa.table([pa.array(column)], ["cells"]).to_batches(_BATCH):
+            numbers += map(xxh3_64_intdigest, _normalised(batch["cells"]))
         if len(_recent) >= _MOST_RECENT:
             _recent.clear()
-        _recent[key] = digests
+        digests = _recent[key] = np.array(numbers, np.uint64)
     return digests.copy()
 
 
 def exact_key(column: pd.Series) -> bytes:
-    """A quick key to a column of texts or of lists: equal only if every cell is, byte for byte."""
+    """Give a quick key to a column of texts or lists, equal only if every byte is."""
     lengths, item_lengths, content = xxh3_128(), xxh3_128(), xxh3_128()
     for batch in pa.table([pa.array(column)], ["cells"]).to_batches():
         texts = batch["cells"]
@@ -55,41 +55,35 @@ def exact_key(column: pd.Series) -> bytes:
     return lengths.digest() + item_lengths.digest() + content.digest()
 
 
-def _contents(cells: pa.Array) -> list[bytes]:
-    """Editors and spreadsheets change outer spaces, line ends and accents without being asked."""
-    if pa.types.is_list(cells.type):
-        # A blank item counts only when it moves another down the ranks.
-        joined = (text.rstrip(_BETWEEN_ITEMS) for text in _as_bytes(_joined(cells)))
-        texts = [_composed(text) if _may_have_accents(text) else text for text in joined]
+def _normalised(cells: pa.Array) -> list[bytes]:
+    """Give each cell's bytes, with outer spaces, line ends and accents in one standard form.
+
+    Editors and spreadsheets change these without being asked.
+    """
+    is_list = pa.types.is_list(cells.type)
+    if is_list:
+        items = pc.utf8_trim_whitespace(cells.flatten().cast(pa.string())).fill_null("")
+        offsets = np.append(0, np.cumsum(cells.value_lengths().fill_null(0))).astype(np.int32)
+        cells = pc.binary_join(pa.ListArray.from_arrays(offsets, items), _BETWEEN_ITEMS.decode())
     else:
-        trimmed = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
-        texts = [text if text.isascii() else _composed(text) for text in _as_bytes(trimmed)]
-    return [text.replace(b"\r\n", b"\n") if _RETURN in text else text for text in texts]
-
-
-def _joined(lists: pa.ListArray) -> pa.Array:
-    items = pc.utf8_trim_whitespace(lists.flatten().cast(pa.string())).fill_null("")
-    offsets = np.append(0, np.cumsum(lists.value_lengths().fill_null(0))).astype(np.int32)
-    return pc.binary_join(pa.ListArray.from_arrays(offsets, items), _BETWEEN_ITEMS.decode())
-
-
-def _as_bytes(texts: pa.Array) -> list[bytes]:
-    return [text or b"" for text in texts.cast(pa.large_binary()).to_pylist()]
-
-
-def _may_have_accents(text: bytes) -> bool:
-    """Looks for the first bytes of separate accents, since contexts are too long to decode."""
-    return 0xCC in text or 0xCD in text
-
-
-def _composed(content: bytes) -> bytes:
-    text = content.decode()
-    is_composed = unicodedata.is_normalized("NFC", text)
-    return content if is_composed else unicodedata.normalize("NFC", text).encode()
+        cells = pc.utf8_trim_whitespace(cells.cast(pa.large_string()))
+    texts = []
+    for text in cells.fill_null("").cast(pa.large_binary()).to_pylist():
+        if is_list:
+            text = text.rstrip(_BETWEEN_ITEMS)  # a blank item counts only if it moves another down
+        # Contexts are too long to decode, so there only the first bytes of accents are looked for.
+        if (0xCC in text or 0xCD in text) if is_list else not text.isascii():
+            decoded = text.decode()
+            if not unicodedata.is_normalized("NFC", decoded):
+                text = unicodedata.normalize("NFC", decoded).encode()
+        if _RETURN in text:
+            text = text.replace(b"\r\n", b"\n")
+        texts.append(text)
+    return texts
 
 
 def combine(parts: Iterable[Digests]) -> Digests:
-    """One number per row from several columns of digests, in their order."""
+    """Merge several columns of digests into one. Their order counts."""
     first, *rest = parts
     for part in rest:
         first = (first ^ (first >> np.uint64(29))) * _MIXER + part
@@ -97,7 +91,7 @@ def combine(parts: Iterable[Digests]) -> Digests:
 
 
 def of_rows(digests: Digests) -> str:
-    """The 12-digit fingerprint of a set of rows."""
+    """Give the 12-digit fingerprint of a set of rows, in any order."""
     return hashlib.sha256(np.sort(digests).astype("<u8").tobytes()).hexdigest()[:12]
 
 
@@ -107,5 +101,5 @@ def of_file(path: Path) -> str:
 
 
 def shown(digests: Digests) -> list[str]:
-    """Each row's fingerprint as 12 hex digits."""
+    """Write each row's fingerprint as 12 hex digits."""
     return [f"{number >> 16:012x}" for number in digests.tolist()]

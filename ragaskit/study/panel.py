@@ -1,8 +1,10 @@
 """The mean over questions: scores lined up with a row per question and a column per replay."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,11 +15,14 @@ from ragaskit.stats.intervals import mean_interval
 from ragaskit.stats.replays import Moments
 from ragaskit.study import Run, Study, fingerprint
 from ragaskit.study.fingerprint import Digests
-from ragaskit.study.pairing import QuestionSet, Rows, judged_apart
+from ragaskit.study.pairing import QuestionSet, Rows, agreed, judged_apart
 from ragaskit.study.run import EXCLUDED, SETTLED, JudgeUsed
 
 _MOST_STATEMENTS = {"ratio": 200, "unknown": 10, "continuous": 1}
 _NEARLY_ALL = 0.85
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,14 @@ class RowScores:
 
     def __init__(self, rows: Rows, metric: Metric) -> None:
         self.raw = rows.scores(metric.name)
+        self.causes = np.full(len(rows), "", dtype=object)  # as recorded, for missing scores
         self.reused, self.settled, self.excluded = np.zeros((3, len(rows)), dtype=bool)
         for run in rows.runs:
             if metric.name in run.shared:
                 self.reused[rows.of(run)] = run.shared[metric.name]
             if metric.name in run.causes:
-                causes = run.causes[metric.name].astype("str")
+                causes = run.causes[metric.name].astype("str").fillna("")
+                self.causes[rows.of(run)] = causes
                 self.settled[rows.of(run)] = causes.str.startswith(SETTLED)
                 self.excluded[rows.of(run)] = causes.str.startswith((EXCLUDED, SETTLED))
         self.out_of_scope = self.excluded | (rows.empty_reference & (REFERENCE in metric.reads))
@@ -71,10 +78,10 @@ class Panel:
     def __init__(self, questions: QuestionSet, metric: Metric) -> None:
         self.questions, self.metric, self.config = questions, metric, questions.config
         self.runs = [run for run in questions.runs if metric.name in run.scores]
-        self.rows = rows = questions.rows
+        rows = questions.rows
         if self.runs != rows.runs:
-            self.rows = rows = Rows({run: questions.places[run] for run in self.runs}, rows.size)
-        self.by_row = RowScores(rows, metric)
+            rows = Rows({run: questions.places[run] for run in self.runs}, rows.size)
+        self.rows, self.by_row = rows, RowScores(rows, metric)
         self.judge = self._only_judge()
         self.stopping = self.runs[0].stopping.get(metric.name)
         # Whether the same inputs always get the same score.
@@ -82,7 +89,7 @@ class Panel:
             run.judge.get("sampling") == {"deterministic": True} for run in self.runs
         )
 
-        # By question and replay.
+        # Tables, by question and replay.
         self.scores = rows.mean(self.by_row.usable)
         self.asked: Flags = rows.counts > 0
         self.in_scope: Flags = rows.sum(~self.by_row.out_of_scope) > 0
@@ -124,7 +131,7 @@ class Panel:
         return judges.pop() if judges else None
 
     def _copied(self) -> Flags:
-        """Which scores are an earlier replay's over again, and no judgings of their own."""
+        """Flag the scores that are an earlier replay's over again, and not judged anew."""
         copied = np.zeros_like(self.asked)
         if self.deterministic:
             return copied
@@ -138,11 +145,11 @@ class Panel:
         return copied
 
     def _any(self, rows: Flags) -> Flags:
-        """Which questions have any of these rows."""
+        """Flag the questions that have any of these rows."""
         return np.bincount(self.rows.question[rows], minlength=self.rows.size) > 0
 
     def ids_of(self, rows: Flags) -> list[str]:
-        """The question's id for each of these rows."""
+        """Return the question's id for each of these rows."""
         return self.questions.ids_of(self.rows.question[rows])
 
     def judged_unlike(self, other: "Panel") -> bool:
@@ -165,7 +172,7 @@ class Panel:
         return self.by_row.out_of_range[self.rows.of(run)]
 
     def rows_scored(self, run: Run) -> int:
-        """How many of a run's rows have a number, which is the count behind RAGAS's mean."""
+        """Count a run's rows that have a number. RAGAS's mean is over these."""
         return int(np.count_nonzero(~np.isnan(self.by_row.raw[self.rows.of(run)])))
 
     def to_scale(self, unit: float) -> float:
@@ -209,21 +216,22 @@ class Panel:
         return lattice.finest_denominator(self.by_row.usable, _MOST_STATEMENTS[self.metric.lattice])
 
     @cached_property
-    def inputs(self) -> Digests | None:
-        """Each question's fingerprint of exactly what the metric reads; 0 where replays differ.
-
-        None unless all of it was saved.
-        """
+    def row_inputs(self) -> Digests | None:
+        """Each row's fingerprint of exactly what the metric reads; None unless all was saved."""
         reads = [name for name in self.metric.reads if name != QUESTION]
         if not reads or not self.rows.saved.issuperset(reads):
             return None
-        parts = [self.rows.common_digest(name) for name in reads]
-        combined = fingerprint.combine([*parts, self.questions.keys.astype(np.uint64)])
-        return np.asarray(combined * np.all(parts, axis=0))
+        keys = self.questions.keys[self.rows.question].astype(np.uint64)
+        return fingerprint.combine([keys, *map(self.rows.digests, reads)])
+
+    @cached_property
+    def inputs(self) -> Digests | None:
+        """The same for each question; 0 where its replays were given different inputs."""
+        return None if self.row_inputs is None else agreed(self.rows.digest_table(self.row_inputs))
 
 
 def panels_of(study: Study) -> list[Panel]:
-    """Metric by metric, and within a metric in the order of the configurations."""
+    """Make every panel: metric by metric, and then in the order of the configurations."""
     question_sets = [QuestionSet(config, study) for config in study.configs]
     return [
         Panel(questions, metric)
@@ -233,11 +241,20 @@ def panels_of(study: Study) -> list[Panel]:
     ]
 
 
-def by_metric(panels: list[Panel]) -> dict[str, list[Panel]]:
-    groups: dict[str, list[Panel]] = {}
-    for panel in panels:
-        groups.setdefault(panel.metric.name, []).append(panel)
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Collect the items that have the same key, in their order."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
+
+
+def by_metric(panels: Iterable[Panel]) -> dict[str, list[Panel]]:
+    return group_by(panels, lambda panel: panel.metric.name)
+
+
+def by_config(panels: Iterable[Panel]) -> dict[QuestionSet, list[Panel]]:
+    return group_by(panels, lambda panel: panel.questions)
 
 
 def by_test_set(panels: list[Panel]) -> list[list[Panel]]:
@@ -250,11 +267,4 @@ def by_test_set(panels: list[Panel]) -> list[list[Panel]]:
                 break
         else:
             groups.append([panel])
-    return groups
-
-
-def by_config(panels: list[Panel]) -> dict[QuestionSet, list[Panel]]:
-    groups: dict[QuestionSet, list[Panel]] = {}
-    for panel in panels:
-        groups.setdefault(panel.questions, []).append(panel)
     return groups

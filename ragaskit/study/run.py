@@ -214,10 +214,12 @@ class Run:
     @cached_property
     def digests(self) -> dict[str, Digests]:
         """Each row's fingerprint of each input that the run has."""
-        # A column with nothing in it was not saved, which is not the same as being equal.
-        saved = [name for name in INPUTS if name in self.rows]
-        known = [name for name in saved if name == REFERENCE or self.rows[name].notna().any()]
-        found = {name: fingerprint.digest(self.rows[name]) for name in known}
+        found = {}
+        for name in INPUTS:
+            # A column with nothing in it was not saved, which is not the same as being equal.
+            column = self.rows.get(name)
+            if column is not None and (name == REFERENCE or not column.array.isna().all()):
+                found[name] = fingerprint.digest(column)
         if REFERENCE in found:
             # A trip through CSV turns "" into nan, and the test set is still the same.
             found[REFERENCE][self.empty_reference] = fingerprint.BLANK
