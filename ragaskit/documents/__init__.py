@@ -24,7 +24,7 @@ def to_markdown(path: Path) -> str:
     ending = path.suffix.lower()
     limits.require_within("its size", path.stat().st_size, limits.DOCUMENT_BYTES)
     if ending in PACKED_ENDINGS:
-        return _unpacked(path, ending)
+        return _from_packed(path, ending)
     if ending == ".ipynb":
         return notebooks.read_notebook(path).markdown
     text = read_text(path)
@@ -37,7 +37,8 @@ def to_markdown(path: Path) -> str:
     return text
 
 
-def _unpacked(path: Path, ending: str) -> str:
+def _from_packed(path: Path, ending: str) -> str:
+    """Convert a PDF, Word or PowerPoint file, with the libraries of the `documents` extra."""
     try:
         if ending == ".pdf":
             from ragaskit.documents.pdf import read_pdf

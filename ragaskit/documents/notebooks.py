@@ -23,8 +23,8 @@ _STATED_ROWS = re.compile(r"(\d+) rows [×x] \d+ columns")
 # Code that may show only some rows: head(), a slice, a filter.
 _SELECTS = re.compile(r"\.(?:head|tail|sample|query|nlargest|nsmallest)\(|\[\s*\d*:\d+|\]\s*[<>=]")
 _HEAD_ROWS = 5
-_LONGEST_LINE = 2000  # of an output that is kept as text; longer ones print contexts or data
-_LARGEST_TABLE = 2**22
+_MAX_LINE = 2000  # of an output that is kept as text; longer ones print contexts or data
+_MAX_HTML = 2**22
 
 
 @dataclass(frozen=True)
@@ -81,18 +81,18 @@ def read_notebook(path: Path) -> Notebook:
 
 
 def _output_parts(outputs: list[dict[str, Any]]) -> Iterator[str | _Frame]:
+    """A cell's outputs as Markdown, but any table with a row per question as a frame."""
     printed = ""  # a cell's stream comes in pieces, which may end in the middle of a table
     for output in outputs:
         if output.get("name") == "stdout":
             printed += "".join(output["text"])
-            continue
-        data = output.get("data", {})
+        data = output.get("data")
         if not data:
             continue
         yield from _text_parts(printed)
         printed = ""
         html = "".join(data.get("text/html", ""))
-        if "<table" in html and len(html) < _LARGEST_TABLE:
+        if "<table" in html and len(html) < _MAX_HTML:
             yield from _html_parts(html)
         elif "text/markdown" in data:
             yield "".join(data["text/markdown"])
@@ -129,7 +129,7 @@ def _text_parts(text: str) -> Iterator[str | _Frame]:
             yield frame
             kept = []
         else:
-            kept += [line[:_LONGEST_LINE] for line in lines[at:end]]
+            kept += [line[:_MAX_LINE] for line in lines[at:end]]
         at = end
     yield from _fenced(kept)
 

@@ -18,7 +18,7 @@ from ragaskit.documents.markup import marker, pipe_table
 
 _SCORE = re.compile(r"\d[.,]\d|\d ?%")
 _FIGURE = re.compile(r"[-+−–]?\d[\d.,]*(?:%|m?s)?[*†]*(?: ?[±(↑↓].*)?|[-–—]|N/?A|NaN")
-_AFTERTHOUGHT = re.compile(r"[±(↑↓%]")
+_SUFFIX = re.compile(r"[±(↑↓%]")  # what goes on with the figure before it
 _CAPTION = re.compile(r"(?i)(?:tab\w*\.?|bảng|таблица|表|표)\s*[\dIVX]+")
 _HEADING = re.compile(r"\d+(?:\.\d+)*\.? [^\W\d]")
 _BULLETS = "•▪●◦\uf0b7"
@@ -87,7 +87,7 @@ def _lines(page: pypdfium2.PdfTextPage, text: str) -> list[Line]:
         height = max(word.height, last.height if last else 0)
         if not last or abs(word.bottom - last.bottom) > height / 2 or word.left < last.left:
             lines.append([word])
-        elif _belongs_with(last, word):
+        elif _is_same_cell(last, word):
             last.text, last.right = f"{last.text} {word.text}", word.right
             last.is_bold = last.is_bold and (word.is_bold or bool(_FIGURE.fullmatch(last.text)))
         else:
@@ -95,22 +95,23 @@ def _lines(page: pypdfium2.PdfTextPage, text: str) -> list[Line]:
     return lines
 
 
-def _belongs_with(last: _Words, word: _Words) -> bool:
+def _is_same_cell(last: _Words, word: _Words) -> bool:
     gap = (word.left - last.right) / max(last.height, word.height, 1)
-    if _AFTERTHOUGHT.match(word.text) or last.text.endswith("±"):
+    if _SUFFIX.match(word.text) or last.text.endswith("±"):
         return gap < 0.6
     are_figures = _FIGURE.fullmatch(last.text) and _FIGURE.fullmatch(word.text)
     return gap < 0.6 and not are_figures
 
 
 def _blocks(lines: list[Line]) -> Iterator[str]:
+    """A page as Markdown: each table that has a header, and the paragraphs between them."""
     done = at = 0
     while at < len(lines):
         if not _is_table_row(lines[at]):
             at += 1
             continue
         columns, end = lines[at], at + 1
-        while end < len(lines) and _continues(lines[end], lines[end - 1], columns):
+        while end < len(lines) and _is_next_row(lines[end], lines[end - 1], columns):
             end += 1
         top = at
         while top > done and _is_header(lines[top - 1], columns):
@@ -128,7 +129,7 @@ def _is_table_row(line: Line) -> bool:
     return 2 * len(figures) >= len(line) and any(map(_SCORE.search, figures))
 
 
-def _continues(line: Line, above: Line, columns: Line) -> bool:
+def _is_next_row(line: Line, above: Line, columns: Line) -> bool:
     is_below = 0 < above[0].bottom - line[0].bottom < 4 * line[0].height
     is_aligned = line[-1].left < columns[-1].right and columns[-1].left < line[-1].right
     has_figures = any(_FIGURE.fullmatch(cell.text) for cell in line[1:])

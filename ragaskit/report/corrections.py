@@ -1,6 +1,6 @@
 """What the first screen says of the claims: a tally, then an entry for each table or document."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import TypeVar
@@ -16,7 +16,10 @@ Key = TypeVar("Key", bound=Hashable)
 
 FLAWS = ("withdraw", "correct", "relabel", "recount", "qualify")  # remedies, the gravest first
 WHOLE_TABLE = ("stale", "other_run")  # causes that are a passage's, and not one number's
-_LINES, _COLUMNS = 14, 92
+_LINES, _COLUMNS = 14, 92  # the room that the entries have on the first screen
+
+
+# The conclusion
 
 
 def points(results: Results, published: bool, say: Wording) -> Iterator[Point]:
@@ -40,12 +43,12 @@ def points(results: Results, published: bool, say: Wording) -> Iterator[Point]:
     elif changes:
         yield Point(tone(changes), _tally(changes, "difference", say))
     typed = [result for result in levels if not result.claim.passage.document]
-    if _digits_show(typed):
-        yield Point("warning", say.sentences(*_digits_show(typed)))
+    if _digit_hints(typed):
+        yield Point("warning", say.sentences(*_digit_hints(typed)))
 
 
 def _distinct(results: Results) -> Results:
-    return [alike[0] for alike in grouped(results, _identity).values()]
+    return [same[0] for same in group_by(results, _identity).values()]
 
 
 def _identity(result: ClaimResult) -> tuple[object, ...]:
@@ -60,36 +63,33 @@ def _outcome(result: ClaimResult) -> str:
 
 
 def _tally(results: Results, noun: str, say: Wording) -> str:
-    counts: Counter[str] = Counter(map(_outcome, results))
-    total = len(results)
-    remedies = [r for r in (*FLAWS, "differ", "keep", "unknown") if r in counts]
+    """A sentence such as `Of 4 published numbers, 1 is wrong and 3 stand as published`."""
+    counts, total = Counter(map(_outcome, results)), len(results)
+    outcomes = [each for each in (*FLAWS, "differ", "keep", "unknown") if each in counts]
     things = phrase(f"erratum.noun.{noun}", n=total)
-    if len(remedies) > 1:
-        parts = [phrase("erratum.some", n=counts[r], do=_do(r, counts[r])) for r in remedies]
+    if len(outcomes) > 1:
+        parts = [phrase("erratum.some", n=counts[o], do=_verb(o, counts[o])) for o in outcomes]
         return say("erratum.mixed", n=total, things=things, parts=parts)
-    if remedies == ["unknown"] and total > 1:
+    if outcomes == ["unknown"] and total > 1:
         return say("erratum.none", n=total, things=things)
-    return _sentence(_share(total, total, noun, remedies[0]), say)
+    return _share(total, total, noun, outcomes[0], say)
 
 
-def _share(count: int, total: int, noun: str, remedy: str) -> Phrase:
-    """`3 of 8 numbers are wrong`, or `both numbers are wrong`."""
+def _share(count: int, total: int, noun: str, outcome: str, say: Wording) -> str:
+    """A sentence such as `3 of 8 numbers are wrong`, or `Both numbers are wrong`."""
     key = "share" if count < total else {1: "one", 2: "both"}.get(total, "all")
     things = phrase(f"erratum.noun.{noun}", n=total)
-    return phrase(f"erratum.{key}", n=count, total=total, things=things, do=_do(remedy, count))
-
-
-def _sentence(clause: Phrase, say: Wording) -> str:
+    clause = phrase(f"erratum.{key}", n=count, total=total, things=things, do=_verb(outcome, count))
     text = say("erratum.sentence", clause=clause)
     return text[0].upper() + text[1:]
 
 
-def _do(remedy: str, count: int) -> Phrase:
-    return phrase(f"erratum.do.{remedy}", n=count)
+def _verb(outcome: str, count: int) -> Phrase:
+    return phrase(f"erratum.do.{outcome}", n=count)
 
 
-def _digits_show(results: Results) -> list[Phrase]:
-    """The most telling thing that the digits of unchecked numbers show."""
+def _digit_hints(results: Results) -> list[Phrase]:
+    """The most informative thing that the digits of unchecked numbers show."""
     unchecked = [result for result in results if result.remedy == "unknown"]
     every = [{hint.key.rpartition(".")[2]: hint for hint in r.evidence} for r in unchecked]
     for result, hints in zip(unchecked, every, strict=True):
@@ -97,6 +97,9 @@ def _digits_show(results: Results) -> list[Phrase]:
         if "short" in hints and ("strong" in hints or not result.claim.passage.document):
             return [hints[key] for key in ("short", "weak", "worthless") if key in hints]
     return [hints["widest"] for hints in every if "widest" in hints][:1]
+
+
+# The entries
 
 
 def summary(results: Results, say: Wording) -> Iterator[Block]:
@@ -110,14 +113,16 @@ def summary(results: Results, say: Wording) -> Iterator[Block]:
             seen.update(map(_identity, flawed))
     if len(entries) < len(passages):
         entries.append(Point("note", say("erratum.repeated", n=len(passages) - len(entries))))
+
     listed = {flawed[0].claim.passage for flawed, _ in passages}
     rest = [r for r in results if r.claim.passage not in listed and not r.claim.is_change]
     rest.sort(key=lambda result: not result.claim.passage.is_in_readme)
-    for document, own in grouped(rest, lambda result: result.claim.passage.document).items():
+    for document, own in group_by(rest, lambda result: result.claim.passage.document).items():
         if document:
             is_rest = any(passage.document == document for passage in listed)
             label = say("erratum.rest_of", document=document) if is_rest else document
-            entries.append(_unflawed(label, _distinct(own), say))
+            entries.append(_document_entry(label, _distinct(own), say))
+
     heights = accumulate(map(_height, entries))
     shown = entries[: max(sum(height <= _LINES for height in heights), 1)]
     if len(shown) < len(entries):
@@ -136,50 +141,43 @@ def _height(shown: Card | Point) -> int:
 
 def entry(flawed: Results, whole: Results, say: Wording) -> Card:
     """What is wrong in one passage: a line for each kind of flaw."""
-    claim = whole[0].claim
     lines = [say(result.problem) for result in flawed if result.cause in WHOLE_TABLE][:1]
-    for (is_change, remedy), alike in grouped(
-        flawed, lambda r: (r.claim.is_change, _outcome(r))
-    ).items():
-        total = sum(result.claim.is_change == is_change for result in whole)
-        if is_change and remedy == "withdraw" and all(map(_is_bold, alike)):
-            a, b = (quote.name for quote in alike[0].claim.quotes)
-            key = "erratum.bold_several" if alike[1:] else "erratum.bold"
-            lines.append(say(key, n=len(alike), a=a, b=b, metric=alike[0].claim.metric))
-        elif alike[1:]:
-            share = _share(len(alike), total, "difference" if is_change else "figure", remedy)
-            example = say("erratum.such_as", example=_example(alike[0], say))
-            lines.append(say.sentences(_sentence(share, say), example))
+    kinds = group_by(flawed, lambda result: (result.claim.is_change, _outcome(result)))
+    for (is_change, outcome), same in kinds.items():
+        first, cite = same[0], same[0].cite_as
+        if is_change and outcome == "withdraw" and all(map(_is_bold_lead, same)):
+            a, b = (quote.name for quote in first.claim.quotes)
+            key = "erratum.bold_several" if len(same) > 1 else "erratum.bold"
+            lines.append(say(key, n=len(same), a=a, b=b, metric=first.claim.metric))
+        elif len(same) > 1:
+            total = sum(result.claim.is_change == is_change for result in whole)
+            share = _share(len(same), total, "difference" if is_change else "figure", outcome, say)
+            lines.append(say.sentences(share, say("erratum.such_as", example=_flaw(first, say))))
+        elif first.remedy == "correct" and cite and cite.key == "claims.cite.level":
+            lines.append(say.sentences(_flaw(first, say), phrase("erratum.cite", **cite.facts)))
         else:
-            lines.append(say.sentences(_example(alike[0], say), _what_to_cite(alike[0])))
-    title = place(whole) or say("erratum.quoted", text=claim.text)
-    if claim.passage.rows:
+            lines.append(say(_flaw(first, say)))
+    title = place(whole) or say("erratum.quoted", text=whole[0].claim.text)
+    if whole[0].claim.passage.rows:
         title = say("erratum.table_at", place=title, n=sum(not r.claim.is_change for r in whole))
     return Card(tone(flawed), title, [*lines, *map(say, _reversals(flawed)[:1])])
 
 
-def _what_to_cite(result: ClaimResult) -> Phrase | None:
-    cite = result.cite_as
-    if result.remedy == "correct" and cite and cite.key == "claims.cite.level":
-        return phrase("erratum.cite", **cite.facts)
-    return None
-
-
-def _is_bold(result: ClaimResult) -> bool:
+def _is_bold_lead(result: ClaimResult) -> bool:
     """Whether a difference is claimed by its winner's bold type."""
     loser, winner = result.claim.quotes
-    if not (loser.cell and winner.cell) or loser.cell == winner.cell:
+    if not winner.cell or winner.number.value <= loser.number.value:
         return False
     row, column = winner.cell
-    is_ahead = winner.number.value > loser.number.value
-    return is_ahead and "**" in result.claim.passage.rows[row][column]
+    return "**" in result.claim.passage.rows[row][column]
 
 
 def _reversals(results: Results) -> list[Phrase]:
     return [r.impact for r in results if r.impact and r.impact.key.endswith("reversed")]
 
 
-def _example(result: ClaimResult, say: Wording) -> Phrase:
+def _flaw(result: ClaimResult, say: Wording) -> Phrase:
+    """One flaw in a sentence: `recall of hybrid is given as 0.40, but the rows give 0.35`."""
     claim, quote = result.claim, result.claim.quotes[0]
     if claim.is_change:
         a, b = (_side(each, say) for each in claim.quotes)
@@ -198,7 +196,8 @@ def _example(result: ClaimResult, say: Wording) -> Phrase:
     return phrase("erratum.example.level", **facts, why=why)
 
 
-def _unflawed(label: str, results: Results, say: Wording) -> Point:
+def _document_entry(label: str, results: Results, say: Wording) -> Point:
+    """How many of a document's numbers follow from the rows, and how many are unchecked."""
     kept = [result for result in results if result.remedy == "keep"]
     said = []
     if kept:
@@ -210,11 +209,11 @@ def _unflawed(label: str, results: Results, say: Wording) -> Point:
         key = "kept_past" if any(result.cause == "past" for result in kept) else "kept"
         said.append(phrase(f"erratum.{key}", n=len(kept), where=where))
     if len(kept) < len(results):
-        said += [phrase("erratum.loose", n=len(results) - len(kept)), *_digits_show(results)]
+        said += [phrase("erratum.loose", n=len(results) - len(kept)), *_digit_hints(results)]
     return Point("good" if len(kept) == len(results) else "note", say.sentences(*said), label)
 
 
-# Words for results, which the whole erratum uses too
+# Shared with the full erratum
 
 
 def tone(results: Results) -> Tone:
@@ -250,30 +249,30 @@ def place(results: Results) -> str:
     return (results[0].claim.source or "").partition(": ")[0]
 
 
-def grouped(
+def group_by(
     results: Iterable[ClaimResult], key: Callable[[ClaimResult], Key]
 ) -> dict[Key, list[ClaimResult]]:
-    groups: dict[Key, list[ClaimResult]] = {}
+    groups: dict[Key, list[ClaimResult]] = defaultdict(list)
     for result in results:
-        groups.setdefault(key(result), []).append(result)
+        groups[key(result)].append(result)
     return groups
 
 
 def flawed_passages(results: Results) -> list[tuple[Results, Results]]:
     """Each flawed passage as its flaws and all its results: a README first, then the gravest."""
 
-    def gravity(result: ClaimResult) -> tuple[bool, int]:
+    def severity(result: ClaimResult) -> tuple[bool, int]:
         # A difference that only a table's bold type or delta implies comes after wrong numbers.
         is_implied = result.claim.is_change and bool(result.claim.passage.rows)
         return is_implied, FLAWS.index(result.remedy)
 
     def place_in_report(flawed: Results) -> tuple[bool, tuple[bool, int], int]:
         is_front_page = flawed[0].failed and flawed[0].claim.passage.is_in_readme
-        return not is_front_page, gravity(flawed[0]), -len(flawed)
+        return not is_front_page, severity(flawed[0]), -len(flawed)
 
     passages: list[tuple[Results, Results]] = []
-    for whole in grouped(results, lambda result: result.claim.passage).values():
-        flawed = sorted((result for result in whole if result.remedy in FLAWS), key=gravity)
+    for whole in group_by(results, lambda result: result.claim.passage).values():
+        flawed = sorted((result for result in whole if result.remedy in FLAWS), key=severity)
         if flawed:
             passages.append((flawed, whole))
     return sorted(passages, key=lambda passage: place_in_report(passage[0]))

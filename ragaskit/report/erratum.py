@@ -3,7 +3,7 @@
 It is arranged as the author wrote: by document, and within one by table, list or sentence.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -26,15 +26,16 @@ from ragaskit.report.corrections import (
     entry,
     flawed_passages,
     gist,
-    grouped,
+    group_by,
     place,
     reprinted,
     tone,
 )
-from ragaskit.wording import Wording, phrase
+from ragaskit.wording import Phrase, Wording, phrase
 
-_MOST_CARDS = 3
-_MOST_CITATIONS = 6
+_MAX_CARDS = 3
+_MAX_CITATIONS = 6
+_MAX_FILES = 12
 _FIELDS = [
     "text", "source", "document", "kind", "metric", "config", "category", "value", "a", "b",
     "questions", "file", "commit", "tied_by", "measured", "verdict", "cause", "remedy", "problem",
@@ -92,6 +93,7 @@ def blocks(results: Results, published: bool, say: Wording) -> Iterator[Block]:
 
 
 def _corrections(flawed: Results, whole: Results, say: Wording) -> Iterator[Block]:
+    """One passage: a card for each of its first flaws, its corrected table, and the other flaws."""
     wrong = [result for result in flawed if result.remedy == "correct"]
     if any(result.cause in WHOLE_TABLE for result in flawed):
         ties = dict.fromkeys(_tied(result, say) for result in wrong)
@@ -99,7 +101,7 @@ def _corrections(flawed: Results, whole: Results, say: Wording) -> Iterator[Bloc
         yield replace(entry(flawed, whole, say), fields=fields)
         shown: Results = ()
     else:
-        shown = flawed if len(flawed) <= _MOST_CARDS else flawed[:1]
+        shown = flawed if len(flawed) <= _MAX_CARDS else flawed[:1]
     yield from _cards(shown, say)
     if wrong and wrong[0].claim.passage.rows:
         yield Paragraph(say("erratum.corrected"), muted=True)
@@ -154,26 +156,27 @@ def _card(result: ClaimResult, say: Wording) -> Card:
 
 def _uncheckable(results: Results, say: Wording) -> Iterator[Block]:
     """A card for each reason in each document, with a line for each passage."""
-    reasons = grouped(results, lambda r: (r.claim.passage.document, say(r.problem)))
+    reasons = group_by(results, lambda r: (r.claim.passage.document, say(r.problem)))
     for (_, problem), group in reasons.items():
         lines = []
-        for own in grouped(group, lambda r: r.claim.passage).values():
+        for own in group_by(group, lambda r: r.claim.passage).values():
             gists = say.format_field([gist(result, say) for result in own], "clauses")
             lines.append(_located(gists, own[0].claim.source, say))
         fields = []
-        for metric, own in grouped(group, lambda r: r.claim.metric).items():
-            hints = dict.fromkeys(say(hint) for r in own[:_MOST_CARDS] for hint in r.evidence)
+        for metric, own in group_by(group, lambda r: r.claim.metric).items():
+            hints = dict.fromkeys(say(hint) for r in own[:_MAX_CARDS] for hint in r.evidence)
             if hints:
                 fields.append((metric, say.sentences(*hints)))
         yield Card("warning", problem, lines, fields)
 
 
 def _standing(results: Results, say: Wording) -> Iterator[Block]:
+    """The claims that stand, and what to cite for those that do not."""
     kept = [result for result in results if result.remedy == "keep"]
     if not kept:
         yield Paragraph(say("erratum.none_stands"))
-    elif len(kept) <= 2 * _MOST_CITATIONS:
-        yield from _kept(kept, say)
+    elif len(kept) <= 2 * _MAX_CITATIONS:
+        yield from _standing_table(kept, say)
     else:
         rows = [
             [
@@ -181,18 +184,18 @@ def _standing(results: Results, say: Wording) -> Iterator[Block]:
                 f"{len(own):,}",
                 say.sentences(*dict.fromkeys(_tied(r, say) for r in own)),
             ]
-            for own in grouped(kept, lambda r: r.claim.passage).values()
+            for own in group_by(kept, lambda r: r.claim.passage).values()
         ]
         yield Table(say.template("erratum.passages_header"), rows)
-        yield Fold(say("erratum.in_full", n=len(kept)), partial(_kept, kept, say))
+        yield Fold(say("erratum.in_full", n=len(kept)), partial(_standing_table, kept, say))
     corrected = [
         say(r.cite_as) for r in results if r.failed and r.cite_as and not r.claim.is_change
     ]
-    if 0 < len(corrected) <= _MOST_CITATIONS:
+    if 0 < len(corrected) <= _MAX_CITATIONS:
         yield Card("good", say("erratum.cite_as"), list(dict.fromkeys(corrected)))
 
 
-def _kept(results: Results, say: Wording) -> list[Block]:
+def _standing_table(results: Results, say: Wording) -> list[Block]:
     rows = []
     for result in results:
         verdict = say(f"erratum.verdict.{result.cause or result.verdict}")
@@ -216,3 +219,22 @@ def _impact(result: ClaimResult, say: Wording) -> str:
 
 def _located(text: str, source: str | None, say: Wording) -> str:
     return say("erratum.located", gist=text, source=source) if source else text
+
+
+# The files that a scan did not use
+
+
+def passed_over_table(files: Mapping[str, Phrase], say: Wording) -> pd.DataFrame:
+    """One row per file, with the reason."""
+    rows = [(file, why.key.rpartition(".")[2], say(why)) for file, why in sorted(files.items())]
+    return pd.DataFrame(rows, columns=["file", "code", "reason"])
+
+
+def passed_over_blocks(files: Mapping[str, Phrase], say: Wording) -> list[Block]:
+    if not files:
+        return []
+    rows = [[file, say(why)] for file, why in sorted(files.items())]
+    listed = Table(say.template("scan.header"), rows)
+    folded = Fold(say("scan.title", n=len(rows)), lambda: [listed])
+    shown = folded if len(rows) > _MAX_FILES else listed
+    return [Heading(say("scan.heading")), shown, Paragraph(say("scan.others"), muted=True)]

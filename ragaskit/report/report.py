@@ -21,7 +21,7 @@ from ragaskit.checks.step_size import Step
 from ragaskit.claims.claim import ClaimResult
 from ragaskit.render.blocks import Block, Fold, Page, Point, safe
 from ragaskit.render.document import Document, plain
-from ragaskit.report import conclusion, erratum, explore, passed_over, record, sections, summary
+from ragaskit.report import conclusion, erratum, explore, record, sections, summary
 from ragaskit.report.record import AuditInputs
 from ragaskit.study import Study, browser
 from ragaskit.study.panel import Level
@@ -110,7 +110,7 @@ class Report(Document):
     @property
     def passed_over(self) -> pd.DataFrame:
         """For `scan`: one row per file that was not used, and why."""
-        return passed_over.table(self._given.passed_over, Wording(self.lang))
+        return erratum.passed_over_table(self._given.passed_over, Wording(self.lang))
 
     @property
     def runs(self) -> pd.DataFrame:
@@ -263,7 +263,7 @@ class Report(Document):
             "category_changes": self.category_changes,
             "failures": explore.failure_table(self._evidence, _FAILURES_IN_JSON),
             "history": self.history,
-            "passed_over": passed_over.table(self._given.passed_over, say),
+            "passed_over": erratum.passed_over_table(self._given.passed_over, say),
             "findings": sections.findings_table(self._evidence.findings, say),
             "record": record.as_dict(self._evidence, self._given, say),
         }
@@ -285,7 +285,7 @@ class Report(Document):
             *sections.blocks(evidence, results, say),
             *explore.blocks(evidence, say),
             *self._browser(say, browser.PAGE),
-            *passed_over.blocks(self._given.passed_over, say),
+            *erratum.passed_over_blocks(self._given.passed_over, say),
             *record.blocks(evidence, self._given, say),
         ]
         return Page(self._title(say), blocks)

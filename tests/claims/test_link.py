@@ -110,10 +110,10 @@ def test_a_run_that_shares_its_retrieval_scores_is_not_accused(scan):
     assert claims.verdict.tolist() == ["reproduced"] * 4 + ["uncheckable"] * 4
 
 
-def test_metrics_in_two_files(scan):
+def test_a_list_from_two_files_is_checked_against_one(scan):
     files = {"g.csv": A.drop(columns=METRICS[2:]), "r.csv": B.drop(columns=METRICS[:2])}
     claims = scan(bullets([*means(A)[:2], *means(B)[2:]]), files)
-    assert claims.file.tolist() == ["g.csv", "g.csv", "r.csv", "r.csv"]
+    assert sorted(claims.verdict) == ["reproduced"] * 2 + ["uncheckable"] * 2
 
 
 def test_a_metric_that_the_rows_have_under_another_name(scan):

@@ -185,25 +185,16 @@ def _tie_by_name(document: Sequence[Series], names: ConfigNames, index: RowsInde
             series.tie(index.by_name[config].match(series.quotes), "name")
 
 
-def _tie_by_value(document: list[Series], index: RowsIndex) -> None:
+def _tie_by_value(document: Sequence[Series], index: RowsIndex) -> None:
     """Tie each series whose values agree with some rows more than chance would explain."""
     taken = {(each.passage, each.match.rows) for each in document if each.match}
     unsettled = [each for each in document if not each.all_agree and each.how != "mapped"]
     for series, match in index.match_by_value(unsettled).items():
         if _outweighs_name(match, series, is_taken=(series.passage, match.rows) in taken):
             series.tie(match, "value")
-
-    # Retrieval and generation are often scored into two files, so one series may need both.
-    rests = []
     for series in document:
-        if series.match:
+        if series.match and series.match.hits:
             _rename_metrics(series.quotes, series.match)
-            rest = [q for q in series.quotes if q.metric not in series.match.rows.metrics]
-            if 0 < len(rest) < len(series.quotes):
-                rests.append(Series(series.passage, series.label, rest))
-    if rests:
-        _tie_by_value(rests, index)
-        document += [rest for rest in rests if rest.match]
 
 
 def _outweighs_name(match: Match, series: Series, is_taken: bool) -> bool:
@@ -224,7 +215,7 @@ def _rename_metrics(quotes: Sequence[Quote], match: Match) -> None:
     rows = match.rows
     unused = rows.metrics - {quote.metric for quote in quotes}
     for quote in quotes:
-        if quote.metric in rows.metrics or not match.hits:
+        if quote.metric in rows.metrics:
             continue
         fitting = []
         for metric in unused:

@@ -7,7 +7,8 @@ is worse than leaving it unchecked. So a miss is called wrong only on one of thr
 2. Most of the numbers beside it agree with the rows.
 3. Its section cites the rows, and says nothing else that could qualify them.
 
-`_doubt` is the whole rule. The rest of this module defines its terms.
+`_doubt` is that rule, and the rest of this module defines its terms. A repeat of a wrong number is
+wrong too, and so is a result that the repository's history shows to be stale.
 """
 
 import re
