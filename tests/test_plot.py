@@ -189,6 +189,13 @@ def test_a_claim_made_the_other_way_round_is_turned():
     assert points(ax, "Claimed change")[:, 0] == pytest.approx([0.9])
 
 
+def test_categories_can_be_drawn_by_another_column_than_the_reports():
+    rows = recall(1, 1, 0, 1).assign(id=list("1234"), category="all", region=list("nnss"))
+    ax = rk.plot.categories(rk.audit(rows), by="region")
+    assert row_labels(ax) == ["s", "n"]
+    assert points(ax, "Mean of the group")[:, 0] == pytest.approx([0.5, 1])
+
+
 def test_power_follows_the_normal_approximation():
     ax = rk.plot.power(rk.plan(gain=0.1, questions=20, changed=0.2, flip_rate=0.1))
     for line, replays in zip(ax.lines, (1, 2, 5), strict=False):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from matplotlib.axes import Axes
 
+from ragaskit.checks.categories import Categories, column_named
 from ragaskit.checks.evidence import Evidence, evidence_of
 from ragaskit.errors import InputError, require_choice
 from ragaskit.plot import drawing
@@ -280,9 +281,11 @@ def categories(
     [0.5, 1.0]
     """
     evidence, say = _read(data, lang)
+    grouped = None
     if by is not None:
-        evidence = Evidence(evidence.study, None, evidence.margin, evidence.published, by=by)
-    return drawing.draw(charts.categories(evidence, metric, say), ax, say)
+        column = str(column_named(evidence.study, by))
+        grouped = Categories(evidence.panels, column, margin=evidence.margin)
+    return drawing.draw(charts.categories(evidence, metric, say, grouped), ax, say)
 
 
 def history(

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 
+from ragaskit.checks.categories import Categories
 from ragaskit.checks.comparisons import DECIDED
 from ragaskit.checks.evidence import Evidence, Published
 from ragaskit.checks.noise import flips_are_informative
@@ -326,9 +327,11 @@ def agreement(evidence: Evidence, metric: str | None, say: Wording) -> Chart:
     return chart
 
 
-def categories(evidence: Evidence, metric: str | None, say: Wording) -> Chart:
+def categories(
+    evidence: Evidence, metric: str | None, say: Wording, grouped: Categories | None = None
+) -> Chart:
     """Chart each category's mean, worst first, and mark those that are really behind."""
-    grouped = evidence.categories
+    grouped = grouped or evidence.categories
     if not grouped:
         raise InputError("these rows have no category; name a column to group by, with by=")
     if not metric and grouped.behind:
