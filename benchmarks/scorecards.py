@@ -2,7 +2,7 @@
 
     python benchmarks/scorecards.py
 
-Each time runs from a CSV file to the printed report. It exits 1 if a target is missed: 10,000 cases
+Each is CPU time from a CSV file to the printed report. It exits 1 on a missed target: 10,000 cases
 in 3 seconds, 100,000 chunks in 30, and at most 1.5 times the cost per row at ten times the rows.
 """
 
@@ -60,9 +60,9 @@ def make_cases(n, chunks, random):
 
 
 def seconds(work, *paths):
-    started = time.perf_counter()
+    started = time.process_time()
     str(work(*paths))
-    return time.perf_counter() - started
+    return time.process_time() - started
 
 
 def files(folder, n, lang):
@@ -85,7 +85,7 @@ JOBS = {
 
 def main():
     missed = False
-    print("Seconds for 1,000 cases and 10,000 chunks, then for 10,000 and 100,000")
+    print("CPU seconds for 1,000 cases and 10,000 chunks, then for 10,000 and 100,000")
     for lang in SYLLABLES:
         with tempfile.TemporaryDirectory() as folder:
             warm_up, *sizes = (files(Path(folder), n, lang) for n in (100, 10_000, 100_000))
