@@ -146,3 +146,7 @@ def _split_text(text: str, size: int) -> list[str]:
             start = opening
         end = opening + len(sentence)
     return [*pieces, text[start:end].strip()]
+
+
+def __dir__() -> list[str]:
+    return __all__

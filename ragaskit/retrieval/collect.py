@@ -224,9 +224,8 @@ class _Collection:
         """Collect each replay of one configuration."""
         recorded = recordable(system.settings(settings))
         for replay in range(1, self.replays + 1):
-            self._collect(
-                replace(self.cases, config=name, replay=replay, settings=recorded), system
-            )
+            run = replace(self.cases, config=name, replay=replay, settings=recorded)
+            self._collect(run, system)
 
     def study(self) -> Study:
         if self.earlier and not self.earlier.keys() & self.runs.keys():

@@ -281,3 +281,7 @@ def _retrieval_model(chosen: Mapping[str, Any]) -> dict[str, Any]:
     model["reranking_enable"] = "reranking_mode" in model
     model["score_threshold_enabled"] = "score_threshold" in chosen
     return model
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -6,7 +6,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -145,7 +144,6 @@ def _discounted_gain(ranks: Iterable[int], k: int) -> float:
 # Matching text
 
 
-@lru_cache(maxsize=4096)  # titles and popular chunks come back for many queries
 def fold(text: str) -> str:
     """Remove a text's case and width, so that `Ｅ０７` equals `e07`."""
     if text.isascii():

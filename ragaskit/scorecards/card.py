@@ -131,6 +131,10 @@ class Scorecard(Grade, Document):
         name : str
             Its English name, such as `structure`.
 
+        Returns
+        -------
+        Dimension
+
         Examples
         --------
         >>> import ragaskit as rk
@@ -147,6 +151,12 @@ class Scorecard(Grade, Document):
         Parameters
         ----------
         folder : path, default "scorecards"
+            Where to keep it. It is made if it does not exist.
+
+        Returns
+        -------
+        Path
+            The card's JSON file.
 
         Examples
         --------
