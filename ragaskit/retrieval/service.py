@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from ragaskit.errors import InputError, RagaskitError
-from ragaskit.privacy import keep_secret, one_line, redact
+from ragaskit.privacy import SECRET_NAME, keep_secret, one_line, redact
 from ragaskit.retrieval.system import value_at
 
 _PLACEHOLDER = "{question}"
@@ -33,7 +33,7 @@ class Service:
     api_key : str, optional
         Sent as a bearer token, and never recorded.
     headers : dict, optional
-        Any other headers.
+        Any other headers. One that is named like a key, such as `X-API-Key`, is hidden too.
     timeout : float, default 120
         The seconds to wait for a reply.
 
@@ -67,6 +67,9 @@ class Service:
             headers["Authorization"] = f"Bearer {api_key.strip()}"
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
             raise InputError("a key or header has characters that none can have; copy it again")
+        for name, value in headers.items():
+            if SECRET_NAME.search(name):
+                keep_secret(value.strip().rpartition(" ")[2])  # without a scheme such as `Token`
         is_local = httpx.URL(url).host in _THIS_MACHINE  # and so not to be reached by a proxy
         # A redirect could take the key elsewhere.
         self._client = httpx.Client(

@@ -304,6 +304,16 @@ def test_a_reply_that_is_cut_short_in_an_error_shows_no_part_of_the_key(monkeypa
     assert "open-" not in first_row(rk.collect(["Why?"], service)).error
 
 
+@pytest.mark.parametrize(
+    "headers", [{"X-API-Key": "first-sesame"}, {"Authorization": "Token second-sesame"}]
+)
+def test_a_key_in_a_header_is_not_recorded_when_the_server_repeats_it(monkeypatch, headers):
+    key = next(iter(headers.values())).split()[-1]
+    monkeypatch.setattr(rk.Service, "_post", lambda self, body: (401, f"acme does not know {key}"))
+    service = rk.Service("http://localhost/ask", headers=headers | {"X-Tenant": "acme"})
+    assert first_row(rk.collect(["Why?"], service)).error == "HTTP 401: acme does not know [key]"
+
+
 def test_a_configuration_that_cannot_be_built_loses_no_other():
     def build(top_k):
         if top_k == 2:
