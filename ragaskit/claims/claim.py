@@ -1,4 +1,8 @@
-"""A published statement about a metric, kept as it was printed, with the place where it stands."""
+"""The types that pass between the steps.
+
+A `Claim` has one or two `Quote`s, each a `Printed` number. It stands in a `Passage`, such as a
+table, within a `Section`. Linking gives each quote a `Tie`, and a verdict is a `ClaimResult`.
+"""
 
 import math
 import re
@@ -37,7 +41,7 @@ class Printed:
     unit: Fraction = field(compare=False)  # the worth of the last digit
 
     def on_scale(self, metric: Metric) -> PrintedValue:
-        """What the number states about a metric, and how precisely."""
+        """The value and the worth of its last digit, on the metric's scale."""
         if self.text.endswith("%") and metric.high == 100:
             return self.value * 100, self.unit * 100
         if self.unit >= metric.span:
@@ -147,12 +151,12 @@ class Quote:
 
     @property
     def rounded(self) -> float:
-        """The number to two decimals, by which the ways of printing it are known as one."""
+        """The number to two decimals, so that `0.83` and `0.833` count as the same."""
         return round(float(self.number.value), 2)
 
     @property
     def name(self) -> str | None:
-        """Whose the number is, for a reader: `hybrid`, or `hybrid / leases` for a category."""
+        """The name to show for the number: `hybrid`, or `hybrid / leases` for a category."""
         return " / ".join(filter(None, [self.config or self.label, self.category])) or None
 
 
@@ -184,6 +188,8 @@ Remedy = Literal["keep", "qualify", "correct", "recount", "relabel", "withdraw",
 
 @dataclass(frozen=True)
 class ClaimResult:
+    """What the evidence says of one claim, and what its author should do."""
+
     claim: Claim
     verdict: str
     remedy: Remedy

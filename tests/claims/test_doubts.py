@@ -1,10 +1,11 @@
 """Whole repositories in which numbers that the rows do not give are right, or clearly wrong."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import ragaskit as rk
-from tests.claims.test_link import OTHER, WRONG, A, B, bullets, means, run, table
+from tests.claims.test_link import METRICS, OTHER, WRONG, A, B, bullets, means, run, table
 from tests.examples import flowing
 from tests.readers.helpers import write
 from tests.scanning.repositories import commit, save
@@ -158,6 +159,14 @@ def test_a_right_readme_supersedes_other_documents(tmp_path):
 def test_a_documents_name_says_whether_it_gives_the_results(tmp_path, name, is_accused):
     write(tmp_path, SIZE + CITED, name)
     assert (set(scan(tmp_path, "", ONE).claims.verdict) <= WRONG) == is_accused
+
+
+def test_another_experiments_summary_is_not_accused(tmp_path):
+    summary = pd.DataFrame([means(OTHER), means(run(4))], ["dense", "hybrid"], METRICS)
+    write(tmp_path, summary.to_csv(), "results/summary.csv")
+    claims = scan(tmp_path, "", TWO).claims
+    assert claims.verdict.tolist() == ["uncheckable"] * 8
+    assert "give both to audit" in claims.problem[0]
 
 
 def test_a_rough_figure_can_be_confirmed(tmp_path):

@@ -302,7 +302,7 @@ def _tie_by_history(document: Sequence[Series], earlier: RowsIndex, today: RowsI
         match = past.get(series, series.match)
         if match and match.is_confirmed:
             commits[match.rows.config].add(match.rows.commit)
-        elif match and _is_given_as_result(series, match.rows):
+        elif match and series.doubt in (None, "unclear"):
             _find_swapped_headings(series, match.rows, earlier)
     for series, match in past.items():
         series.commit, current = match.rows.commit, today.by_name.get(match.rows.config)
@@ -325,7 +325,9 @@ def _is_given_as_result(series: Series, rows: ConfigRows) -> bool:
 
 def _find_swapped_headings(series: Series, rows: ConfigRows, earlier: RowsIndex) -> None:
     """Mark a series as stale if only an earlier version has its numbers, under other metrics."""
-    if len(series.quotes) < 2 or _chance_in_any_order(series.quotes, rows) < 1:
+    if len(series.quotes) < 2 or not _is_given_as_result(series, rows):
+        return
+    if _chance_in_any_order(series.quotes, rows) < 1:
         return
     for version in earlier.rows:  # the file may have had another name
         if _chance_in_any_order(series.quotes, version) * len(earlier.rows) < _RARE:

@@ -92,13 +92,13 @@ class ConfigNames:
 # Numbers
 
 
-class Mean(NamedTuple):
+class RowsMean(NamedTuple):
     value: float
     scored: int
     file: str | None
 
 
-def _chance_of_match(quote: Quote, mean: Mean, metric: Metric) -> float | None:
+def _chance_of_match(quote: Quote, mean: RowsMean, metric: Metric) -> float | None:
     """The chance that an unrelated mean prints like the quote. None if this mean does not."""
     value, unit = map(float, quote.number.on_scale(metric))
     gap, step = mean.value - value, unit / metric.span
@@ -125,7 +125,7 @@ class ConfigRows:
     scales: Mapping[str, Metric]
     commit: str | None = None
     is_joined: bool = False  # all the configurations of one file, taken as a single run
-    _means: dict[tuple[str, str | None], list[Mean]] = field(default_factory=dict)
+    _means: dict[tuple[str, str | None], list[RowsMean]] = field(default_factory=dict)
 
     @property
     def file(self) -> str | None:
@@ -155,13 +155,13 @@ class ConfigRows:
             return self.categories.get(plain_name(category))
         return JOINED if self.is_joined else None
 
-    def means(self, metric: str, category: str | None = None) -> list[Mean]:
+    def means(self, metric: str, category: str | None = None) -> list[RowsMean]:
         """The means that an author may have taken: each run's, their mean, and missing as 0."""
         if (metric, category) not in self._means:
             self._means[metric, category] = self._compute_means(metric, category)
         return self._means[metric, category]
 
-    def _compute_means(self, metric: str, category: str | None) -> list[Mean]:
+    def _compute_means(self, metric: str, category: str | None) -> list[RowsMean]:
         means, with_zeros = [], []
         column, value = self.part(category) or (None, None)
         for run, file in self.runs.items():
@@ -172,12 +172,12 @@ class ConfigRows:
                 scores = scores[(run.rows[column].astype(object).map(str) == value).to_numpy(bool)]
             total, count = float(np.nansum(scores)), int(np.count_nonzero(~np.isnan(scores)))
             if count:
-                means.append(Mean(total / count, count, file))
+                means.append(RowsMean(total / count, count, file))
             if 0 < count < len(scores):
-                with_zeros.append(Mean(total / len(scores), len(scores), file))
+                with_zeros.append(RowsMean(total / len(scores), len(scores), file))
         if len(means) > 1:
             values, counts, _ = zip(*means, strict=True)
-            means.append(Mean(sum(values) / len(values), sum(counts), self.file))
+            means.append(RowsMean(sum(values) / len(values), sum(counts), self.file))
         return means + with_zeros
 
     def match(self, quotes: Iterable[Quote]) -> "Match":

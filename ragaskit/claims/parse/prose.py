@@ -169,8 +169,16 @@ def read_dicts(text: str, metrics: Metrics) -> Iterator[tuple[int, str, list[Quo
             if not metric:
                 metric, rest = catalogue.split_name(name)
             if metric and keywords.is_filler(rest.replace("_", " ")):
-                number = parse_number(figure[:22])
-                quotes.append(Quote(number, label, hint, None, metric, name, count))
+                quotes.append(
+                    Quote(
+                        parse_number(figure[:22]),
+                        label,
+                        hint,
+                        metric=metric,
+                        written=name,
+                        questions=count,
+                    )
+                )
         if quotes:
             yield line, found[0], quotes
 
@@ -199,7 +207,7 @@ def read_sentence(sentence: str, metrics: Metrics) -> list[Statement]:
 
     quotes = []
     for mention, statement in found:
-        qualifier = re.match(r"(?: ?\([^()\d]*\))?", text[mention.end :])  # `Recall (lexical)`
+        qualifier = re.match(r" ?\([^()\d]*\)", text[mention.end :])  # `Recall (lexical)`
         written = text[mention.start : mention.end] + (qualifier[0] if qualifier else "")
         for quote in statement:
             quote.metric, quote.written = mention.metric, written
