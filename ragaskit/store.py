@@ -64,6 +64,18 @@ CREATE INDEX IF NOT EXISTS users_of_a_reply ON uses (reply);
 CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, dtype TEXT, vector BLOB NOT NULL);
 COMMIT;
 """
+# The versions of a name are numbered by age. All but the one that was last run are superseded.
+_CONFIRMED_RUNS = """
+SELECT name, version, superseded, config, replay, inputs, metrics, settings, columns
+FROM runs JOIN (
+    SELECT id, name,
+        min(id) OVER (PARTITION BY name) AS first,
+        row_number() OVER (PARTITION BY name ORDER BY id) AS version,
+        row_number() OVER (PARTITION BY name ORDER BY last_call DESC, id DESC) > 1 AS superseded
+    FROM configs WHERE last_call
+) ON id = config
+ORDER BY first, config, replay
+"""
 
 
 class StoreError(InputError):
@@ -94,15 +106,11 @@ def is_store(path: Path) -> bool:
 def read_study(path: Path) -> Study:
     """Load every run in a store, without changing it. Earlier runs become `name@1`, `name@2`…"""
     address = f"{path.resolve().as_uri()}?mode=ro"
-    runs = []
     try:
         with closing(sqlite3.connect(address, timeout=_BUSY_TIMEOUT, uri=True)) as database:
             database.execute("BEGIN")  # one view throughout, although a run may be writing
             _require_format(database, "it")
-            for config, name, version, superseded in _versions(database):
-                for run in _read_config(database, config, name):
-                    provenance = replace(run.provenance, version=version, superseded=superseded)
-                    runs.append(replace(run, provenance=provenance))
+            runs = list(_read_runs(database))
     except StoreError:
         raise
     except (sqlite3.Error, ValueError, TypeError, LookupError) as error:
@@ -123,32 +131,24 @@ def unfinished_note(runs: Sequence[Run]) -> list[Phrase]:
     return [phrase("running.notes.partial", left=left, total=total)] if left else []
 
 
-def _versions(database: sqlite3.Connection) -> Iterator[tuple[int, str, int, bool]]:
-    """Give each configuration's id, name in the study, version, and whether it is superseded."""
-    calls_by_name: dict[str, list[tuple[int, int]]] = {}
-    query = "SELECT id, name, last_call FROM configs WHERE last_call"
-    for config, name, call in database.execute(query):
-        calls_by_name.setdefault(name, []).append((call, config))
-    for name, calls in calls_by_name.items():
-        for version, (call, config) in enumerate(calls, 1):
-            numbered = f"{name}@{version}"
-            while numbered in calls_by_name:  # the user gave another configuration this name
-                numbered += "@"
-            superseded = (call, config) != max(calls)
-            yield config, numbered if superseded else name, version, superseded
-
-
-def _read_config(database: sqlite3.Connection, config: int, name: str) -> Iterator[Run]:
+def _read_runs(database: sqlite3.Connection) -> Iterator[Run]:
+    found = database.execute(_CONFIRMED_RUNS).fetchall()
+    names = {name for name, *_ in found}
     tables = {}
-    query = "SELECT replay, inputs, metrics, settings, columns FROM runs WHERE config = ?"
-    for replay, digest, *texts in database.execute(f"{query} ORDER BY replay", [config]):
-        metrics, settings, columns = map(json.loads, texts)
-        if digest not in tables:
+    for name, version, superseded, config, replay, digest, *texts in found:
+        if superseded:
+            name = f"{name}@{version}"
+            while name in names:  # the user gave another configuration this very name
+                name += "@"
+        if (config, digest) not in tables:
             parquet = _value(database, "SELECT parquet FROM inputs WHERE digest = ?", digest)
-            tables[digest] = _from_parquet(parquet)
-        origin = Origin(columns=columns)
-        run = Run(name, tables[digest], pd.DataFrame(), replay, settings=settings, origin=origin)
-        yield StoredRun(database, config, run).read(metrics)
+            tables[config, digest] = _from_parquet(parquet)
+        metrics, settings, columns = map(json.loads, texts)
+        rows, origin = tables[config, digest], Origin(columns=columns)
+        run = Run(name, rows, pd.DataFrame(), replay, settings=settings, origin=origin)
+        run = StoredRun(database, config, run).read(metrics)
+        provenance = replace(run.provenance, version=version, superseded=bool(superseded))
+        yield replace(run, provenance=provenance)
 
 
 class StoredRun:

@@ -7,21 +7,19 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
-from ragaskit.catalogue import CONTEXTS
 from ragaskit.errors import InputError, PreflightError
-from ragaskit.finding import SEVERITIES, Severity
+from ragaskit.finding import SEVERITIES
 from ragaskit.readers.load import Source, load
 from ragaskit.render.blocks import Block, Heading, Page, Paragraph, Point, Points, Table
 from ragaskit.render.document import Document, records
-from ragaskit.retrieval.ruler_metrics import QUERY_FAILED
 from ragaskit.running.estimate import ASSUMED, ASSUMED_CONTEXTS, CostEstimate, estimate
 from ragaskit.running.judge import Judge, UserLLM
 from ragaskit.running.metrics import OUTPUTS, GivenMetrics, MetricSpec, specify, usual_metrics
-from ragaskit.running.screening import EMPTY_RETRIEVAL, Exclude, Screening, screen
+from ragaskit.running.screening import Exclude, Problem, Screening, screen
 from ragaskit.store import StoreError
 from ragaskit.study import Run
 from ragaskit.wording import Wording
@@ -120,14 +118,14 @@ def _runs_of_judge(stored: Sequence[Run], judge: Judge, metrics: Sequence[Metric
 
 def require_scorable(screenings: Sequence[Screening]) -> None:
     for screening in screenings:
-        if any(problem.severity == "error" for problem in _blocking_problems(screening)):
+        if any(problem.severity == "error" for problem in screening.obstacles):
             raise NotReadyError(PreflightReport(screenings))
 
 
 def log_warnings(screenings: Sequence[Screening]) -> None:
     for problem in _problems(screenings):
         if problem.severity == "warning":
-            logging.getLogger("ragaskit").warning(problem.message(Wording()))
+            logging.getLogger("ragaskit").warning(_message(problem, Wording()))
 
 
 class NotReadyError(PreflightError):
@@ -245,7 +243,7 @@ class PreflightReport(Document):
             {
                 "code": problem.code,
                 "severity": problem.severity,
-                "message": problem.message(say),
+                "message": _message(problem, say),
                 "configs": list(problem.configs),
                 "metrics": list(problem.metrics),
                 "column": problem.column,
@@ -258,7 +256,7 @@ class PreflightReport(Document):
         say = Wording()
         counts = self.denominators.drop(columns="config").drop_duplicates().to_numpy()
         shares = [f"{metric} {scored:,} of {asked:,}" for metric, asked, scored in counts]
-        lines = [f"  {problem.message(say, every_id=True)}" for problem in self._errors]
+        lines = [f"  {_message(problem, say, every_id=True)}" for problem in self._errors]
         ending = say.sentences(say("running.check.would_score", shares=shares), self._remedy(say))
         return "\n".join([say("running.check.refused"), *lines, ending])
 
@@ -268,7 +266,7 @@ class PreflightReport(Document):
 
     def _outline(self, say: Wording) -> Page:
         points = [
-            Point(problem.severity, problem.message(say, every_id=problem.severity == "error"))
+            Point(problem.severity, _message(problem, say, every_id=problem.severity == "error"))
             for problem in self._problems
         ]
         blocks: list[Block] = [Points(points or [Point("good", say("running.check.clean"))])]
@@ -306,32 +304,22 @@ class PreflightReport(Document):
         yield Paragraph(say.sentences(*notes), muted=True)
 
 
-class Problem(NamedTuple):
-    """Something in the rows that the user should know of. `code` is a key of its wording."""
-
-    code: str
-    severity: Severity
-    questions: tuple[str, ...] = ()
-    metrics: tuple[str, ...] = ()
-    column: str = ""
-    configs: tuple[str, ...] = ()  # empty when all have it
-
-    def message(self, say: Wording, every_id: bool = False) -> str:
-        ids = say.format_field(list(self.questions), "" if every_id else "few")
-        facts = {"n": len(self.questions), "metrics": list(self.metrics), "column": self.column}
-        text = say(f"running.found.{self.code}", ids=ids, **facts)
-        if self.severity == "note" and self.metrics:
-            text = say.sentences(text, say("running.check.left_out"))
-        if self.configs:
-            return say("common.labelled", label=self.configs, text=text)
-        return text
+def _message(problem: Problem, say: Wording, every_id: bool = False) -> str:
+    ids = say.format_field(list(problem.questions), "" if every_id else "few")
+    facts = {"n": len(problem.questions), "metrics": problem.metrics, "column": problem.column}
+    text = say(f"running.found.{problem.code}", ids=ids, **facts)
+    if problem.severity == "note" and problem.metrics:
+        text = say.sentences(text, say("running.check.left_out"))
+    if problem.configs:
+        return say("common.labelled", label=problem.configs, text=text)
+    return text
 
 
 def _problems(screenings: Sequence[Screening]) -> list[Problem]:
     """List each problem once, the worst first."""
     configs_with: dict[Problem, dict[str, None]] = {}
     for screening in screenings:
-        for problem in (*_blocking_problems(screening), *_other_problems(screening)):
+        for problem in screening.problems():
             configs_with.setdefault(problem, {})[screening.run.config] = None
     all_configs = {screening.run.config for screening in screenings}
     problems = []
@@ -340,42 +328,6 @@ def _problems(screenings: Sequence[Screening]) -> list[Problem]:
             problem = problem._replace(configs=tuple(configs))
         problems.append(problem)
     return sorted(problems, key=lambda problem: SEVERITIES.index(problem.severity))
-
-
-def _blocking_problems(screening: Screening) -> Iterator[Problem]:
-    """Give what keeps questions from being scored, with the metrics that it affects."""
-    severity: Severity = "note" if screening.excludes_unusable else "error"
-    metrics_with: dict[Problem, list[str]] = {}
-    for metric, columns in screening.missing_columns.items():
-        for column in columns:
-            problem = Problem("missing_column", "error", column=column)
-            metrics_with.setdefault(problem, []).append(metric)
-    for metric, flaws in screening.flaws.items():
-        for code, rows in flaws.items():
-            if rows.any():
-                problem = Problem(code, severity, screening.ids(rows))
-                metrics_with.setdefault(problem, []).append(metric)
-    for problem, metrics in metrics_with.items():
-        yield problem._replace(metrics=tuple(metrics))
-
-
-def _other_problems(screening: Screening) -> Iterator[Problem]:
-    """Give what is worth knowing, but stops nothing."""
-    read = screening.columns_read
-    warnings = {
-        QUERY_FAILED: screening.ids(screening.failed),
-        EMPTY_RETRIEVAL: screening.ids(screening.empty_retrieval) if CONTEXTS in read else (),
-        "duplicate_questions": screening.duplicate_questions(),
-        "compound_reference": tuple(screening.compound_references),
-    }
-    for code, ids in warnings.items():
-        if ids:
-            yield Problem(code, "warning", ids)
-    if screening.excluded.any():
-        yield Problem("excluded", "note", screening.ids(screening.excluded))
-    awaited = [name for name in screening.awaited if name in read - set(screening.run.rows)]
-    if awaited:
-        yield Problem("awaited", "note", column=", ".join(awaited))
 
 
 def _require_price(price: object) -> None:

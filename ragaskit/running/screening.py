@@ -1,9 +1,9 @@
 """Which questions each metric can score, and what stands in the way of the others."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ragaskit import catalogue, references
 from ragaskit.catalogue import ANSWER, CONTEXTS, ID, QUESTION, REFERENCE
 from ragaskit.errors import InputError, require_count
+from ragaskit.finding import Severity
 from ragaskit.retrieval import ruler_metrics as ruler
 from ragaskit.running.metrics import OUTPUTS, MetricSpec
 from ragaskit.study import Run, Study
@@ -24,8 +25,25 @@ Exclude = bool | Iterable[str | int]
 # A question's fingerprint, and how many earlier rows of its table ask the same.
 QuestionKey = tuple[int, int]
 
-EMPTY_RETRIEVAL = "empty_retrieval"
+_EMPTY_RETRIEVAL = "empty_retrieval"
+_EMPTY_CODES = {
+    QUESTION: "empty_question",
+    REFERENCE: "empty_reference",
+    ANSWER: "empty_answer",
+    CONTEXTS: "missing_contexts",
+}
 _BLANK = r"[\s\x{a0}\x{3000}\x{200b}]*"
+
+
+class Problem(NamedTuple):
+    """Something in the rows that the user should know of. `code` is a key of its wording."""
+
+    code: str
+    severity: Severity
+    questions: tuple[str, ...] = ()
+    column: str = ""
+    metrics: tuple[str, ...] = ()
+    configs: tuple[str, ...] = ()  # empty when all have it
 
 
 class Screening:
@@ -43,63 +61,51 @@ class Screening:
         exclude: bool | set[str],
         awaited: Collection[str],
     ) -> None:
-        self.run, self.replays, self.metrics, self.awaited = run, replays, metrics, awaited
-        self.columns_read = {column for metric in metrics for column in metric.reads}
-        self.excludes_unusable = exclude is True
-        self.excluded = run.rows[ID].isin(exclude if isinstance(exclude, set) else []).to_numpy()
-        self.failed = ruler.failed(run.rows)
-        self.empty_retrieval = _has_empty_contexts(run) & ~self.failed
-        # Each of these is by metric.
-        self.missing_columns: dict[str, list[str]] = {}
-        self.flaws: dict[str, dict[str, Mask]] = {}  # for each kind of flaw, the rows that have it
+        self.run, self.replays, self.metrics, self._awaited = run, replays, metrics, awaited
+        self._columns_read = {column for metric in metrics for column in metric.reads}
+        self._empty = {name: _empty_cells(run, name) for name in self._columns_read & {*run.rows}}
+        self._excluded = run.rows[ID].isin(exclude if isinstance(exclude, set) else []).to_numpy()
+        self._failed = ruler.failed(run.rows)
+        self._empty_retrieval = _has_empty_contexts(run) & ~self._failed
+        # What keeps questions from being scored, and the metrics that it affects.
+        self.obstacles: dict[Problem, list[str]] = {}
+        # The rest are by metric, and have an entry for each row.
         self.left_out: dict[str, Mask] = {}
         self.scores: dict[str, NDArray[np.float64]] = {}  # those that need no judge
         self.causes: dict[str, NDArray[Any]] = {}  # why a row will have no score, or None
         self.to_judge: dict[str, Mask] = {}
         for metric in metrics:
-            self._find_flaws(metric)
+            self._find_obstacles(metric, "note" if exclude is True else "error")
             self._score_without_judge(metric)
 
-    def _find_flaws(self, metric: MetricSpec) -> None:
-        missing = self._find_missing_columns(metric)
+    def _find_obstacles(self, metric: MetricSpec, severity: Severity) -> None:
+        missing = self._missing_columns(metric)
+        problems = [Problem("missing_column", "error", column=name) for name in missing]
         flaws: dict[str, Mask] = {}
         if not metric.is_ruler:
-            for column in metric.reads:
-                if column in self.run.rows:
-                    code, rows = self._empty_cells[column]
-                    flaws[code] = rows | flaws.get(code, False)
+            for name in [name for name in metric.reads if name in self._empty]:
+                code = _EMPTY_CODES.get(name, "missing_input")
+                flaws[code] = self._empty[name] | flaws.get(code, False)
         elif not missing:
             flaws = ruler.unusable(self.run.rows, metric.name)
-        flaws = {code: rows & ~self.failed & ~self.excluded for code, rows in flaws.items()}
-        self.missing_columns[metric.name], self.flaws[metric.name] = missing, flaws
-        self.left_out[metric.name] = np.any([self.excluded, *flaws.values()], 0) | bool(missing)
+        self.left_out[metric.name] = self._excluded | bool(missing)
+        for code, rows in flaws.items():
+            rows = rows & ~self._failed & ~self._excluded
+            if rows.any():
+                problems.append(Problem(code, severity, self._ids(rows)))
+                self.left_out[metric.name] |= rows
+        for problem in problems:
+            self.obstacles.setdefault(problem, []).append(metric.name)
 
-    def _find_missing_columns(self, metric: MetricSpec) -> list[str]:
+    def _missing_columns(self, metric: MetricSpec) -> list[str]:
         if metric.is_ruler and ruler.is_by_id(self.run.rows, metric.name):
             return []
         # A dict is spread over columns such as `rubrics.score1`.
         parents = [name.partition(".")[0] for name in self.run.rows.columns]
-        present = {*self.run.rows, *parents, *self.awaited}
-        if self.failed.all():
+        present = {*self.run.rows, *parents, *self._awaited}
+        if self._failed.all():
             present.update(OUTPUTS)
         return [name for name in metric.reads if name not in present]
-
-    @cached_property
-    def _empty_cells(self) -> dict[str, tuple[str, Mask]]:
-        """For each column that is read, the name of its flaw and the rows that have it."""
-        found = {}
-        for name in self.columns_read.intersection(self.run.rows.columns):
-            column = self.run.rows[name]
-            if name == REFERENCE:
-                is_empty = self.run.empty_reference | references.says_no_answer(column)
-                found[name] = "empty_reference", is_empty
-            elif name in (QUESTION, ANSWER):
-                code = "empty_question" if name == QUESTION else "empty_answer"
-                found[name] = code, _is_blank(column)
-            else:
-                code = "missing_contexts" if name == CONTEXTS else "missing_input"
-                found[name] = code, column.isna().to_numpy()
-        return found
 
     def _score_without_judge(self, metric: MetricSpec) -> None:
         scores = np.full(len(self.run), np.nan)
@@ -109,29 +115,49 @@ class Screening:
         elif CONTEXTS in metric.reads and metric.name in catalogue.METRICS:
             # Where lower is better, a 0 would reward the failure.
             if catalogue.METRICS[metric.name].lower_is_better:
-                causes[self.empty_retrieval] = EMPTY_RETRIEVAL
+                causes[self._empty_retrieval] = _EMPTY_RETRIEVAL
             else:
-                scores[self.empty_retrieval] = catalogue.METRICS[metric.name].low
-        if self.failed.any():
-            causes[self.failed] = ruler.failure_causes(self.run.rows)[self.failed]
+                scores[self._empty_retrieval] = catalogue.METRICS[metric.name].low
+        if self._failed.any():
+            causes[self._failed] = ruler.failure_causes(self.run.rows)[self._failed]
         causes[self.left_out[metric.name]] = EXCLUDED
         scores[pd.notna(causes)] = np.nan
         self.scores[metric.name], self.causes[metric.name] = scores, causes
         self.to_judge[metric.name] = np.isnan(scores) & pd.isna(causes)
 
-    def ids(self, rows: Mask) -> tuple[str, ...]:
+    def problems(self) -> Iterator[Problem]:
+        """Give the obstacles, and then what is worth knowing but stops nothing."""
+        # A missing column comes first, as excluding rows cannot make up for it.
+        for problem in sorted(self.obstacles, key=lambda problem: not problem.column):
+            yield problem._replace(metrics=tuple(self.obstacles[problem]))
+        warnings = {
+            ruler.QUERY_FAILED: self._ids(self._failed),
+            _EMPTY_RETRIEVAL: self._ids(self._empty_retrieval & (CONTEXTS in self._columns_read)),
+            "duplicate_questions": self._duplicate_questions(),
+            "compound_reference": tuple(self.compound_references),
+        }
+        for code, ids in warnings.items():
+            if ids:
+                yield Problem(code, "warning", ids)
+        if self._excluded.any():
+            yield Problem("excluded", "note", self._ids(self._excluded))
+        awaited = [name for name in self._awaited if name in self._columns_read - {*self.run.rows}]
+        if awaited:
+            yield Problem("awaited", "note", column=", ".join(awaited))
+
+    def _ids(self, rows: Mask) -> tuple[str, ...]:
         return tuple(self.run.rows[ID][rows].tolist())
 
-    def duplicate_questions(self) -> tuple[str, ...]:
+    def _duplicate_questions(self) -> tuple[str, ...]:
         if QUESTION not in self.run.rows:
             return ()
         is_repeated = pd.Series(self.run.digests[QUESTION]).duplicated(keep=False).to_numpy()
-        return self.ids(is_repeated & ~_is_blank(self.run.rows[QUESTION]))
+        return self._ids(is_repeated & ~_empty_cells(self.run, QUESTION))
 
     @cached_property
     def compound_references(self) -> dict[str, list[str]]:
         """By question id, the points of each reference that holds several in one sentence."""
-        if REFERENCE not in self.run.rows or REFERENCE not in self.columns_read:
+        if REFERENCE not in self.run.rows or REFERENCE not in self._columns_read:
             return {}
         points = map(references.compound_points, self.run.rows[REFERENCE].fillna(""))
         by_id = zip(self.run.rows[ID].tolist(), points, strict=True)
@@ -160,7 +186,7 @@ class Screening:
 
     @cached_property
     def _input_columns(self) -> dict[str, Any]:
-        read = self.columns_read.union(*(metric.optional for metric in self.metrics))
+        read = self._columns_read.union(*(metric.optional for metric in self.metrics))
         names = [name for name in self.run.rows.columns if {name, name.partition(".")[0]} & read]
         return {name: pa.array(self.run.rows[name]) for name in names}
 
@@ -220,8 +246,13 @@ def _excluded_ids(study: Study, exclude: Exclude) -> set[str]:
     return ids
 
 
-def _is_blank(texts: pd.Series) -> Mask:
-    return texts.fillna("").str.fullmatch(_BLANK).to_numpy(dtype=bool)
+def _empty_cells(run: Run, name: str) -> Mask:
+    column = run.rows[name]
+    if name == REFERENCE:
+        return run.empty_reference | references.says_no_answer(column)
+    if name in (QUESTION, ANSWER):
+        return column.fillna("").str.fullmatch(_BLANK).to_numpy(dtype=bool)
+    return column.isna().to_numpy()
 
 
 def _has_empty_contexts(run: Run) -> Mask:
