@@ -42,7 +42,7 @@ def wait_for(work: Awaitable[Result], tick: Callable[[], None] = lambda: None) -
 
 @cache
 def _loop(process: int, name: str) -> asyncio.AbstractEventLoop:
-    """One loop for all calls, since a user's client keeps connections that belong to it."""
+    """Start a loop in a thread. All calls share it, as a user's client keeps connections on it."""
     loop = asyncio.new_event_loop()
     loop.set_default_executor(futures.ThreadPoolExecutor(_MOST_THREADS))
     threading.Thread(target=loop.run_forever, name=name, daemon=True).start()

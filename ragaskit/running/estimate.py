@@ -104,7 +104,7 @@ def estimate(
 def requests_per_score(metric: MetricSpec) -> int:
     """Estimate how many requests one score needs, one after another."""
     chats = [ASSUMED_CONTEXTS if EACH_CONTEXT in t.reads else 1 for t in _templates(metric)]
-    return sum(chats) + 2 * metric.embeds
+    return sum(chats) + (2 if metric.embeds else 0)
 
 
 def _templates(metric: MetricSpec) -> list[Template]:

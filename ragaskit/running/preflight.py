@@ -158,6 +158,19 @@ class NotReadyError(PreflightError):
 class PreflightReport(Document):
     """What `preflight` found: problems, each mean's denominator, and the cost of a run.
 
+    Attributes
+    ----------
+    failed : bool
+        Whether `evaluate` would refuse these rows.
+    findings : DataFrame
+        One row for each problem, the worst first.
+    denominators : DataFrame
+        For each configuration and metric, the questions asked and those that can be scored.
+    splits : dict of str to list of str
+        By question id, the points that a compound reference could become.
+    estimate : CostEstimate
+        The run's `calls`, `prompt_tokens`, `completion_tokens`, `cost` and `stored_calls`.
+
     Examples
     --------
     >>> import ragaskit as rk

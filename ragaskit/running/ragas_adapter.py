@@ -132,7 +132,7 @@ class _CurrentLLM(InstructorBaseRagasLLM):
 
     async def agenerate(self, prompt: str, response_model: Any) -> Any:
         request = ChatRequest(prompt, response_model, describes_form=self._describes_form)
-        (reply,) = await _CURRENT_JOB.get().ask(request, self._samples, one_by_one=True)
+        reply = await _CURRENT_JOB.get().next_sample(request, self._samples)
         return reply.parsed
 
     def generate(self, *_: Any, **__: Any) -> NoReturn:
@@ -201,7 +201,7 @@ def _build(spec: MetricSpec, family: Family) -> Any:
 def _copy_with_our_models(original: Any) -> Any:
     metric = copy.copy(original)
     for name, part in vars(original).items():
-        if is_legacy(part):
+        if is_legacy(part):  # a metric within the metric
             setattr(metric, name, _copy_with_our_models(part))
     if hasattr(metric, "llm") and is_legacy(metric):
         metric.llm = _LegacyLLM(metric)
@@ -214,15 +214,18 @@ def _copy_with_our_models(original: Any) -> Any:
         metric.init(RunConfig())
     for name, prompt in vars(original).items():
         if hasattr(prompt, "output_model"):
-            quicker = copy.copy(prompt)
-            quicker.output_model = _with_cached_schema(prompt.output_model)
-            setattr(metric, name, quicker)
+            own_prompt = copy.copy(prompt)
+            own_prompt.output_model = _with_cached_schema(prompt.output_model)
+            setattr(metric, name, own_prompt)
     return metric
 
 
 @cache
 def _with_cached_schema(form: type[BaseModel]) -> type:
-    """Subclass a reply's form. RAGAS derives its schema for every prompt, at most of the CPU."""
+    """Subclass a reply's form, so that its schema is derived once.
+
+    RAGAS asks for the schema with every prompt, which would take most of a run's processor time.
+    """
     schema = form.model_json_schema()
     ready = {
         "model_json_schema": staticmethod(lambda *_, **__: schema),
@@ -237,6 +240,9 @@ def _for_legacy_parser(reply: Reply) -> str:
         return reply.text
     text = reply.parsed.model_dump_json(by_alias=True)
     return _JSON_STRING.sub(lambda string: string[0].translate(_ESCAPES), text)
+
+
+# Stores hold the hashes of what the rest of this module gives, so it must stay the same.
 
 
 def _signature(metric: Any, reads: Sequence[str]) -> str:

@@ -280,7 +280,8 @@ class EmbeddingFetcher:
                 return False
             # Either the batch is too large for this server, or one text in it is.
             half = len(batch) // 2
-            if all([await self._send(batch[:half]), await self._send(batch[half:])]):
+            halves_worked = [await self._send(batch[:half]), await self._send(batch[half:])]
+            if all(halves_worked):
                 self._batch_size = min(self._batch_size, len(batch) - half)
             return False
         keys = [key_of(self._identity, text) for text in batch]
@@ -314,18 +315,12 @@ class Job:
     # Kept here because some metrics swallow an error and score what is left.
     failure: CallError | None = None
     _times_sent: Counter[str] = field(default_factory=Counter)
+    _unused: dict[str, list[Reply]] = field(default_factory=dict)
 
-    async def ask(self, request: ChatRequest, n: int, one_by_one: bool = False) -> list[Reply]:
-        """Get `n` samples. A prompt that the metric repeats is put to the judge again.
-
-        With `one_by_one`, the metric will repeat the prompt `n` times to get them. Each time it is
-        given the next sample, and all are fetched at the first.
-        """
-        turn, wanted = self._times_sent[request.prompt], slice(n)
+    async def ask(self, request: ChatRequest, n: int) -> list[Reply]:
+        """Get `n` samples. A prompt that the metric repeats is put to the judge again."""
+        turn = self._times_sent[request.prompt]
         self._times_sent[request.prompt] += 1
-        if one_by_one:
-            turn, sample = divmod(turn, n)
-            wanted = slice(sample, sample + 1)
         key = key_of(self.scope, request.prompt, request.temperature, turn, n)
         keys = [key + bytes([sample]) for sample in range(n)]
         if key not in self.shared and not self.failure:
@@ -335,9 +330,16 @@ class Job:
         if isinstance(outcome, CallError):
             self.failure = outcome
             raise outcome
-        self.replies += outcome[wanted]
-        self.keys += keys[wanted]
-        return outcome[wanted]
+        self.replies += outcome
+        self.keys += keys
+        return outcome
+
+    async def next_sample(self, request: ChatRequest, n: int) -> Reply:
+        """Get one sample of a prompt that the metric will send `n` times. All take one request."""
+        unused = self._unused.setdefault(request.prompt, [])
+        if not unused:
+            unused += await self.ask(request, n)
+        return unused.pop(0)
 
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
         error = await self.embeddings.fetch(texts)
@@ -347,4 +349,4 @@ class Job:
         return self.embeddings.stored(texts)
 
     def start_again(self) -> None:
-        self.replies, self.keys, self._times_sent = [], [], Counter()
+        self.replies, self.keys, self._times_sent, self._unused = [], [], Counter(), {}

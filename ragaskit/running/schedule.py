@@ -82,6 +82,11 @@ class Contest:
 class Schedule:
     """Hands out the work of one call. With no contests, that is everything that is left."""
 
+    # Set by `stop_when_settled`, and read only where there are contests.
+    _rule: Stopping
+    _margin: float
+    _whole: set[tuple[str, str]]  # each configuration and metric that an earlier call finished
+
     def __init__(self, workloads: Sequence[Workload], workers: int) -> None:
         self.workloads, self._workers = workloads, workers
         self.contests: list[Contest] = []
@@ -104,13 +109,12 @@ class Schedule:
 
     def stop_when_settled(self, baseline: str, margin: float) -> None:
         """Open a contest for each comparison with the baseline that is not yet judged whole."""
-        self._baseline, self._margin = baseline, margin
         looks = early_looks(len(self._rank))
         if not looks:
             return
         metrics = list(self.workloads[0].left)
         pairs = list(product([name for name in self._by_config if name != baseline], metrics))
-        self._rule = early_rule(len(self._rank), len(pairs), baseline)
+        self._rule, self._margin = early_rule(len(self._rank), len(pairs), baseline), margin
         self._whole = set(product(self._by_config, metrics))
         for work, metric in product(self.workloads, metrics):
             if work.left[metric].any() or work.stored.sample(metric) is not None:
@@ -175,7 +179,7 @@ class Schedule:
     def take_looks(self, metric: str) -> None:
         """Take each look at this metric whose questions have all been judged."""
         for contest in self._contests_on(metric):
-            sides = self._by_config[self._baseline] + self._by_config[contest.config]
+            sides = self._by_config[self._rule.baseline] + self._by_config[contest.config]
             while contest.looks:
                 if any(self._count_left(work, metric, contest.looks[0]) for work in sides):
                     break
@@ -219,7 +223,7 @@ class Schedule:
         if (work.config, metric) in self._whole:
             return
         rows = set(np.flatnonzero(self._ranks[work] < self._needed(work.config, metric)).tolist())
-        if work.config == self._baseline:
+        if work.config == self._rule.baseline:
             rows.update(work.stored.sample(metric) or ())  # an earlier call's contests need these
         work.stored.set_stopping(metric, self._rule, sorted(rows))
 
@@ -227,7 +231,7 @@ class Schedule:
         """Count the questions that a configuration needs, as far as is known."""
         stops = []
         for contest in self._contests_on(metric):
-            if config in (contest.config, self._baseline):
+            if config in (contest.config, self._rule.baseline):
                 stops.append(contest.stopped_at or len(self._rank))
         return max(stops, default=len(self._rank))
 

@@ -66,7 +66,9 @@ class Screening:
         self._empty = {name: _empty_cells(run, name) for name in self._columns_read & {*run.rows}}
         self._excluded = run.rows[ID].isin(exclude if isinstance(exclude, set) else []).to_numpy()
         self._failed = ruler.failed(run.rows)
-        self._empty_retrieval = _has_empty_contexts(run) & ~self._failed
+        self._empty_retrieval = np.zeros(len(run), dtype=bool)
+        if CONTEXTS in self._columns_read and CONTEXTS in run.rows:
+            self._empty_retrieval = _has_no_text(run.rows[CONTEXTS]) & ~self._failed
         # What keeps questions from being scored, and the metrics that it affects.
         self.obstacles: dict[Problem, list[str]] = {}
         # The rest are by metric, and have an entry for each row.
@@ -83,9 +85,10 @@ class Screening:
         problems = [Problem("missing_column", "error", column=name) for name in missing]
         flaws: dict[str, Mask] = {}
         if not metric.is_ruler:
-            for name in [name for name in metric.reads if name in self._empty]:
-                code = _EMPTY_CODES.get(name, "missing_input")
-                flaws[code] = self._empty[name] | flaws.get(code, False)
+            for name in metric.reads:
+                if name in self._empty:
+                    code = _EMPTY_CODES.get(name, "missing_input")
+                    flaws[code] = self._empty[name] | flaws.get(code, False)
         elif not missing:
             flaws = ruler.unusable(self.run.rows, metric.name)
         self.left_out[metric.name] = self._excluded | bool(missing)
@@ -132,7 +135,7 @@ class Screening:
             yield problem._replace(metrics=tuple(self.obstacles[problem]))
         warnings = {
             ruler.QUERY_FAILED: self._ids(self._failed),
-            _EMPTY_RETRIEVAL: self._ids(self._empty_retrieval & (CONTEXTS in self._columns_read)),
+            _EMPTY_RETRIEVAL: self._ids(self._empty_retrieval),
             "duplicate_questions": self._duplicate_questions(),
             "compound_reference": tuple(self.compound_references),
         }
@@ -255,12 +258,10 @@ def _empty_cells(run: Run, name: str) -> Mask:
     return column.isna().to_numpy()
 
 
-def _has_empty_contexts(run: Run) -> Mask:
-    """Find the rows whose contexts are a list with no text in it. A null is not one."""
-    if CONTEXTS not in run.rows:
-        return np.zeros(len(run), dtype=bool)
-    lists = pa.array(run.rows[CONTEXTS])
+def _has_no_text(contexts: pd.Series) -> Mask:
+    """Find the cells that are a list with no text in it. A null is not one."""
+    lists = pa.array(contexts)
     has_text = pc.invert(pc.match_substring_regex(pc.list_flatten(lists), f"^{_BLANK}$"))
-    is_empty: Mask = run.rows[CONTEXTS].notna().to_numpy(copy=True)
+    is_empty: Mask = contexts.notna().to_numpy(copy=True)
     is_empty[np.asarray(pc.list_parent_indices(lists).filter(has_text))] = False
     return is_empty

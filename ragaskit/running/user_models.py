@@ -53,7 +53,7 @@ class UserModel(Client):
 
     async def complete(self, request: ChatRequest, n: int) -> Completion:
         # These models take no conversation, so a correction follows the prompt.
-        ending = request.correction and f"\n\n{request.correction}"
+        ending = f"\n\n{request.correction}" if request.correction else ""
         with self._translate_errors():
             if isinstance(self._model, InstructorBaseRagasLLM):
                 return await self._generate_object(request.prompt + ending, request.form)

@@ -286,3 +286,26 @@ def test_plain_prompts_get_their_replies_in_order():
 
     with standin(echo) as server:
         assert ask(rk.Judge("m", server.url), ["a", "b", "c"]) == ["A", None, "C"]
+
+
+@pytest.mark.parametrize("family", ["current", "legacy"])
+def test_a_text_that_cannot_be_embedded_costs_only_its_own_row(family):
+    def picky(call):
+        is_refused = any("c2" in text for text in call.body.get("input", ()))
+        return refusal(400, "The text is too long.") if is_refused else None
+
+    study, _ = run(picky, metrics="answer_similarity", prompts=family)
+    assert list(study.scores["cause"].notna()) == [False, True, False, False]
+    assert codes(study) == ["rejected"]
+
+
+def test_embeddings_that_keep_failing_give_each_row_the_cause():
+    study, _ = run(lambda call: refusal(500, "Down."), metrics="answer_similarity", retries=1)
+    assert codes(study) == ["server_error"] * len(ROWS)
+
+
+def test_a_schema_is_sent_when_asked_for_and_never_dropped():
+    _, calls = run(lambda call: None, reply_format="schema")
+    assert calls[0].body["response_format"]["type"] == "json_schema"
+    with pytest.raises(rk.RagaskitError, match="refuses response_format"):
+        run(lambda call: refusal(400, "Unknown parameter: response_format"), reply_format="schema")

@@ -379,3 +379,10 @@ def test_the_estimate_leaves_out_what_the_store_has_from_this_judge(mock, judge)
     mock.reset()
     rk.evaluate({"b": rows}, judge, metrics, replays=2)
     assert (estimate.calls, estimate.stored_calls) == (mock.stats()["chat"], 18)
+
+
+def test_an_earlier_run_never_takes_a_name_that_the_user_chose(judge):
+    for name, recalled in [("a", 0), ("a@1", 1), ("a", 2)]:
+        rk.evaluate({name: binary(2, recalled)}, judge, "context_recall")
+    totals = [(run.config, run.scores.sum().item()) for run in rk.load(STORE).runs]
+    assert totals == [("a@1@", 0), ("a", 2), ("a@1", 1)]
