@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from ragaskit.catalogue import Metric
-from ragaskit.checks.comparisons import Sides
+from ragaskit.checks.comparisons import Comparison, Pairs, Sides
 from ragaskit.finding import Finding, Severity, found
 from ragaskit.stats import TOLERANCE, Flags, Floats
 from ragaskit.stats.intervals import mean_interval
@@ -20,14 +22,12 @@ from ragaskit.stats.raters import (
     could_be_random,
     kappa,
 )
-from ragaskit.study.pairing import common_places
 from ragaskit.study.panel import Panel
 from ragaskit.wording import Phrase, phrase
 
 if TYPE_CHECKING:
     from ragaskit.checks.evidence import Evidence
 
-PEOPLE = "people"
 UNRELIABLE = "judge_unreliable"  # the code of the findings that lead a report
 
 _SLIGHT_KAPPA = 0.2
@@ -36,7 +36,7 @@ _MOST_PAIRS_OF_JUDGES = 50
 _MOST_LOST = 0.1  # labels that were set aside, for each that is left
 
 
-@dataclass(frozen=True)
+@dataclass
 class Agreement:
     """One configuration's scores on one metric, against people or another configuration."""
 
@@ -92,31 +92,61 @@ class JudgeCheck:
     """What the labels, and any second judge, say of the scores."""
 
     def __init__(self, evidence: "Evidence") -> None:
+        self._evidence = evidence
         # By question's place: the mean `human` and `judge` scores, and whether each is a pass.
         self.items: dict[Panel, pd.DataFrame] = {}
         self.levels: dict[Panel, Agreement] = {}
         self.thinned: set[Panel] = set()  # lost so many labels that the rest are no random sample
+        self.corrected: list[Panel] = []  # those whose labels are a random sample
         for panel in evidence.panels:
             given = evidence.labels.given.get((panel.config, panel.metric.name))
             if given is not None:
-                self._add_level(panel, _beside_scores(given, panel))
-        self.corrected = [p for p, level in self.levels.items() if not math.isnan(level.corrected)]
-        self.changes: dict[Sides, CorrectedChange] = {}
-        self.judges: list[Agreement] = []
-        for (a, b), row in evidence.comparisons.items():
-            has_new_judge = row.reason in ("judges_differ", "same_inputs")
-            is_rescored = has_new_judge or (row.same_inputs and row.gained + row.lost)
-            if is_rescored and row.paired and a.metric.judged and _have_the_same_rows(a, b):
-                if len(self.judges) < _MOST_PAIRS_OF_JUDGES:
-                    self.judges.append(_between_judges(a, b))
-            elif a in self.corrected and b in self.corrected:
-                self._add_change(a, b)
+                self._add_labels(panel, _with_scores(given, panel))
+
+    def _add_labels(self, panel: Panel, given: pd.DataFrame) -> None:
+        usable = given.dropna()
+        if usable.empty:
+            return
+        items = self.items[panel] = _by_question(usable, panel.metric)
+        passes = items["judge_passes"].to_numpy(), items["human_passes"].to_numpy()
+        level = self.levels[panel] = _agreement(panel, "people", *passes)
+        _add_labellers(level, usable, panel.metric)
+        labels = self._labels(panel)
+        if given["place"].nunique() > (1 + _MOST_LOST) * len(items):
+            self.thinned.add(panel)
+        elif could_be_random(panel.means[panel.scored], ~np.isnan(labels[panel.scored])):
+            _add_correction(level, panel, labels)
+            self.corrected.append(panel)
+
+    def _labels(self, panel: Panel) -> Floats:
+        """Return each question's label, or NaN."""
+        return self.items[panel]["human"].reindex(range(len(panel.questions))).to_numpy()
+
+    @cached_property
+    def judges(self) -> list[Agreement]:
+        """The agreement of each two configurations that are the same rows, scored again."""
+        rows = self._evidence.comparisons.items()
+        rescored = (sides for sides, row in rows if _is_rescored(*sides, row))
+        return [_between_judges(a, b) for a, b in islice(rescored, _MOST_PAIRS_OF_JUDGES)]
+
+    @cached_property
+    def changes(self) -> dict[Sides, CorrectedChange]:
+        """The corrected change of each pair that has random labels on both sides."""
+        changes: dict[Sides, CorrectedChange] = {}
+        if not self.corrected:
+            return changes  # without making every comparison
+        for (a, b), row in self._evidence.comparisons.items():
+            if a in self.corrected and b in self.corrected and not _is_rescored(a, b, row):
+                change = _corrected_change(a, b, self._labels(a), self._labels(b))
+                if change:
+                    changes[a, b] = change
+        return changes
 
     def contradicts(self, sides: Sides) -> bool:
         return sides in self.changes and self.changes[sides].outcome == "contradicted"
 
     def caveat(self, a: Panel, b: Panel) -> Phrase | None:
-        """What a citation of a level, or of the change from `a` to `b`, must add."""
+        """Say what a citation of a level, or of the change from `a` to `b`, must add."""
         change = self.changes.get((a, b)) or self.changes.get((b, a))
         if change and change.outcome != "holds":
             return phrase("agreement.cite.change", **vars(change))
@@ -127,123 +157,100 @@ class JudgeCheck:
                 return phrase("agreement.cite.chance", **vars(level))
         return None
 
-    def _labels_by_place(self, panel: Panel) -> Floats:
-        return self.items[panel]["human"].reindex(range(len(panel.questions))).to_numpy()
 
-    def _add_level(self, panel: Panel, given: pd.DataFrame) -> None:
-        usable = given.dropna()
-        if usable.empty:
-            return
-        if given["place"].nunique() > (1 + _MOST_LOST) * usable["place"].nunique():
-            self.thinned.add(panel)
-        self.items[panel] = _by_question(usable, panel.metric)
-        self.levels[panel] = self._against_people(panel, usable)
-
-    def _against_people(self, panel: Panel, usable: pd.DataFrame) -> Agreement:
-        items = self.items[panel]
-        level = _agreement(panel, PEOPLE, items["judge_passes"], items["human_passes"])
-        by_place = usable.groupby(["place", "labeller"])["human"].mean().groupby("place")
-        twice = by_place.size() > 1
-        if twice.any():
-            first = _passes(by_place.first()[twice], panel.metric)
-            last = _passes(by_place.last()[twice], panel.metric)
-            level = replace(
-                level,
-                labelled_twice=len(first),
-                labellers_agreement=float(np.mean(first == last)),
-                labellers_kappa=kappa(confusion(first, last))[0],
-            )
-
-        scores, labels = panel.means[panel.scored], self._labels_by_place(panel)[panel.scored]
-        if panel in self.thinned or not could_be_random(scores, ~np.isnan(labels)):
-            return level
-        *units, more = corrected(scores, labels, groups=_groups(panel, panel.scored))
-        estimate, low, high = map(panel.to_scale, units)
-        bias = None
-        if not low - TOLERANCE <= level.mean <= high + TOLERANCE:
-            bias = "higher" if level.mean > high else "lower"
-            if panel.metric.direction_known:
-                bias = "lenient" if (bias == "higher") != panel.metric.lower_is_better else "harsh"
-        return replace(level, corrected=estimate, low=low, high=high, bias=bias, more_labels=more)
-
-    def _add_change(self, a: Panel, b: Panel) -> None:
-        in_a, in_b = common_places(a.questions, b.questions)
-        both = a.scored[in_a] & b.scored[in_b]
-        in_a, in_b = in_a[both], in_b[both]
-        scores = b.means[in_b] - a.means[in_a]
-        labels = self._labels_by_place(b)[in_b] - self._labels_by_place(a)[in_a]
-        sample = ~np.isnan(labels)
-        if not sample.any() or not could_be_random(scores, sample):
-            return
-        groups = _groups(b, in_b) if a.questions.groups is None else _groups(a, in_a)
-        *units, more = corrected(scores, labels, DIFFERENCE_PADDING, groups)
-        delta, estimate, low, high = (float(v) * a.metric.span for v in (scores.mean(), *units))
-        outcome = "unconfirmed" if low <= delta <= high else "contradicted"
-        if delta * low > 0 and delta * high > 0:
-            outcome = "holds"
-        sides = (a.metric.name, a.config, b.config, int(sample.sum()))
-        self.changes[a, b] = CorrectedChange(*sides, delta, estimate, low, high, outcome, more)
-
-
-def _beside_scores(given: pd.DataFrame, panel: Panel) -> pd.DataFrame:
-    """Each label with its question's `place` and the `judge`'s score, where there is one."""
-    parts = []
-    for run in panel.runs:
-        own = given[given["replay"] == run.replay]
-        place, judge = panel.questions.places[run][own["row"]], panel.usable(run)[own["row"]]
-        parts.append(own[["labeller", "human"]].assign(place=place, judge=judge.clip(0, 1)))
-    return pd.concat(parts, ignore_index=True).dropna(subset="judge")
-
-
-def _groups(panel: Panel, which: np.ndarray) -> np.ndarray | None:
-    return None if panel.questions.groups is None else panel.questions.groups[which]
+def _with_scores(given: pd.DataFrame, panel: Panel) -> pd.DataFrame:
+    """Give each label its question's `place` and the `judge`'s score. Drop those with no score."""
+    starts = {run.replay: panel.rows.of(run).start for run in panel.runs}
+    given = given[given["replay"].isin(starts)]
+    rows = (given["replay"].map(starts) + given["row"]).to_numpy(dtype=int)
+    place, judge = panel.rows.question[rows], panel.by_row.usable[rows].clip(0, 1)
+    return given[["labeller", "human"]].assign(place=place, judge=judge).dropna(subset="judge")
 
 
 def _passes(units: Any, metric: Metric) -> Flags:
-    """A share of statements passes only when all hold. Other scores pass in the better half."""
+    """Flag the passes. A share of statements must be full; other scores, in their better half."""
     merit = 1 - np.asarray(units) if metric.lower_is_better else np.asarray(units)
     needed = 1 if metric.lattice == "ratio" and not metric.grades else 0.5
     return np.asarray(merit >= needed - TOLERANCE)
 
 
 def _by_question(usable: pd.DataFrame, metric: Metric) -> pd.DataFrame:
-    """Several labellers, or replays, are averaged. A pass needs a majority."""
+    """Average each question's labellers and replays. A pass needs a majority."""
     passes = {f"{who}_passes": _passes(usable[who], metric) for who in ("judge", "human")}
     items = usable.drop(columns="labeller").assign(**passes).groupby("place").mean()
     judge, human = items["judge_passes"] > 0.5, items["human_passes"] > 0.5
     return items.assign(judge_passes=judge, human_passes=human, disputed=judge != human)
 
 
-def _agreement(panel: Panel, against: str, ours: Any, theirs: Any) -> Agreement:
-    ours, theirs = np.asarray(ours), np.asarray(theirs)
+def _agreement(panel: Panel, against: str, ours: Flags, theirs: Flags) -> Agreement:
     counts, agrees = confusion(ours, theirs), (ours == theirs).astype(float)
-    agreement_low, agreement_high = mean_interval(agrees)
-    value, kappa_low, kappa_high = kappa(counts)
-    both_pass, only_judge_passes, only_other_passes, both_fail = counts
-    return Agreement(
-        panel.config, panel.metric.name, against, len(agrees),
-        float(agrees.mean()), agreement_low, agreement_high,
-        value, kappa_low, kappa_high,
-        both_pass, only_judge_passes, only_other_passes, both_fail,
-        panel.level.mean,
-    )  # fmt: skip
+    share = float(agrees.mean()), *mean_interval(agrees)
+    whose = panel.config, panel.metric.name, against
+    return Agreement(*whose, len(agrees), *share, *kappa(counts), *counts, panel.level.mean)
 
 
-def _have_the_same_rows(a: Panel, b: Panel) -> bool:
+def _add_labellers(level: Agreement, usable: pd.DataFrame, metric: Metric) -> None:
+    """Fill in how well the first and the last labeller of each question agree."""
+    by_place = usable.groupby(["place", "labeller"])["human"].mean().groupby("place")
+    twice = by_place.size() > 1
+    if twice.any():
+        first = _passes(by_place.first()[twice], metric)
+        last = _passes(by_place.last()[twice], metric)
+        level.labelled_twice, level.labellers_agreement = len(first), float(np.mean(first == last))
+        level.labellers_kappa = kappa(confusion(first, last))[0]
+
+
+def _add_correction(level: Agreement, panel: Panel, labels: Floats) -> None:
+    """Fill in the mean that people would give, and which way the judge is biased."""
+    found = corrected(panel.means, labels, groups=panel.questions.groups)
+    level.corrected, level.low, level.high = map(panel.to_scale, found[:3])
+    level.more_labels = found.more_labels
+    if not level.low - TOLERANCE <= level.mean <= level.high + TOLERANCE:
+        is_higher = level.mean > level.high
+        if panel.metric.direction_known:
+            level.bias = "lenient" if is_higher != panel.metric.lower_is_better else "harsh"
+        else:
+            level.bias = "higher" if is_higher else "lower"
+
+
+def _corrected_change(a: Panel, b: Panel, before: Floats, after: Floats) -> CorrectedChange | None:
+    """Correct the change by each side's labels, if those that both have are a random sample."""
+    pairs = Pairs(a, [b])
+    scores, paired = pairs.differences[0], pairs.paired[0]
+    labels = pairs.align([after])[0] - before
+    sample = ~np.isnan(labels[paired])
+    if not sample.any() or not could_be_random(scores[paired], sample):
+        return None
+    found = corrected(scores, labels, DIFFERENCE_PADDING, pairs.groups)
+    delta, estimate, low, high = (
+        float(v) * a.metric.span for v in (np.nanmean(scores), *found[:3])
+    )
+    outcome = "unconfirmed" if low <= delta <= high else "contradicted"
+    if delta * low > 0 and delta * high > 0:
+        outcome = "holds"
+    whose = (a.metric.name, a.config, b.config, int(sample.sum()))
+    return CorrectedChange(*whose, delta, estimate, low, high, outcome, found.more_labels)
+
+
+def _is_rescored(a: Panel, b: Panel, row: Comparison) -> bool:
+    """Whether two configurations are the same rows, to which a judge gave other scores."""
+    has_new_judge = row.reason in ("judges_differ", "same_inputs")
+    has_new_scores = row.same_inputs and row.gained + row.lost
+    if not (has_new_judge or has_new_scores) or not row.paired or not a.metric.judged:
+        return False
     return a.runs[0].fingerprints == b.runs[0].fingerprints
 
 
 def _between_judges(a: Panel, b: Panel) -> Agreement:
-    in_a, in_b = common_places(a.questions, b.questions)
-    both = a.scored[in_a] & b.scored[in_b]
-    ours, theirs = b.means[in_b][both], a.means[in_a][both]
-    return _agreement(b, a.config, _passes(ours, b.metric), _passes(theirs, a.metric))
+    pairs = Pairs(a, [b])
+    theirs, ours = (_passes(means[pairs.paired], a.metric) for means in pairs.means)
+    return _agreement(b, a.config, ours, theirs)
 
 
 def findings(evidence: "Evidence") -> Iterator[Finding]:
     check = evidence.judge_check
     for panel, level in check.levels.items():
-        yield from _about_a_level(panel, level, check, evidence.margin)
+        yield from _level_findings(panel, level, check, evidence.margin)
     for sides, change in check.changes.items():
         where = ((change.a, change.b), change.metric)
         is_a_win = evidence.comparisons[sides].wins
@@ -260,7 +267,7 @@ def findings(evidence: "Evidence") -> Iterator[Finding]:
         yield found("two_judges", "note", (pair.against, pair.config), pair.metric, **vars(pair))
 
 
-def _about_a_level(
+def _level_findings(
     panel: Panel, level: Agreement, check: JudgeCheck, margin: float
 ) -> Iterator[Finding]:
     items = check.items[panel]

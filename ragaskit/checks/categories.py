@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ragaskit.catalogue import CATEGORY, ID
+from ragaskit.catalogue import CATEGORY, GROUP, ID
 from ragaskit.checks.comparisons import Pairs, Sides
 from ragaskit.errors import InputError, require_choice
 from ragaskit.stats import TOLERANCE, Floats, Indices, subgroups
@@ -17,7 +18,7 @@ from ragaskit.study.pairing import QuestionSet
 from ragaskit.study.panel import Panel, by_config
 from ragaskit.study.run import TEXTS
 
-MOST_CATEGORIES = 200
+_MOST_CATEGORIES = 200
 LEVEL_COLUMNS = ["config", "metric", "by", "category", "scored", "mean", "low", "high", "questions"]
 CHANGE_COLUMNS = ["metric", "a", "b", "by", "category", "paired", "delta", "low", "high"]
 
@@ -42,10 +43,10 @@ class Standout:
 
 
 def column_named(study: Study, by: str | None) -> str | None:
-    """The column to group by: `by`, under our name or the file's, or else any `category`."""
+    """Choose the column to group by: `by`, under our name or the file's, or else any `category`."""
     if by is None:
         found = [run.rows[CATEGORY] for run in study.runs if CATEGORY in run.rows]
-        return CATEGORY if found and 0 < pd.concat(found).nunique() <= MOST_CATEGORIES else None
+        return CATEGORY if found and 0 < pd.concat(found).nunique() <= _MOST_CATEGORIES else None
     names: dict[str, str] = {}
     for run in study.runs:
         usable = [name for name in run.rows.columns if name != ID and run.rows[name].dtype != TEXTS]
@@ -73,31 +74,25 @@ class Categories:
             sides = [(a, b) for a, b in sides if a.config == sides[0][0].config]
         self._differences = {(a, b): Pairs(a, [b]).differences[0] for a, b in sides}
         question_sets = list(by_config(self.panels))
-        own, self.names = _labels(question_sets, by)
-        if len(self.names) > MOST_CATEGORIES:
+        codes, self.names = _labels(question_sets, by)
+        if len(self.names) > _MOST_CATEGORIES:
             raise InputError(
-                f"by={by!r} makes {len(self.names):,} categories; the limit is {MOST_CATEGORIES}"
+                f"by={by!r} makes {len(self.names):,} categories; the limit is {_MOST_CATEGORIES}"
             )
         keys = np.concatenate([questions.keys for questions in question_sets])
-        self._questions = int(keys.max()) + 1
-        by_key = np.full(self._questions, -1)
-        by_key[keys[own >= 0][::-1]] = own[own >= 0][::-1]
+        self._size = int(keys.max()) + 1
+        known = pd.Series(codes).where(codes >= 0)
+        codes = known.fillna(known.groupby(keys).transform("first")).fillna(-1).to_numpy(dtype=int)
         ends = np.cumsum([len(questions) for questions in question_sets])[:-1]
         # Each question's place in `names`, or -1.
-        self.codes: dict[QuestionSet, Indices] = dict(
-            zip(question_sets, np.split(np.where(own >= 0, own, by_key[keys]), ends), strict=True)
-        )
+        self.codes = dict(zip(question_sets, np.split(codes, ends), strict=True))
 
     def of(self, questions: QuestionSet) -> pd.Series:
-        """Each question's category, in the questions's order."""
-        return (
-            pd.Series([*self.names, None], dtype="str")
-            .iloc[self.codes[questions]]
-            .reset_index(drop=True)
-        )
+        """Return each question's category."""
+        return pd.Series(np.array([*self.names, None])[self.codes[questions]], dtype="str")
 
     def levels(self) -> pd.DataFrame:
-        """The audited mean of each configuration, metric and category."""
+        """Tabulate the audited mean of each configuration, metric and category."""
         rows = []
         for panel in self.panels:
             for name, scores, groups in self._split(panel.questions, panel.means):
@@ -108,7 +103,7 @@ class Categories:
         return pd.DataFrame(rows, columns=LEVEL_COLUMNS)
 
     def changes(self) -> pd.DataFrame:
-        """Each pair's difference within each category. The categories are those of side `a`."""
+        """Tabulate each pair's difference within each category of side `a`."""
         rows = []
         for (a, b), whole in self._differences.items():
             for name, differences, groups in self._split(a.questions, whole):
@@ -123,69 +118,63 @@ class Categories:
     def behind(self) -> list[Standout]:
         """The categories that really do worse than the rest, the clearest first."""
         current = [panel for panel in self.panels if not panel.runs[0].provenance.superseded]
-        columns = []
-        for panel in current:
-            worse = 1 if panel.metric.lower_is_better else -1
-            side = worse if panel.metric.direction_known else 0
-            columns.append(self._grouped(panel.questions, panel.means, side))
-        found: list[Standout] = []
-        for outlier in subgroups.outliers(columns, _ALPHA_OF_LEVELS):
-            panel = current[outlier.column]
-            scores = panel.metric.low + panel.means * panel.metric.span
-            found += self._standout((panel.config,), panel, scores, outlier.group)
-        return found
+        return self._search({(panel,): panel.means for panel in current}, _ALPHA_OF_LEVELS)
 
     @cached_property
     def uneven(self) -> list[Standout]:
         """The categories in which a pair's difference is really unlike that in the rest."""
-        pairs = list(self._differences.items())
-        columns = [self._grouped(a.questions, (changes + 1) / 2, 0) for (a, _), changes in pairs]
-        found: list[Standout] = []
-        for outlier in subgroups.outliers(columns, _ALPHA_OF_CHANGES):
-            (a, b), changes = pairs[outlier.column]
-            found += self._standout((a.config, b.config), a, changes * a.metric.span, outlier.group)
-        return found
+        return self._search(self._differences, _ALPHA_OF_CHANGES)
+
+    def _search(self, series: dict[Any, Floats], alpha: float) -> list[Standout]:
+        """Find what stands out in one panel's means, or in two panels' differences."""
+        columns = [self._grouped(panels, values) for panels, values in series.items()]
+        standouts = []
+        for column, code, _ in subgroups.outliers(columns, alpha):
+            panels, values = list(series.items())[column]
+            questions, metric = panels[0].questions, panels[0].metric
+            values = values * metric.span + (metric.low if len(panels) == 1 else 0)
+            members = np.flatnonzero(~np.isnan(values) & (self.codes[questions] == code))
+            inside, outside = values[members], pd.Series(np.delete(values, members)).dropna()
+            gap = inside.mean() - outside.mean()
+            if abs(gap) >= self.margin * metric.span - TOLERANCE:
+                ids = questions.ids_of(members[np.argsort(-np.sign(gap) * inside, kind="stable")])
+                whose = (tuple(panel.config for panel in panels), metric.name, self.names[code])
+                means = (float(inside.mean()), float(outside.mean()))
+                standouts.append(Standout(*whose, *means, len(inside), len(outside), ids))
+        return standouts
+
+    def _grouped(self, panels: tuple[Panel, ...], values: Floats) -> subgroups.Grouped:
+        """Spread the values over all the study's questions, so that every column lines up."""
+        questions, metric, side = panels[0].questions, panels[0].metric, 0
+        if len(panels) == 2:
+            values = (values + 1) / 2
+        elif metric.direction_known:
+            side = 1 if metric.lower_is_better else -1
+        codes, related = self.codes[questions], self._related(questions)
+        if related is not None:
+            # Paraphrases rise and fall together, so within a category they count as one question.
+            together = pd.Series(values).groupby([related, codes])
+            values = together.transform("mean").where(together.cumcount() == 0).to_numpy()
+        spread, groups = np.full(self._size, np.nan), np.full(self._size, -1)
+        spread[questions.keys], groups[questions.keys] = values, codes
+        return subgroups.Grouped(spread, groups, side)
 
     def _split(
         self, questions: QuestionSet, values: Floats
     ) -> Iterator[tuple[str | None, Floats, Indices | None]]:
-        """Each category's name, values and groups of related questions; last those of none."""
+        """Yield each category's name, values and related groups; last, those with no category."""
         places = pd.Series(values).groupby(self.codes[questions]).indices
+        groups = self._related(questions)
         for code, name in (*enumerate(self.names), (-1, None)):
             if code in places:
-                groups = self._related(questions)
                 yield name, values[places[code]], None if groups is None else groups[places[code]]
 
     def _related(self, questions: QuestionSet) -> Indices | None:
-        return None if self.by == "group" else questions.groups
-
-    def _grouped(self, questions: QuestionSet, scores: Floats, side: int) -> subgroups.Grouped:
-        """Scores spread over all the study's questions, so that every column lines up."""
-        codes, related = self.codes[questions], self._related(questions)
-        if related is not None:
-            # Paraphrases rise and fall together, so within a category they count as one question.
-            together = pd.Series(scores).groupby([related, codes])
-            scores = together.transform("mean").where(together.cumcount() == 0).to_numpy()
-        spread, groups = np.full(self._questions, np.nan), np.full(self._questions, -1)
-        spread[questions.keys], groups[questions.keys] = scores, codes
-        return subgroups.Grouped(spread, groups, side)
-
-    def _standout(
-        self, configs: tuple[str, ...], panel: Panel, values: Floats, code: int
-    ) -> Iterator[Standout]:
-        known, members = ~np.isnan(values), self.codes[panel.questions] == code
-        inside, outside = values[known & members], values[known & ~members]
-        gap = inside.mean() - outside.mean()
-        if abs(gap) >= self.margin * panel.metric.span - TOLERANCE:
-            order = np.argsort(-np.sign(gap) * inside, kind="stable")
-            ids = panel.questions.ids_of(np.flatnonzero(known & members)[order])
-            means = (float(inside.mean()), float(outside.mean()))
-            name = self.names[code]
-            yield Standout(configs, panel.metric.name, name, *means, len(inside), len(outside), ids)
+        return None if self.by == GROUP else questions.groups
 
 
 def _labels(question_sets: list[QuestionSet], by: str) -> tuple[Indices, list[str]]:
-    """Each cell's category, or -1, and their names: in order of appearance, or of size."""
+    """Number each cell's category, or -1, and name them: in order of appearance, or of value."""
     texts = pd.concat(
         [questions.column(by).astype("str") for questions in question_sets]
     ).str.strip()

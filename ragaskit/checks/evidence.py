@@ -28,7 +28,7 @@ from ragaskit.readers.labels import Labels, read_labels
 from ragaskit.readers.load import load
 from ragaskit.study import Study, history
 from ragaskit.study.pairing import QuestionSet
-from ragaskit.study.panel import Panel, by_config, panels_of
+from ragaskit.study.panel import Panel, by_config, group_by, panels_of
 from ragaskit.wording import Phrase
 
 MARGIN = 0.05
@@ -101,28 +101,20 @@ class Evidence:
         self.panels = panels_of(study)
         self.labels = labels or read_labels(study)
         self._by_name = {(panel.config, panel.metric.name): panel for panel in self.panels}
+        self._superseded = {run.config for run in study.runs if run.provenance.superseded}
+        self._superseded -= {baseline}
+        # All panels but those of versions that a store has since replaced, unless the baseline.
+        self.current = [panel for panel in self.panels if panel.config not in self._superseded]
         self._findings: dict[str, list[Finding]] = {}
 
     def panel(self, config: str | None, metric: str) -> Panel | None:
         return None if config is None else self._by_name.get((config, metric))
 
     @cached_property
-    def current(self) -> list[Panel]:
-        """All panels but those of versions that a store has since replaced, unless the baseline."""
-        return [p for p in self.panels if p.config not in self._superseded]
-
-    @cached_property
-    def _superseded(self) -> set[str]:
-        old = {run.config for run in self.study.runs if run.provenance.superseded}
-        return old - {self.baseline}
-
-    @cached_property
     def related(self) -> list[list[Panel]]:
         """The panels of each experiment. A baseline is held against current versions only."""
-        groups: dict[str | None, list[Panel]] = {}
-        for panel in self.current if self.baseline else self.panels:
-            groups.setdefault(self.experiments.get(panel.config), []).append(panel)
-        return list(groups.values())
+        panels = self.current if self.baseline else self.panels
+        return list(group_by(panels, lambda panel: self.experiments.get(panel.config)).values())
 
     @cached_property
     def steps(self) -> dict[Panel, step_size.Step]:
@@ -170,7 +162,7 @@ class Evidence:
         return history.costs(self.study)
 
     def compare(self, a: Panel, b: Panel) -> Comparison:
-        """The report's one verdict on the change from `a` to `b`."""
+        """Return the report's one verdict on the change from `a` to `b`."""
         row = self._claimed.get((a, b)) or self.comparisons.get((a, b))
         return row or comparisons.compare([(a, b)], self.noise, self.margin)[a, b]
 
@@ -192,15 +184,15 @@ class Evidence:
         return agreement.JudgeCheck(self)
 
     def findings_of(self, check: str) -> list[Finding]:
-        """One check's findings, worst first."""
+        """Return one check's findings, worst first."""
         require_choice("check", check, list(CHECKS))
         if check not in self._findings:
             found = CHECKS[check].findings(self) if self.panels else ()
-            self._findings[check] = _worst_first(map(self._weighed, found))
+            self._findings[check] = _worst_first(map(self._demoted, found))
         return self._findings[check]
 
-    def _weighed(self, finding: Finding) -> Finding:
-        """What is wrong only with replaced versions is history."""
+    def _demoted(self, finding: Finding) -> Finding:
+        """Make a mere note of what is wrong only with versions that were since replaced."""
         if finding.configs and self._superseded.issuperset(finding.configs):
             return replace(finding, severity="note")
         return finding
@@ -212,7 +204,7 @@ class Evidence:
 
 
 def evidence_of(data: Any) -> Evidence:
-    """The evidence behind a report or a check, or that of anything that `load` takes."""
+    """Return the evidence behind a report or a check, or that of anything that `load` takes."""
     held = getattr(data, "_evidence", data)
     return held if isinstance(held, Evidence) else Evidence(load(data))
 

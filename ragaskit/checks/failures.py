@@ -28,17 +28,17 @@ STAGES = (
 COLUMNS = ["config", "question_id", "stage", "metric", "score", "question"]
 
 _LOW = 0.5  # of the scale
-_FINDS = (
+_RECALL = (
     "context_recall", "non_llm_context_recall", "id_based_context_recall", "keyword_hit_rate",
 )  # fmt: skip
-_RANKS = (
+_PRECISION = (
     "context_precision", "context_utilization", "context_relevance", "context_relevancy",
     "non_llm_context_precision_with_reference", "id_based_context_precision", "top1_match",
 )  # fmt: skip
-_GROUNDS = ("faithfulness", "response_groundedness")
-_FEW = 0.2  # of the paired questions
+_GROUNDING = ("faithfulness", "response_groundedness")
+_FEW = 0.2  # of the paired questions: more failures than this are no special explanation
 _HANDFUL = 5
-_LEFT_OVER = 0.25  # of a difference
+_LEFT_OVER = 0.25  # of a difference: the most that may remain without those failures
 
 
 class Failures:
@@ -46,7 +46,8 @@ class Failures:
 
     def __init__(self, questions: QuestionSet, panels: Sequence[Panel]) -> None:
         self.questions = questions
-        self.panels = list(filter(_tells_questions_apart, panels))
+        self.panels = list(filter(_is_informative, panels))
+        # By question and metric, with 1 as the best score.
         self._merit = np.full((len(questions), len(self.panels)), np.nan)
         has_gap = np.zeros(len(questions), dtype=bool)
         for at, panel in enumerate(self.panels):
@@ -56,14 +57,14 @@ class Failures:
         metrics = [panel.metric for panel in self.panels]
         # The metrics whose low scores point to each stage.
         self._signs: dict[str, Sequence[str]] = {
-            "retrieval_missed": _FINDS + _RANKS,
+            "retrieval_missed": _RECALL + _PRECISION,
             "refusal": [m.name for m in metrics if ANSWER in m.reads],
-            "left_contexts": _GROUNDS,
-            "poor_contexts": _RANKS,
+            "left_contexts": _GROUNDING,
+            "poor_contexts": _PRECISION,
             "unlike_reference": [m.name for m in metrics if {ANSWER, REFERENCE} <= set(m.reads)],
         }
         is_low = self._low.any(axis=1)
-        fits = self._stages_that_fit((is_low | has_gap) & ~self._low_on(_FINDS))
+        fits = self._stages_that_fit((is_low | has_gap) & ~self._low_on(_RECALL))
         # A missing score is a failure only where an input explains it. Else it is the judge's.
         unscorable = has_gap & (fits["nothing_retrieved"] | fits["refusal"])
         first = np.argmax([fits[stage] for stage in STAGES], axis=0)
@@ -71,7 +72,7 @@ class Failures:
         self.stages: Indices = np.where(is_low | unscorable, first, -1)
 
     def table(self, most: int | None = None) -> pd.DataFrame:
-        """The failures, worst first, each with its lowest score that points to its stage."""
+        """List the failures, worst first, each with its lowest score that points to its stage."""
         failed = np.flatnonzero(self.stages >= 0)
         if not len(failed):
             return pd.DataFrame(columns=COLUMNS)
@@ -102,17 +103,18 @@ class Failures:
         declined[suspect] = refusals(self.questions.column(ANSWER)[suspect])
         # RAGAS gives exactly 0 when its judge finds an answer evasive, in any language.
         evasive = self._zero_on(["answer_relevancy"])
-        recall_unknown = np.isnan(self._merit[:, self._among(_FINDS)]).all(axis=1)
+        recall_unknown = np.isnan(self._merit[:, self._among(_RECALL)]).all(axis=1)
         nothing_retrieved = self._blank(CONTEXTS)
         if self.questions.digests(TITLES) is not None:
             nothing_retrieved &= self._blank(TITLES)
         return {
             "nothing_retrieved": nothing_retrieved,
             "judge_unsure": self._low.any(axis=1) & (self._unsure() | ~self._low).all(axis=1),
-            "retrieval_missed": self._low_on(_FINDS) | (recall_unknown & self._zero_on(_RANKS)),
+            "retrieval_missed": self._low_on(_RECALL)
+            | (recall_unknown & self._zero_on(_PRECISION)),
             "refusal": self._blank(ANSWER) | declined | evasive,
-            "left_contexts": self._low_on(_GROUNDS),
-            "poor_contexts": self._low_on(_RANKS),
+            "left_contexts": self._low_on(_GROUNDING),
+            "poor_contexts": self._low_on(_PRECISION),
             "unlike_reference": self._low_on(self._signs["unlike_reference"]),
             "unknown": np.ones(len(self.questions), dtype=bool),
         }
@@ -127,14 +129,14 @@ class Failures:
         return np.asarray((self._merit[:, self._among(metrics)] <= TOLERANCE).any(axis=1))
 
     def _blank(self, column: str) -> Flags:
-        """Where an input that was saved is empty in every replay that asked the question."""
+        """Flag where an input that was saved is empty in every replay that asked the question."""
         digests = self.questions.digests(column)
         if digests is None or ((digests == BLANK) | (digests == 0)).all():
             return np.zeros(len(self.questions), dtype=bool)
         return np.asarray(((digests == BLANK) | (digests == 0)).all(axis=1))
 
     def _unsure(self) -> Flags:
-        """By question and metric: whether the same inputs also got a good score in a replay."""
+        """Flag, by question and metric, where the same inputs also got a good score."""
         unsure = np.zeros(self._low.shape, dtype=bool)
         for at, panel in enumerate(self.panels):
             if len(panel.runs) > 1 and panel.metric.judged and panel.inputs is not None:
@@ -143,8 +145,8 @@ class Failures:
         return unsure
 
 
-def _tells_questions_apart(panel: Panel) -> bool:
-    """No score is low if nobody knows which end is good. All zeros mean that the metric broke."""
+def _is_informative(panel: Panel) -> bool:
+    """Whether low scores mean anything: the direction is known, and not all scores are 0."""
     is_broken = panel.count > _HANDFUL and panel.zero.sum() == panel.moments.n.sum()
     return panel.metric.direction_known and panel.count > 0 and not is_broken
 

@@ -23,33 +23,35 @@ _SLACK = 1e-9
 
 def findings(evidence: "Evidence") -> Iterator[Finding]:
     panels = by_config(evidence.current)
-    candidates = {
-        questions: own for questions, own in panels.items() if questions.config != evidence.baseline
-    }
-    if evidence.baseline and not candidates:
-        yield found("unchecked.alone", "error", evidence.baseline)
+    candidates = [questions for questions in panels if questions.config != evidence.baseline]
     if evidence.baseline:
-        baseline = next(questions for questions in panels if questions.config == evidence.baseline)
+        if not candidates:
+            yield found("unchecked.alone", "error", evidence.baseline)
+        baseline = next(questions for questions in panels if questions not in candidates)
         for pairs in pairs_of(list(evidence.comparisons)):
             yield from _regressions(pairs, evidence, metrics=len(baseline.metrics))
-        for questions, own in candidates.items():
-            yield from _lost_answers(baseline, questions, own, evidence)
+        for questions in candidates:
+            yield from _lost_answers(baseline, panels[questions], evidence)
             for metric in questions.metrics:
                 if metric not in baseline.metrics and metric not in evidence.floors:
-                    facts = {"baseline": evidence.baseline}
-                    yield found("unchecked.new", "warning", questions.config, metric, **facts)
+                    where = (questions.config, metric)
+                    yield found("unchecked.new", "warning", *where, baseline=baseline.config)
     for metric, floor in evidence.floors.items():
         # With nothing else to gate, the baseline itself is held to the floors.
         for questions in candidates or panels:
-            yield from _floor(
-                questions.config, evidence.panel(questions.config, metric), metric, floor
-            )
+            panel = evidence.panel(questions.config, metric)
+            if panel and panel.count:
+                yield from _floor(panel, floor)
+            else:
+                yield found("floor.unscored", "error", questions.config, metric, floor=floor)
 
 
 def _regressions(pairs: Pairs, evidence: "Evidence", metrics: int) -> Iterator[Finding]:
+    """Hold candidates against the baseline on one of its `metrics`."""
     metric, margin = pairs.metric, evidence.margin
     rows = [evidence.comparisons[pairs.a, b] for b in pairs.others]
     seen = pairs.test(pairs.before, pairs.after)
+    # The sign of a loss. Where no end is known to be good, any change is one.
     worse = np.full(len(rows), 1 if metric.lower_is_better else -1)
     if not metric.direction_known:
         worse = np.where(seen.delta > 0, 1, -1)
@@ -72,14 +74,14 @@ def _regressions(pairs: Pairs, evidence: "Evidence", metrics: int) -> Iterator[F
             if not metric.direction_known:
                 key = "regression.undirected"
             ids = pairs.ids_of(worse[at] * pairs.differences[at] > TOLERANCE)
-            facts = {"baseline": row.a, "delta": row.delta, "paired": row.paired}
-            yield found(key, "error", *where, ids, **facts)
+            yield found(
+                key, "error", *where, ids, baseline=row.a, delta=row.delta, paired=row.paired
+            )
         elif would_fail[at]:
             ids = pairs.ids_of(pairs.gaps[1][at] > 0)
             yield found("unchecked.gaps", "error", *where, ids, baseline=row.a)
         elif _stopped_too_soon(row, pairs.a, b, worse[at], margin):
-            facts = {"baseline": row.a, "paired": row.paired}
-            yield found("unchecked.sample", "error", *where, **facts)
+            yield found("unchecked.sample", "error", *where, baseline=row.a, paired=row.paired)
 
 
 def _stopped_too_soon(row: Comparison, a: Panel, b: Panel, worse: int, margin: float) -> bool:
@@ -105,9 +107,10 @@ def _fails(
 
 
 def _lost_answers(
-    baseline: QuestionSet, questions: QuestionSet, panels: list[Panel], evidence: "Evidence"
+    baseline: QuestionSet, panels: list[Panel], evidence: "Evidence"
 ) -> Iterator[Finding]:
-    """Questions that the baseline answered, and that the candidate left blank or had excluded."""
+    """Find questions that the baseline answered, and that a candidate left blank or excluded."""
+    questions = panels[0].questions
     theirs, ours = common_places(baseline, questions)
     lost = np.zeros(len(ours), dtype=bool)
     before, after = baseline.digests(ANSWER), questions.digests(ANSWER)
@@ -123,23 +126,22 @@ def _lost_answers(
         yield found("answers_lost", "error", questions.config, None, ids, baseline=baseline.config)
 
 
-def _floor(config: str, panel: Panel | None, metric: str, floor: float) -> Iterator[Finding]:
-    if panel is None or not panel.count:
-        yield found("floor.unscored", "error", config, metric, floor=floor)
-        return
+def _floor(panel: Panel, floor: float) -> Iterator[Finding]:
+    """Hold a mean to its floor: as it is, with its gaps filled, and as a sample."""
+    where = (panel.config, panel.metric.name)
     level, is_ceiling = panel.level, panel.metric.lower_is_better
     worse = 1 if is_ceiling else -1
     filled = panel.moments.filled(panel.gap_counts, float(is_ceiling)).means
     worst_case = panel.to_scale(float(np.nanmean(filled)))
     facts = {"floor": floor, "mean": level.mean, "scored": level.scored, "filled": worst_case}
     if worse * (level.mean - floor) > _SLACK:
-        yield found("floor.above" if is_ceiling else "floor", "error", config, metric, **facts)
+        yield found("floor.above" if is_ceiling else "floor", "error", *where, **facts)
     elif worse * (worst_case - floor) > _SLACK:
         ids = panel.questions.ids_of(panel.gap_counts > 0)
-        yield found("floor.gaps", "error", config, metric, ids, **facts)
+        yield found("floor.gaps", "error", *where, ids, **facts)
     elif panel.stopping and panel.settled.any():
         # A sample vouches for the other questions only as far as its interval reaches.
         low, high, _ = estimate(filled, 0.0, panel.questions.groups, panel.stopping.alpha)
         facts["filled"] = reach = panel.to_scale(float(high if is_ceiling else low))
         if worse * (reach - floor) > _SLACK:
-            yield found("unchecked.floor", "error", config, metric, **facts)
+            yield found("unchecked.floor", "error", *where, **facts)

@@ -13,6 +13,8 @@ from ragaskit.stats.intervals import centre_and_error, group_sums
 MEAN_PADDING = ([0.0, 1.0], [1.0, 0.0])  # judged as wrongly as can be
 DIFFERENCE_PADDING = ([0.0, 0.0], [1.0, -1.0])  # the largest changes, both missed by the judge
 
+Counts = tuple[int, int, int, int]
+
 _DRAWS = 4000
 _SMALL_SAMPLE = 200
 
@@ -24,17 +26,18 @@ class Corrected(NamedTuple):
     more_labels: int | None  # that would halve the interval; None if labelling all rows would not
 
 
-def confusion(first: Flags, second: Flags) -> list[int]:
-    """How many rows both raters pass, the first alone, the second alone, and neither."""
-    return [int(count) for count in np.bincount(2 * ~first + ~second, minlength=4)]
+def confusion(first: Flags, second: Flags) -> Counts:
+    """Count the rows that both raters pass, the first alone, the second alone, and neither."""
+    both, only_first, only_second, neither = np.bincount(2 * ~first + ~second, minlength=4).tolist()
+    return both, only_first, only_second, neither
 
 
-def kappa(counts: list[int]) -> tuple[float, float, float]:
-    """Cohen's kappa of a confusion table, with the 95% interval that Jeffreys's prior gives.
+def kappa(counts: Counts) -> tuple[float, float, float]:
+    """Return Cohen's kappa, with the 95% interval that Jeffreys's prior gives.
 
     Kappa is NaN when both raters give one and the same verdict throughout.
 
-    >>> round(kappa([40, 10, 10, 40])[0], 6)
+    >>> round(kappa((40, 10, 10, 40))[0], 6)
     0.6
     """
     if max(counts[0], counts[3]) == sum(counts):
@@ -57,12 +60,14 @@ def corrected(
     padding: tuple[list[float], list[float]] = MEAN_PADDING,
     groups: np.ndarray | None = None,
 ) -> Corrected:
-    """Prediction-powered inference: the judge's mean, corrected by its errors on a random sample.
+    """Correct the judge's mean by its errors on a random sample: prediction-powered inference.
 
     `labels` line up with `scores`, and are NaN outside the sample. The judge counts only so far
     as it predicts the labels, so a useless one leaves the mean of the labels alone. Questions
     with equal `groups` are not independent.
     """
+    scored = ~np.isnan(scores)
+    scores, labels = scores[scored], labels[scored]
     sample = ~np.isnan(labels)
     n, total = int(sample.sum()), len(scores)
     judge, people = np.r_[scores[sample], padding[0]], np.r_[labels[sample], padding[1]]
@@ -83,7 +88,7 @@ def corrected(
         # Each question's part in the estimate. A labelled one speaks for the unlabelled too.
         parts = weight * scores + errors[:n].mean()
         parts[sample] += (errors[:n] - errors[:n].mean()) * total / n
-        count, of_groups = _between_groups(parts, groups, bottom)
+        count, of_groups = _between_groups(parts, groups[scored], bottom)
         # The groups' variance includes the labels' own, which is counted already.
         of_groups -= errors[:n].var() / n * (1 - n / total) * (count / (count + 2)) ** 2
         of_questions, freedom = max(of_questions, of_groups), min(n, count + 1)

@@ -35,6 +35,12 @@ def test_replays_with_other_contexts_measure_the_pipeline():
     assert findings(report, "pipeline_noise")
 
 
+def test_other_contexts_do_not_count_where_a_replay_has_no_score():
+    third = full_rows([1, None], retrieved_contexts=["Context 1", "Other"])
+    report = rk.audit({"a": [full_rows([1, 0]), full_rows([1, 1]), third]})
+    assert report.noise.source[0] == "judge"
+
+
 def test_identical_replays_suggest_a_cache():
     assert findings(rk.audit({"a": [rows(passing(7))] * 2}), "replays_identical")
 
