@@ -29,7 +29,10 @@ def found(
     /,
     **facts: Any,
 ) -> Finding:
-    """`key` is the finding's code, then a dot and a variant where it has several wordings."""
+    """Make a finding. `facts` fill in its wording, along with the questions' `ids` and count `n`.
+
+    `key` is the finding's code, then a dot and a variant where it has several wordings.
+    """
     code, _, variant = key.partition(".")
     ids = list(dict.fromkeys(questions))
     detail = Phrase(f"findings.{code}.{variant or 'detail'}", {"ids": ids, "n": len(ids)} | facts)

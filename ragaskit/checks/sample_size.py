@@ -43,6 +43,7 @@ class PowerPlan:
         return pd.DataFrame([row for estimate in self.estimates for row in self.options(estimate)])
 
     def options(self, estimate: VarianceEstimate) -> list[dict[str, object]]:
+        """List what each number of replays would take, and mark the cheapest."""
         spread, asked, span = estimate.spread, estimate.questions, estimate.span
         needed = {r: spread.questions_needed(self.gain / span, r) for r in REPLAYS}
         # The questions that exist already have been paid for.
@@ -80,7 +81,7 @@ class PowerPlan:
 def assumed(
     gain: float, questions: int | None, changed: float | None, flip_rate: float | None
 ) -> VarianceEstimate:
-    """All-or-nothing scores, of which the share `changed` really differ between configurations."""
+    """Assume all-or-nothing scores, of which the share `changed` really differ."""
     between_questions = max(changed or 0, gain) - gain**2
     # A question that flips between two replays with chance f has variance f/2, on each side.
     spread = Spread(between_questions, flip_rate or 0.0, all_or_nothing=True)
@@ -89,6 +90,7 @@ def assumed(
 
 
 def from_pilot(evidence: Evidence, questions: int | None) -> tuple[VarianceEstimate, ...]:
+    """Estimate each metric's variances from a pilot study."""
     usable = [panel for panel in evidence.panels if panel.count > 1]
     if not usable:
         raise InputError("a pilot needs at least two scored questions")

@@ -111,7 +111,7 @@ def _sample(panel: Panel, n: int, seed: int) -> pd.DataFrame:
         rows = run.rows[[ID, *run.rows.columns.intersection([QUESTION]), *shown]]
         draw = pd.util.hash_array(codes_of(run, []) ^ pd.util.hash_array(np.array([seed])))
         rows = rows.assign(draw=draw, place=panel.questions.places[run], **{ITEM: codes})
-        rows = rows[~np.isnan(panel.usable(run))]
+        rows = rows[~np.isnan(panel.by_row.usable[panel.rows.of(run)])]
         parts.append(rows.drop_duplicates("place").nsmallest(n, "draw"))
     rows = pd.concat(parts).drop_duplicates("place").nsmallest(n, "draw").drop(columns="place")
     if CONTEXTS in rows:

@@ -309,13 +309,12 @@ def _cells(panel: Panel, kept: Indices, causes: dict[str, int]) -> list[list[Any
     """Return a list for each replay, of scores, None if not asked, or a cause's number as text."""
     scores = (panel.metric.low + panel.scores[kept] * panel.metric.span).round(4)
     why = np.full(panel.scores.shape, "", object)
-    for at, run in enumerate(panel.runs):
-        by_row = np.where(panel.out_of_range(run), "out_of_range", "").astype(object)
-        if panel.metric.name in run.causes:
-            recorded = run.causes[panel.metric.name]
-            by_row = np.where(recorded.notna(), recorded, by_row)
-        by_row[panel.out_of_scope(run) & ~panel.excluded(run)] = "empty_reference"
-        why[panel.questions.places[run], at] = by_row
+    by_row = panel.by_row
+    row_causes = np.where(
+        by_row.out_of_range & (by_row.causes == ""), "out_of_range", by_row.causes
+    )
+    row_causes[by_row.out_of_scope & ~by_row.excluded] = "empty_reference"
+    why[panel.rows.question, panel.rows.replay] = row_causes
     cells = scores.astype(object)
     cells[~panel.asked[kept]] = None
     gaps = panel.asked[kept] & np.isnan(scores)

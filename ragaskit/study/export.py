@@ -39,6 +39,7 @@ ROW_RECORD, RUN_RECORD = "ragaskit_row", "ragaskit_run"
 
 # The kinds of column that are not text, which CSV does not tell apart.
 _NUMBERS, _WHOLE_NUMBERS, _FLAGS, _LISTS = "numbers", "whole numbers", "flags", "lists"
+_KINDS = {"b": _FLAGS, "i": _WHOLE_NUMBERS, "u": _WHOLE_NUMBERS, "f": _NUMBERS}  # by NumPy's codes
 _ROLES = (ID, *INPUTS, CATEGORY, LATENCY, ERROR)
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA = r"^([=+\-@\t\r'])"
@@ -48,7 +49,7 @@ def write(runs: Iterable[Run], path: str | os.PathLike[str], inputs: Iterable[Pa
     """Save runs as CSV or Parquet, unless `path` is one of the `inputs`."""
     suffix = Path(path).suffix.lower()
     require_choice(f"the ending of {path}", suffix, (".csv", ".parquet"))
-    table = pd.concat(map(_flat, runs), ignore_index=True)
+    table = pd.concat(map(_table_of, runs), ignore_index=True)
     records = [ROW_RECORD, RUN_RECORD]
     table = table[[*table.columns.drop(records), *records]]
     mixed = [name for name in table.columns if table[name].dtype == object]
@@ -64,7 +65,7 @@ def write(runs: Iterable[Run], path: str | os.PathLike[str], inputs: Iterable[Pa
 
 
 def read_exported(table: pd.DataFrame, chosen: Mapping[str, str]) -> list[Run]:
-    """The runs in a table that `write` saved. `chosen` gives columns another meaning."""
+    """Read the runs in a table that `write` saved. `chosen` gives columns another meaning."""
     for name in (CONFIG, REPLAY, ID, ROW_RECORD):
         if name not in table:
             raise InputError(f"it was saved by ragaskit, but its column {name!r} is gone")
@@ -76,7 +77,7 @@ def read_exported(table: pd.DataFrame, chosen: Mapping[str, str]) -> list[Run]:
     groups = table.groupby(labels, sort=False)
     limits.require_within("the number of runs", groups.ngroups, limits.RUNS)
     try:
-        runs = [_run(part.reset_index(drop=True), chosen) for _, part in groups]
+        runs = [_read_run(part.reset_index(drop=True), chosen) for _, part in groups]
     except InputError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError) as error:
@@ -90,7 +91,7 @@ def read_exported(table: pd.DataFrame, chosen: Mapping[str, str]) -> list[Run]:
 
 
 def unguarded(table: pd.DataFrame) -> pd.DataFrame:
-    """A spreadsheet's table without the apostrophes that an export put before its text."""
+    """Remove the apostrophes that an export put before text that looks like a formula."""
     if RUN_RECORD not in table:
         return table
     plain = table.replace("^'", "", regex=True)
@@ -98,7 +99,7 @@ def unguarded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def savable(rows: pd.DataFrame) -> pd.DataFrame:
-    """Rows for a store or an export, without keys or home folders."""
+    """Hide keys and home folders in rows that go to a store or an export."""
     hidden = {}
     for name, column in rows.items():
         hide = redact_own if name in _EVIDENCE else redact
@@ -124,7 +125,7 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _flat(run: Run) -> pd.DataFrame:
+def _table_of(run: Run) -> pd.DataFrame:
     label = pd.DataFrame({CONFIG: redact(run.config), REPLAY: run.replay}, index=run.rows.index)
     table = pd.concat([label, savable(run.rows), run.scores], axis="columns")
     records = [_json(record) if record else "{}" for record in _row_records(run)]
@@ -132,6 +133,7 @@ def _flat(run: Run) -> pd.DataFrame:
 
 
 def _run_record(run: Run) -> dict[str, Any]:
+    """Collect what is true of the whole run. Every row holds it, since rows may be sorted."""
     record = {
         "format": FORMAT,
         "columns": list(run.rows.columns),
@@ -141,7 +143,8 @@ def _run_record(run: Run) -> dict[str, Any]:
         **run.facts(),
     }
     for name in run.rows.columns.drop(list(INPUTS), errors="ignore"):
-        kind = _kind(run.rows[name])
+        dtype = run.rows[name].dtype
+        kind = _LISTS if dtype == TEXTS else _KINDS.get(dtype.kind)
         if kind:
             record.setdefault("kinds", {})[name] = kind
     if pairing.has_only_row_numbers(run):
@@ -149,14 +152,8 @@ def _run_record(run: Run) -> dict[str, Any]:
     return record
 
 
-def _kind(column: pd.Series) -> str | None:
-    if column.dtype == TEXTS:
-        return _LISTS
-    kinds = {"b": _FLAGS, "i": _WHOLE_NUMBERS, "u": _WHOLE_NUMBERS, "f": _NUMBERS}
-    return kinds.get(column.dtype.kind)
-
-
 def _row_records(run: Run) -> list[dict[str, Any]]:
+    """Collect each row's causes, shared replies, verdicts and blank cells."""
     records: list[dict[str, Any]] = [{} for _ in range(len(run))]
     for metric in run.causes.columns:
         causes = run.causes[metric].dropna()
@@ -180,36 +177,32 @@ def _row_records(run: Run) -> list[dict[str, Any]]:
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write a table that a spreadsheet shows rightly, and runs nothing of."""
-    # The byte-order mark makes Excel show Chinese. With these line ends, a cell that has either
-    # of their characters is quoted.
-    _for_spreadsheet(table).to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\r\n")
-
-
-def _for_spreadsheet(table: pd.DataFrame) -> pd.DataFrame:
-    columns = {}
+    table = table.copy()
     for name, column in table.items():
         if column.dtype == TEXTS:
             cells = pa.array(column).to_pylist()
-            columns[name] = pd.Series([None if cell is None else _json(cell) for cell in cells])
+            table[name] = [None if cell is None else _json(cell) for cell in cells]
         elif column.dtype == "str":
-            columns[name] = column.str.replace(_FORMULA, r"'\1", regex=True)
-        else:
-            columns[name] = column
-    header = table.columns.str.replace(_FORMULA, r"'\1", regex=True)
-    return pd.DataFrame(columns).set_axis(header, axis="columns")
+            table[name] = column.str.replace(_FORMULA, r"'\1", regex=True)
+    table.columns = table.columns.str.replace(_FORMULA, r"'\1", regex=True)
+    # The byte-order mark makes Excel show Chinese. With these line ends, a cell that has either
+    # of their characters is quoted.
+    table.to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\r\n")
 
 
-def _run(table: pd.DataFrame, chosen: Mapping[str, str]) -> Run:
+def _read_run(table: pd.DataFrame, chosen: Mapping[str, str]) -> Run:
     about = json.loads(table[RUN_RECORD][0])
     if about["format"] != FORMAT:
         raise InputError(f"it has export format {about['format']}; upgrade ragaskit to read it")
     records = [json.loads(cell) for cell in table[ROW_RECORD].tolist()]
-    inputs, metrics, ignored = _meanings(table, about, chosen)
+    inputs, metrics, ignored = _column_roles(table, about, chosen)
     kinds = about.get("kinds", {}) | dict.fromkeys(LIST_COLUMNS, _LISTS) | {LATENCY: _NUMBERS}
     rows = pd.DataFrame(
-        {ours: _typed(table[name], kinds.get(ours)) for ours, name in inputs.items()}
+        {ours: _restored(table[name], kinds.get(ours)) for ours, name in inputs.items()}
     )
+    verdicts = []
     for at, record in enumerate(records):
+        verdicts += [{"row": at, **verdict} for verdict in record.get("verdicts", ())]
         for name in record.get("blank", ()):
             if name in rows and pd.isna(rows.at[at, name]):
                 rows.at[at, name] = ""
@@ -218,11 +211,6 @@ def _run(table: pd.DataFrame, chosen: Mapping[str, str]) -> Run:
     columns = {ours: name for ours, name in inputs.items() if ours in _ROLES}
     if about.get("numbered"):
         del columns[ID]
-    verdicts = [
-        {"row": at, **verdict}
-        for at, record in enumerate(records)
-        for verdict in record.get("verdicts", ())
-    ]
     shared = [dict.fromkeys(record.get("shared", ()), True) for record in records]
     run = Run(
         _texts(table[CONFIG])[0],
@@ -241,10 +229,10 @@ def _run(table: pd.DataFrame, chosen: Mapping[str, str]) -> Run:
     return run.with_facts(about)
 
 
-def _meanings(
+def _column_roles(
     table: pd.DataFrame, about: Mapping[str, Any], chosen: Mapping[str, str]
 ) -> tuple[dict[str, str], dict[str, str], tuple[str, ...]]:
-    """A run's inputs and its metrics, as {our name: the column's}, and the columns left unread."""
+    """Sort the columns into inputs and metrics, each as {our name: theirs}, and the unread."""
     saved = [name for name in (*about["columns"], *about["metrics"]) if name in table]
     # The table also has the other runs' columns, which are empty here, and any that a user added.
     others = table.columns.drop([CONFIG, REPLAY, ROW_RECORD, RUN_RECORD, *saved])
@@ -266,8 +254,8 @@ def _meanings(
     return inputs, metrics, tuple(ignored)
 
 
-def _typed(column: pd.Series, kind: str | None) -> pd.Series:
-    """A column as it was before CSV or a spreadsheet changed its type."""
+def _restored(column: pd.Series, kind: str | None) -> pd.Series:
+    """Give a column the type that it had before CSV or a spreadsheet changed it."""
     if kind is None:
         return _texts(column)
     if kind == _LISTS:

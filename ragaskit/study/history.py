@@ -1,25 +1,26 @@
-"""A study's configurations as runs over time: their order, and how a user names one."""
+"""A study's configurations as runs over time: their order, their names, and what each costs."""
 
 import re
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ragaskit.catalogue import CONTEXTS, LATENCY
 from ragaskit.errors import InputError, require_choice
-from ragaskit.study import Run
-from ragaskit.study.panel import Panel, by_metric
+from ragaskit.study.panel import Panel, by_metric, group_by
 from ragaskit.study.run import Provenance
 from ragaskit.study.study import Study
+
+HISTORY_COLUMNS = [
+    "metric", "config", "made_at", "commit", "note", "scored", "mean", "low", "high",
+    "previous", "testset_changed", "judge_changed",
+]  # fmt: skip
 
 _SHORTEST_COMMIT = 7
 
 
 def provenances(study: Study) -> dict[str, Provenance]:
-    """When each configuration was first run. Oldest first if all say so, else as given."""
+    """Say when each configuration was first run. Oldest first if all say so, else as given."""
     first: dict[str, Provenance] = {}
     for run in study.runs:
         first.setdefault(run.config, run.provenance)
@@ -29,12 +30,12 @@ def provenances(study: Study) -> dict[str, Provenance]:
 
 
 def stored_name(config: str, made: Provenance) -> str:
-    """The name that a run was stored under: `hybrid` for `hybrid@2`."""
+    """Return the name that a run was stored under: `hybrid` for `hybrid@2`."""
     return re.sub(r"@\d+@*$", "", config) if made.superseded else config
 
 
 def named_run(study: Study, name: str) -> str:
-    """The configuration that is meant by its name, `NAME@VERSION`, `NAME@previous` or a commit."""
+    """Find a configuration by its name, `NAME@VERSION`, `NAME@previous` or a commit."""
     if name in study.configs:
         return name
     runs = provenances(study)
@@ -69,27 +70,19 @@ def _is_commit(given: str, made: Provenance) -> bool:
     return shared >= _SHORTEST_COMMIT and given[:shared] == commit[:shared]
 
 
-HISTORY_COLUMNS = [
-    "metric", "config", "made_at", "commit", "note", "scored", "mean", "low", "high",
-    "previous", "testset_changed", "judge_changed",
-]  # fmt: skip
-
-
 def over_time(study: Study, panels: Sequence[Panel]) -> pd.DataFrame:
-    """Each metric's mean run by run, and what changed since the run that it follows.
+    """Tabulate each metric's mean run by run, and what changed since the run that it follows.
 
     Where a store has several runs of one name, each follows the last of that name.
     """
     runs = provenances(study)
     has_versions = any(made.superseded for made in runs.values())
     rows = []
-    for metric, peers in by_metric(list(panels)).items():
-        panels_by_name = {panel.config: panel for panel in peers}
+    order = list(runs)
+    for metric, peers in by_metric(panels).items():
         latest: dict[str, Panel] = {}
-        for config, made in runs.items():
-            if config not in panels_by_name:
-                continue
-            panel = panels_by_name[config]
+        for panel in sorted(peers, key=lambda panel: order.index(panel.config)):
+            config, made = panel.config, runs[panel.config]
             series = stored_name(config, made) if has_versions else ""
             before, level = latest.get(series, panel), panel.level
             latest[series] = panel
@@ -105,21 +98,17 @@ def over_time(study: Study, panels: Sequence[Panel]) -> pd.DataFrame:
 
 
 def costs(study: Study) -> pd.DataFrame:
-    """By configuration: the median latency, and the mean number and total length of contexts."""
-    how = {LATENCY: "median", "contexts": "mean", "context_chars": "mean"}
-    if not study.runs:
-        return pd.DataFrame(columns=list(how))
-    rows = pd.concat([_costs_by_row(run) for run in study.runs])
-    return rows.groupby("config", sort=False).agg(how)
-
-
-def _costs_by_row(run: Run) -> pd.DataFrame:
-    table = run.rows.reindex(columns=[LATENCY]).astype(float)
-    table = table.assign(config=run.config, contexts=np.nan, context_chars=np.nan)
-    if CONTEXTS in run.digests:
-        lists = pa.array(run.rows[CONTEXTS])
-        counts = np.asarray(pc.list_value_length(lists).fill_null(0))
-        lengths = np.asarray(pc.utf8_length(pc.list_flatten(lists)).fill_null(0))
-        table["contexts"] = counts
-        table["context_chars"] = np.bincount(np.repeat(table.index, counts), lengths, len(run))
-    return table
+    """Tabulate the median latency, and the number and length of contexts per question."""
+    rows: dict[str, dict[str, float]] = {}
+    for config, runs in group_by(study.runs, lambda run: run.config).items():
+        row = rows[config] = {}
+        latencies = [run.rows[LATENCY] for run in runs if LATENCY in run.rows]
+        if latencies:
+            row[LATENCY] = pd.concat(latencies).astype(float).median()
+        contexts = [run.rows[CONTEXTS] for run in runs if CONTEXTS in run.digests]
+        if contexts:
+            texts, questions = pd.concat(contexts).list.flatten(), sum(map(len, contexts))
+            row["contexts"] = len(texts) / questions
+            row["context_chars"] = texts.str.len().sum() / questions
+    columns = [LATENCY, "contexts", "context_chars"]
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="config"), columns, float)

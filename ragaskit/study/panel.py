@@ -156,21 +156,6 @@ class Panel:
         """Whether the two are known to have had different judges."""
         return None not in (self.judge, other.judge) and self.judge != other.judge
 
-    def raw(self, run: Run) -> Floats:
-        return self.by_row.raw[self.rows.of(run)]
-
-    def usable(self, run: Run) -> Floats:
-        return self.by_row.usable[self.rows.of(run)]
-
-    def out_of_scope(self, run: Run) -> Flags:
-        return self.by_row.out_of_scope[self.rows.of(run)]
-
-    def excluded(self, run: Run) -> Flags:
-        return self.by_row.excluded[self.rows.of(run)]
-
-    def out_of_range(self, run: Run) -> Flags:
-        return self.by_row.out_of_range[self.rows.of(run)]
-
     def rows_scored(self, run: Run) -> int:
         """Count a run's rows that have a number. RAGAS's mean is over these."""
         return int(np.count_nonzero(~np.isnan(self.by_row.raw[self.rows.of(run)])))

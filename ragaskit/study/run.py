@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from ragaskit import references
 from ragaskit.catalogue import (
@@ -30,6 +29,7 @@ from ragaskit.catalogue import (
     TITLES,
     Metric,
 )
+from ragaskit.stats import Flags
 from ragaskit.study import fingerprint
 from ragaskit.study import scales as scaling
 from ragaskit.study.fingerprint import Digests
@@ -46,7 +46,7 @@ _NO_COLUMNS, _NO_VERDICTS = pd.DataFrame(), pd.DataFrame(columns=VERDICT_COLUMNS
 
 
 def cause_phrase(cause: str) -> Phrase:
-    """A missing score's cause in words. The codes are the keys of the `causes` wording."""
+    """Put a missing score's cause into words. The codes are the keys of the `causes` wording."""
     code, _, detail = cause.partition(": ")
     if code not in Wording().template("causes"):
         return phrase("causes.other", detail=cause[:_LONGEST_DETAIL])
@@ -92,7 +92,7 @@ class Provenance:
 
     @classmethod
     def now(cls, note: str | None = None) -> "Provenance":
-        """This moment, and the git commit of the working directory if it has one."""
+        """Record this moment, and the git commit of the working directory if it has one."""
         command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
         try:
             commit = subprocess.run(command, capture_output=True, text=True, timeout=5).stdout
@@ -126,6 +126,31 @@ class Run:
 
     The tables `rows`, `scores`, `causes` and `shared` line up, on the index 0, 1, 2…
 
+    Attributes
+    ----------
+    config : str
+        The configuration's name.
+    replay : int
+        The pass's number within its configuration, from 1.
+    rows : DataFrame
+        `question_id`, then the inputs under RAGAS's names, then any other columns.
+    scores : DataFrame
+        A column of floats per metric, with NaN where there is no score.
+    causes : DataFrame
+        For some metrics, why a score is missing: a code, or "code: detail".
+    shared : DataFrame
+        For some metrics, whether the score rests on a reply that another run also used.
+    verdicts : DataFrame
+        A row per statement that the judge ruled on, if those were recorded.
+    judge, settings : dict
+        What is known of the judge, and of the system that answered.
+    scales : dict
+        The metrics whose scale and direction were declared. `Study.metrics` infers the others.
+    origin, provenance
+        Where the run was read from; and when it was made, from which commit, and why.
+    fingerprints : dict
+        Twelve hex digits each for the `testset`, the `retrieval` and the `answers`.
+
     Examples
     --------
     >>> import ragaskit as rk
@@ -135,21 +160,15 @@ class Run:
     """
 
     config: str
-    # `question_id`; then the inputs under RAGAS's names; then anything else.
     rows: pd.DataFrame
-    # A column of floats per metric.
     scores: pd.DataFrame
     replay: int = 1
-    # For some metrics, why a score is missing: a code, or "code: detail".
     causes: pd.DataFrame = field(default_factory=_NO_COLUMNS.copy)
-    # For some metrics, whether the score rests on a reply that another configuration also used.
     shared: pd.DataFrame = field(default_factory=_NO_COLUMNS.copy)
     verdicts: pd.DataFrame = field(default_factory=_NO_VERDICTS.copy)
-    # The judge's whole record, or empty when unknown. `judge_of` gives one metric's part.
     judge: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)
     origin: Origin = Origin()
-    # The metrics whose scale and direction are known. `Study.metrics` infers the others.
     scales: Mapping[str, Metric] = field(default_factory=dict)
     provenance: Provenance = Provenance()
     stopping: Mapping[str, Stopping] = field(default_factory=dict)  # by metric
@@ -164,7 +183,7 @@ class Run:
         scores: pd.DataFrame | Mapping[str, Any] | None = None,
         **fields: Any,
     ) -> "Run":
-        """A run from columns that already have their proper names, so that nothing is guessed."""
+        """Make a run from columns that already have their proper names. Nothing is guessed."""
         table = pd.DataFrame(rows).reset_index(drop=True)
         numbers = pd.DataFrame(scores, dtype=float).reset_index(drop=True).reindex(table.index)
         fields.setdefault("origin", Origin(columns={name: name for name in (*table, *numbers)}))
@@ -202,7 +221,7 @@ class Run:
         return fingerprint.combine([length, np.arange(len(self), dtype=np.uint64)])
 
     @cached_property
-    def empty_reference(self) -> NDArray[np.bool_]:
+    def empty_reference(self) -> Flags:
         if REFERENCE not in self.rows:
             return np.zeros(len(self), dtype=bool)
         return references.is_empty(self.rows[REFERENCE])
@@ -245,7 +264,7 @@ class Run:
         return whole
 
     def judge_of(self, metric: str) -> JudgeUsed | None:
-        """The part of the judge that a metric uses. None if it uses none, or the run does not say.
+        """Return the part of the judge that a metric uses; None if it uses none, or is unknown.
 
         A server's port is left out, since the same model is often served on another.
         """
@@ -266,7 +285,7 @@ class Run:
         return JudgeUsed(str(self.judge["model"]), self._prompts_of(metric), settings, embedder)
 
     def _prompts_of(self, metric: str) -> str | None:
-        """The family of prompts, with a hash where this metric's are the user's own."""
+        """Name the family of prompts, with a hash where this metric's are the user's own."""
         # Version 0.1 listed the changed metrics after the family's name.
         family, _, listed = str(self.judge.get("prompts", "")).partition(", with a changed ")
         own = self.judge.get("prompt_hashes", {}).get(metric)
@@ -276,7 +295,7 @@ class Run:
         return family or None
 
     def facts(self) -> dict[str, Any]:
-        """The run's scales, provenance and stopping rules as JSON data, for a store or export."""
+        """Give the scales, provenance and stopping rules as JSON data, for a store or export."""
         provenance = {key: value for key, value in asdict(self.provenance).items() if value}
         facts = {
             "scales": scaling.to_plain(self.scales),
@@ -286,7 +305,7 @@ class Run:
         return {key: value for key, value in facts.items() if value}
 
     def with_facts(self, facts: Mapping[str, Any]) -> "Run":
-        """The run with what `facts` gave. Older files lack some of it, or all."""
+        """Put back what `facts` gave. Older files lack some of it, or all."""
         return replace(
             self,
             scales=scaling.from_plain(facts.get("scales", {})),
@@ -295,13 +314,13 @@ class Run:
         )
 
     def printed(self, metric: str) -> dict[str, Any]:
-        """A metric's mean as RAGAS prints it, and the count that RAGAS leaves out."""
+        """Give a metric's mean as RAGAS prints it, and the count that RAGAS leaves out."""
         column, scores = self.origin.columns.get(metric, metric), self.scores[metric]
         return {"metric": metric, "column": column, "scored": scores.count(), "mean": scores.mean()}
 
 
 def run_labels(runs: Iterable[Run]) -> dict[Run, str]:
-    """Each run's name for display: `dense`, or `hybrid #2` where there are several replays."""
+    """Name each run for display: `dense`, or `hybrid #2` where there are several replays."""
     distinct = dict.fromkeys(runs)
     replays = Counter(run.config for run in distinct)
     return {

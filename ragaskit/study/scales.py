@@ -8,15 +8,15 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ragaskit.catalogue import METRICS, Metric
 from ragaskit.errors import InputError
+from ragaskit.stats import TOLERANCE, Floats
 
 Scales = Mapping[str, tuple[float, float]]  # as users state them: metric -> (worst, best)
 
 _USUAL_TOPS = (1, 5, 10, 100)
-_ROUNDING = 1e-4
 _STRAY_SHARE = 0.02
 _FEWEST_FOR_STRAYS = 10
 _SAVED = ("lower_is_better", "direction_known", "judged", "lattice", "grades")
@@ -42,7 +42,7 @@ _DISPUTED = re.compile(r"(hallucination|bias|toxicity)([\W_]score)?")
 
 
 def declared(name: str, worst: float, best: float, **facts: Any) -> Metric:
-    """A metric whose scale is known. `facts` are other fields of Metric, such as `judged`.
+    """Make a metric whose scale is known. `facts` are other fields of Metric, such as `judged`.
 
     >>> metric = declared("refusal_rate", worst=1, best=0)
     >>> metric.low, metric.high, metric.lower_is_better
@@ -52,13 +52,13 @@ def declared(name: str, worst: float, best: float, **facts: Any) -> Metric:
 
 
 def restated(metric: Metric, worst: float, best: float) -> Metric:
-    """The same metric, running from `worst` to `best`."""
-    moved = _moved(metric, min(worst, best), max(worst, best))
+    """Return the same metric, running from `worst` to `best`."""
+    moved = _with_range(metric, min(worst, best), max(worst, best))
     return replace(moved, lower_is_better=bool(best < worst), direction_known=True)
 
 
 def require_ends(name: str, ends: Any) -> tuple[float, float]:
-    """A scale that a user stated, as `(worst, best)`."""
+    """Check a scale that a user stated as `(worst, best)`."""
     is_pair = isinstance(ends, tuple | list) and len(ends) == 2
     if is_pair and all(isinstance(end, Real) and math.isfinite(end) for end in ends):
         worst, best = map(float, ends)
@@ -71,9 +71,9 @@ def require_ends(name: str, ends: Any) -> tuple[float, float]:
 
 
 def merged(metrics: Sequence[Metric]) -> Metric:
-    """One scale from those that several runs declare. If they disagree, no direction is known."""
+    """Merge the scales that several runs declare. If they disagree, no direction is known."""
     first = metrics[0]
-    widest = _moved(first, min(m.low for m in metrics), max(m.high for m in metrics))
+    widest = _with_range(first, min(m.low for m in metrics), max(m.high for m in metrics))
     known = {m.lower_is_better for m in metrics if m.direction_known}
     if len(known) != 1:
         return replace(widest, direction_known=False)
@@ -81,7 +81,7 @@ def merged(metrics: Sequence[Metric]) -> Metric:
 
 
 def infer(name: str, columns: Sequence[ArrayLike]) -> Metric:
-    """A metric that nobody declared, from its name and each run's scores.
+    """Infer a metric that nobody declared, from its name and each run's scores.
 
     The scale is the first usual one that holds nearly all scores, so a stray value stays outside.
 
@@ -91,26 +91,26 @@ def infer(name: str, columns: Sequence[ArrayLike]) -> Metric:
     arrays = [np.asarray(column, dtype=float) for column in columns]
     runs = [scores[np.isfinite(scores)] for scores in arrays]
     scores = np.concatenate(runs)
-    metric = METRICS.get(name) or _named(name)
-    if not len(scores) or (name in METRICS and _fits(metric, scores, runs)):
+    metric = METRICS.get(name) or _from_name(name)
+    if not len(scores) or (name in METRICS and _is_on_own_scale(metric, scores, runs)):
         return metric
     if any(map(_are_fractions, runs)) and scores.min() >= 0:
-        return _moved(metric, 0, 1)
+        return _with_range(metric, 0, 1)
     strays = math.ceil(len(scores) * _STRAY_SHARE) if len(scores) >= _FEWEST_FOR_STRAYS else 0
     ordered = np.sort(scores)
     smallest, largest = ordered[strays], ordered[-1 - strays]
     if ordered[0] >= 1:
         # Among ratings that are nearly all 1, a 4 is no stray.
         largest = max(largest, min(ordered[-1], 5))
-    high = next((top for top in _USUAL_TOPS if largest <= top + _ROUNDING), ordered[-1])
+    high = next((top for top in _USUAL_TOPS if largest <= top + TOLERANCE), ordered[-1])
     if smallest < 0:
-        return _moved(metric, min(ordered[0], -1), high)
+        return _with_range(metric, min(ordered[0], -1), high)
     starts_at_one = high == 5 and scores[scores >= 0].min() >= 1
-    return _moved(metric, int(starts_at_one), high)
+    return _with_range(metric, int(starts_at_one), high)
 
 
 def to_plain(scales: Mapping[str, Metric]) -> dict[str, dict[str, Any]]:
-    """Scales as JSON data, for `from_plain`."""
+    """Write scales as JSON data, for `from_plain`."""
     fields = ("low", "high", "reads", *_SAVED)
     return {
         name: {field: getattr(metric, field) for field in fields} for name, metric in scales.items()
@@ -118,18 +118,18 @@ def to_plain(scales: Mapping[str, Metric]) -> dict[str, dict[str, Any]]:
 
 
 def from_plain(saved: Mapping[str, Mapping[str, Any]]) -> dict[str, Metric]:
-    """The scales that `to_plain` wrote."""
+    """Read the scales that `to_plain` wrote."""
     scales = {}
     for name, fields in saved.items():
         low, high = sorted(require_ends(name, (fields["low"], fields["high"])))
         facts = {field: fields[field] for field in _SAVED}
-        metric = _moved(METRICS.get(name, Metric(name)), low, high)
+        metric = _with_range(METRICS.get(name, Metric(name)), low, high)
         scales[name] = replace(metric, reads=tuple(fields["reads"]), **facts)
     return scales
 
 
-def _moved(metric: Metric, low: float, high: float) -> Metric:
-    """The metric on another range, where what was known of its steps no longer holds."""
+def _with_range(metric: Metric, low: float, high: float) -> Metric:
+    """Put a metric on another range, where what was known of its steps no longer holds."""
     if (metric.low, metric.high) == (low, high):
         return metric
     return replace(
@@ -137,8 +137,8 @@ def _moved(metric: Metric, low: float, high: float) -> Metric:
     )
 
 
-def _fits(metric: Metric, scores: NDArray[np.float64], runs: list[NDArray[np.float64]]) -> bool:
-    """Whether a listed metric is on its own scale here, and is not a namesake on another."""
+def _is_on_own_scale(metric: Metric, scores: Floats, runs: list[Floats]) -> bool:
+    """Whether the scores fit a listed metric's scale, and are not a rating under its name."""
     if metric.low == 1:
         return bool(scores.min() >= 1 or scores.max() > 1)
     positive = scores[scores > 0]
@@ -146,14 +146,14 @@ def _fits(metric: Metric, scores: NDArray[np.float64], runs: list[NDArray[np.flo
     return not is_rating or scores.max() > _USUAL_TOPS[-1] or any(map(_are_fractions, runs))
 
 
-def _are_fractions(scores: NDArray[np.float64]) -> bool:
+def _are_fractions(scores: Floats) -> bool:
     """Whether a run's scores plainly go from 0 to 1, whatever another run holds."""
-    between = (scores > _ROUNDING) & (scores < 1 - _ROUNDING)
-    return bool(between.any() and scores.max() <= 1 + _ROUNDING)
+    between = (scores > TOLERANCE) & (scores < 1 - TOLERANCE)
+    return bool(between.any() and scores.max() <= 1 + TOLERANCE)
 
 
-def _named(name: str) -> Metric:
-    """A custom metric, with the direction that its name states, if it states one."""
+def _from_name(name: str) -> Metric:
+    """Make a custom metric, with the direction that its name states, if it states one."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
     subject = _SUFFIXES.sub("", words)
     negated = bool(_NEGATION.search(subject))

@@ -17,6 +17,7 @@ from ragaskit.catalogue import CATEGORY, ID, Metric
 from ragaskit.errors import InputError, require_choice
 from ragaskit.render.blocks import Page, Paragraph, Table
 from ragaskit.render.document import Displayed
+from ragaskit.stats import Flags, Indices
 from ragaskit.study import export, fingerprint, pairing
 from ragaskit.study import scales as scaling
 from ragaskit.study.question import Question
@@ -33,6 +34,19 @@ class Study(Displayed):
     """Per-question scores, by configuration and replay. Get one from `load` or `evaluate`.
 
     `study["faithfulness"]` and `to_pandas()` work as on the result of `ragas.evaluate`.
+
+    Attributes
+    ----------
+    runs : tuple of Run
+        Each pass of each configuration.
+    configs : list of str
+        The configurations' names, in the order given.
+    metrics : dict
+        Each metric's scale and direction.
+    scores, rows, verdicts : DataFrame
+        Every run's scores, inputs and judge's verdicts, each as one long table.
+    claims : tuple
+        The means that the files stored beside their rows, which an audit checks.
 
     Examples
     --------
@@ -77,7 +91,7 @@ class Study(Displayed):
         return metrics
 
     @cached_property
-    def keys(self) -> dict[Run, NDArray[np.intp]]:
+    def keys(self) -> dict[Run, Indices]:
         """For each run's rows, a number that is equal wherever the question is the same."""
         return dict(zip(self.runs, pairing.question_keys(self.runs), strict=True))
 
@@ -94,7 +108,7 @@ class Study(Displayed):
     def scores(self) -> pd.DataFrame:
         """One row per run, question and metric: the score or why it is absent, and any category."""
         tables = [
-            _labelled(run, run.rows.filter([ID, CATEGORY])).assign(
+            _with_run_columns(run, run.rows.filter([ID, CATEGORY])).assign(
                 metric=name, score=run.scores[name], cause=run.causes.get(name)
             )
             for run in self.runs
@@ -106,7 +120,9 @@ class Study(Displayed):
     @property
     def rows(self) -> pd.DataFrame:
         """One row per configuration, replay and question: its inputs and their fingerprints."""
-        tables = [_labelled(run, run.rows).assign(**_fingerprints(run)) for run in self.runs]
+        tables = [
+            _with_run_columns(run, run.rows).assign(**_fingerprints(run)) for run in self.runs
+        ]
         return pd.concat(tables, ignore_index=True)
 
     @property
@@ -116,7 +132,7 @@ class Study(Displayed):
         for run in self.runs:
             table = run.verdicts.rename(columns={"row": ID})
             table[ID] = run.rows[ID].array[table[ID].to_numpy(dtype=int)]
-            tables.append(_labelled(run, table))
+            tables.append(_with_run_columns(run, table))
         return pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
 
     def select(
@@ -135,6 +151,10 @@ class Study(Displayed):
             The metrics to keep.
         **where : str, number or list of them
             For any column of `rows`, the values to keep.
+
+        Returns
+        -------
+        Study
 
         Examples
         --------
@@ -170,6 +190,10 @@ class Study(Displayed):
             Take the id as this configuration's own, as in `scores`, where test sets number
             their questions differently.
 
+        Returns
+        -------
+        Question
+
         Examples
         --------
         >>> import ragaskit as rk
@@ -196,6 +220,10 @@ class Study(Displayed):
             Whether to include references, answers, contexts and the judge's reasons. They are
             then saved with the notebook.
 
+        Returns
+        -------
+        Explorer
+
         Examples
         --------
         >>> import ragaskit as rk
@@ -211,6 +239,10 @@ class Study(Displayed):
 
         This is the table that RAGAS gives. With several runs, `config` and `replay` come first.
 
+        Returns
+        -------
+        DataFrame
+
         Examples
         --------
         >>> import ragaskit as rk
@@ -221,11 +253,11 @@ class Study(Displayed):
         tables = []
         for run in self.runs:
             rows = run.rows if ID in run.origin.columns else run.rows.drop(columns=ID)
-            lists = {
-                name: _as_lists(rows[name]) for name in rows.columns if rows[name].dtype == TEXTS
-            }
+            lists = {}
+            for name in rows.columns[rows.dtypes == TEXTS]:
+                lists[name] = pd.Series(pa.array(rows[name]).to_pylist(), rows.index, object)
             table = pd.concat([rows.assign(**lists), run.scores], axis="columns")
-            tables.append(_labelled(run, table) if len(self.runs) > 1 else table)
+            tables.append(_with_run_columns(run, table) if len(self.runs) > 1 else table)
         return pd.concat(tables, ignore_index=True).rename(columns=self._titles)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -235,6 +267,10 @@ class Study(Displayed):
         ----------
         path : str or path
             A file ending in `.csv` or `.parquet`.
+
+        Returns
+        -------
+        Path
 
         Examples
         --------
@@ -265,7 +301,7 @@ class Study(Displayed):
 
 
 def with_scales(study: Study, scales: scaling.Scales | None) -> Study:
-    """The study with the scales that a user states, as `{"refusal_rate": (worst, best)}`."""
+    """Apply the scales that a user states, as `{"refusal_rate": (worst, best)}`."""
     if not isinstance(scales, Mapping | None):
         raise InputError(f"scales must be a dict such as {{'clarity': (1, 5)}}, not {scales!r}")
     if not scales:
@@ -284,7 +320,7 @@ def with_scales(study: Study, scales: scaling.Scales | None) -> Study:
 
 
 def metric_named(study: Study, given: str | None, parameter: str) -> str:
-    """The study's name for a metric, however it was spelt."""
+    """Return the study's name for a metric, however it was spelt."""
     name = str(given)
     if name not in study.metrics:
         names = {plain_name(own): own for own in study.metrics}
@@ -293,8 +329,8 @@ def metric_named(study: Study, given: str | None, parameter: str) -> str:
     return name
 
 
-def part_of(run: Run, keep: NDArray[np.bool_], metrics: list[str]) -> Run:
-    """The run with only these rows and metrics."""
+def part_of(run: Run, keep: Flags, metrics: list[str]) -> Run:
+    """Keep only these rows and metrics of a run."""
 
     def cut(table: pd.DataFrame) -> pd.DataFrame:
         kept = table[[name for name in table.columns if name in metrics]]
@@ -313,11 +349,7 @@ def part_of(run: Run, keep: NDArray[np.bool_], metrics: list[str]) -> Run:
     )
 
 
-def _as_lists(column: pd.Series) -> pd.Series:
-    return pd.Series(pa.array(column).to_pylist(), column.index, object)
-
-
-def _labelled(run: Run, table: pd.DataFrame) -> pd.DataFrame:
+def _with_run_columns(run: Run, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(config=run.config, replay=run.replay)[["config", "replay", *table.columns]]
 
 
@@ -342,7 +374,7 @@ def _chosen_configs(study: Study, given: str | Iterable[str] | None) -> list[str
     return names
 
 
-def _matching(run: Run, where: dict[str, list[str]]) -> NDArray[np.bool_]:
+def _matching(run: Run, where: dict[str, list[str]]) -> Flags:
     keep = np.ones(len(run), dtype=bool)
     for column, wanted in where.items():
         require_choice(f"a column of {run.config}", column, list(run.rows.columns))
@@ -351,5 +383,5 @@ def _matching(run: Run, where: dict[str, list[str]]) -> NDArray[np.bool_]:
 
 
 def _texts(wanted: Any) -> list[str]:
-    """One value, or a list, array or Series of them, as text."""
+    """Turn one value, or a list, array or Series of them, into a list of texts."""
     return [str(value) for value in (wanted if pd.api.types.is_list_like(wanted) else [wanted])]

@@ -180,7 +180,7 @@ def _misstates_count(claim: Claim, panel: Panel, counts: set[int]) -> bool:
 
 def _check_with_zeros(claim: Claim, panel: Panel) -> ClaimResult | None:
     """The result if the claim counts missing rows as 0, and its author may have meant it so."""
-    means = [float(np.nan_to_num(panel.raw(run)).mean()) for run in panel.runs]
+    means = [float(np.nan_to_num(run.scores[panel.metric.name]).mean()) for run in panel.runs]
     if not any(prints_as(mean, _number(claim, panel)) for mean in means):
         return None
     sections, tie = claim.passage.section.chain(), claim.quotes[0].tie
@@ -306,7 +306,7 @@ def _find_mistakes(
 def _possible_mistakes(own: Panel, means: Mapping[Panel, set[float]]) -> Iterator[_Mistake]:
     """The numbers that one mistake would give. Two at once would explain almost anything."""
     for run in own.runs:
-        scores = own.raw(run)
+        scores = own.by_row.raw[own.rows.of(run)]
         total, above_zero = float(np.nansum(scores)), int((scores > 0).sum())
         if np.isnan(scores).any():
             yield _Mistake("missing_as_zero", own, total / len(scores))
