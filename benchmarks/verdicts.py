@@ -18,6 +18,7 @@ from scipy import stats
 
 import ragaskit as rk
 from benchmarks.calibration import rate
+from ragaskit.stats.intervals import estimate
 from ragaskit.stats.raters import DIFFERENCE_PADDING, corrected
 from ragaskit.study import Run
 
@@ -85,13 +86,28 @@ def grouped_verdicts(rng: np.random.Generator, groups: np.ndarray, mean: float, 
     return 1.0 * np.where(rng.random(len(groups)) < alike, of_group[groups], own)
 
 
+def groups_of(rng: np.random.Generator, count: int, uneven: bool) -> np.ndarray:
+    groups = np.arange(200) % count
+    if uneven:
+        groups[count:] = np.minimum(rng.geometric(0.4, 200 - count), count) - 1
+    return groups
+
+
+def grouped_covers(
+    rng: np.random.Generator, count: int, uneven: bool, mean: float, alike: float, change: bool
+) -> bool:
+    """200 questions in `count` groups. The change is the loss of those that do not pass."""
+    groups = groups_of(rng, count, uneven)
+    scores = grouped_verdicts(rng, groups, mean, alike)
+    low, high, _ = estimate(scores - change, -1.0 * change, groups)
+    return low <= mean - change <= high
+
+
 def corrected_covers(
     rng: np.random.Generator, count: int, uneven: bool, mean: float, alike: float, change: bool
 ) -> bool:
     """People label 100 of 200 questions in `count` groups. The judge is lenient on some groups."""
-    groups = np.arange(200) % count
-    if uneven:
-        groups[count:] = np.minimum(rng.geometric(0.4, 200 - count), count) - 1
+    groups = groups_of(rng, count, uneven)
     people = np.array([grouped_verdicts(rng, groups, m, alike) for m in (mean, mean - 0.15)])
     judge = np.maximum(people, [grouped_verdicts(rng, groups, 0.4, alike) for _ in people])
     people[:, rng.permutation(200)[100:]] = np.nan
@@ -120,10 +136,10 @@ def simulated(audits: int) -> Iterator[tuple[str, float]]:
     for groups in (5, 10, 30):
         yield f"{groups} groups of 10 win", rate(paraphrases_win, audits, groups, 10, 0.9)
         yield f"{groups} groups of 10 covered", rate(paraphrases_covered, audits, groups, 10, 0.9)
-    for count in (2, 5, 10, 20, 50):
+    for count, covers in product((2, 5, 10, 20, 50), (grouped_covers, corrected_covers)):
         cases = product((False, True), (0.6, 0.9), (0.55, 1), (False, True))
-        worst = min(rate(corrected_covers, 5 * audits, count, *case) for case in cases)
-        yield f"{count} groups: worst coverage when corrected by labels", worst
+        worst = min(rate(covers, 5 * audits, count, *case) for case in cases)
+        yield f"{count} groups: worst of {covers.__name__}", worst
     for n, (flip, drop) in product(
         (20, 50, 100), [(0.02, 0), (0.05, 0), (0.15, 0), (0.02, 0.2), (0.05, 0.2)]
     ):

@@ -58,11 +58,12 @@ def test_intervals_of_paraphrases_cover():
     assert simulate.rate(verdicts.paraphrases_covered, 60, 10, 10, 0.9) >= 0.88
 
 
+@pytest.mark.parametrize("covers", [verdicts.grouped_covers, verdicts.corrected_covers])
 @pytest.mark.parametrize("change", [False, True])
 @pytest.mark.parametrize("count", [2, 5, 10, 20])
 @pytest.mark.parametrize("case", [(False, 0.6, 0.55), (False, 0.9, 0.55), (True, 0.9, 1)])
-def test_intervals_corrected_by_labels_cover_with_few_groups(count, case, change):
-    assert simulate.rate(verdicts.corrected_covers, 300, count, *case, change) >= 0.93
+def test_intervals_cover_with_few_groups(count, case, change, covers):
+    assert simulate.rate(covers, 300, count, *case, change) >= 0.93
 
 
 def test_the_gate_catches_a_large_drop():

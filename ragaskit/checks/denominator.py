@@ -26,7 +26,6 @@ _REFUSAL = re.compile(
     r"no (relevant )?information|does not (contain|mention|provide))"
     r"|无法回答|不知道|没有(找到)?相关"
 )
-_FEW_GROUPS = 10  # below this, intervals were found to cover too seldom
 _ABOUT_COUNTS = ("rows_dropped", "empty_reference", "denominators_differ", "duplicate_questions")
 _EMPTY_INPUTS = {ANSWER: "empty_answer", CONTEXTS: "empty_retrieval", REFERENCE: "empty_reference"}
 
@@ -231,11 +230,10 @@ def _related_questions(questions: QuestionSet) -> Iterator[Finding]:
         return
     sizes = np.bincount(questions.groups)
     ids = questions.ids_of(sizes[questions.groups] > 1)
-    few, most = len(sizes) < _FEW_GROUPS, 2 * len(ids) > len(questions)
     why = "group" if questions.has_group_column else "reference"
     yield found(
-        "related_questions.few" if few and most else "related_questions",
-        "warning" if most else "note",
+        "related_questions",
+        "warning" if 2 * len(ids) > len(questions) else "note",
         questions.config,
         None,
         ids,

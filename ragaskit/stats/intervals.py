@@ -45,38 +45,40 @@ def estimate(
 ) -> Estimate:
     """Return the interval and p of the mean. `bottom` is 0 for scores and -1 for differences.
 
-    Questions with equal `groups` are not independent, so each counts for less than one.
+    Questions with equal `groups` are not independent, so the groups take the place of the rows.
+    A few groups may all be alike by luck, and so the two added rows count as whole groups.
+    """
+    return padded_t(*sums(values, groups), bottom, alpha)
+
+
+def sums(values: Floats, groups: np.ndarray | None) -> tuple[Numbers, Numbers, Numbers]:
+    """Return the count, the sum and the sum of squares of the values, or of the groups' means.
+
+    Groups are weighted by their size, so a few large ones count for less than many (Kish).
     """
     known = ~np.isnan(values)
     zeroed = np.where(known, values, 0.0)
-    n, total, squares = known.sum(-1), zeroed.sum(-1), np.square(zeroed).sum(-1)
+    n, total = known.sum(-1), zeroed.sum(-1)
     if groups is None:
-        return padded_t(n, total, squares, bottom, alpha)
-    size, count = np.maximum(n, 2), np.maximum((group_sums(known, groups) > 0).sum(-1), 2)
-    residuals = np.where(known, values - (total / size)[..., None], 0.0)
-    between = np.square(group_sums(residuals, groups)).sum(-1) * count / (count - 1)
-    independent = np.square(residuals).sum(-1) * size / (size - 1)
-    effect = np.maximum(between / np.maximum(independent, 1e-12), 1)  # the design effect
-    return padded_t(n / effect, total / effect, squares / effect, bottom, alpha, count + 1)
+        return n, total, np.square(zeroed).sum(-1)
+    sizes, mean = group_sums(known, groups), total / np.maximum(n, 1)
+    weight = n / np.maximum(np.square(sizes).sum(-1), 1)  # of one question
+    residuals = group_sums(zeroed, groups) - sizes * mean[..., None]
+    squares = weight * n * mean**2 + weight**2 * np.square(residuals).sum(-1)
+    return weight * n, weight * total, squares
 
 
 def padded_t(
-    n: Numbers,
-    total: Numbers,
-    squares: Numbers,
-    bottom: float = 0.0,
-    alpha: ArrayLike = ALPHA,
-    most_freedom: ArrayLike = math.inf,
+    n: Numbers, total: Numbers, squares: Numbers, bottom: float = 0.0, alpha: ArrayLike = ALPHA
 ) -> Estimate:
     """Return the interval and p of a mean, from the count, the sum and the sum of squares."""
     centre, error = centre_and_error(n, total, squares, bottom)
-    freedom = np.minimum(n + 1, most_freedom)
-    half = _t_quantile(freedom, 1 - np.divide(alpha, 2)) * error
+    half = _t_quantile(n + 1, 1 - np.divide(alpha, 2)) * error
     mean = total / np.where(n > 0, n, 1)  # differences of cosines may lie past the ends
     return Estimate(
         low=np.minimum(np.maximum(centre - half, bottom), mean),
         high=np.maximum(np.minimum(centre + half, 1.0), mean),
-        p=2 * special.stdtr(freedom, -np.abs(centre) / error),
+        p=2 * special.stdtr(n + 1, -np.abs(centre) / error),
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ragaskit.stats import ALPHA, TOLERANCE, Flags, Floats
-from ragaskit.stats.intervals import centre_and_error, group_sums
+from ragaskit.stats.intervals import centre_and_error, sums
 
 # Two added rows, as (judge's scores, labels), keep an interval honest with few labels.
 MEAN_PADDING = ([0.0, 1.0], [1.0, 0.0])  # judged as wrongly as can be
@@ -88,10 +88,11 @@ def corrected(
         # Each question's part in the estimate. A labelled one speaks for the unlabelled too.
         parts = weight * scores + errors[:n].mean()
         parts[sample] += (errors[:n] - errors[:n].mean()) * total / n
-        count, of_groups = _between_groups(parts, groups[scored], bottom)
+        count, summed, squared = sums(parts, groups[scored])
+        _, error = centre_and_error(count, summed, squared, bottom)
         # The groups' variance includes the labels' own, which is counted already.
-        of_groups -= errors[:n].var() / n * (1 - n / total) * (count / (count + 2)) ** 2
-        of_questions, freedom = max(of_questions, of_groups), min(n, count + 1)
+        counted = errors[:n].var() / n * (1 - n / total) * (count / (count + 2)) ** 2
+        of_questions, freedom = max(of_questions, error**2 - counted), min(n, count + 1)
         centre = (count * centre + bottom + 1) / (count + 2)
     halves = special.stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(of_labels + of_questions)
     enough = np.flatnonzero(halves <= halves[0] / 2)
@@ -100,20 +101,6 @@ def corrected(
     low, high = max(centre - halves[0], bottom), min(centre + halves[0], 1)
     more = int(enough[0]) if len(enough) else None
     return Corrected(float(estimate), float(min(low, estimate)), float(max(high, estimate)), more)
-
-
-def _between_groups(values: Floats, groups: np.ndarray, bottom: float) -> tuple[float, float]:
-    """Return the effective number of groups, and the variance of the mean that they show.
-
-    A few groups may all be alike by luck, so one group is added at each end of the scale.
-    """
-    shares = np.unique(groups, return_counts=True)[1] / len(values)
-    count = 1 / np.square(shares).sum()  # Kish's: a few large groups count for less than many
-    mean = values.mean()
-    residuals = group_sums(values - mean, groups) * count / len(values)
-    squares = count * mean**2 + np.square(residuals).sum()
-    _, error = centre_and_error(count, count * mean, squares, bottom)
-    return float(count), float(error**2)
 
 
 def could_be_random(scores: Floats, sample: Flags) -> bool:
