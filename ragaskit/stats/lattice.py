@@ -32,6 +32,8 @@ def are_ratios(scores: Floats, most: int) -> Flags:
     fits = np.zeros(len(scores), dtype=bool)
     for m in range(most // 2, most + 1):  # a smaller m divides one of these
         fits |= np.abs(scores - np.round(scores * m) / m) <= slack
+        if fits.all():
+            break
     return fits
 
 

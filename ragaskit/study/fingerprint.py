@@ -15,7 +15,7 @@ from xxhash import xxh3_64_intdigest, xxh3_128
 Digests = NDArray[np.uint64]
 
 BLANK = np.uint64(xxh3_64_intdigest(b""))
-_BATCH = 1024  # rows turned into Python objects at a time, which bounds memory
+_BATCH = 256  # rows turned into Python objects at a time, which bounds memory
 _RETURN = ord("\r")
 _BETWEEN_ITEMS = b"\x1f"
 _MIXER = np.uint64(0x9E3779B97F4A7C15)

@@ -141,9 +141,9 @@ def _is_on_own_scale(metric: Metric, scores: Floats, runs: list[Floats]) -> bool
     """Whether the scores fit a listed metric's scale, and are not a rating under its name."""
     if metric.low == 1:
         return bool(scores.min() >= 1 or scores.max() > 1)
-    positive = scores[scores > 0]
-    is_rating = len(positive) > 0 and np.median(positive) >= 2 * metric.high
-    return not is_rating or scores.max() > _USUAL_TOPS[-1] or any(map(_are_fractions, runs))
+    if not 2 * metric.high <= scores.max() <= _USUAL_TOPS[-1]:
+        return True
+    return bool(np.median(scores[scores > 0]) < 2 * metric.high) or any(map(_are_fractions, runs))
 
 
 def _are_fractions(scores: Floats) -> bool:
