@@ -99,7 +99,7 @@ class JudgeCheck:
         self.thinned: set[Panel] = set()  # lost so many labels that the rest are no random sample
         self.corrected: list[Panel] = []  # those whose labels are a random sample
         for panel in evidence.panels:
-            given = evidence.labels.given.get((panel.config, panel.metric.name))
+            given = evidence.labels.given.get(panel.where)
             if given is not None:
                 self._add_labels(panel, _with_scores(given, panel))
 
@@ -185,7 +185,7 @@ def _by_question(usable: pd.DataFrame, metric: Metric) -> pd.DataFrame:
 def _agreement(panel: Panel, against: str, ours: Flags, theirs: Flags) -> Agreement:
     counts, agrees = confusion(ours, theirs), (ours == theirs).astype(float)
     share = float(agrees.mean()), *mean_interval(agrees)
-    whose = panel.config, panel.metric.name, against
+    whose = *panel.where, against
     return Agreement(*whose, len(agrees), *share, *kappa(counts), *counts, panel.level.mean)
 
 
@@ -272,7 +272,6 @@ def _level_findings(
 ) -> Iterator[Finding]:
     items = check.items[panel]
     disputed = panel.questions.ids_of(items.index[items["disputed"]].to_numpy())
-    where = (panel.config, panel.metric.name)
     facts = vars(level) | {"agreed": level.both_pass + level.both_fail}
     # Yes and no give the share of answers with no flaw, which a mean of fractions is not.
     is_coarser = items["human"].isin([0, 1]).all() and not panel.all_or_nothing
@@ -281,20 +280,20 @@ def _level_findings(
         is_far = abs(level.mean - level.corrected) > margin * panel.metric.span
         severity: Severity = "error" if is_far and not is_coarser else "warning"
         facts["leaning"] = phrase(f"agreement.leaning.{level.bias}")
-        yield found(f"{UNRELIABLE}.biased", severity, *where, disputed, **facts)
+        yield found(f"{UNRELIABLE}.biased", severity, *panel.where, disputed, **facts)
     if level.is_like_chance:
         variant = "chance" if level.kappa <= 0 else "near_chance"
-        yield found(f"{UNRELIABLE}.{variant}", "error", *where, disputed, **facts)
+        yield found(f"{UNRELIABLE}.{variant}", "error", *panel.where, disputed, **facts)
     if math.isnan(level.corrected):
         variant = "thinned" if panel in check.thinned else "detail"
-        yield found(f"labels_not_random.{variant}", "warning", *where, **facts)
+        yield found(f"labels_not_random.{variant}", "warning", *panel.where, **facts)
 
     said = [phrase("agreement.disputed", ids=disputed, n=len(disputed))] if disputed else []
     if level.labelled_twice:
         said.append(phrase("agreement.labellers", **facts))
     if not math.isnan(level.corrected):
         said.append(phrase(f"agreement.halve.{'more' if level.more_labels else 'never'}", **facts))
-    yield found("judge_checked", "note", *where, disputed, said=said, **facts)
+    yield found("judge_checked", "note", *panel.where, disputed, said=said, **facts)
 
 
 def tables(evidence: "Evidence") -> dict[str, list[dict[str, Any]]]:

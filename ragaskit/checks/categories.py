@@ -98,7 +98,7 @@ class Categories:
             for name, scores, groups in self._split(panel.questions, panel.means):
                 known = scores[~np.isnan(scores)]
                 figures = (known.mean() if len(known) else np.nan, *mean_interval(scores, groups))
-                whose = (panel.config, panel.metric.name, self.by, name)
+                whose = (*panel.where, self.by, name)
                 rows.append((*whose, len(known), *map(panel.to_scale, figures), len(scores)))
         return pd.DataFrame(rows, columns=LEVEL_COLUMNS)
 

@@ -118,10 +118,9 @@ def _dropped_rows(panel: Panel, evidence: "Evidence") -> Iterator[Finding]:
     yield found(
         "rows_dropped.none" if unscored.all() else "rows_dropped",
         _severity(gaps - len(kinds.get(EXCLUDED, ())), rows, panel.config, evidence),
-        panel.config,
-        metric.name,
+        *panel.where,
         panel.ids_of(missing),
-        over=counts_phrase([panel]),
+        over=counts_phrase(panel),
         failed=failed / rows,
         lost=failed,
         rows=rows,
@@ -131,10 +130,11 @@ def _dropped_rows(panel: Panel, evidence: "Evidence") -> Iterator[Finding]:
     )
 
 
-def counts_phrase(panels: list[Panel]) -> Phrase:
+def counts_phrase(panel: Panel) -> Phrase:
     """Say how many rows have a score, run by run: `20 of 23`, or `12, 10, 12 of 25`."""
-    counts = [(p.rows_scored(run), len(run)) for p in panels for run in p.runs]
-    counts = counts[:1] if len(set(counts)) == 1 else counts
+    counts = [(panel.rows_scored(run), len(run)) for run in panel.runs]
+    if len(set(counts)) == 1:
+        counts = counts[:1]
     if len({rows for _, rows in counts}) == 1:
         return phrase("findings.of", scored=[scored for scored, _ in counts], rows=counts[0][1])
     each = [phrase("findings.of", scored=[scored], rows=rows) for scored, rows in counts]
@@ -151,8 +151,7 @@ def _impossible_scores(panel: Panel, evidence: "Evidence") -> Iterator[Finding]:
         ids = panel.ids_of(rows)
         if ids:
             severity = _severity(len(ids), len(panel.questions), panel.config, evidence)
-            facts = {"low": metric.low, "high": metric.high}
-            yield found(code, severity, panel.config, metric.name, ids, **facts)
+            yield found(code, severity, *panel.where, ids, low=metric.low, high=metric.high)
 
 
 def _empty_references(
@@ -163,10 +162,11 @@ def _empty_references(
         return
     readers = [panel for panel in panels if REFERENCE in panel.metric.reads]
     effects = [_effect_of_empty_references(panel) for panel in readers]
-    harmful = any((p.rows.empty_reference & ~p.by_row.excluded).any() for p in readers)
+    # They do no harm where no metric reads them, or the user excluded them.
+    is_harmful = any((p.rows.empty_reference & ~p.by_row.excluded).any() for p in readers)
     yield found(
         "empty_reference",
-        _severity(harmful * len(ids), len(questions), questions.config, evidence),
+        _severity(len(ids) if is_harmful else 0, len(questions), questions.config, evidence),
         questions.config,
         None,
         ids,
@@ -187,16 +187,18 @@ def _effect_of_empty_references(panel: Panel) -> Phrase:
 
 
 def _uneven_counts(questions: QuestionSet, panels: list[Panel]) -> Iterator[Finding]:
+    """Find the first run whose metrics rest on different numbers of rows."""
     for run in questions.runs:
         metrics: dict[int, list[str]] = {}  # by their number of scores
         for panel in panels:
-            if run in panel.runs:
+            if run in panel.runs and panel.rows_scored(run):
                 metrics.setdefault(panel.rows_scored(run), []).append(panel.metric.name)
-        metrics.pop(0, None)
         if len(metrics) > 1:
             key = "findings.denominators_differ.part"
             over = [phrase(key, n=n, metrics=metrics[n]) for n in sorted(metrics)]
-            severity: Severity = "warning" if min(metrics) < 0.95 * max(metrics) else "note"
+            severity: Severity = (
+                "warning" if min(metrics) < (1 - HARMLESS_SHARE) * max(metrics) else "note"
+            )
             yield found("denominators_differ", severity, questions.config, over=over)
             return
 

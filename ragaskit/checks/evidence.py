@@ -100,7 +100,7 @@ class Evidence:
         self.by = column_named(study, by)
         self.panels = panels_of(study)
         self.labels = labels or read_labels(study)
-        self._by_name = {(panel.config, panel.metric.name): panel for panel in self.panels}
+        self._by_name = {panel.where: panel for panel in self.panels}
         self._superseded = {run.config for run in study.runs if run.provenance.superseded}
         self._superseded -= {baseline}
         # All panels but those of versions that a store has since replaced, unless the baseline.

@@ -79,20 +79,18 @@ class Failures:
         known = ~np.isnan(self._merit[failed])
         overall = np.nansum(self._merit[failed], axis=1) / np.maximum(known.sum(axis=1), 1)
         failed = failed[np.argsort(overall, kind="stable")[:most]]
-        # A question with no low score failed by lacking one.
-        merit = np.nan_to_num(self._merit[failed], nan=_LOW - TOLERANCE / 2)
+        # Show a low score that points to the stage; else a low one; else a missing one.
+        rank = np.nan_to_num(self._merit[failed], nan=_LOW - TOLERANCE / 2)
         signs = np.array([self._among(self._signs.get(stage, ())) for stage in STAGES])
-        is_sign = signs[self.stages[failed]] & self._low[failed]
-        worst = np.where(is_sign, merit - 1, merit).argmin(axis=1)
-        scores = np.column_stack(
-            [p.metric.low + p.means[failed] * p.metric.span for p in self.panels]
-        )
+        rank[signs[self.stages[failed]] & self._low[failed]] -= 1
+        worst = rank.argmin(axis=1)
+        scores = np.array([p.metric.low + p.means[failed] * p.metric.span for p in self.panels])
         columns = (
             self.questions.config,
             self.questions.ids[failed],
             np.array(STAGES)[self.stages[failed]],
             np.array([panel.metric.name for panel in self.panels])[worst],
-            scores[np.arange(len(failed)), worst],
+            scores[worst, np.arange(len(failed))],
             self.questions.column(QUESTION).array[failed],
         )
         return pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)), failed)
@@ -105,7 +103,7 @@ class Failures:
         evasive = self._zero_on(["answer_relevancy"])
         recall_unknown = np.isnan(self._merit[:, self._among(_RECALL)]).all(axis=1)
         nothing_retrieved = self._blank(CONTEXTS)
-        if self.questions.digests(TITLES) is not None:
+        if TITLES in self.questions.rows.saved:
             nothing_retrieved &= self._blank(TITLES)
         return {
             "nothing_retrieved": nothing_retrieved,
@@ -130,10 +128,11 @@ class Failures:
 
     def _blank(self, column: str) -> Flags:
         """Flag where an input that was saved is empty in every replay that asked the question."""
+        blank = np.zeros(len(self.questions), dtype=bool)
         digests = self.questions.digests(column)
-        if digests is None or ((digests == BLANK) | (digests == 0)).all():
-            return np.zeros(len(self.questions), dtype=bool)
-        return np.asarray(((digests == BLANK) | (digests == 0)).all(axis=1))
+        if digests is not None:
+            blank |= ((digests == BLANK) | (digests == 0)).all(axis=1)
+        return blank & ~blank.all()  # if every one is empty, that tells no question apart
 
     def _unsure(self) -> Flags:
         """Flag, by question and metric, where the same inputs also got a good score."""

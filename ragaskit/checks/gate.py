@@ -128,20 +128,19 @@ def _lost_answers(
 
 def _floor(panel: Panel, floor: float) -> Iterator[Finding]:
     """Hold a mean to its floor: as it is, with its gaps filled, and as a sample."""
-    where = (panel.config, panel.metric.name)
     level, is_ceiling = panel.level, panel.metric.lower_is_better
     worse = 1 if is_ceiling else -1
     filled = panel.moments.filled(panel.gap_counts, float(is_ceiling)).means
     worst_case = panel.to_scale(float(np.nanmean(filled)))
     facts = {"floor": floor, "mean": level.mean, "scored": level.scored, "filled": worst_case}
     if worse * (level.mean - floor) > _SLACK:
-        yield found("floor.above" if is_ceiling else "floor", "error", *where, **facts)
+        yield found("floor.above" if is_ceiling else "floor", "error", *panel.where, **facts)
     elif worse * (worst_case - floor) > _SLACK:
         ids = panel.questions.ids_of(panel.gap_counts > 0)
-        yield found("floor.gaps", "error", *where, ids, **facts)
+        yield found("floor.gaps", "error", *panel.where, ids, **facts)
     elif panel.stopping and panel.settled.any():
         # A sample vouches for the other questions only as far as its interval reaches.
         low, high, _ = estimate(filled, 0.0, panel.questions.groups, panel.stopping.alpha)
         facts["filled"] = reach = panel.to_scale(float(high if is_ceiling else low))
         if worse * (reach - floor) > _SLACK:
-            yield found("unchecked.floor", "error", *where, **facts)
+            yield found("unchecked.floor", "error", *panel.where, **facts)

@@ -62,7 +62,7 @@ def _by_judge(peers: list[Panel]) -> list[list[Panel]]:
 
 def _from_replays(panel: Panel) -> Noise:
     known = ~np.isnan(panel.draws)
-    noise = Noise(panel.config, panel.metric.name, replays=int(known.any(0).sum()) or 1)
+    noise = Noise(*panel.where, replays=int(known.any(0).sum()) or 1)
     at = np.flatnonzero(panel.moments.n > 1)
     if len(at):
         flipped = replays.disagreement(known.nonzero()[0], panel.draws[known], len(known))
@@ -143,9 +143,9 @@ def findings(evidence: "Evidence") -> Iterator[Finding]:
     noise = evidence.noise
     for panel in evidence.panels:
         if noise[panel].basis == "unmeasured" and panel.count:
-            yield found("noise_unmeasured", "warning", panel.config, panel.metric.name)
+            yield found("noise_unmeasured", "warning", *panel.where)
         if noise[panel].source == "pipeline":
-            yield found("pipeline_noise", "note", panel.config, panel.metric.name)
+            yield found("pipeline_noise", "note", *panel.where)
     replayed = [panel for panel in evidence.panels if noise[panel].basis == "replays"]
     for panel in replayed:
         yield from _flips(panel, noise[panel])
@@ -166,7 +166,7 @@ def _flips(panel: Panel, noise: Noise) -> Iterator[Finding]:
         "means": span_phrase(noise.lowest_mean, noise.highest_mean),
     }
     key = "verdict_flips.one" if len(noise.flips) == 1 else "verdict_flips"
-    yield found(key, "warning", panel.config, panel.metric.name, noise.flips, **facts)
+    yield found(key, "warning", *panel.where, noise.flips, **facts)
 
 
 def _drift(panel: Panel, tests: int) -> Iterator[Finding]:
@@ -182,7 +182,7 @@ def _drift(panel: Panel, tests: int) -> Iterator[Finding]:
     if p * math.comb(len(means), 2) * tests < ALPHA:
         a, b = (panel.runs[at].replay for at in ends)
         gap = np.ptp(means) * panel.metric.span
-        yield found("replay_drift", "warning", panel.config, panel.metric.name, a=a, b=b, gap=gap)
+        yield found("replay_drift", "warning", *panel.where, a=a, b=b, gap=gap)
 
 
 def _identical_replays(panels: list[Panel], noise: dict[Panel, Noise]) -> Iterator[Finding]:

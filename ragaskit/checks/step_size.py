@@ -42,8 +42,7 @@ def measure(panel: Panel) -> Step:
         # A score of 1 may be 3 verdicts of 3, which only the judge's record can tell.
         grades = panel.metric.grades or max([grades, *statements])
     return Step(
-        panel.config,
-        panel.metric.name,
+        *panel.where,
         panel.all_or_nothing,
         grades,
         panel.one_question / grades if grades else math.nan,
@@ -68,17 +67,18 @@ def findings(evidence: "Evidence") -> Iterator[Finding]:
     for panel in evidence.panels:
         if not panel.all_or_nothing or panel.count < _TOO_FEW_TO_TELL or panel.metric.grades == 1:
             continue
-        where = (panel.config, panel.metric.name)
         coarse = 1 / panel.count >= _COARSE and panel.metric.lattice == "ratio"
         facts = {"question": panel.one_question, "scored": panel.count}
-        yield found("all_or_nothing", "warning" if coarse else "note", *where, **facts)
+        yield found("all_or_nothing", "warning" if coarse else "note", *panel.where, **facts)
         if panel.metric.name == "context_recall":
             texts = panel.questions.column(REFERENCE).fillna("").tolist()
             compound = panel.scored & np.array([bool(points(text)) for text in texts])
             ids = panel.questions.ids_of(compound)
             if ids:
                 parts = len(points(texts[compound.argmax()]))
-                yield found("compound_references", "note", *where, ids, first=ids[0], parts=parts)
+                yield found(
+                    "compound_references", "note", *panel.where, ids, first=ids[0], parts=parts
+                )
 
 
 def answer(evidence: "Evidence") -> Iterator[Phrase]:

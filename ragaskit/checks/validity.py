@@ -68,13 +68,14 @@ def _constant(panel: Panel) -> Finding | None:
     metric, score = panel.metric, _only_score(panel)
     if score is None or panel.count < _FEWEST:
         return None
-    where = (panel.config, metric.name)
     if is_placeholder(panel):
-        return found("constant_scores", "error", *where, scored=panel.count)
+        return found("constant_scores", "error", *panel.where, scored=panel.count)
     if score == 0 and metric.direction_known and not metric.lower_is_better:
-        return found("constant_scores.all_failed", "warning", *where, scored=panel.count)
+        return found("constant_scores.all_failed", "warning", *panel.where, scored=panel.count)
     if metric.cosine and 0 < score < 1 - TOLERANCE:
-        return found("constant_scores.value", "error", *where, scored=panel.count, score=score)
+        return found(
+            "constant_scores.value", "error", *panel.where, scored=panel.count, score=score
+        )
     return None
 
 
@@ -90,8 +91,8 @@ def _unsplit_words(panel: Panel) -> Finding | None:
     nearly_all = unspaced.sum() >= _FEWEST and zeros.sum() >= _NEARLY_ALL * unspaced.sum()
     if not (exact.any() or nearly_all):
         return None
-    where = (panel.config, panel.metric.name, panel.questions.ids_of(zeros))
-    return found("words_not_split", "error", *where, of=int(unspaced.sum()))
+    ids = panel.questions.ids_of(zeros)
+    return found("words_not_split", "error", *panel.where, ids, of=int(unspaced.sum()))
 
 
 def _failures_as_zero(panel: Panel) -> Finding | None:
@@ -116,9 +117,11 @@ def _failures_as_zero(panel: Panel) -> Finding | None:
     rest = panel.means[panel.scored & ~zeros]
     if not len(rest):
         return None
-    where = (panel.config, panel.metric.name, panel.questions.ids_of(zeros))
+    ids = panel.questions.ids_of(zeros)
     means = {"mean": panel.level.mean, "rest": panel.to_scale(rest.mean())}
-    return found(f"failures_as_zero.{variant}", "warning", *where, scored=panel.count, **means)
+    return found(
+        f"failures_as_zero.{variant}", "warning", *panel.where, ids, scored=panel.count, **means
+    )
 
 
 def _not_a_ratio(panel: Panel) -> Finding | None:
@@ -133,7 +136,7 @@ def _not_a_ratio(panel: Panel) -> Finding | None:
     if counts[strange].sum() < _FEWEST_FRACTIONS or 2 * strange.sum() <= len(values):
         return None
     examples = [f"{score:.6g}" for score in values[strange][:3]]
-    return found("not_a_ratio", "warning", panel.config, metric.name, examples=examples)
+    return found("not_a_ratio", "warning", *panel.where, examples=examples)
 
 
 def _overall_of_nothing(run: Run) -> Iterator[Finding]:

@@ -72,11 +72,14 @@ class RowScores:
 class Panel:
     """One configuration's scores on one metric, rescaled to run from 0 to 1.
 
-    Where a run repeats a question, its scores are averaged.
+    This is where every mean comes from. `by_row` has the scores as they were read. The tables
+    have a row per question and a column per replay, and average a question that a run repeats.
+    `means` then averages the replays, and `level` the questions.
     """
 
     def __init__(self, questions: QuestionSet, metric: Metric) -> None:
         self.questions, self.metric, self.config = questions, metric, questions.config
+        self.where = (self.config, metric.name)  # how findings and tables refer to it
         self.runs = [run for run in questions.runs if metric.name in run.scores]
         rows = questions.rows
         if self.runs != rows.runs:
@@ -171,8 +174,7 @@ class Panel:
         excluded = int((~self.ever_in_scope).sum())
         low, high = mean_interval(self.means, self.questions.groups)
         return Level(
-            self.config,
-            self.metric.name,
+            *self.where,
             questions=asked,
             scored=self.count,
             excluded=excluded,

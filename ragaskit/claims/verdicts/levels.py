@@ -121,7 +121,7 @@ def _result(
     decimals = min(max(len(str(claim.quotes[0].number.unit.denominator)) - 1, 3), 6)
     means = [f"{mean:.{decimals}f}" for mean in panel.printed_means if not math.isnan(mean)]
     key = "claims.level.replays" if len(means) > 1 else "claims.level.rows"
-    rows = phrase(key, config=panel.config, means=means, over=denominator.counts_phrase([panel]))
+    rows = phrase(key, config=panel.config, means=means, over=denominator.counts_phrase(panel))
     cite, measured = _citation(panel, claim), panel.to_scale(panel.mean)
     return ClaimResult(claim, verdict, remedy, problem, [rows, *more], cite, measured=measured)
 
