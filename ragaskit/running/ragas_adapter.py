@@ -1,22 +1,18 @@
 """Running one metric on one row.
 
 RAGAS's own code does the scoring. Its models are replaced by stand-ins, which pass each call to the
-current `Job`. A metric also gets a signature, so that a stored score is reused only for the same
-prompts, parameters and code.
+current `Job`.
 """
 
 import asyncio
 import copy
-import dis
 import inspect
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import cache
-from types import CodeType
 from typing import Any, NoReturn
 
 import ragas
@@ -37,7 +33,8 @@ from ragaskit.running.judge import CallError, Family
 from ragaskit.running.metrics import NAMED, MetricSpec, Rubric, is_legacy, specify
 from ragaskit.running.replies import ChatRequest, Reply
 from ragaskit.running.requests import Job, NotEmbeddedError
-from ragaskit.store import Result, Verdict, key_of
+from ragaskit.running.signatures import function_signature, object_signature
+from ragaskit.store import Result, Verdict
 
 RAGAS_VERSION = ragas.__version__
 METRIC_FAILED = "metric_failed"
@@ -59,10 +56,10 @@ class Scorer:
         self.spec = spec
         is_given = spec.given is not None and not isinstance(spec.given, Rubric)
         if spec.function:
-            self.signature = key_of(_describe_function(spec.given)).hex()[:12]
+            self.signature = function_signature(spec.given)
         else:
             self._metric = _copy_with_our_models(spec.given) if is_given else _build(spec, family)
-            self.signature = _signature(self._metric, spec.reads)
+            self.signature = object_signature(self._metric, spec.reads)
         self.is_changed = False  # a standard metric with other prompts or parameters
         if is_given and spec.name in NAMED:
             self.is_changed = self.signature != Scorer(specify(spec.name)[0], family).signature
@@ -240,64 +237,3 @@ def _for_legacy_parser(reply: Reply) -> str:
         return reply.text
     text = reply.parsed.model_dump_json(by_alias=True)
     return _JSON_STRING.sub(lambda string: string[0].translate(_ESCAPES), text)
-
-
-# Stores hold the hashes of what the rest of this module gives, so it must stay the same.
-
-
-def _signature(metric: Any, reads: Sequence[str]) -> str:
-    """Hash what makes a metric score as it does: its prompts, parameters and own code."""
-    # RAGAS has several names for one judged metric, but keeps unjudged ones together in a module.
-    kind = type(metric).__module__ if hasattr(metric, "llm") else type(metric).__qualname__
-    return key_of(kind, sorted(reads), _describe(metric)).hex()[:12]
-
-
-def _describe(part: Any) -> Any:
-    """Turn a metric, or any part of one, into plain data."""
-    if isinstance(part, Mapping):
-        return {str(name): _describe(value) for name, value in part.items()}
-    if isinstance(part, list | tuple):
-        return list(map(_describe, part))
-    if isinstance(part, set | frozenset):
-        return sorted(map(repr, part))
-    if hasattr(part, "output_model"):
-        texts = [getattr(part, name, None) for name in ("instruction", "examples")]
-        return [_describe(texts), part.output_model.model_json_schema(), _describe_methods(part)]
-    if hasattr(part, "ascore") or is_legacy(part):
-        settings = {k: v for k, v in vars(part).items() if k not in ("llm", "embeddings", "name")}
-        return [_describe(settings), _describe_methods(part)]
-    if inspect.isfunction(part):
-        with suppress(OSError):
-            return inspect.getsource(part)
-        return [
-            part.__code__.co_code.hex(),
-            _describe(part.__code__.co_consts),
-            part.__code__.co_names,
-        ]
-    return re.sub(r" at 0x\w+", "", repr(part))
-
-
-def _describe_function(part: Any, depth: int = 3) -> Any:
-    """Describe a user's metric with the values and helpers that it uses, which may be edited."""
-    if hasattr(part, "_func"):
-        return [_describe_function(part._func), repr(part.allowed_values)]
-    if not inspect.isfunction(part):
-        return _describe(part)
-    values = {}
-    if depth:
-        used = {name: part.__globals__.get(name) for name in _global_names(part.__code__)}
-        used |= inspect.getclosurevars(part).nonlocals
-        values = {name: _describe_function(value, depth - 1) for name, value in used.items()}
-    return [_describe(part), _describe(part.__defaults__), _describe(part.__kwdefaults__), values]
-
-
-def _global_names(code: CodeType) -> list[str]:
-    names = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
-    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    return names + [name for part in inner for name in _global_names(part)]
-
-
-def _describe_methods(part: object) -> list[Any]:
-    """Describe the methods of a user's subclass, so that editing one brings back no old score."""
-    kinds = [k for k in type(part).__mro__ if not k.__module__.startswith(("ragas.", "typing"))]
-    return [_describe(f) for kind in kinds for f in vars(kind).values() if inspect.isfunction(f)]
