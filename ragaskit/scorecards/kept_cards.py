@@ -59,14 +59,25 @@ def reopen(
     """
     path = Path(evaluation_id).expanduser()
     if path.suffix.lower() != ".json":
-        path = Path(folder).expanduser() / f"{evaluation_id}.json"
-        if not path.is_file():
-            raise InputError(f"{folder} has no scorecard {str(evaluation_id)!r}")
+        path = _find_card(str(evaluation_id), Path(folder).expanduser())
     card = read_card(path)
     scores = path.with_name(f"{card.evaluation_id}.parquet")
     if scores.is_file():
         card = replace(card, study=load(scores))
     return card.translated(lang or card.lang)
+
+
+def _find_card(evaluation_id: str, folder: Path) -> Path:
+    """Find the file that `keep` wrote, or else one that holds the card under another name."""
+    kept = folder / f"{evaluation_id}.json"
+    if kept.is_file():
+        return kept
+    if folder.is_dir():
+        cards, _ = read_cards(folder)
+        for card in cards:
+            if card.evaluation_id == evaluation_id:
+                return card._sources[0]
+    raise InputError(f"{folder} has no scorecard {evaluation_id!r}")
 
 
 def summary(

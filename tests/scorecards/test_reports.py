@@ -162,8 +162,9 @@ def test_a_translated_card_has_translated_attributes(cards):
     assert cards[0].weaknesses[0].startswith("Authority")
 
 
-def test_a_summary_finds_a_card_under_any_name_but_not_a_half_written_draft(cards, tmp_path):
+def test_a_card_is_found_under_any_name_but_a_half_written_draft_is_not(cards, tmp_path):
     text = cards[0].save(tmp_path / "mine.json").read_text("utf-8")
     (tmp_path / ".0123abcd.json").write_text(text[:200], "utf-8")
+    assert rk.scorecards.reopen(cards[0].evaluation_id, tmp_path).to_dict() == cards[0].to_dict()
     assert rk.scorecards.summary(tmp_path).cards[0].to_dict() == cards[0].to_dict()
     assert rk.scorecards.summary(tmp_path).warnings == []
