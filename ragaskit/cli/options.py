@@ -54,7 +54,7 @@ def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-class _Pairs(argparse.Action):
+class _KeyValueAction(argparse.Action):
     """Gathers a repeated `--option KEY=VALUE` into a dict. `const` reads each value."""
 
     def __call__(self, parser: Any, namespace: Any, text: Any, flag: str | None = None) -> None:
@@ -67,7 +67,7 @@ class _Pairs(argparse.Action):
         setattr(namespace, self.dest, getattr(namespace, self.dest, {}) | pair)
 
 
-class _Sources(argparse.Action):
+class _SourcesAction(argparse.Action):
     """Gathers `[NAME=]PATH` arguments as `load` takes them. A repeated NAME makes replays."""
 
     def __call__(self, parser: Any, namespace: Any, texts: Any, flag: str | None = None) -> None:
@@ -86,26 +86,26 @@ class _Sources(argparse.Action):
             setattr(namespace, self.dest, sources)
 
 
-def _pairs_option(
+def _key_value_option(
     flag: str, metavar: str, read: Callable[[str], Any], **more: str
 ) -> dict[str, Any]:
-    return {"flags": [flag], "metavar": metavar, "action": _Pairs, "const": read, **more}
+    return {"flags": [flag], "metavar": metavar, "action": _KeyValueAction, "const": read, **more}
 
 
 # The keywords of `add_argument`, for each parameter that is not one word, number or switch.
 _SPECIAL_OPTIONS: dict[str, dict[str, Any]] = {
-    "columns": _pairs_option(
+    "columns": _key_value_option(
         "--column",
         "NAME=MEANING",
         str,
         help="What a column holds, such as gold=reference, fa=faithfulness or notes=ignore.",
     ),
-    "scales": _pairs_option(
+    "scales": _key_value_option(
         "--scale", "METRIC=WORST:BEST", _scale, help="A metric's worst score and its best."
     ),
-    "labels": _pairs_option("--label", "LABEL=NAME", str),
-    "floors": _pairs_option("--floor", "METRIC=VALUE", float),
-    "options": _pairs_option("--option", "NAME=VALUE", _json_or_text),
+    "labels": _key_value_option("--label", "LABEL=NAME", str),
+    "floors": _key_value_option("--floor", "METRIC=VALUE", float),
+    "options": _key_value_option("--option", "NAME=VALUE", _json_or_text),
     "claims": {"flags": ["--claim"], "metavar": "TEXT", "action": "append"},
     "metrics": {"flags": ["--metric", "-m"], "metavar": "NAME", "action": "extend", "type": _names},
     "metric": {"flags": ["--metric", "-m"], "metavar": "NAME"},
@@ -157,7 +157,7 @@ class Parser(argparse.ArgumentParser):
 
     def add_sources(self, help: str, nargs: str = "+") -> None:
         """Take `[NAME=]PATH` arguments as the option `source`."""
-        self.add_positional("source", "[NAME=]PATH...", help, nargs=nargs, action=_Sources)
+        self.add_positional("source", "[NAME=]PATH...", help, nargs=nargs, action=_SourcesAction)
 
     def add_options(
         self, function: str, skip: Collection[str] = (), only: Collection[str] = ()

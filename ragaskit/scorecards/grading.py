@@ -39,7 +39,7 @@ class NoScoresError(InputError):
 
 
 @dataclass(frozen=True)
-class Mean:
+class MeanScore:
     """A score out of 100; with its denominator and interval where it is a mean over questions."""
 
     score: float
@@ -58,7 +58,7 @@ class Issue(NamedTuple):
 class DimensionDraft:
     """A dimension whose sentences are in no language yet."""
 
-    mean: Mean
+    mean: MeanScore
     weight: float
     description: Sentence
     issues: Sequence[Issue] = ()
@@ -80,7 +80,7 @@ class CardBuilder:
         self.pass_mark = None if pass_mark is None else pass_mark_of(pass_mark, self.all_rules)
         self.sources = paths_in(rules)
         self.by_question = pd.DataFrame()  # `average` fills this and `means`
-        self.means: dict[str, Mean] = {}
+        self.means: dict[str, MeanScore] = {}
         self.dimensions: dict[str, DimensionDraft] = {}
         self.ceiling: float | None = None
         self.measures: dict[str, Any] = {}
@@ -97,7 +97,9 @@ class CardBuilder:
             cause = self.warnings[-1].facts["cause"]
             raise NoScoresError(f"the assistant answered no question. Cause: {cause}")
 
-    def average(self, points: Mapping[Run, pd.DataFrame], sentence: str, lowest: float = 0) -> Mean:
+    def average(
+        self, points: Mapping[Run, pd.DataFrame], sentence: str, lowest: float = 0
+    ) -> MeanScore:
         """Average points over replays and questions, as an audit does, and return the overall mean.
 
         `points` has a table for each run, lined up with its rows, on a scale from `lowest` to 100.
@@ -115,7 +117,7 @@ class CardBuilder:
             name, level = panel.metric.name, panel.level
             self.by_question[name] = lowest + (100 - lowest) * panel.means
             if level.scored:
-                self.means[name] = Mean(level.mean, level.scored, level.low, level.high)
+                self.means[name] = MeanScore(level.mean, level.scored, level.low, level.high)
         overall, worst = self.means[OVERALL], self.means[WORST_CASE].score
         facts = {"asked": len(self.by_question), "mean": format_score(overall.score)}
         self.sentences.append(phrase(sentence, **facts, **vars(overall)))
@@ -134,7 +136,7 @@ class CardBuilder:
             self.warnings.append(phrase(f"scorecards.{key}", n=len(ids), ids=ids))
 
     def build(
-        self, overall: Mean, study: Study | None = None, cards: Sequence[Scorecard] = ()
+        self, overall: MeanScore, study: Study | None = None, cards: Sequence[Scorecard] = ()
     ) -> Scorecard:
         """Decide the verdict, and return the finished card."""
         now, mark = datetime.now(UTC), self.pass_mark or 0

@@ -15,7 +15,7 @@ from ragaskit.errors import InputError, require_choice
 from ragaskit.files import error_context, read_text
 from ragaskit.readers.load import load
 from ragaskit.scorecards.card import FOLDER, FORMAT, Grade, Scorecard, format_score
-from ragaskit.scorecards.grading import CardBuilder, DimensionDraft, GivenRules, Issue, Mean
+from ragaskit.scorecards.grading import CardBuilder, DimensionDraft, GivenRules, Issue, MeanScore
 from ragaskit.wording import LANGUAGES, Wording, phrase
 
 KINDS = ("knowledge_base", "assistant", "llm_judge")
@@ -146,7 +146,7 @@ def combine_cards(
             builder.ceiling = card.ceiling
             score = format_score(card.ceiling)
             builder.blockers.append(phrase("scorecards.combined.held", score=score))
-    overall = Mean(fmean(card.overall_score for card in latest))
+    overall = MeanScore(fmean(card.overall_score for card in latest))
     mean = format_score(overall.score)
     builder.sentences.append(phrase("scorecards.combined.mean", n=len(latest), mean=mean))
     absent = [phrase(f"scorecards.name.{kind}") for kind in KINDS if kind not in builder.dimensions]
@@ -181,9 +181,9 @@ def _as_dimension(card: Scorecard) -> DimensionDraft:
             problem[lang] = Wording(lang).format_field(faults, "")
             fix[lang] = grade.recommendations[0]
         issues.append(Issue(problem, fix, 100 - card.overall_score))
-    mean = Mean(card.overall_score)
+    mean = MeanScore(card.overall_score)
     if card.ceiling is None:  # a capped score is not the mean that the interval is for
-        mean = Mean(card.overall_score, card.scored, card.low, card.high)
+        mean = MeanScore(card.overall_score, card.scored, card.low, card.high)
     verdict = "scorecards.combined.passes" if card.passed else "scorecards.combined.fails"
     return DimensionDraft(mean, 1, phrase(verdict, mark=card.pass_mark), issues)
 

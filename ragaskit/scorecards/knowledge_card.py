@@ -35,7 +35,7 @@ from ragaskit.scorecards.grading import (
     DimensionDraft,
     GivenRules,
     Issue,
-    Mean,
+    MeanScore,
     Rules,
     weighted_mean,
 )
@@ -109,7 +109,7 @@ def knowledge_base(
     builder.sentences.append(phrase("scorecards.counted", **builder.measures))
     builder.warn_of("empty", [n for n, text in enumerate(corpus[CONTENT], 1) if not text.strip()])
     scores = pd.DataFrame([{name: draft.mean.score for name, draft in builder.dimensions.items()}])
-    return builder.build(Mean(float(weighted_mean(scores, weights).iloc[0])))
+    return builder.build(MeanScore(float(weighted_mean(scores, weights).iloc[0])))
 
 
 class _Part(NamedTuple):
@@ -136,7 +136,7 @@ def _dimension(
             problem = phrase(f"scorecards.issue.{wording or name}", **facts)
             fix = phrase(f"scorecards.fix.{wording or name}", **facts)
             issues.append(Issue(problem, fix, 100 * (most - earned[name]) / total))
-    score = Mean(100 * sum(earned.values()) / total)
+    score = MeanScore(100 * sum(earned.values()) / total)
     return DimensionDraft(score, weight, phrase("scorecards.list", items=breakdown), issues, earned)
 
 

@@ -37,7 +37,7 @@ class Failure(BaseModel):
     detail: str
 
 
-class Card(BaseModel):
+class CardResponse(BaseModel):
     """A scorecard. It has the other keys of a card's JSON too."""
 
     model_config = ConfigDict(extra="allow")
@@ -87,25 +87,25 @@ router = APIRouter(
 )
 
 
-@router.post("/knowledge-base", response_model=Card)
+@router.post("/knowledge-base", response_model=CardResponse)
 async def knowledge_base(spec: KnowledgeRequest, workers: Pool, lang: Lang) -> dict[str, Any]:
     """Grade a knowledge base's authority, content quality and structure."""
     return await _evaluate(spec, workers, lang)
 
 
-@router.post("/expert", response_model=Card)
+@router.post("/expert", response_model=CardResponse)
 async def expert(spec: ExpertRequest, workers: Pool, lang: Lang) -> dict[str, Any]:
     """Put generated questions to an assistant. With no `expert_id`, it quotes the best chunk."""
     return await _evaluate(spec, workers, lang)
 
 
-@router.post("/llm-judge", response_model=Card)
+@router.post("/llm-judge", response_model=CardResponse)
 async def llm_judge(spec: DialogueRequest, workers: Pool, lang: Lang) -> dict[str, Any]:
     """Put your questions to an assistant, and have the judge grade its answers."""
     return await _evaluate(spec, workers, lang)
 
 
-@router.get("/summary/{kb_id}", response_model=Card)
+@router.get("/summary/{kb_id}", response_model=CardResponse)
 def summary(kb_id: str, workers: Pool, lang: Lang) -> dict[str, Any]:
     """Combine the latest card of each kind. A kind that was never graded has a null `score`."""
     data = _guide_json(workers.workspace.summary(kb_id).to_dict(lang))
@@ -118,7 +118,7 @@ def summary(kb_id: str, workers: Pool, lang: Lang) -> dict[str, Any]:
     return data | {"kb_id": kb_id}
 
 
-@router.get("/report/{evaluation_id}", response_model=Card)
+@router.get("/report/{evaluation_id}", response_model=CardResponse)
 def report(evaluation_id: str, workers: Pool, lang: Lang) -> dict[str, Any]:
     """Read a kept card."""
     return _guide_json(workers.workspace.card(evaluation_id).to_dict(lang))

@@ -61,7 +61,7 @@ class ExpertRequest(AssistantRequest):
     num_tests: int = Field(20, ge=1, le=MAX_TESTS)
 
 
-class Question(BaseModel):
+class DialogueQuestion(BaseModel):
     """A question, and the situation that it is asked in."""
 
     model_config = ConfigDict(extra="forbid")
@@ -73,7 +73,7 @@ class Question(BaseModel):
 
 
 class DialogueRequest(AssistantRequest):
-    test_dialogues: list[Question] = Field(min_length=1, max_length=MAX_DIALOGUES)
+    test_dialogues: list[DialogueQuestion] = Field(min_length=1, max_length=MAX_DIALOGUES)
 
 
 @dataclass(frozen=True)
