@@ -35,7 +35,9 @@ _OPENING = re.compile(
 )
 # A string runs to its first quote with no backslash before it. `<Kind.TEXT: '1'>` counts as one.
 _STRING = re.compile(r"""('[^']*+(?:(?<=\\)'[^']*+)*+'?|"[^"]*+(?:(?<=\\)"[^"]*+)*+"?|<[^<>]*+>)""")
-_ESCAPE = re.compile(r"""\\(?:["abfrtv]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})""")
+_MAY_BE_JSON = re.compile(r'[\s\[{]++"')
+_HEX = "[0-9a-fA-F]"
+_ESCAPE = re.compile(rf"""\\(?:["abfrtv]|x{_HEX}{{2}}|u{_HEX}{{4}}|U00(?:0{_HEX}|10){_HEX}{{4}})""")
 _ONLY_STRINGS = re.compile(r"\[[\s,']*+\]")
 _TOKEN = re.compile(r"[\w.]*+\(|[\[\]{})':=]|[^\s,，、\[\]{}():=']++")
 _CLOSERS = {"[": "]", "{": "}", "(": ")"}
@@ -60,7 +62,7 @@ def parse_printed(text: str) -> Printed | None:
     """
     if not _OPENING.match(text):
         return None
-    if text.startswith(('["', '{"', '[{"')):
+    if _MAY_BE_JSON.match(text):
         with suppress(ValueError, RecursionError):
             return cast(Printed, json.loads(text))
     # With escaped backslashes out of the way, any other backslash escapes what follows it.
@@ -69,7 +71,7 @@ def parse_printed(text: str) -> Printed | None:
     outline = "'".join(pieces[::2])  # such as "[', ', ']", with a quote where each string was
     if _ONLY_STRINGS.fullmatch(outline):
         return strings
-    return _nested(outline, strings, text)
+    return _parse_outline(outline, strings, text)
 
 
 def parse_cell(cell: Any) -> Any:
@@ -88,7 +90,7 @@ def _unquoted(literal: str) -> str:
     return string
 
 
-def _nested(outline: str, strings: list[str], text: str) -> Printed | None:
+def _parse_outline(outline: str, strings: list[str], text: str) -> Printed | None:
     """The value that an outline's brackets and words make of the strings."""
     remaining = iter(strings)
     items: list[Any] = []
@@ -96,7 +98,7 @@ def _nested(outline: str, strings: list[str], text: str) -> Printed | None:
     for match in _TOKEN.finditer(outline):
         token = match[0]
         if items and not enclosing:
-            raise _cut_off(text)
+            raise _cut_off_error(text)
         if token == "'":
             items.append(next(remaining))
         elif token[-1] in _CLOSERS:
@@ -107,17 +109,17 @@ def _nested(outline: str, strings: list[str], text: str) -> Printed | None:
         elif token in _CLOSERS.values():
             opener, outer = enclosing.pop()
             if token != _CLOSERS[opener[-1]]:
-                raise _broken(text)
-            outer.append(_closed(opener, items, text))
+                raise _broken_error(text)
+            outer.append(_bracket_value(opener, items, text))
             items = outer
         else:
-            items.append(_word(token, enclosing[-1][0], text))
+            items.append(_parse_word(token, enclosing[-1][0], text))
     if enclosing:
-        raise _cut_off(text)
+        raise _cut_off_error(text)
     return items[0] if isinstance(items[0], list | dict) else None
 
 
-def _closed(opener: str, items: list[Any], text: str) -> Any:
+def _bracket_value(opener: str, items: list[Any], text: str) -> Any:
     """The value of a bracket. A call stands for its first argument, or else for its named ones."""
     colons = [at for at, item in enumerate(items) if item is _COLON]
     if opener in ("[", "(") and not colons:
@@ -127,11 +129,11 @@ def _closed(opener: str, items: list[Any], text: str) -> Any:
     if opener.endswith("(") and colons[:1] != [1]:
         return items[0] if items and items[0] is not _COLON else None
     if opener == "[" or colons != list(range(1, len(items), 3)) or len(items) % 3:
-        raise _broken(text)
+        raise _broken_error(text)
     return {str(items[at - 1]): items[at + 1] for at in colons}
 
 
-def _word(word: str, opener: str, text: str) -> Any:
+def _parse_word(word: str, opener: str, text: str) -> Any:
     if word in ":=":
         return _COLON
     if word.lower() in _CONSTANTS:
@@ -139,18 +141,18 @@ def _word(word: str, opener: str, text: str) -> Any:
     with suppress(ValueError):
         return int(word) if word.isdigit() else float(word)
     if opener == "[":  # the `s` of a hand-typed ['it's']
-        raise _broken(text)
+        raise _broken_error(text)
     return word
 
 
-def _cut_off(text: str) -> InputError:
+def _cut_off_error(text: str) -> InputError:
     return InputError(
         f"the list is cut off or has text after it: the cell ends {text[-40:]!r} "
         "(a spreadsheet keeps only 32,767 characters)"
     )
 
 
-def _broken(text: str) -> InputError:
+def _broken_error(text: str) -> InputError:
     return InputError(f"the list is broken; it starts {text[:40]!r}")
 
 

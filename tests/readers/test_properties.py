@@ -25,6 +25,7 @@ AWKWARD = st.text("ab '\"\\,[]\n\tn合\xa0😀", max_size=8)
 PRINTERS = [
     repr,
     json.dumps,
+    lambda items: json.dumps(items, indent=2),
     lambda items: json.dumps(items, ensure_ascii=False, separators=(",", ":")),
     lambda items: "[" + "\n ".join(map(repr, items)) + "]",
     lambda items: repr([np.str_(item) for item in items]),
@@ -99,6 +100,9 @@ def test_a_cut_off_list_is_never_read_as_a_shorter_one(items, data):
         ("[__import__('os').getcwd()]", ["[__import__('os').getcwd()]"]),
         ("[Document(page_content='a', metadata={'at': datetime.date(2026, 1, 2)})]", ["a"]),
         ("[{'text': 'a', 'kind': <Kind.TEXT: '1'>}]", ["a"]),
+        ('[\n  "\\u5408\\u540C a\\/b \\uD83D\\uDE00"\n]', ["合同 a/b 😀"]),
+        (r"['caf\xE9 \u540C', '\U0010fffd']", ["café 同", "\U0010fffd"]),
+        (r"['C:\users\U0011ffff']", [r"C:\users\U0011ffff"]),
         *((word, None) for word in ("nan", "N/A", "-", "无")),
     ],
 )
