@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ragaskit.catalogue import METRICS
+from ragaskit.catalogue import ID, METRICS, QUESTION
 from ragaskit.study import Run, Study
 
 _ROUNDING = 6e-4  # one copy is often saved with three decimals
@@ -31,9 +31,26 @@ def find_copies(runs: Iterable[Run], is_same: Callable[[Run, Run], bool]) -> dic
 
 
 def is_copy(study: Study, original: Study) -> bool:
-    """Whether each of a study's runs repeats one of the original's."""
-    copies = find_copies([*original.runs, *study.runs], lambda run, _: run in study.runs)
+    """Whether each of a study's runs repeats one of the original's, question by question."""
+
+    def is_same(run: Run, earlier: Run) -> bool:
+        return run in study.runs and _agree_on_each_question(run, earlier)
+
+    copies = find_copies([*original.runs, *study.runs], is_same)
     return all(copies.get(run) in original.runs for run in study.runs)
+
+
+def _agree_on_each_question(a: Run, b: Run) -> bool:
+    """Whether two runs have the same scores row by row, as they are or once both are sorted."""
+    metrics = a.scores.columns.intersection(b.scores.columns)
+    a_scores = a.scores[metrics].to_numpy(float, na_value=_UNSCORED)
+    b_scores = b.scores[metrics].to_numpy(float, na_value=_UNSCORED)
+    if _are_close(a_scores, b_scores):
+        return True
+    key = QUESTION if QUESTION in a.digests and QUESTION in b.digests else ID
+    a_order = a.rows[key].array.argsort(kind="stable")
+    b_order = b.rows[key].array.argsort(kind="stable")
+    return _are_close(a_scores[a_order], b_scores[b_order])
 
 
 def _has_scores(original: dict[str, np.ndarray], copy: dict[str, np.ndarray]) -> bool:

@@ -148,9 +148,14 @@ def _are_replays(files: Mapping[Path, Study], folder: Path) -> bool:
 
 def _copies(studies: dict[Path, Study]) -> list[Path]:
     """`run.csv` beside `run.json` is one run saved twice, and would pass for a noiseless replay."""
+
+    def completeness(path: Path) -> tuple[int, int]:
+        run = studies[path].runs[0]
+        return len(run.scores.columns), len(run.origin.columns)
+
     fullest: dict[Path, Study] = {}  # by the path without its ending
     copies = []
-    for path in sorted(studies, key=lambda path: -len(studies[path].runs[0].origin.columns)):
+    for path in sorted(studies, key=completeness, reverse=True):
         study = studies[path]
         original = fullest.setdefault(path.with_suffix(""), study)
         if original is not study and is_copy(study, original):

@@ -207,6 +207,22 @@ def test_one_run_saved_twice_is_not_a_replay(tmp_path):
     assert "run.csv" in notes(study)
 
 
+def test_a_copy_has_the_same_score_on_each_question_in_any_order(tmp_path):
+    rows = pd.DataFrame({"question": ["Who?", "When?", "Why?"], "faithfulness": [1, 0, 0]})
+    rows.to_csv(tmp_path / "run.csv", index=False)
+    rows[::-1].to_json(tmp_path / "run.json", orient="records")
+    assert len(rk.load({"dense": tmp_path}).runs) == 1
+    rows.assign(faithfulness=[0, 0, 1]).to_json(tmp_path / "run.json", orient="records")
+    assert len(rk.load({"dense": tmp_path}).runs) == 2
+
+
+def test_of_two_copies_the_one_with_more_metrics_is_kept(tmp_path):
+    rows = pd.DataFrame({"question": ["Who?", "When?"], "faithfulness": [1, 0]})
+    rows.assign(answer="Li.", reference="Li.").to_csv(tmp_path / "run.csv", index=False)
+    rows.assign(context_recall=[0, 1]).to_json(tmp_path / "run.json", orient="records")
+    assert [run.origin.path.name for run in rk.load({"dense": tmp_path}).runs] == ["run.json"]
+
+
 def test_clashing_names_are_not_replays(tmp_path):
     first, second = write(tmp_path, CSV, "a/r.csv"), write(tmp_path, OTHER, "b/r.csv")
     write(tmp_path, ROWS, "b/r.json")
