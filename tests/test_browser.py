@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -81,18 +82,58 @@ def test_figures_take_the_pages_colour_and_font(page, saved, scheme, ink):
     assert style(label, "fontFamily") == style(page.locator("h1"), "fontFamily")
 
 
+def middle(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2
+
+
 @pytest.mark.parametrize("width", [390, 1366])
 def test_a_mark_stands_over_its_value_on_the_axis(page, saved, width):
-    def middle(locator):
-        box = locator.bounding_box()
-        return box["x"] + box["width"] / 2
-
     page.set_viewport_size({"width": width, "height": 800})
     page.goto(saved["en"])
     rulers = page.locator("figure", has_text="the values that the mean can take")
     left, right = (middle(rulers.locator(".ticks span", has_text=tick)) for tick in ("0.2", "0.8"))
     dense = rulers.locator(".chart > svg").first.locator("path")
     assert middle(dense) == pytest.approx(left + (right - left) * (0.35 - 0.2) / 0.6, abs=1)
+
+
+@pytest.mark.parametrize("width", [800, 1366])
+def test_a_line_of_the_history_ends_on_the_next_run_when_labels_wrap(page, width):
+    scores = {"hybrid_bge_large_top_5": [1, 0, 0, 0], "hybrid_bge_large_top_9": [1, 1, 1, 0]}
+    study = rk.load({name: {"faithfulness": own} for name, own in scores.items()})
+    runs = []
+    for day, run in enumerate(study.runs, 1):
+        made = replace(run.provenance, made_at=f"2026-05-0{day}", note="with a much longer prompt")
+        runs.append(replace(run, provenance=made))
+    page.set_viewport_size({"width": width, "height": 800})
+    page.set_content(rk.audit(replace(study, runs=tuple(runs))).to_html())
+    history = page.locator("figure", has_text="run by run")
+    line, dot = history.locator(".link line"), history.locator(".chart path").last
+    end = line.evaluate("line => line.getBoundingClientRect().bottom")
+    box = dot.bounding_box()
+    assert end == pytest.approx(box["y"] + box["height"] / 2, abs=1)
+
+
+def test_a_few_ids_under_a_heat_map_stand_in_one_tier(page):
+    page.set_viewport_size({"width": 375, "height": 800})
+    rows = {"id": [f"lease-{n}" for n in range(20)], "faithfulness": [1, 0] * 10}
+    page.set_content(rk.audit(rows).to_html())
+    ids = [span.bounding_box() for span in page.locator(".ticks.columns span").all()]
+    assert len(ids) == 20
+    assert all(a["y"] == b["y"] and a["x"] + a["width"] <= b["x"] for a, b in pairwise(ids))
+
+
+def test_without_its_style_sheet_each_answer_stands_beside_its_label(page):
+    # JupyterLab removes an untrusted output's style sheet, and floats the terms by its own.
+    theirs = (
+        "<style>dt { float: left; width: 20% } dd { float: left; width: 80%; margin: 0 }</style>"
+    )
+    shown = rk.load(LEGAL / "results").question(11)._repr_html_()
+    page.set_viewport_size({"width": 900, "height": 800})
+    page.set_content(theirs + re.sub(r"(?s)<(style|script).*?</\1>", "", shown))
+    labels, texts = ([n.bounding_box() for n in page.locator(tag).all()] for tag in ("dt", "dd"))
+    assert len(labels) == 4
+    assert [box["y"] for box in labels] == [box["y"] for box in texts]
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])

@@ -196,6 +196,23 @@ def test_categories_can_be_drawn_by_another_column_than_the_reports():
     assert points(ax, "Mean of the group")[:, 0] == pytest.approx([0.5, 1])
 
 
+def test_the_axis_reaches_down_to_a_negative_cosine_beside_peoples_labels():
+    rows = {"answer_relevancy": [-0.2, -0.1] * 5, "human_answer_relevancy": [0, 1] * 5}
+    ax = rk.plot.agreement(rows)
+    assert ax.get_xlim()[0] < rk.audit(rows).levels["low"][0] < 0
+
+
+def test_large_counts_on_the_axis_have_commas():
+    ax = rk.plot.denominators(recall(*[1, 0] * 6000))
+    assert "10,000" in [label.get_text() for label in ax.get_xticklabels()]
+
+
+def test_an_undecided_difference_looks_hollow_in_a_dark_style():
+    with pyplot.style.context("dark_background"):
+        ax = rk.plot.differences({"old": recall(1, 0, 0), "new": recall(1, 1, 0)})
+    assert ax.lines[0].get_markerfacecolor() == ax.get_facecolor() == (0, 0, 0, 1)
+
+
 def test_power_follows_the_normal_approximation():
     ax = rk.plot.power(rk.plan(gain=0.1, questions=20, changed=0.2, flip_rate=0.1))
     for line, replays in zip(ax.lines, (1, 2, 5), strict=False):

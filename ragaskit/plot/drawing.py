@@ -180,9 +180,10 @@ def _draw_marks(ax: Axes, style: Style, marks: list[tuple[int, Mark]], places: l
                 ax.plot((mark.x, mark.end), both, color=colour, linewidth=size, zorder=1)
         case "tick":
             ax.vlines(xs, ys - size / 2, ys + size / 2, colour, linewidth=1)
-            ax.scatter([], [], min(size * 280, 90), colour, marker="|", linewidth=1, label=label)
+            points = min(30 * size, 10)  # the height of its sample in the legend
+            ax.scatter([], [], points**2, colour, marker="|", linewidth=1, label=label)
         case marker:
-            face = "white" if style.pattern == "hollow" else colour
+            face = ax.get_facecolor() if style.pattern == "hollow" else colour
             ax.plot(
                 xs, ys, marker, color=colour, markersize=size, markerfacecolor=face,
                 markeredgewidth=1.3, zorder=3, clip_on=False, label=label,
@@ -199,6 +200,8 @@ def _draw_axis(ax: Axes, chart: Chart, rows: list[Row], width: float) -> float:
         bins = min(max(int(width / 0.65), 2), 7)
         ax.locator_params(axis="x", nbins=bins, steps=[1, 2, 5, 10], integer=chart.is_count)
         ax.ticklabel_format(axis="x", useOffset=False)
+        if chart.is_count:
+            ax.xaxis.set_major_formatter("{x:,.0f}")
         return 0
     longest = max(map(cell_len, chart.columns))
     is_crowded = (longest + 0.5) * _LETTER * len(chart.columns) > width

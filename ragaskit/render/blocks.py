@@ -94,7 +94,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """A chart. It is shown in saved HTML alone, and built only then."""
+    """A chart. It is shown only in saved HTML, and built only then."""
 
     build: Callable[[], Chart]
     caption: str

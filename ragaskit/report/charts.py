@@ -42,9 +42,11 @@ def denominators(evidence: Evidence, metric: str | None, say: Wording) -> Chart:
     missing = chart.style("bar", 0.66, ORANGE, say("plot.missing"))
     excluded = chart.style("bar", 0.66, GREY, say("plot.excluded"), "hatched")
     bars = _shared_bars([panel.level for panel in panels], names, say)
+    configs_differ = any(label for label, _ in bars)
     for label, level in bars:
-        note, rank = say("plot.denominators.note", **vars(level)), level.scored / level.questions
-        if any(label for label, _ in bars):
+        note = say("plot.denominators.note", **vars(level))
+        rank = level.scored / level.questions
+        if configs_differ:
             label = label or say("plot.denominators.all")
             row = chart.row(label, note, short(level.metric), rank)
         else:
@@ -88,8 +90,9 @@ def steps(
     scale, names = every[0].metric, short_names(evidence.study.configs)
     published = {panel: _published_levels(evidence, panel) for panel in every}
     title = say("plot.steps.title", metric=short(scale.name))
-    chart = Chart(title, say("plot.mean"), 0.5 if any(published.values()) else 0.36, 16)
-    chart.total = len(every)
+    chart = Chart(title, say("plot.mean"), row_inches=0.36, most_rows=16, total=len(every))
+    if any(published.values()):
+        chart.row_inches = 0.5  # room for the printed numbers
     first = sorted(every, key=lambda panel: not published[panel])[: chart.most_rows]
     panels = [panel for panel in every if panel in first]
 
@@ -141,7 +144,8 @@ def replays(
     """Chart each replay's mean in its noise band, with arrows for claimed changes or `effect`."""
     panels = _scored_panels(evidence, metric)
     scale, names = panels[0].metric, short_names(evidence.study.configs)
-    chart = Chart(say("plot.replays.title", metric=short(scale.name)), say("plot.mean"), 0.34)
+    title = say("plot.replays.title", metric=short(scale.name))
+    chart = Chart(title, say("plot.mean"), row_inches=0.34)
     if len(panels) <= 6 and any(len(panel.runs) > 3 for panel in panels):
         chart.row_inches = 0.55
     band = chart.style("bar", 0.72, BLUE, say("plot.replays.band"))
@@ -310,7 +314,8 @@ def agreement(evidence: Evidence, metric: str | None, say: Wording) -> Chart:
     if not panels:
         raise InputError("this figure needs people's labels on a random sample; see label_sheet")
     title = say("plot.agreement.title", metric=short(panels[0].metric.name))
-    chart = Chart(title, say("plot.interval"), 0.45, limits=_whole_scale(panels))
+    limits = _whole_scale(panels, min(panel.level.low for panel in panels))
+    chart = Chart(title, say("plot.interval"), row_inches=0.45, limits=limits)
     judge_interval = chart.style("line", 1.5, BLUE)
     people_interval = chart.style("line", 1.5, ORANGE)
     judge_mean = chart.style("o", 6.5, BLUE, say("plot.agreement.judge"))
@@ -371,7 +376,7 @@ def history(evidence: Evidence, metric: str | None, say: Wording) -> Chart:
     runs = over_time(evidence.study, panels).fillna({"made_at": "", "commit": "", "note": ""})
     low, high = _whole_scale(panels, runs["low"].min())
     title = say("plot.history.title", metric=short(panels[0].metric.name))
-    chart = Chart(title, say("plot.interval"), 0.3, 24, (low, high))
+    chart = Chart(title, say("plot.interval"), row_inches=0.3, most_rows=24, limits=(low, high))
     interval = chart.style("line", 1.5)
     new_testset = chart.style("line", 1.5, ORANGE, say("explore.history.testset_changed"), "dashed")
     new_judge = chart.style("line", 1.5, PINK, say("explore.history.judge_changed"), "dotted")
@@ -408,7 +413,8 @@ def leading_metrics(evidence: Evidence) -> list[str]:
 def _panels(evidence: Evidence, metric: str | None) -> list[Panel]:
     """Return each configuration's panel of the metric, or of the leading one."""
     groups = by_metric(evidence.panels)
-    metric = metric or next(iter(leading_metrics(evidence) or groups))
+    if not metric:
+        metric = (leading_metrics(evidence) or list(groups))[0]
     require_choice("metric", metric, list(groups))
     return groups[metric]
 
@@ -420,7 +426,7 @@ def _scored_panels(evidence: Evidence, metric: str | None) -> list[Panel]:
     return [panel for panel in panels if panel.count]
 
 
-def _whole_scale(panels: list[Panel], lowest: float = math.inf) -> tuple[float, float]:
+def _whole_scale(panels: list[Panel], lowest: float) -> tuple[float, float]:
     """Return limits that hold the metric's scale, and a cosine that is below it."""
     scale = panels[0].metric
     return min(scale.low, lowest) - 0.02 * scale.span, scale.high + 0.02 * scale.span
