@@ -3,6 +3,7 @@
 Where the result's lines are not the file's, comments such as `<!-- at page 3 -->` tell the place.
 """
 
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,13 +11,16 @@ from typing import Any
 
 from ragaskit import limits
 from ragaskit.documents import notebooks
-from ragaskit.documents.markup import marker, pipe_table
+from ragaskit.documents.markup import mark_footnotes, marker, pipe_table
 from ragaskit.errors import InputError, missing_extra
 from ragaskit.files import read_text
 
 PLAIN_ENDINGS = (".md", ".markdown", ".mdx", ".txt", ".rst")
 PACKED_ENDINGS = (".pdf", ".docx", ".pptx")  # these need the `documents` extra
 ENDINGS = (*PLAIN_ENDINGS, ".ipynb", ".tex", ".html", ".htm", *PACKED_ENDINGS)
+
+_TABLE_EDGE = re.compile(r"(?i)(?=<table\b)|(?<=</table>)")
+_TABLE_WITH_ROW_SPAN = re.compile(r"""(?is)<table\b.*?\browspan=["']?(?:[2-9]|1\d)""")
 
 
 def to_markdown(path: Path) -> str:
@@ -59,6 +63,9 @@ def _from_packed(path: Path, ending: str) -> str:
 def _from_html(html: str) -> str:
     from markdownify import markdownify
 
+    # Below a cell that spans rows, markdownify moves the numbers into the wrong columns.
+    pieces = [piece for piece in _TABLE_EDGE.split(html) if not _TABLE_WITH_ROW_SPAN.match(piece)]
+    html = mark_footnotes("".join(pieces))
     options = {"heading_style": "ATX", "table_infer_header": True, "escape_underscores": False}
     return str(markdownify(html, strip=["img", "a"], **options))  # type: ignore[arg-type]
 

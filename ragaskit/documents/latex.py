@@ -26,6 +26,8 @@ _BROKEN_CELL = re.compile(rf"\\(?:makecell|shortstack|thead)(?:\[\w+\])?({_ARGUM
 _COLUMN_SPAN = re.compile(rf"\s*\\multicolumn\{{(\d\d?)\}}{_ARGUMENT}")
 _ROW_SPAN = re.compile(rf"\s*\\multirow(?:\[\w\])?\{{(\d\d?)\}}(?:{_ARGUMENT}|\*)")
 _BOLD = re.compile(r"\\(?:textbf|mathbf|bm|boldsymbol|bfseries|bf)\b")
+_FOOTNOTE_MARK = re.compile(rf"\\(?:textsuperscript|tnote){_ARGUMENT}")
+_UNSEEN = re.compile(rf"\\(?:[hv]?phantom|sout|st){_ARGUMENT}")  # padding and struck-out text
 _FIGURE = re.compile(r"\d[.,]\d|\d\s*\\?%")
 
 
@@ -50,6 +52,8 @@ def read_latex(source: str) -> str:
 
 
 def _plain(latex: str) -> str:
+    # pylatexenc would join these macros' arguments to the number beside them.
+    latex = _FOOTNOTE_MARK.sub("†", _UNSEEN.sub("", latex))
     try:
         return str(_CONVERTER.latex_to_text(latex.replace("{,}", ","))).strip()
     except (ValueError, LookupError, TypeError, AttributeError):  # a macro of the author's own

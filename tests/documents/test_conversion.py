@@ -148,3 +148,44 @@ def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
     with pytest.raises(rk.RagaskitError, match=r"pip install .*\[documents\]"):
         rk.audit(claims=path)
     assert "[documents]" in " ".join(rk.scan(tmp_path).to_dict()["conclusion"])
+
+
+def values_in(path):
+    return rk.audit(claims=path).claims.query("kind == 'level'")["value"].tolist()
+
+
+@pytest.mark.parametrize("name", ["README.md", "page.html"])
+@pytest.mark.parametrize(
+    ("cell", "values"),
+    [
+        ("0.710<sup>1</sup>", ["0.710"]),
+        ("0.710<br>(n=30)", ["0.710"]),
+        ("0.710<br>30", []),
+        ("<del>0.710</del>", []),
+        ("<s>0.5</s> 0.710", ["0.710"]),
+        ("0.710<!-- was <td>0.5</td> -->", ["0.710"]),
+    ],
+)
+def test_markup_in_an_html_cell_adds_no_digits(tmp_path, name, cell, values):
+    path = write(tmp_path, html_table().replace("0.710", cell), name)
+    assert values_in(path) == [*values, "0.650", "0.820", "0.600"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "values"),
+    [
+        (r"0.710\textsuperscript{1}", ["0.710"]),
+        (r"0.710\tnote{1}", ["0.710"]),
+        (r"0.71\phantom{0}", ["0.71"]),
+        (r"\sout{0.710}", []),
+    ],
+)
+def test_markup_in_a_latex_cell_adds_no_digits(tmp_path, cell, values):
+    path = write(tmp_path, LATEX.replace("0.710", cell), "paper.tex")
+    assert values_in(path) == [*values, "0.650", "0.820", "0.600", "0.91"]
+
+
+@pytest.mark.parametrize("name", ["README.md", "page.html"])
+def test_a_table_with_a_cell_across_rows_is_passed_over(tmp_path, name):
+    table = html_table().replace("<td>0.710", '<td rowspan="2">0.710').replace("<td>0.820</td>", "")
+    assert values_in(write(tmp_path, f"{table}\n\n{SENTENCE}", name)) == ["0.91"]
