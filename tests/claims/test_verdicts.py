@@ -33,6 +33,23 @@ def test_truncation_is_said():
     assert "cut off" in checked["evidence"]
 
 
+@pytest.mark.parametrize(
+    ("scores", "claim", "verdict"),
+    [
+        ([0.333, 0.333, 0.333, 1], "0.5000", "reproduced"),
+        ([0.33, 0.33, 0.33, 0], "0.250", "reproduced"),
+        ([0.333, 0.333, 0.333, 1], "0.5010", "not_reproduced"),
+        ([at / 100 for at in range(40, 100)], "0.699", "not_reproduced"),
+        ([1 / 3, 1 / 3, 1 / 3, 1], "0.5002", "not_reproduced"),
+        ([0.25, 0.5, 0.75, 1], "0.626", "not_reproduced"),
+    ],
+)
+def test_a_mean_taken_before_the_rows_were_rounded(scores, claim, verdict):
+    report = rk.audit(rows(scores), f"context_recall: {claim}")
+    assert report.claims.verdict[0] == verdict
+    assert ("scores are rounded" in report.claims.evidence[0]) == (verdict == "reproduced")
+
+
 def test_missing_rows_counted_as_zero():
     checked = ruling(rows([*passing(7), None, None, None]), f"context_recall: {7 / 23:.4f}")
     assert (checked["verdict"], checked["cause"]) == ("misstated", "missing_as_zero")

@@ -31,7 +31,7 @@ _MISSING_AS_ZERO = re.compile(
 )
 
 
-class _Mean(NamedTuple):
+class _FairMean(NamedTuple):
     """One fair way to take a mean of the rows."""
 
     value: float
@@ -78,16 +78,16 @@ def _number(claim: Claim, panel: Panel) -> PrintedValue:
     return claim.quotes[0].number.on_scale(panel.metric)
 
 
-def _means(panel: Panel) -> list[_Mean]:
+def _means(panel: Panel) -> list[_FairMean]:
     """Each run's mean, then the mean of those, then the audited mean."""
     runs = [
-        _Mean(mean, {panel.rows_scored(run)}, run.replay)
+        _FairMean(mean, {panel.rows_scored(run)}, run.replay)
         for run, mean in zip(panel.runs, panel.printed_means, strict=True)
         if not math.isnan(mean)
     ]
     counts = {count for run in runs for count in run.counts}
-    pooled = _Mean(sum(run.value for run in runs) / len(runs), counts)
-    return [*runs, pooled, _Mean(panel.to_scale(panel.mean), {panel.count})]
+    pooled = _FairMean(sum(run.value for run in runs) / len(runs), counts)
+    return [*runs, pooled, _FairMean(panel.to_scale(panel.mean), {panel.count})]
 
 
 def _citation(panel: Panel, claim: Claim, one_replay: bool = False) -> Phrase:
@@ -131,18 +131,14 @@ def _check_equal(claim: Claim, panel: Panel, is_alone: bool) -> ClaimResult | No
 
     `is_alone` is False if the passage gives other numbers of these rows, such as each replay's.
     """
-    number, means = _number(claim, panel), _means(panel)
-    fits = [mean for mean in means if prints_as(mean.value, number)]
-    # Cutting off the second digit would let 0.8 pass for 0.89.
-    truncated = not fits and float(number[1]) < panel.metric.span / 10
-    if truncated:
-        fits = [mean for mean in means if prints_as(mean.value, number, truncated=True)]
+    means = _means(panel)
+    fits, cause = _fitting_means(_number(claim, panel), means, panel)
     if not fits:
         return None
     result = _result(claim, panel, "reproduced", "keep", phrase("claims.level.reproduced"))
-    if truncated:
-        evidence = [*result.evidence, phrase("claims.level.truncated")]
-        result = replace(result, evidence=evidence, cause="truncated")
+    if cause:
+        evidence = [*result.evidence, phrase(f"claims.level.{cause}")]
+        result = replace(result, evidence=evidence, cause=cause)
     one_replay = len(panel.runs) > 1 and all(fit.replay for fit in fits)
     if one_replay:
         result = replace(result, cite_as=_citation(panel, claim, one_replay=True))
@@ -170,6 +166,36 @@ def _check_equal(claim: Claim, panel: Panel, is_alone: bool) -> ClaimResult | No
         problem = phrase("claims.level.unfair_rows", mean=audited.value)
         return replace(result, remedy="qualify", problem=problem, cause="unfair_rows")
     return result
+
+
+def _fitting_means(
+    number: PrintedValue, means: list[_FairMean], panel: Panel
+) -> tuple[list[_FairMean], str | None]:
+    """The means that give a number, and the cause if they give it only nearly."""
+    fits = [mean for mean in means if prints_as(mean.value, number)]
+    if fits:
+        return fits, None
+    value, unit = map(float, number)
+    fits = [mean for mean in means if prints_as(mean.value, number, truncated=True)]
+    # Cutting off the second digit would let 0.8 pass for 0.89.
+    if fits and unit < panel.metric.span / 10:
+        return fits, "truncated"
+    slack = unit / 2 + _rounding_error(panel)
+    return [mean for mean in means if abs(mean.value - value) <= slack], "rounded_rows"
+
+
+def _rounding_error(panel: Panel) -> float:
+    """How far the mean may have moved, if the scores were rounded when they were saved."""
+    scores = panel.by_row.raw[~np.isnan(panel.by_row.raw)]
+    # Scores such as 0.5, 0.75 and 0.8 are exact as they stand.
+    inexact = scores[np.abs(scores * 20 - np.round(scores * 20)) > 1e-7]
+    for decimals in range(2, 7):
+        if np.all(np.abs(inexact - inexact.round(decimals)) < 1e-9):
+            # Equal scores are off in the same direction. The errors of the others mostly cancel.
+            _, counts = np.unique(inexact, return_counts=True)
+            at_worst, at_random = len(inexact) / 2, math.hypot(*counts)
+            return min(at_worst, at_random) / 10.0**decimals / len(scores)
+    return 0.0
 
 
 def _misstates_count(claim: Claim, panel: Panel, counts: set[int]) -> bool:
