@@ -30,6 +30,7 @@ HOW_TO_WRITE = (
 )
 
 _NUMBER = re.compile(r"(\d{0,3})(?:[.,](\d{1,20}))?\s*(%?)")
+_FILE_AND_KEY = re.compile(r"(.*?\.[A-Za-z]+): ")
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ class Quote:
 
     number: Printed
     label: str | None = None  # the configuration as the author wrote it
-    hint: str | None = None  # words beside the number, which may or may not be a name
+    hint: str | None = None  # words or a footnote mark beside the number; it may be a name
     category: str | None = None
     metric: str = ""  # the catalogue's or the study's name, else the author's
     written: str = ""  # the metric's name as the author wrote it
@@ -177,6 +178,12 @@ class Claim:
     @property
     def questions(self) -> int | None:
         return self.quotes[-1].questions
+
+    @property
+    def place(self) -> str:
+        """The source without the key within a data file: `a.json` for `a.json: summary.mrr`."""
+        found = _FILE_AND_KEY.match(self.source or "")
+        return found[1] if found else self.source or ""
 
     @property
     def is_change(self) -> bool:

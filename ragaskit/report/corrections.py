@@ -246,7 +246,7 @@ def reprinted(result: ClaimResult) -> str:
 
 def place(results: Results) -> str:
     """Where a passage's first number stands."""
-    return (results[0].claim.source or "").partition(": ")[0]
+    return results[0].claim.place
 
 
 def group_by(

@@ -22,7 +22,9 @@ from ragaskit.study import Run, Study, fingerprint
 from ragaskit.wording import Phrase, Wording, phrase
 
 # A copy or a corpus that is passed over changes no verdict. These might have.
-_MAY_MATTER = [f"scan.why.{why}" for why in ("unreadable", "lfs", "large", "link", "too_many")]
+_MAY_MATTER = [
+    f"scan.why.{why}" for why in ("unreadable", "lfs", "large", "link", "name", "too_many")
+]
 
 
 def scan(source: str | os.PathLike[str], *, lang: str = "en") -> Report:
@@ -141,7 +143,8 @@ def _earlier_runs(
 
 def _earlier_versions(objects: git.Objects, found: search.Search) -> list[git.Blob]:
     """Choose versions within the limits: first of today's results, then of deleted files."""
-    current = {git.blob_id((found.folder / name).read_bytes()) for name in found.opened}
+    names = [name for name in found.opened if name.lower().endswith(search.RESULT_ENDINGS)]
+    current = {git.blob_id((found.folder / name).read_bytes()) for name in names}
     blobs = [blob for blob in objects.versions(search.RESULT_ENDINGS) if blob.id not in current]
     blobs.sort(key=lambda blob: (blob.path not in found.results, blob.path.endswith(".ipynb")))
     chosen, room = [], limits.HISTORY_BYTES

@@ -95,7 +95,10 @@ class Search:
             readable = [name for name in files if name.lower().endswith(ENDINGS)]
             for name in [*sorted(readable, key=names.natural), *subfolders]:
                 path = Path(folder, name)
-                if path.is_symlink():
+                shown = (prefix + name).encode(errors="replace").decode()
+                if shown != prefix + name:  # no report could hold this name
+                    self.passed_over[shown] = phrase("scan.why.name")
+                elif path.is_symlink():
                     self.passed_over[prefix + name] = phrase("scan.why.link")
                 elif path.is_file() and not name.startswith(("._", "~$")):
                     yield prefix + name, path.stat().st_size

@@ -61,6 +61,8 @@ NOT_THESE_ROWS = {
     "a file named outside the results": (CITED.replace("Results", "Setup"), ONE),
     "a file named beside another count": (SIZE.replace("12", "50") + CITED, ONE),
     "a file named under an old title": (CITED.replace("Results", "Previous results"), ONE),
+    "a file named to disown it": (CITED.replace("See", "These predate"), ONE),
+    "a file of that name elsewhere": (CITED.replace("eval/", "outputs/large/"), ONE),
     "rough figures": (SIZE + "## Results\n" + NAMED.replace("| 0.", "| ~0."), TWO),
 }
 
@@ -77,8 +79,9 @@ def test_numbers_that_are_not_given_as_these_rows_are_unchecked(tmp_path, case):
         ("## 评测结果\n\n逐条得分见 eval/scores.csv，结果如下：\n\n" + LIST, ONE),
         ("## Comparison\n\nSee results/dense.csv and results/hybrid.csv.\n\n" + NAMED, TWO),
         ("# Bot\n\nIt answers tickets.\n\n" + CITED, ONE),
+        (CITED.replace("See ", "Per-question scores are saved in ../"), ONE),
     ],
-    ids=["a list", "in Chinese", "a table", "amid prose"],
+    ids=["a list", "in Chinese", "a table", "amid prose", "by a relative path"],
 )
 def test_numbers_that_are_given_as_the_result_are_accused(tmp_path, text, runs):
     assert set(scan(tmp_path, text, runs).claims.verdict[-4:]) <= WRONG
@@ -102,6 +105,17 @@ def test_a_caveat_spares_a_row_that_mostly_agrees(tmp_path):
     assert scan(tmp_path, text, TWO).claims.verdict[0] in WRONG
     claims = scan(tmp_path, text + "Faithfulness excludes the refusals.", TWO).claims
     assert claims.verdict.tolist() == ["uncheckable"] + ["reproduced"] * 3
+
+
+@pytest.mark.parametrize(
+    ("figure", "is_accused"),
+    [("0.123 (corrected)", False), ("0.123†", False), ("0.123 (n=12)", True), ("**0.123**", True)],
+)
+@pytest.mark.parametrize("form", [bullets, lambda values: table({"Scores": values})])
+def test_a_note_beside_one_number_spares_it(tmp_path, form, figure, is_accused):
+    text = "## Results\n" + form([0.123, *means(A)[1:]]).replace("0.123", figure)
+    first, *others = scan(tmp_path, text, ONE).claims.verdict
+    assert (first in WRONG, others) == (is_accused, ["reproduced"] * 3)
 
 
 def test_another_generator_with_the_same_retriever_has_made_no_slip(tmp_path):
@@ -186,6 +200,24 @@ def test_numbered_runs_are_replays_where_their_mean_is_published(tmp_path):
     report = scan(tmp_path, each + table({"Dense": np.mean([means(A), means(B)], 0)}), runs)
     assert report.study.configs == ["dense"]
     assert report.claims.remedy.tolist() == ["keep"] * 12
+
+
+@pytest.mark.parametrize(
+    ("text", "today", "cause"),
+    [
+        ("## Results\n" + LIST, A, "stale"),
+        ("## Results\n" + LIST, A.head(3), "past"),
+        ("## Results\n\nNote: the saved file is from a later run.\n\n" + LIST, A, "past"),
+        ("## Results\n\nWe got these before we added the reranker.\n\n" + LIST, A, "past"),
+        ("## Baseline results\n" + LIST, A, "past"),
+        ("## Results (Gemini)\n" + LIST, A, "past"),
+    ],
+    ids=["stale", "overwritten by a trial", "a caveat", "before", "a baseline", "another name"],
+)
+def test_an_earlier_result_stands_if_it_may_be_meant_as_one(tmp_path, text, today, cause):
+    save(tmp_path, "scores.csv", OTHER)
+    commit(tmp_path)
+    assert scan(tmp_path, text, {"scores.csv": today}).claims.cause.tolist() == [cause] * 4
 
 
 def test_a_stale_table_with_swapped_headings_names_its_commit(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -216,3 +217,15 @@ def test_the_example_is_what_its_generator_makes_and_holds_one_wrong_number(tmp_
     verdicts = dict(zip(levels["value"], levels["verdict"], strict=True))
     assert (verdicts.pop("0.850"), verdicts.pop("0.64")) == ("not_reproduced", "uncheckable")
     assert len(verdicts) == 5
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse these names")
+def test_odd_file_names_stop_no_scan(tmp_path):
+    table = rows(1)
+    stored = {"summary": table[METRICS].mean().to_dict(), "results": table.to_dict("records")}
+    write(tmp_path, json.dumps(stored), "run: one.json")
+    save(tmp_path, os.fsdecode(b"r\xe9sultats.csv"), rows(2))
+    report = rk.scan(tmp_path)
+    assert report.claims.document.tolist() == ["run: one.json"] * 3
+    assert set(report.claims.verdict) == {"reproduced"}
+    assert reasons(report) == {"r?sultats.csv": "name"}

@@ -124,7 +124,7 @@ def _stored_claims(study: Study, index: RowsIndex) -> list[Claim]:
     """The stored averages, each as a claim of the file that holds it."""
     claims = stored_claims(study)
     for claim in claims:
-        claim.passage.document = (claim.source or "").partition(": ")[0]
+        claim.passage.document = claim.place
         rows = index.by_name[claim.quotes[0].label or ""]
         claim.quotes[0].tie = Tie(rows.config, phrase("claims.tie.stored"), rows.file, scanned=True)
     return claims
@@ -305,13 +305,20 @@ def _tie_by_history(document: Sequence[Series], earlier: RowsIndex, today: RowsI
         elif match and series.doubt in (None, "unclear"):
             _find_swapped_headings(series, match.rows, earlier)
     for series, match in past.items():
-        series.commit, current = match.rows.commit, today.by_name.get(match.rows.config)
-        is_kept = current and match.rows.file in current.runs.values()
+        series.commit = match.rows.commit
+        current = today.by_name.get(match.rows.config)
         is_history = len(commits[match.rows.config]) > 1
-        if current and is_kept and not is_history and _is_given_as_result(series, current):
+        if current and not is_history and _is_stale(series, match.rows, current):
             series.tie(current.match(series.quotes), "earlier")
         else:
             series.tie(match, "earlier")
+
+
+def _is_stale(series: Series, earlier: ConfigRows, current: ConfigRows) -> bool:
+    """Whether the numbers of an earlier version are passed off as those of the file today."""
+    if earlier.file not in current.runs.values() or not _is_given_as_result(series, current):
+        return False
+    return not doubts.may_record_an_earlier_run(series, earlier, current)
 
 
 def _is_given_as_result(series: Series, rows: ConfigRows) -> bool:
@@ -331,7 +338,8 @@ def _find_swapped_headings(series: Series, rows: ConfigRows, earlier: RowsIndex)
         return
     for version in earlier.rows:  # the file may have had another name
         if _chance_in_any_order(series.quotes, version) * len(earlier.rows) < _RARE:
-            if version.match(series.quotes).misses:
+            is_swapped = bool(version.match(series.quotes).misses)
+            if is_swapped and not doubts.may_record_an_earlier_run(series, version, rows):
                 series.how, series.commit, series.doubt = "shuffled", version.commit, None
             return
 
@@ -355,7 +363,7 @@ def _set_ties(series: Series, match: Match, scanned: bool) -> None:
     how = phrase(f"claims.tie.{series.how}", label=series.label, n=agreeing, commit=commit)
     for quote in series.quotes:
         file, part = match.hits.get(quote, rows.file), rows.part(quote.category)
-        doubt = doubts.doubt_of_number(quote, series, match)
+        doubt = doubts.doubt_of_number(quote, series, match, scanned)
         if doubt:
             quote.tie = None
             quote.doubt = phrase(f"claims.doubt.{doubt}", where=file or rows.config)

@@ -40,6 +40,9 @@ _ANOTHER_RUN = pattern(
         "旧 之前 早期 历史 初[始版] 优化前 上一?[版次] 论文 文献",
     )
 )
+_IN_THE_PAST = pattern(
+    any_of("before previously earlier initially originally used~to", "之前 此前 最初 原来 优化前")
+)
 # In running text: the numbers near it are not the plain means of one saved run.
 _CAVEAT = pattern(
     r"^(?:[*†‡]|(?:note|备?注意?) ?:)",
@@ -47,6 +50,15 @@ _CAVEAT = pattern(
     r"\b(?:previous|earlier|older) (?:run|version|experiment)|\b(?:from|in) the (?:\w+ )?paper\b",
     r"[次轮][^,.。]{0,6}(?:平均|均值)",
     any_of(r"medians? exclud\w+ subset illustrative et~al", "中位数 [剔排]除 子集 旧版 示意 论文"),
+)
+# Beside the name of a data file: words that only say where the rows are.
+_POINTER_WORDS = pattern(
+    any_of(
+        "see they can be from into source files? rows? save[ds]? stored written writes? "
+        "exported available located computed generated full raw complete details? detailed "
+        "breakdown per~(?:question|query|sample) running script",
+        "[详参]?见 保存 存放 写入 输出 位于 来自 逐[条题] 完整 原始 详细 明细 文件 [到至于]",
+    )
 )
 
 # How clearly a series is presented as the result of its rows, from least to most.
@@ -102,7 +114,7 @@ def _doubt(series: Series, match: Match, context: _Context) -> str | None:
     return "unclear"
 
 
-def doubt_of_number(quote: Quote, series: Series, match: Match) -> str | None:
+def doubt_of_number(quote: Quote, series: Series, match: Match, scanned: bool) -> str | None:
     """Why one number of a tied series is left unchecked, if it is."""
     if quote in match.hits and match.chance < ALPHA and series.doubt != "elsewhere":
         return None
@@ -112,6 +124,8 @@ def doubt_of_number(quote: Quote, series: Series, match: Match) -> str | None:
         return series.doubt
     if quote.is_rough:
         return "rough"
+    if scanned and quote.hint and not all(other.hint for other in match.hits):
+        return "remark"  # `0.91 (corrected)`, beside right numbers that have no such words
     if series.passage.document and _may_be_another_measure(quote, match.rows):
         return "measure"
     return None
@@ -130,6 +144,20 @@ def is_about_another_run(passage: Passage) -> bool:
     titles = [each.title for each in passage.section.chain() if each.level != 1]
     is_history = HISTORY_FILE.search(passage.document or "")
     return bool(is_history) or any(map(_ANOTHER_RUN.search, titles))
+
+
+def may_record_an_earlier_run(series: Series, earlier: ConfigRows, today: ConfigRows) -> bool:
+    """Whether numbers that an earlier version gives may be meant as that version's."""
+    if max(map(len, today.runs)) < max(map(len, earlier.runs)):
+        return True  # a quick test may have overwritten the full run
+    for section in _own_sections(series.passage):
+        if _has_caveat(section) or any(map(_IN_THE_PAST.search, section.sentences)):
+            return True
+    if series.how == "name":
+        return False
+    titles = " ".join(section.title for section in _own_sections(series.passage))
+    is_baseline = keywords.BASELINE.search(titles) and not keywords.BASELINE.search(today.config)
+    return bool(is_baseline) or _has_another_name(series, today)
 
 
 # Other numbers
@@ -221,7 +249,7 @@ def _cites_the_rows(series: Series, rows: ConfigRows, context: _Context) -> bool
         return False
 
     labels = {plain_name(row.label or "") for row in table} - {""}
-    names_the_file = any(PurePosixPath(path).name == file.name for path in heading.files)
+    names_the_file = any(_is_path_of(path, file) for path in heading.files)
     compares_the_rows = any(_count_labels(text, labels) > 1 for text in heading.sentences)
     # A report is about its experiment, but a README may disown the saved files in any section.
     if not names_the_file and (passage.is_in_readme or not compares_the_rows):
@@ -229,6 +257,13 @@ def _cites_the_rows(series: Series, rows: ConfigRows, context: _Context) -> bool
     document = passage.section.chain()[-1]
     about_the_file = [each for each in (document, *document.outline) if _mentions(each, file)]
     return not any(_has_remark(each, labels) for each in _own_sections(passage) + about_the_file)
+
+
+def _is_path_of(written: str, file: PurePosixPath) -> bool:
+    """Whether a path, written from any folder, can be this file's."""
+    parts = [part for part in PurePosixPath(written).parts if part not in ("..", "/")]
+    shared = min(len(parts), len(file.parts))
+    return tuple(parts[-shared:]) == file.parts[-shared:]
 
 
 def _has_another_name(series: Series, rows: ConfigRows) -> bool:
@@ -253,7 +288,7 @@ def _has_remark(section: Section, labels: set[str]) -> bool:
     There is no end to the ways of saying "this is another run". So every sentence counts as one,
     unless it is known to do something else.
     """
-    sentences = list(map(keywords.without_file_pointers, section.sentences))
+    sentences = list(map(_without_pointer_words, section.sentences))
     is_comparison = len(labels) > 1 and any(map(catalogue.mentions, sentences))
     for sentence in sentences:
         metrics, is_about_a_row = len(catalogue.mentions(sentence)), _count_labels(sentence, labels)
@@ -265,6 +300,13 @@ def _has_remark(section: Section, labels: set[str]) -> bool:
         if not keywords.is_filler(words) and not _PICTURE_CAPTION.match(sentence):
             return True
     return _has_caveat(section)
+
+
+def _without_pointer_words(sentence: str) -> str:
+    """What a sentence says besides `see scores.csv` or `the rows are saved in scores.csv`."""
+    if not keywords.DATA_FILE.search(sentence):
+        return sentence
+    return _POINTER_WORDS.sub("", keywords.DATA_FILE.sub("", sentence))
 
 
 def _has_caveat(section: Section) -> bool:

@@ -31,6 +31,7 @@ def pattern(*alternatives: str) -> re.Pattern[str]:
 NUMBER = r"(?:\d{1,3}(?:[.,]\d{1,20})?|\.\d{1,20})(?: ?%)?"
 SPREAD = r"(?: ?(?:±|\+/?-|\\pm) ?[\d.,]{0,20}\d%?)?"
 ARROW = r"(?:-{1,2}>|=>|[→⟶➜➔⇒➡])"
+FOOTNOTE_MARK = re.compile(r"[*†‡]")
 # In running text a whole number is seldom a score, and `1,200` is not one.
 FIGURE = re.compile(
     r"(?<![A-Za-z\d_.+\-−±@$])"
@@ -151,6 +152,7 @@ SUBSET = pattern(
 
 MEAN = rf"(?<![a-z0-9])(?:{averages.MEAN}|medi[ao]|moyen)(?![a-z0-9])|平均[值分]?|均[值分]"
 WHOLE = any_of("overall all total aggregate[ds]? global", "总体 整体 全部 汇总 合计 总计 综合")
+BASELINE = pattern(r"baseline|\bbase\b|before|基线|基准|优化前")
 # Nouns that say nothing about which configuration is meant.
 GENERIC = pattern(
     MEAN,

@@ -348,6 +348,8 @@ def _quote(figure: str, before: str, after: str, one_of_several: bool) -> Quote:
         quote.label = name_in(label["name"] or label["aside"])
     else:
         quote.hint = name_in(label["aside"])  # brackets after a lone figure may hold any remark
+    if keywords.FOOTNOTE_MARK.match(after):
+        quote.hint = quote.hint or after[0]
     return quote
 
 

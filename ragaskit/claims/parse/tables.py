@@ -49,7 +49,6 @@ _UNIT = pattern(
 _SHARE = re.compile(r"\((\d+) ?/ ?\d+\)")  # of the questions, as in `Refusals (3/20)`
 _OVERALL = pattern(rf"\W*(?:(?:{keywords.WHOLE}|{keywords.MEAN})\W*)+")
 _AVERAGE = pattern(rf"\W*(?:{keywords.MEAN}|total|sum|[合总]计)\W*")
-_BASELINE = pattern(r"baseline|\bbase\b|before|基线|基准|优化前")
 
 # What the name of a column says that it holds.
 _QUESTION_COLUMN = pattern(
@@ -446,7 +445,7 @@ def _read_cell(cell: _Cell, percent: bool) -> Quote | None:
     return Quote(
         parse_number(figure),
         label=caption.label,
-        hint=caption.hint,
+        hint=caption.hint or _remark(cell.text, aside),
         category=caption.category,
         metric=caption.metric,
         written=caption.written,
@@ -456,13 +455,24 @@ def _read_cell(cell: _Cell, percent: bool) -> Quote | None:
     )
 
 
+def _remark(text: str, aside: str) -> str | None:
+    """A cell's footnote mark, or the words in its brackets other than a delta or a count."""
+    mark = keywords.FOOTNOTE_MARK.search(text)
+    if mark:
+        return mark[0]
+    words = keywords.take_counts(aside, certain=True)[1]
+    if _SIGNED.match(aside) or not any(map(str.isalpha, words)):
+        return None
+    return keywords.name_in(words)
+
+
 def _changes_by_delta(
     levels: dict[Quote, _Cell], deltas: list[_Cell]
 ) -> Iterator[tuple[Quote, Quote, _Cell]]:
     """The pairs of one metric's levels that a delta joins, each with the cell that says so."""
     quotes = list(levels)
     unused = {cell.caption.label: cell for cell in deltas}
-    baselines = [quote for quote in quotes if _BASELINE.search(quote.label or "")][:2]
+    baselines = [quote for quote in quotes if keywords.BASELINE.search(quote.label or "")][:2]
     # A level's own delta is against the baseline, the first row or the one before.
     for at, (quote, cell) in enumerate(levels.items()):
         found = _CELL.fullmatch(cell.text)
