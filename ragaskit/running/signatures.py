@@ -76,6 +76,8 @@ class _Describer:
         return hashes
 
     def describe(self, part: Any) -> Any:
+        if type(part) in (int, float):  # the commonest parts of large data
+            return repr(part)
         if isinstance(part, Mapping):
             self._check([*part.keys(), getattr(part, "default_factory", None)])
             return {str(name): self.describe(value) for name, value in part.items()}
@@ -106,6 +108,8 @@ class _Describer:
         values = {}
         if depth:
             for name, value in global_values(part).items():
+                if part.__module__ == "re" and name.startswith("_cache"):
+                    continue  # it changes with every pattern that anything compiles
                 values[name] = own.describe_with_values(value, depth - 1)
             for name, value in closure_values(part).items():
                 describer = self if inspect.isfunction(value) else own
@@ -177,19 +181,26 @@ class _Describer:
         self._hidden += [("", value) for value in values if not _is_shown_whole(value)]
 
 
-def _is_known_by_name(value: object) -> bool:
+def _is_known_by_name(value: Any) -> bool:
     """Whether this is a module, or a library's class or function."""
     if isinstance(value, ModuleType):
         return True  # `module_values` has what is taken from one of the user's
     if inspect.isbuiltin(value):  # `len` is, but not `my_dict.get`
         return isinstance(value.__self__, ModuleType | type | None)
-    if inspect.isroutine(value) and not inspect.ismethod(value):
-        if isinstance(value, FunctionType) and is_users(value):
-            return False
-        value = inspect.unwrap(value)
-    if isinstance(value, type | FunctionType):
+    if isinstance(value, FunctionType):
+        inner = inspect.unwrap(value)  # a library's decorator may hold the user's function
+        return not is_users(value) and (inner is value or _is_known_by_name(inner))
+    if isinstance(value, type):
         return not is_users(value)
-    return isinstance(value, np.ufunc) or type(value).__module__ == "typing"
+    if isinstance(value, np.ufunc) or type(value).__module__ == "typing":
+        return True
+    # A compiled or cached function is of another type, but is found under its name in its module.
+    if not callable(value) or not isinstance(getattr(value, "__name__", None), str):
+        return False
+    module = inspect.getmodule(value)
+    if module is None or is_users(module):
+        return False
+    return getattr(module, value.__name__, None) is value
 
 
 def _is_shown_whole(value: Any) -> bool:

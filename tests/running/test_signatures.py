@@ -71,6 +71,7 @@ UNCHANGED = {
     "short pattern": "X = re.compile('a+')",
     "helper": "N = 3\ndef X(text): return len(text) > N",
     "record": "@dataclasses.dataclass\nclass C:\n    a: int = 1\nX = C()",
+    "compiled functions": "from rapidfuzz.fuzz import ratio\nX = [ratio, np.dot, np.sqrt]",
     "client": "X = openai.OpenAI()",
     "tools": "X = [asyncio.Semaphore(2), logging.getLogger(), len, int]",
     "prompt metric": "X = DiscreteMetric(name='inner', prompt='{text}')",
@@ -83,6 +84,7 @@ UNCHANGED = {name: text + USES_X for name, text in UNCHANGED.items()} | {
 }
 # As version 0.2.0 gives them. Never make them anew.
 RELEASED = {
+    "compiled functions": "e851195e3928",
     "plain data": "6678fad8d560",
     "short pattern": "1cbbc14ed66b",
     "helper": "6c4d2bec4d83",
@@ -127,6 +129,11 @@ def test_an_edit_that_no_repr_shows_changes_the_signature(case):
 def test_a_value_that_cannot_be_read_is_never_taken_for_the_same():
     text = "class C:\n    def __getstate__(self): raise TypeError\nX = C()" + USES_X
     assert signature(text) != signature(text)
+
+
+def test_a_function_of_re_does_not_change_as_patterns_are_compiled():
+    first = signature("X = re.search" + USES_X)
+    assert signature("X = re.search\nX('a new pattern', '')" + USES_X) == first
 
 
 def test_an_edit_inside_a_comprehension_is_seen_with_no_source():
