@@ -96,8 +96,12 @@ def of_rows(digests: Digests) -> str:
 
 
 def of_file(path: Path) -> str:
+    """Give a file's SHA-256. Large blocks let a thread do this without holding up the others."""
+    sha256 = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(2**22):
+            sha256.update(block)
+    return sha256.hexdigest()
 
 
 def shown(digests: Digests) -> list[str]:
