@@ -27,6 +27,7 @@ from ragaskit.stats.intervals import (
     fragility,
     gains_to_lose,
     holm,
+    variance_by_group,
 )
 from ragaskit.stats.replays import Moments, rerun_z, two_sided_p
 from ragaskit.study.panel import Panel, by_metric
@@ -86,10 +87,11 @@ class Comparison:
     blame: Mapping[str, int] = field(default_factory=dict)
     variance: float = field(default=math.nan, metadata={"hidden": True})
     all_or_nothing: bool = field(default=False, metadata={"hidden": True})
+    group_size: float = field(default=1.0, metadata={"hidden": True})
 
     @property
     def spread(self) -> Spread:
-        return Spread(self.variance, all_or_nothing=self.all_or_nothing)
+        return Spread(self.variance, all_or_nothing=self.all_or_nothing, group_size=self.group_size)
 
     @property
     def label(self) -> str:
@@ -362,9 +364,9 @@ def _sizes(pairs: Pairs, delta: Floats, noise: Mapping[Panel, Noise]) -> Columns
     """Measure each difference, and what it would take to show it or to erase it."""
     a, (before, after) = pairs.a, pairs.means
     n, rose = np.maximum(pairs.paired.sum(1), 1), delta[:, None] >= 0
-    variance = np.nansum(np.square(pairs.differences - delta[:, None]), axis=1) / n
+    variance, group_size = variance_by_group(pairs.differences, pairs.groups)
     all_or_nothing = np.array([a.all_or_nothing and b.all_or_nothing for b in pairs.others])
-    spread = Spread(variance, all_or_nothing=all_or_nothing)
+    spread = Spread(variance, all_or_nothing=all_or_nothing, group_size=group_size)
     needed = np.array(spread.questions_needed(np.maximum(np.abs(delta), TOLERANCE)), dtype=object)
     needed[np.abs(delta) <= TOLERANCE] = None
     # One judge is assumed, so a side with replays speaks for a side without.
@@ -381,6 +383,7 @@ def _sizes(pairs: Pairs, delta: Floats, noise: Mapping[Panel, Noise]) -> Columns
         "questions_needed": needed,
         "variance": variance,
         "all_or_nothing": all_or_nothing,
+        "group_size": group_size,
     }
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ragaskit.checks.evidence import Evidence
 from ragaskit.errors import InputError
-from ragaskit.stats.intervals import Spread
+from ragaskit.stats.intervals import Spread, variance_by_group
 from ragaskit.study.panel import Panel, by_metric
 
 REPLAYS = (1, 2, 3, 4, 5)
@@ -105,14 +105,17 @@ def _estimate(evidence: Evidence, peers: list[Panel], questions: int | None) -> 
     pairs = [(a, b, row) for (a, b), row in evidence.checkable.items() if a in peers]
     if pairs:
         parts = [
-            row.spread.between_questions - judge * (1 / len(a.runs) + 1 / len(b.runs))
+            row.variance - judge * (1 / len(a.runs) + 1 / len(b.runs)) / row.group_size
             for a, b, row in pairs
         ]
         between, first = float(np.mean(parts)), pairs[0][0]
+        size = float(np.mean([row.group_size for *_, row in pairs]))
     else:
         # With one configuration, suppose that the other's scores correlate with it at 0.5.
-        between = float(first.means[first.scored].var(ddof=1)) - judge / len(first.runs)
-    spread = Spread(max(between, 0), 2 * judge, first.all_or_nothing)
+        variance, size = map(float, variance_by_group(first.means, first.questions.groups))
+        groups = first.count / size
+        between = variance * groups / max(groups - 1, 1) - judge / (len(first.runs) * size)
+    spread = Spread(max(between, 0), 2 * judge, first.all_or_nothing, size)
     basis: Basis = "pair" if pairs else "single"
     noise_known = bool(known) or first.deterministic
     return VarianceEstimate(

@@ -68,6 +68,14 @@ def sums(values: Floats, groups: np.ndarray | None) -> tuple[Numbers, Numbers, N
     return weight * n, weight * total, squares
 
 
+def variance_by_group(values: Floats, groups: np.ndarray | None) -> tuple[Numbers, Numbers]:
+    """Return the variance of the groups' means, and how many values count as one group."""
+    count, total, squares = sums(values, groups)
+    count = np.maximum(count, 1)
+    size = np.maximum((~np.isnan(values)).sum(-1) / count, 1)
+    return np.maximum(squares / count - (total / count) ** 2, 0), size
+
+
 def padded_t(
     n: Numbers, total: Numbers, squares: Numbers, bottom: float = 0.0, alpha: ArrayLike = ALPHA
 ) -> Estimate:
@@ -167,33 +175,39 @@ def gains_to_lose(differences: Floats) -> np.ndarray:
 class Spread:
     """The variance of one question's difference between two configurations, for planning.
 
-    A gain counts as shown when the interval would exclude 0 four times in five.
+    A gain counts as shown when the interval would exclude 0 four times in five. Where questions
+    are related, a group stands for one question, and new questions are taken to come in new groups.
     """
 
     between_questions: Numbers  # the part that replays cannot shrink
     between_replays: float = 0.0  # both sides' judge noise, in one replay
     all_or_nothing: Numbers = False
+    group_size: Numbers = 1.0
 
     def variance(self, gain: Numbers, replays: int) -> Numbers:
         # With scores of 0 or 1, a gain can come only from that share of questions jumping.
         least = np.where(self.all_or_nothing, gain * (1 - gain), 0.0)
-        return np.maximum(self.between_questions + self.between_replays / replays, least)
+        noise = self.between_replays / (replays * self.group_size)
+        return np.maximum(self.between_questions + noise, least)
 
     def detectable(self, questions: Numbers, replays: int = 1) -> Numbers:
         """Return the smallest gain that this many questions can show."""
-        gain = _POWER_Z * np.sqrt(questions * self.variance(0, replays) + 2) / questions
+        n = questions / self.group_size
+        gain = _POWER_Z * np.sqrt(n * self.variance(0, replays) + 2) / n
         # With the least variance of all-or-nothing scores, the same equation is a quadratic.
         c = _POWER_Z**2
-        least = (c + np.sqrt(c**2 + 8 * c * (1 + c / questions))) / (2 * (questions + c))
+        least = (c + np.sqrt(c**2 + 8 * c * (1 + c / n))) / (2 * (n + c))
         return np.minimum(np.maximum(gain, least * self.all_or_nothing), 1.0)
 
     def questions_needed(self, gain: Numbers, replays: int = 1) -> Numbers:
         """Return how many questions it takes to show a gain."""
         c, v = _POWER_Z**2, self.variance(gain, replays)
         needed = (c * v + np.sqrt((c * v) ** 2 + 8 * c * gain**2)) / (2 * gain**2)
-        return np.maximum(np.ceil(needed), _FEWEST_QUESTIONS).astype(int).tolist()
+        groups = np.maximum(needed, _FEWEST_QUESTIONS)
+        return np.ceil(groups * self.group_size).astype(int).tolist()
 
     def power(self, gain: float, questions: int, replays: int = 1) -> float:
         """Return the chance that this many questions show the gain."""
-        error = math.sqrt(questions * self.variance(gain, replays) + 2) / questions
+        n = questions / self.group_size
+        error = math.sqrt(n * self.variance(gain, replays) + 2) / n
         return float(special.ndtr(gain / error - Z))

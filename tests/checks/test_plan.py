@@ -45,3 +45,20 @@ def test_bad_assumptions_are_named(bad):
 
 def test_three_questions_can_show_no_gain():
     assert "cannot count on showing any gain" in rk.plan(questions=3).to_markdown()
+
+
+def test_ten_rewordings_of_a_question_show_no_more_than_the_question():
+    rng = np.random.default_rng(0)
+    alone, reworded = {}, {}
+    for config in "ab":
+        scores = rng.random(25)
+        alone[config] = {"id": range(25), "faithfulness": scores}
+        groups = np.arange(25).repeat(10)
+        reworded[config] = {"id": range(250), "group": groups, "faithfulness": scores[groups]}
+    few, many = (rk.audit(rows).comparisons.iloc[0] for rows in (alone, reworded))
+    assert many["detectable"] == pytest.approx(few["detectable"])
+    assert many["questions_needed"] == pytest.approx(10 * few["questions_needed"], abs=10)
+    for pilots in ([alone, reworded], [alone["a"], reworded["a"]]):
+        few, many = (rk.plan(rows, gain=0.1).to_dict()["options"][0] for rows in pilots)
+        assert many["detectable"] == pytest.approx(few["detectable"])
+        assert many["questions_needed"] == pytest.approx(10 * few["questions_needed"], abs=10)
