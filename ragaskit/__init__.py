@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from ragaskit.study.browser import Explorer as Explorer
     from ragaskit.study.question import Question as Question
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name loads its module on first use, so that an audit never waits for RAGAS or seaborn.
 _HOMES = {
