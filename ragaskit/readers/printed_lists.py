@@ -34,7 +34,9 @@ _OPENING = re.compile(
     r"""|\d[\d\s,.]*+\]\s*+\Z)|\s*+\{\s*+(?:['"}]|\d++:)"""
 )
 # A string runs to its first quote with no backslash before it. `<Kind.TEXT: '1'>` counts as one.
-_STRING = re.compile(r"""('[^']*+(?:(?<=\\)'[^']*+)*+'?|"[^"]*+(?:(?<=\\)"[^"]*+)*+"?|<[^<>]*+>)""")
+_STRING = re.compile(
+    r"""('[^']*+(?:(?<=\\)'[^']*+)*+'?|"[^"]*+(?:(?<=\\)"[^"]*+)*+"?|<\w++[. ][^<>]*+>)"""
+)
 _MAY_BE_JSON = re.compile(r'[\s\[{]++"')
 _HEX = "[0-9a-fA-F]"
 _ESCAPE = re.compile(rf"""\\(?:["abfrtv]|x{_HEX}{{2}}|u{_HEX}{{4}}|U00(?:0{_HEX}|10){_HEX}{{4}})""")

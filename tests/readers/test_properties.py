@@ -72,7 +72,9 @@ def test_any_printed_dict_comes_back(fields, printer):
     assert parse_printed(printer(fields)) == fields
 
 
-@pytest.mark.parametrize("cell", ["['it's', 'he's']", "['a': 1]", "{'a': 1, 'b'}", "['a'}"])
+@pytest.mark.parametrize(
+    "cell", ["['it's', 'he's']", "['a': 1]", "{'a': 1, 'b'}", "['a'}", "['a '<b>' tag']"]
+)
 def test_a_broken_list_is_refused(cell):
     with pytest.raises(rk.RagaskitError, match=r"broken|cut off"):
         parse_printed(cell)
@@ -103,6 +105,7 @@ def test_a_cut_off_list_is_never_read_as_a_shorter_one(items, data):
         ('[\n  "\\u5408\\u540C a\\/b \\uD83D\\uDE00"\n]', ["合同 a/b 😀"]),
         (r"['caf\xE9 \u540C', '\U0010fffd']", ["café 同", "\U0010fffd"]),
         (r"['C:\users\U0011ffff']", [r"C:\users\U0011ffff"]),
+        ("[{'text': 'a', 'page': <NA>, 'type': <class 'str'>}]", ["a"]),
         *((word, None) for word in ("nan", "N/A", "-", "无")),
     ],
 )
