@@ -213,6 +213,12 @@ def test_an_undecided_difference_looks_hollow_in_a_dark_style():
     assert ax.lines[0].get_markerfacecolor() == ax.get_facecolor() == (0, 0, 0, 1)
 
 
+def test_the_power_figure_wraps_its_title_on_narrow_axes():
+    figure = Figure(figsize=(3, 3), layout="constrained")
+    ax = rk.plot.power(rk.plan(gain=0.05), ax=figure.add_subplot())
+    assert ax.get_title("left") == "The chance of showing a\ngain of 0.05"
+
+
 def test_power_follows_the_normal_approximation():
     ax = rk.plot.power(rk.plan(gain=0.1, questions=20, changed=0.2, flip_rate=0.1))
     for line, replays in zip(ax.lines, (1, 2, 5), strict=False):

@@ -86,8 +86,6 @@ def draw(chart: Chart, ax: Axes | None, say: Wording) -> Axes:
         labels = max(cell_len(row.label) for row in rows) + max(cell_len(row.note) for row in rows)
         height = (bottom + 0.5) * chart.row_inches + _FRAME_HEIGHT + ticks_height
         _figure_of(ax).set_size_inches(max(width + labels * _LETTER, _FIGURE_WIDTH), height)
-    if inside:
-        return finish(ax, _wrap(title, width / 1.2), _wrap(chart.axis, width))
     return finish(ax, title, chart.axis)
 
 
@@ -241,6 +239,9 @@ def _wrap(text: str, inches: float) -> str:
 
 def finish(ax: Axes, title: str, xlabel: str) -> Axes:
     """Add the title, tidy the frame, and see that every character can be shown."""
+    if _needs_labels_inside(ax):
+        width = plot_width(ax)
+        title, xlabel = _wrap(title, width / 1.2), _wrap(xlabel, width)
     ax.set_title(title, loc="left", y=1, fontsize=FONT_SIZE + 1, fontweight="bold")
     ax.set_xlabel(xlabel, fontsize=FONT_SIZE)
     ax.tick_params(color=GREY)
