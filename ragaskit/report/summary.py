@@ -20,7 +20,7 @@ from ragaskit.render.blocks import (
     Tone,
     short,
 )
-from ragaskit.report import conclusion, corrections
+from ragaskit.report import charts, conclusion, corrections
 from ragaskit.study.panel import Panel
 from ragaskit.wording import Wording
 
@@ -99,13 +99,14 @@ def _means(evidence: Evidence, most_lines: int, say: Wording) -> Iterator[Block]
     ranked = sorted(configs, key=lambda c: (c != evidence.baseline, c not in current, -net_wins[c]))
     if len(configs) >= most_lines:
         configs = ranked[: min(len(configs) - 1, most_lines)]
-    tables = _tables(evidence, configs, metrics, say)
+    labels = charts.short_names(study.configs, _LONGEST_NAME)
+    tables = _tables(evidence, configs, metrics, labels, say)
     while _height(tables) > most_lines and (len(configs) > 2 or len(metrics) > 1):
         if len(configs) > 2:
             configs = ranked[: len(configs) - 1]
         else:
             metrics = metrics[: min(len(metrics) - 1, most_lines)]
-        tables = _tables(evidence, configs, metrics, say)
+        tables = _tables(evidence, configs, metrics, labels, say)
     yield from tables
     legend = [say("tables.overview.legend")]
     left_out = sum(p.config not in configs or p.metric.name not in metrics for p in evidence.panels)
@@ -115,19 +116,19 @@ def _means(evidence: Evidence, most_lines: int, say: Wording) -> Iterator[Block]
         legend.append(_chinese_names(evidence, metrics, say))
     yield Paragraph(say.sentences(*legend), muted=True)
     if left_out:
-        whole = partial(_tables, evidence, study.configs, list(study.metrics), say)
+        whole = partial(_tables, evidence, study.configs, list(study.metrics), labels, say)
         yield Fold(say("report.numbers"), whole)
 
 
 def _tables(
-    evidence: Evidence, configs: list[str], metrics: list[str], say: Wording
+    evidence: Evidence, configs: list[str], metrics: list[str], labels: dict[str, str], say: Wording
 ) -> list[Table]:
     """Lay the means out by configuration or by metric, whichever takes the fewest lines."""
     header = [say("tables.config"), *(short(name, _LONGEST_NAME) for name in metrics)]
     rows = []
     for config in configs:
         cells = [_cell(evidence, evidence.panel(config, metric)) for metric in metrics]
-        rows.append([short(config, _LONGEST_NAME), *cells])
+        rows.append([labels[config], *cells])
     by_metric = list(map(list, zip(header, *rows, strict=True)))
     by_metric[0][0] = say("tables.metric")
     if len(evidence.study.configs) == 1:

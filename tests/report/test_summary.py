@@ -124,3 +124,11 @@ def test_chinese_lines_fit_and_break_no_name(monkeypatch):
 def test_a_long_name_is_not_cut_through_a_key():
     name = "a_long_name_for_a_run_with sk-proj-Zq7xA1b2C3d4E5f6G7h8"
     assert "E5f6" not in str(rk.audit({name: both(10, 20), "b": both(30, 20)}))
+
+
+def test_long_names_that_differ_in_the_middle_stay_different_in_the_table_of_means():
+    name = "bge-large-en-v1.5_chunk{}_overlap64_rerank_top5"
+    scores = {name.format(128): [1, 0, 0, 0], name.format(256): [1, 1, 0, 0]}
+    page = rk.audit({config: {"faithfulness": own} for config, own in scores.items()}).to_markdown()
+    assert "| Metric | …5_chunk128… | …5_chunk256… |" in page
+    assert "| faithfulness | 0.25 (4/4) | 0.50 (4/4) |" in page
