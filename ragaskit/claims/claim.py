@@ -143,6 +143,7 @@ class Quote:
     questions: int | None = None  # the count that the author stated
     cell: tuple[int, int] | None = None  # the row and column in its passage's table
     is_rough: bool = False  # `~0.98`, which may be confirmed but never called wrong
+    has_note: bool = False  # its row has words in a column of notes
     tie: Tie | None = None  # set by `link`
     doubt: Phrase | None = None  # why `link` tied it to no rows
 

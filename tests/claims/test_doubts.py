@@ -118,6 +118,14 @@ def test_a_note_beside_one_number_spares_it(tmp_path, form, figure, is_accused):
     assert (first in WRONG, others) == (is_accused, ["reproduced"] * 3)
 
 
+@pytest.mark.parametrize(("note", "is_accused"), [("judged again by hand", False), ("-", True)])
+def test_a_note_in_its_row_spares_a_number(tmp_path, note, is_accused):
+    header, rule, row = table({"Dense": [0.123, *means(A)[1:]]}).strip().splitlines()
+    text = f"## Results\n\n{header} Notes |\n{rule}---|\n{row} {note} |\n"
+    first, *others = scan(tmp_path, text, TWO).claims.verdict
+    assert (first in WRONG, others) == (is_accused, ["reproduced"] * 3)
+
+
 def test_another_generator_with_the_same_retriever_has_made_no_slip(tmp_path):
     text = table({"Dense": [0, 0.123, *means(A)[2:]]}).replace("0.000", "-")
     claims = scan(tmp_path, "## Results\n\nWith the 70B model.\n\n" + text, TWO).claims

@@ -124,8 +124,10 @@ def doubt_of_number(quote: Quote, series: Series, match: Match, scanned: bool) -
         return series.doubt
     if quote.is_rough:
         return "rough"
-    if scanned and quote.hint and not all(other.hint for other in match.hits):
-        return "remark"  # `0.91 (corrected)`, beside right numbers that have no such words
+    # `0.91 (corrected)`, beside right numbers that have no such words
+    is_set_apart = quote.hint and not all(other.hint for other in match.hits)
+    if scanned and (is_set_apart or quote.has_note):
+        return "remark"
     if series.passage.document and _may_be_another_measure(quote, match.rows):
         return "measure"
     return None

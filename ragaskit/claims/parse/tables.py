@@ -26,7 +26,7 @@ from ragaskit.claims.parse.keywords import (
     pattern,
 )
 from ragaskit.readers.json_files import has_question, leaves, name_of
-from ragaskit.text import excerpt
+from ragaskit.text import excerpt, means_missing
 
 _MAX_CELLS = 200_000
 _MAX_CAPTION = 160
@@ -65,6 +65,7 @@ _CATEGORY_COLUMN = pattern(
 _CONFIG_COLUMN = pattern(
     any_of(r"config\w* setup system variant method pipeline strategy experiment", "配置 方案")
 )
+_NOTE_COLUMN = pattern(r"notes?|remarks?|comments?|caveats?|备注|注")
 _INDEX_COLUMN = pattern(r"#|no\.?|rank|index|unnamed.*|序号|排名|")
 
 
@@ -184,6 +185,7 @@ class _Cell:
     source: str | None
     place: tuple[int, int] | None = None
     is_bold: bool = False
+    has_note: bool = False
 
 
 def read_table(
@@ -221,8 +223,10 @@ def read_table(
     for column in scores:
         column.caption = _combine(scale, _count(column_counts[column.position]), column.caption)
 
+    notes = [column.position for column in columns if _NOTE_COLUMN.fullmatch(column.name)]
     cells = []
     for at, row in enumerate(rows):
+        has_note = any(not means_missing(row[position]) for position in notes)
         own = _combine(*(each[at] for each in row_names), row_metrics[at], _count(row_counts[at]))
         quotation, source = excerpt(" | ".join(table[at + 1]), 200), sources[at + 1]
         for column in scores:
@@ -230,7 +234,7 @@ def read_table(
             if text:
                 is_bold = bool(_BOLD.search(passage.rows[at + 1][column.position]))
                 caption = _combine(column.caption, own)
-                cells.append(_Cell(text, caption, quotation, source, place, is_bold))
+                cells.append(_Cell(text, caption, quotation, source, place, is_bold, has_note))
     return _read_cells(cells, passage)
 
 
@@ -452,6 +456,7 @@ def _read_cell(cell: _Cell, percent: bool) -> Quote | None:
         questions=keywords.stated_count(aside) or caption.questions,
         cell=cell.place,
         is_rough=bool(found["rough"]),
+        has_note=cell.has_note,
     )
 
 
