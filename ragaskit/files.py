@@ -34,7 +34,7 @@ def encoding_of(path: Path, stated: str | None = None) -> str:
 
 def _sample(path: Path) -> bytes:
     """The first cells that are more than ASCII, each once. The rest would only drown them."""
-    with path.open("rb", buffering=4 * limits.MB) as file:
+    with path.open("rb", buffering=limits.MB) as file:
         while block := file.read(_BLOCK):
             if b"\0" in block or not block.isascii():
                 return b"\n".join(dict.fromkeys(_ASCII_CELLS.split(block)))

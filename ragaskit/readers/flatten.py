@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 import pandas as pd
@@ -36,12 +36,16 @@ _NEVER_SPLIT = (QUESTION, REFERENCE, ANSWER, CONTEXTS)
 def flat_table(table: pd.DataFrame) -> pd.DataFrame:
     """The table on the index 0, 1, 2…, with its old index and its dicts' fields as columns."""
     limits.require_shape(*table.shape)
+    given = [column for _, column in table.items()]
     columns = _index_columns(table)
-    for _, column in table.items():
+    for column in given:
         columns += _split_dicts(column)
+    header = unique_names(column.name for column in columns)
+    if all(new is old for new, old in zip_longest(columns, given)):
+        return table.set_axis(header, axis="columns").reset_index(drop=True)
     rows = pd.RangeIndex(len(table))
     renamed = {}
-    for name, column in zip(unique_names(c.name for c in columns), columns, strict=True):
+    for name, column in zip(header, columns, strict=True):
         renamed[name] = pd.Series(column.array, rows, column.dtype, copy=False)
     return pd.DataFrame(renamed, copy=False)
 

@@ -15,9 +15,9 @@ from ragaskit.readers import configs, names
 from ragaskit.readers.columns import ReadOptions
 from ragaskit.readers.copies import is_copy
 from ragaskit.readers.formats import ENDINGS, read_sheets
-from ragaskit.readers.runs import most_like_results, read_file
+from ragaskit.readers.runs import most_like_results, study_in_file, with_source
 from ragaskit.readers.sheet import NotResultsError, Sheet
-from ragaskit.study import Study
+from ragaskit.study import Study, fingerprint
 from ragaskit.text import plain_name
 
 # Hidden files, Excel's locks, caches and installed packages.
@@ -40,18 +40,7 @@ _WHEN_RUN = re.compile(
 def read_folder(folder: Path, options: ReadOptions, name: str | None) -> Study:
     """Each file is a configuration, or a replay of one. A folder given a name holds its replays."""
     files = _files_in(folder, 0 if name else _DEEPEST)
-    studies, unreadable = {}, []
-    for path, reading in _read_ahead(files, options.encoding):
-        try:
-            with error_context(path):
-                sheets = reading.result()
-            studies[path] = read_file(path, options, sheets)
-        except NotResultsError:
-            continue
-        except InputError:
-            if _starts_like_results(path):
-                raise
-            unreadable.append(path)
+    studies, unreadable = _read_files(files, options)
     if not studies:
         raise NotResultsError(
             f"{folder}: no file of per-question results ({', '.join(ENDINGS)}) is in the folder"
@@ -68,6 +57,28 @@ def read_folder(folder: Path, options: ReadOptions, name: str | None) -> Study:
     for topic, paths in {"skipped": skipped, "unreadable": unreadable, "copies": copies}.items():
         study = configs.with_note(study, topic, [p.relative_to(folder).as_posix() for p in paths])
     return study
+
+
+def _read_files(files: list[Path], options: ReadOptions) -> tuple[dict[Path, Study], list[Path]]:
+    """The study in each file that has one, and the broken files that can be done without."""
+    studies, unreadable = {}, []
+    pool = ThreadPoolExecutor(1)
+    hashes = {path: pool.submit(fingerprint.of_file, path) for path in files}
+    try:
+        for path, reading in _read_ahead(files, options.encoding):
+            try:
+                with error_context(path):
+                    study = study_in_file(path, reading.result(), options)
+                    studies[path] = with_source(study, path, hashes[path].result())
+            except NotResultsError:
+                continue
+            except InputError:
+                if _starts_like_results(path):
+                    raise
+                unreadable.append(path)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    return studies, unreadable
 
 
 def _read_ahead(

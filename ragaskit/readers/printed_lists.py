@@ -38,6 +38,7 @@ _STRING = re.compile(
     r"""('[^']*+(?:(?<=\\)'[^']*+)*+'?|"[^"]*+(?:(?<=\\)"[^"]*+)*+"?|<\w++[. ][^<>]*+>)"""
 )
 _MAY_BE_JSON = re.compile(r'[\s\[{]++"')
+_BACKSLASH = re.compile(r"\\\\")
 _HEX = "[0-9a-fA-F]"
 _ESCAPE = re.compile(rf"""\\(?:["abfrtv]|x{_HEX}{{2}}|u{_HEX}{{4}}|U00(?:0{_HEX}|10){_HEX}{{4}})""")
 _ONLY_STRINGS = re.compile(r"\[[\s,']*+\]")
@@ -45,7 +46,9 @@ _TOKEN = re.compile(r"[\w.]*+\(|[\[\]{})':=]|[^\s,，、\[\]{}():=']++")
 _CLOSERS = {"[": "]", "{": "}", "(": ")"}
 _CONSTANTS = {"none": None, "null": None, "nan": None, "true": True, "false": False}
 _COLON = object()
-_BATCH = 1024  # cells turned into Python objects at a time, which bounds memory
+_BATCH = 128  # cells turned into Python objects at a time: few enough to stay in the CPU's cache
+_SAMPLE = 1024
+_MOST_SLICES = 1024
 _RAGAS_LISTS = ("reference_contexts", "retrieved_context_ids", "reference_context_ids")
 _KEYWORD_SEPARATOR = re.compile(r"[,;，；、\n]")
 
@@ -68,7 +71,7 @@ def parse_printed(text: str) -> Printed | None:
         with suppress(ValueError, RecursionError):
             return cast(Printed, json.loads(text))
     # With escaped backslashes out of the way, any other backslash escapes what follows it.
-    pieces = _STRING.split(text.replace("\\\\", "\\x5c") if "\\" in text else text)
+    pieces = _STRING.split(_BACKSLASH.sub(r"\\x5c", text) if "\\" in text else text)
     strings = [_unquoted(piece) for piece in pieces[1::2]]
     outline = "'".join(pieces[::2])  # such as "[', ', ']", with a quote where each string was
     if _ONLY_STRINGS.fullmatch(outline):
@@ -175,15 +178,15 @@ def read_lists(column: pd.Series, ids: pd.Series, split: Split | None = None) ->
     if column.dtype == TEXTS and not pc.list_flatten(pa.array(column)).null_count:
         return column
     if column.dtype != "str":
-        every_row = np.arange(len(column))
+        every_row = np.ones(len(column), bool)
         return pd.Series(_read_rows(column, every_row, ids, split), column.index, TEXTS)
 
     key = (exact_key(column), split)
     lists = _read_columns.get(key)
     if lists is None:
         places, _ = pd.factorize(_digests(column))
-        _, first_rows = np.unique(places, return_index=True)
-        lists = _read_columns[key] = _repeated(_read_rows(column, first_rows, ids, split), places)
+        is_first = ~pd.Index(places).duplicated()
+        lists = _read_columns[key] = _repeated(_read_rows(column, is_first, ids, split), places)
     return pd.Series(pd.arrays.ArrowExtensionArray(lists), column.index, copy=False)
 
 
@@ -196,23 +199,21 @@ def _digests(column: pd.Series) -> np.ndarray:
 
 
 def _read_rows(
-    column: pd.Series, rows: np.ndarray, ids: pd.Series, split: Split | None
+    column: pd.Series, is_wanted: np.ndarray, ids: pd.Series, split: Split | None
 ) -> pa.ChunkedArray:
     chunks = []
-    for start in range(0, len(rows), _BATCH):
-        batch = rows[start : start + _BATCH]
-        cells = column.array[batch[0] : batch[-1] + 1]
-        if len(cells) > len(batch):
-            cells = cells[batch - batch[0]]
+    for start in range(0, len(column), _BATCH):
+        places = np.flatnonzero(is_wanted[start : start + _BATCH]).tolist()
+        cells = column.array[start : start + _BATCH].tolist() if places else []
         lists: list[list[bytes] | None] = []
-        for row, cell in zip(batch, cells.tolist(), strict=True):
+        for at in places:
             try:
-                texts = read_list(cell, split)
+                texts = read_list(cells[at], split)
             except InputError as error:
                 raise InputError(
-                    f"column {column.name!r}, question {ids.iloc[row]}: {error}. Mend the cell, "
-                    f"or leave the column out with --column '{column.name}=ignore' "
-                    "(columns= in Python)"
+                    f"column {column.name!r}, question {ids.iloc[start + at]}: {error}. "
+                    "Mend the cell, or leave the column out with "
+                    f"--column '{column.name}=ignore' (columns= in Python)"
                 ) from error
             # Cutting text short can leave half an emoji, which UTF-8 cannot hold.
             lists.append(None if texts is None else [t.encode(errors="replace") for t in texts])
@@ -223,7 +224,7 @@ def _read_rows(
 def _repeated(lists: pa.ChunkedArray, places: np.ndarray) -> pa.ChunkedArray:
     """The lists at these places. Stretches of neighbours share their memory, and are not copied."""
     stretches = np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
-    if len(stretches) > _BATCH or not len(places):
+    if len(stretches) > _MOST_SLICES or not len(places):
         return lists.take(places)
     slices = [lists.slice(stretch[0], len(stretch)) for stretch in stretches]
     return pa.chunked_array([chunk for part in slices for chunk in part.chunks], lists.type)
@@ -231,7 +232,7 @@ def _repeated(lists: pa.ChunkedArray, places: np.ndarray) -> pa.ChunkedArray:
 
 def as_lists(column: pd.Series) -> pd.Series | None:
     """The column as lists of text, if that is what its cells are or print."""
-    cells = column.dropna().iloc[:_BATCH]
+    cells = column.dropna().iloc[:_SAMPLE]
     if column.name in _RAGAS_LISTS or (len(cells) and all(map(_is_list_of_names, cells))):
         with suppress(InputError):
             return read_lists(column, column)

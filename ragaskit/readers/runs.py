@@ -40,22 +40,26 @@ _NO_ERROR = ("ok", "success", "succeeded", "done", "false", "no", "0", "0.0", "æ
 # From a file to a Study
 
 
-def read_file(
-    path: Path, options: ReadOptions | None = None, sheets: list[Sheet] | None = None
-) -> Study:
-    """Read one file, whose `sheets` may be at hand. One without results raises NotResultsError."""
+def read_file(path: Path, options: ReadOptions | None = None) -> Study:
+    """Read one file. A sound file that holds no results raises NotResultsError."""
     options = options or ReadOptions()
     with error_context(path), ThreadPoolExecutor(1) as pool:
-        if sheets is None and not store.is_store(path):
-            sheets = read_sheets(path, options.encoding)
-        hashing = pool.submit(fingerprint.of_file, path)
-        if sheets is None:
-            study = store.read_study(path)
-        else:
-            study = study_of(sheets, options, configs.config_name(path), path.name)
-            if all(map(averages.is_one_row_of_means, study.runs)):
-                raise NotResultsError(averages.AVERAGES)
-        sha256 = hashing.result()
+        if store.is_store(path):
+            return with_source(store.read_study(path), path, fingerprint.of_file(path))
+        sheets = read_sheets(path, options.encoding)
+        sha256 = pool.submit(fingerprint.of_file, path)
+        return with_source(study_in_file(path, sheets, options), path, sha256.result())
+
+
+def study_in_file(path: Path, sheets: Sequence[Sheet], options: ReadOptions) -> Study:
+    """Read a file's sheets. A configuration with no name of its own takes the file's."""
+    study = study_of(sheets, options, configs.config_name(path), path.name)
+    if all(map(averages.is_one_row_of_means, study.runs)):
+        raise NotResultsError(averages.AVERAGES)
+    return study
+
+
+def with_source(study: Study, path: Path, sha256: str) -> Study:
     runs = (replace(r, origin=replace(r.origin, path=path, sha256=sha256)) for r in study.runs)
     return replace(study, runs=tuple(runs))
 
@@ -125,8 +129,11 @@ def _read_sheet(sheet: Sheet, options: ReadOptions) -> Contents:
     table, notes, numbers = non_data_rows.without_remarks(table)
     table = layouts.unstacked(table, stated)
     runs = []
-    for label, sources in layouts.wide_parts(table, stated).items():
-        part = table[list(sources.values())].set_axis(list(sources), axis="columns")
+    parts = layouts.wide_parts(table, stated)
+    for label, sources in parts.items():
+        part = table
+        if len(parts) > 1:
+            part = table[list(sources.values())].set_axis(list(sources), axis="columns")
         part_runs, part_numbers = _read_table(part, stated, options)
         numbers += [replace(number, route=(label, *number.route)) for number in part_numbers]
         for run in part_runs:

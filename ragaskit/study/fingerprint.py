@@ -99,7 +99,7 @@ def of_file(path: Path) -> str:
     """Give a file's SHA-256. Large blocks let a thread do this without holding up the others."""
     sha256 = hashlib.sha256()
     with path.open("rb") as file:
-        while block := file.read(2**22):
+        while block := file.read(2**20):
             sha256.update(block)
     return sha256.hexdigest()
 
