@@ -2,7 +2,7 @@
 
     python -m benchmarks.audit [start] [read] [scale] [scores] [configs] [claims]
 
-Each figure is the best of three fresh processes. The data is constructed, and seeded.
+Each figure is the best of three fresh processes, or nine for `read`. The data is constructed, and seeded.
 """
 
 import json
@@ -118,7 +118,9 @@ def read(folder: Path) -> Iterator[dict[str, object]]:
     for style in WORDS:
         for path in (folder / f"{style}.csv", folder / style):
             size = write(path, 2500, style) // 10**6
-            (audit, _), (pandas, _) = timed(AUDIT, path), timed(READ, path)
+            # In turns, so that a slow spell of the machine does not fall on one side alone.
+            rounds = [(timed(AUDIT, path)[0], timed(READ, path)[0]) for _ in range(3)]
+            audit, pandas = map(min, zip(*rounds, strict=True))
             figures = {"audit_s": audit, "pandas_s": pandas, "speedup": round(pandas / audit, 2)}
             yield {"input": path.name, "mb": size, **figures}
 

@@ -57,7 +57,7 @@ def read_csv(path: Path, encoding: str) -> list[Sheet]:
     cells = None if dialect.is_spaced else _read_even_rows(path, encoding, dialect)
     if cells is None:
         cells = _read_uneven_rows(path, encoding, dialect)
-    return [Sheet(export.unguarded(cells.to_pandas()))]
+    return [Sheet(export.unguarded(cells.to_pandas(use_threads=False)))]
 
 
 def read_csv_grid(path: Path, encoding: str) -> Grid:
@@ -67,7 +67,6 @@ def read_csv_grid(path: Path, encoding: str) -> Grid:
 
 def _find_dialect(path: Path, encoding: str) -> _Dialect:
     """The separator that gives the likeliest header."""
-    limits.require_within("its size", path.stat().st_size, limits.TABLE_BYTES)
     with path.open(encoding=encoding, newline="") as file:
         lines = io.StringIO(file.read(_SAMPLE), newline="").readlines()
     dialects = []

@@ -23,13 +23,20 @@ _LIST_NAMES = ("chunks", "segments", "documents", "dialogues", "conversations")
 _GRID_BYTES = 16 * limits.MB
 
 
-def read_sheets(path: Path, encoding: str | None = None) -> list[Sheet]:
-    """A file's tables: one for a CSV file, and any number for a workbook or a JSON file."""
-    ending = path.suffix.lower()
-    if ending not in (*ENDINGS, ".txt"):  # Excel's "Unicode text" is a TSV file that ends in .txt
+def require_readable(path: Path) -> None:
+    """Refuse a file by its ending or its size, before any of it is read."""
+    # Excel's "Unicode text" is a TSV file that ends in .txt.
+    if path.suffix.lower() not in (*ENDINGS, ".txt"):
         raise InputError(f"its ending must be one of {', '.join(ENDINGS)}, or it must be a store")
     if path.stat().st_size == 0:
         raise InputError("the file is empty")
+    limits.require_within("its size", path.stat().st_size, limits.TABLE_BYTES)
+
+
+def read_sheets(path: Path, encoding: str | None = None) -> list[Sheet]:
+    """A file's tables: one for a CSV file, and any number for a workbook or a JSON file."""
+    require_readable(path)
+    ending = path.suffix.lower()
     if ending == ".xlsx":
         return read_workbook(path)
     if ending == ".parquet":

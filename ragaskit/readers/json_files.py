@@ -57,7 +57,6 @@ def read_json(path: Path, encoding: str | None = None, numbers_as_text: bool = F
 def read_json_sheets(path: Path, encoding: str) -> list[Sheet]:
     """The file's tables. Many lines of plain records are never all in memory as objects."""
     size = path.stat().st_size
-    limits.require_within("its size", size, limits.TABLE_BYTES)
     with path.open(encoding=encoding) as file:
         documents = _documents(file, size, _DECODER)
         first = list(islice(documents, _MANY_LINES))

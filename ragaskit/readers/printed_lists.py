@@ -46,7 +46,7 @@ _TOKEN = re.compile(r"[\w.]*+\(|[\[\]{})':=]|[^\s,，、\[\]{}():=']++")
 _CLOSERS = {"[": "]", "{": "}", "(": ")"}
 _CONSTANTS = {"none": None, "null": None, "nan": None, "true": True, "false": False}
 _COLON = object()
-_BATCH = 128  # cells turned into Python objects at a time: few enough to stay in the CPU's cache
+_BATCH = 256  # cells turned into Python objects at a time: few enough to stay in the CPU's cache
 _SAMPLE = 1024
 _MOST_SLICES = 1024
 _RAGAS_LISTS = ("reference_contexts", "retrieved_context_ids", "reference_context_ids")

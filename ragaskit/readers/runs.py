@@ -20,7 +20,7 @@ from ragaskit.readers import averages, columns, configs, layouts, names, non_dat
 from ragaskit.readers.cells import LIST_TYPES, are_blank, read_scores, read_texts
 from ragaskit.readers.columns import Columns, Inputs, Metrics, ReadOptions
 from ragaskit.readers.flatten import flat_table
-from ragaskit.readers.formats import read_sheets
+from ragaskit.readers.formats import read_sheets, require_readable
 from ragaskit.readers.layouts import Grouping, Rows
 from ragaskit.readers.printed_lists import as_lists, read_list, read_lists, split_keywords
 from ragaskit.readers.sheet import NotResultsError, SavedNumber, Sheet, is_unnamed
@@ -46,9 +46,10 @@ def read_file(path: Path, options: ReadOptions | None = None) -> Study:
     with error_context(path), ThreadPoolExecutor(1) as pool:
         if store.is_store(path):
             return with_source(store.read_study(path), path, fingerprint.of_file(path))
-        sheets = read_sheets(path, options.encoding)
+        require_readable(path)
         sha256 = pool.submit(fingerprint.of_file, path)
-        return with_source(study_in_file(path, sheets, options), path, sha256.result())
+        study = study_in_file(path, read_sheets(path, options.encoding), options)
+        return with_source(study, path, sha256.result())
 
 
 def study_in_file(path: Path, sheets: Sequence[Sheet], options: ReadOptions) -> Study:
