@@ -2,7 +2,8 @@
 
     python -m benchmarks.audit [start] [read] [scale] [scores] [configs] [claims]
 
-Each figure is the best of three fresh processes, or nine for `read`. The data is constructed, and seeded.
+Each figure is the best of three fresh processes, or nine for `read`.
+The data is constructed, and seeded.
 """
 
 import json

@@ -136,7 +136,10 @@ def find_inputs(table: pd.DataFrame, stated: Columns) -> Inputs:
     found = {role: name for name, role in stated.items() if role in names.ROLES and name in table}
     free = [name for name in table.columns if name not in stated and not names.has_metric(name)]
     named = [name for name in free if names.role_of(name)]
-    for name in sorted(named, key=lambda n: (table[n].array.isna().all(), names.rank_of(n))):
+    named.sort(key=names.rank_of)
+    if len(names.roles_among(named)) < len(named):  # of two for one role, take one that is filled
+        named.sort(key=lambda name: table[name].array.isna().all())
+    for name in named:
         found.setdefault(str(names.role_of(name)), name)
     for name in [name for name in free if name not in named]:
         if QUESTION not in found and names.are_questions(first_texts(table[name], 50)):

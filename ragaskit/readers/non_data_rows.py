@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ragaskit.catalogue import QUESTION
@@ -79,7 +81,7 @@ def _repeated_headers(table: pd.DataFrame) -> Mask:
     named = [name for name in table.columns if not is_unnamed(name)][:3]
     repeated = np.zeros(len(table), dtype=bool)
     if named and all(table[name].dtype in ("str", object) for name in named):
-        likely = read_texts(table[named[0]]).str.endswith(named[0]).to_numpy(bool)
+        likely = pc.ends_with(pa.array(read_texts(table[named[0]])), named[0]).fill_null(False)
         for row in np.flatnonzero(likely).tolist():
             repeated[row] = all(text_at(table[n], row).lstrip("\ufeff") == n for n in named)
     return repeated

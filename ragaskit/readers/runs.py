@@ -235,14 +235,11 @@ def _make_runs(
 
     runs = []
     for config, at in groups:
-        run = Run(
-            config,
-            _take(all_rows, at),
-            _take(all_scores, at),
-            causes=_take(causes, at).dropna(axis="columns", how="all"),
-            judge=_judge(judges, at),
-            origin=origin,
-        )
+        own_rows, own_scores, own_causes = (_take(t, at) for t in (all_rows, all_scores, causes))
+        if not own_causes.empty:
+            own_causes = own_causes.dropna(axis="columns", how="all")
+        judge = _judge(judges, at)
+        run = Run(config, own_rows, own_scores, causes=own_causes, judge=judge, origin=origin)
         if reason_columns:
             texts = {metric: table[name].iloc[at] for metric, name in reason_columns.items()}
             run = replace(run, verdicts=reasons.as_verdicts(texts))
