@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import json
 import re
 import warnings
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ from ragaskit.store import Vector, key_of
 _INNER = ("langchain_llm", "llm", "embeddings", "root_async_client", "client")
 _NAMES = ("model", "model_name", "model_id", "deployment_name")
 _SAMPLING = ("temperature", "top_p", "top_k", "seed", "reasoning_effort")
+_REQUEST_ARGUMENTS = ("model_args", "model_kwargs", "extra_body")
 _COUNTER_NAME = re.compile(r"(^|_)(calls?|count|requests|usage|used|total|cache|seen)($|_)")
 
 
@@ -155,4 +157,12 @@ def _settings(layer: Any, with_private: bool) -> dict[str, Any]:
         is_setting = not SECRET_NAME.search(name) and not _COUNTER_NAME.search(name)
         if is_setting and isinstance(value, str | int | float):
             settings[name] = value
+    # Sent with each request, as in `extra_body={"chat_template_kwargs": {"enable_thinking": …}}`.
+    arguments = {"stop": held.get("stop")}
+    for name in _REQUEST_ARGUMENTS:
+        if isinstance(held.get(name), dict):
+            arguments |= held[name]
+    for name, value in arguments.items():
+        if isinstance(value, dict | list | tuple) and value and name != "extra_headers":
+            settings[name] = json.dumps(value, default=lambda part: type(part).__name__)
     return settings | {"class": type(layer).__name__, "url": str(getattr(layer, "base_url", ""))}

@@ -167,3 +167,22 @@ def test_a_client_that_has_been_used_is_still_the_same(mock):
     for _ in range(2):
         assert rk.evaluate(binary(1, 1), metrics=own_model)["own_model"] == [1]
     assert (rk.load("ragaskit.db").configs[1:], mock.stats()["embeddings"]) == ([], 1)
+
+
+def test_nested_request_arguments_tell_two_llms_apart():
+    from langchain_openai import ChatOpenAI
+    from ragas.llms import llm_factory
+
+    from ragaskit.running.user_models import UserModel
+
+    address = {"api_key": "unused", "base_url": "http://127.0.0.1:9/v1"}
+    client = openai.AsyncOpenAI(**address)
+    variants = [{}, {"stop": ["a"]}, {"stop": ["b"]}]
+    for thinks in (True, False):
+        variants.append({"extra_body": {"chat_template_kwargs": {"enable_thinking": thinks}}})
+    for build in (
+        lambda arguments: llm_factory("m", client=client, **arguments),
+        lambda arguments: ChatOpenAI(model="m", **address, **arguments),
+    ):
+        hashes = [UserModel(build(each)).sampling["client"] for each in variants * 2]
+        assert len(set(hashes)) == len(variants)
