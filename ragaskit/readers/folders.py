@@ -14,7 +14,7 @@ from ragaskit.files import error_context
 from ragaskit.readers import configs, names
 from ragaskit.readers.columns import ReadOptions
 from ragaskit.readers.copies import is_copy
-from ragaskit.readers.formats import ENDINGS, read_sheets
+from ragaskit.readers.formats import ENDINGS, read_sheets, require_readable
 from ragaskit.readers.runs import most_like_results, study_in_file, with_source
 from ragaskit.readers.sheet import NotResultsError, Sheet
 from ragaskit.study import Study, fingerprint
@@ -63,7 +63,7 @@ def _read_files(files: list[Path], options: ReadOptions) -> tuple[dict[Path, Stu
     """The study in each file that has one, and the broken files that can be done without."""
     studies, unreadable = {}, []
     pool = ThreadPoolExecutor(1)
-    hashes = {path: pool.submit(fingerprint.of_file, path) for path in files}
+    hashes = {path: pool.submit(_sha256, path) for path in files}
     try:
         for path, reading in _read_ahead(files, options.encoding):
             try:
@@ -79,6 +79,11 @@ def _read_files(files: list[Path], options: ReadOptions) -> tuple[dict[Path, Stu
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return studies, unreadable
+
+
+def _sha256(path: Path) -> str:
+    require_readable(path)  # a file that is refused for its size must not hold up the others
+    return fingerprint.of_file(path)
 
 
 def _read_ahead(
