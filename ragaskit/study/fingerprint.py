@@ -98,9 +98,10 @@ def of_rows(digests: Digests) -> str:
 def of_file(path: Path) -> str:
     """Give a file's SHA-256. Large blocks let a thread do this without holding up the others."""
     sha256 = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            sha256.update(block)
+    block = memoryview(bytearray(min(path.stat().st_size + 1, 2**23)))
+    with path.open("rb", buffering=0) as file:
+        while size := file.readinto(block):
+            sha256.update(block[:size])
     return sha256.hexdigest()
 
 
